@@ -1,0 +1,119 @@
+"""`explain` and `variants`."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._dtypes.table import DTYPES, DType
+from .._planning.calls import ElementwiseOp, ReductionOp, loop_for
+from .._planning.layout import RANK
+from .declare import OPS, Declared
+from .dispatch import AnyCall, ElementwiseCall
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a call is run. Axes are those of the normalized layout, outermost first."""
+
+    op: str
+    shape: tuple[int, ...]
+    """Four extents."""
+    outer: tuple[int, ...]
+    """The axes beyond four, which are looped over."""
+    strides: dict[str, tuple[int, ...]]
+    """Each operand's strides over `shape`, in bytes."""
+    broadcast: tuple[tuple[str, ...], ...]
+    """For each axis of `shape`, the operands that do not change along it."""
+    variant: str
+    """The op's kernel."""
+    steps: tuple[str, ...]
+    """All the kernels that a tile passes through, with the casts and moves around the op's."""
+    tile: tuple[int, int]
+    """Rows and columns."""
+    threads: int
+
+    def __repr__(self) -> str:
+        repeated = (f"{', '.join(names)} on axis {n}" for n, names in enumerate(self.broadcast) if names)
+        lines = {
+            "shape": f"{self.shape}" + f", for each of {self.outer}" * bool(self.outer),
+            "strides": "  ".join(f"{name} {strides}" for name, strides in self.strides.items()),
+            "broadcast": "; ".join(repeated) or "none",
+            "variant": self.variant,
+            "steps": " -> ".join(self.steps) or "none",
+            "tile": f"{self.tile[0]} x {self.tile[1]}",
+            "threads": self.threads,
+        }
+        return "\n".join([self.op, *(f"  {label:10}{text}" for label, text in lines.items())])
+
+
+@dataclass(frozen=True)
+class Variant:
+    """An op and the name of a dtype that it runs on, at every shape and layout."""
+
+    op: str
+    dtype: str
+
+
+def declared(caller: str, op: Any) -> Declared:
+    name = op if isinstance(op, str) else getattr(op, "__name__", "")
+    if name not in OPS or not (isinstance(op, str) or OPS[name].function is op):
+        error = ValueError if isinstance(op, str) else TypeError
+        raise error(f"{caller}: {op!r} is not a tilekern op; pass one such as tk.add, or its name")
+    return OPS[name]
+
+
+def bound_call(entry: Declared, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AnyCall:
+    arguments = inspect.signature(entry.function).bind(*args, **kwargs)
+    arguments.apply_defaults()
+    return entry.bind(*arguments.arguments.values())
+
+
+def explain(op: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> Plan:
+    """The plan of `op(*args, **kwargs)`. Nothing is compiled, computed or written."""
+    call = bound_call(declared("explain", op), args, kwargs)
+    main = call.plan().main
+    if main is None:
+        return Plan(call.op.name, (1, 1, 1, 0), (), {}, ((),) * RANK, "none", (), (0, 0), 1)
+    shape, operands = main.layout
+    if isinstance(call, ElementwiseCall):
+        names = [*call.op.parameters, "out", "where"]
+    else:
+        names, operands = ["x", "out", "second out"], [operands[0], *operands[2:]]
+    strides = {name: each.strides[-RANK:] for name, each in zip(names, operands, strict=False)}
+    return Plan(
+        op=call.op.name,
+        shape=shape[-RANK:],
+        outer=shape[:-RANK],
+        strides=strides,
+        broadcast=tuple(
+            tuple(name for name in strides if extent > 1 and not strides[name][axis])
+            for axis, extent in enumerate(shape[-RANK:])
+        ),
+        variant=main.kernel.name,
+        steps=tuple(step.kernel.name for step in main.sweep.steps),
+        tile=(main.sweep.rows, main.sweep.cols),
+        threads=main.sweep.threads,
+    )
+
+
+def variants() -> list[Variant]:
+    """Every op and dtype that this installation can run. Each is compiled on first use."""
+    return [
+        Variant(name, dtype.name)
+        for name, entry in OPS.items()
+        for dtype in DTYPES.values()
+        if _accepts(entry.op, dtype)
+    ]
+
+
+def _accepts(op: ElementwiseOp | ReductionOp, dtype: DType) -> bool:
+    if isinstance(op, ReductionOp):
+        return dtype in op.dtypes
+    try:
+        loop_for(op, [np.empty((), dtype.numpy)] * len(op.parameters), None, "same_kind", None)
+    except TypeError:
+        return False
+    return True

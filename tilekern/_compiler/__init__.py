@@ -1,0 +1,1 @@
+"""From a function in the kernel language to object code. Only this package imports Numba."""

@@ -1,0 +1,169 @@
+"""Runs Numba's bytecode analysis, type inference and lowering on the kernel language.
+
+The contexts are private. They hold none of Numba's array library, which takes a second to load,
+they leave the application's own Numba code alone, and they stop at unoptimized LLVM IR, so that one
+function can be compiled for any CPU.
+"""
+
+import functools
+import types as python_types
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import ir
+from numba.core import base, compiler, funcdesc, lowering, ssa, targetconfig, typed_passes, types
+from numba.core.typing import context as typing_context
+from numba.core.typing import signature
+
+from .._language.target import Target
+from . import lanes, memory, records  # noqa: F401  (they register their emitters)
+from .desugar import desugar
+from .numba_types import NOTHING, Constant, as_value, pack, type_of, unpack
+from .operators import like
+from .values import Code
+
+
+@dataclass
+class Routine:
+    """One Python function, lowered for one tuple of argument types."""
+
+    name: str
+    result: Any
+    signature: Any
+    text: str
+    callees: list["Routine"]
+
+
+class Frontend:
+    """Lowers functions for one target, each once."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._typing = _TypingContext(self)
+        self._lowering = _LoweringContext(self._typing, self)
+        self._routines: dict[str, Routine] = {}
+        self.lower = functools.cache(self._lower)
+        self.result_type = functools.cache(self._result_type)
+
+    def code(self, builder: Any) -> Code:
+        return Code(builder, self.target, self._call_routine)
+
+    def _lower(self, function: Any, args: tuple[Any, ...]) -> Routine:
+        if not isinstance(function, python_types.FunctionType):
+            raise TypeError(f"{function!r} is not part of the kernel language")
+        with targetconfig.ConfigStack().enter(compiler.Flags()):
+            function_ir = compiler.run_frontend(function)
+            desugar(function_ir)
+            function_ir = ssa.reconstruct_ssa(function_ir)
+            typemap, result, calls, _ = typed_passes.type_inference_stage(
+                self._typing, self._lowering, function_ir, args, None
+            )
+            function_ir = typed_passes.PreLowerStripPhis()._strip_phi_nodes(function_ir)
+            name = f"{function.__name__}.{len(self._routines)}"
+            description = funcdesc.PythonFunctionDescriptor.from_specialized_function(
+                function_ir, typemap, result, calls, lambda *_, **__: name, True, False, ()
+            )
+            lowered = lowering.Lower(self._lowering, _Library(), description, function_ir)
+            lowered.lower_normal_function(description)
+        names = [declared.name for declared in lowered.module.functions]
+        callees = [self._routines[callee] for callee in names if callee in self._routines]
+        routine = Routine(name, result, lowered.function.ftype, str(lowered.module), callees)
+        self._routines[name] = routine
+        return routine
+
+    def _result_type(self, callee: Any, args: tuple[Any, ...]) -> Any:
+        """Emit the call into a scratch function and see what comes out: no emitter needs a typer."""
+        parameters = [self._lowering.get_value_type(arg) for arg in args]
+        scratch = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), parameters), "scratch")
+        builder = ir.IRBuilder(scratch.append_basic_block())
+        values = [unpack(builder, *pair) for pair in zip(args, scratch.args, strict=True)]
+        return type_of(as_value(self.code(builder).call(callee.value, *values)))
+
+    def _call_routine(self, code: Code, callee: Any, *args: Any) -> Any:
+        values = tuple(as_value(arg) for arg in args)
+        routine = self.lower(callee, tuple(type_of(value) for value in values))
+        packed = (pack(self._lowering, code.builder, value) for value in values)
+        result = code.call_named(routine.name, routine.signature.return_type, *packed)
+        return unpack(code.builder, routine.result, result)
+
+
+class _TypingContext(typing_context.BaseContext):  # type: ignore[misc]
+    def __init__(self, frontend: Frontend) -> None:
+        super().__init__()
+        self._frontend = frontend
+
+    def resolve_value_type(self, value: Any) -> Any:
+        return type_of(as_value(value)) if type(value) is not tuple else Constant(value)
+
+    def resolve_function_type(self, callee: Any, args: Any, keywords: Any) -> Any:
+        return signature(self._frontend.result_type(callee, tuple(args)), *args)
+
+
+class _LoweringContext(base.BaseContext):  # type: ignore[misc]
+    def __init__(self, typing: _TypingContext, frontend: Frontend) -> None:
+        super().__init__(typing, "cpu")
+        self._frontend = frontend
+        self.call_conv = _PlainCalls(self)
+
+    call_conv: Any = None
+
+    def codegen(self) -> None:
+        """Numba generates no machine code here: `backend` does."""
+
+    def get_abi_sizeof(self, llvm_type: Any) -> None:
+        """Numba asks only for the sake of debug information, of which there is none."""
+
+    def get_function(self, callee: Constant, call: Any) -> Any:
+        def emit(builder: Any, args: Any, location: Any) -> Any:
+            values = [unpack(builder, *pair) for pair in zip(call.args, args, strict=True)]
+            result = self._frontend.code(builder).call(callee.value, *values)
+            return pack(self, builder, as_value(result))
+
+        return emit
+
+    def get_constant_generic(self, builder: Any, numba_type: Any, constant: Any) -> Any:
+        if isinstance(constant, int | float):
+            return self.cast(builder, as_value(constant).llvm, type_of(as_value(constant)), numba_type)
+        return NOTHING
+
+    def cast(self, builder: Any, llvm: Any, source: Any, to: Any) -> Any:
+        if source is types._undef_var:
+            return self.get_constant_null(to)
+        if source == to:
+            return llvm
+        if isinstance(to, types.BaseTuple):
+            pairs = enumerate(zip(source, to, strict=True))
+            items = [self.cast(builder, builder.extract_value(llvm, n), *pair) for n, pair in pairs]
+            return self.make_tuple(builder, to, items)
+        example, value = unpack(builder, to, None), unpack(builder, source, llvm)
+        return like(self._frontend.code(builder), example, value).llvm
+
+    def get_return_value(self, builder: Any, numba_type: Any, llvm: Any) -> Any:
+        return llvm
+
+
+class _PlainCalls:
+    """A calling convention without Numba's status code: nothing raises."""
+
+    def __init__(self, context: _LoweringContext) -> None:
+        self._llvm_type = context.get_value_type
+
+    def get_function_type(self, result: Any, args: Any) -> Any:
+        return ir.FunctionType(self._llvm_type(result), [self._llvm_type(arg) for arg in args])
+
+    def decorate_function(self, function: Any, *_: Any, **__: Any) -> None:
+        function.attributes.add("nounwind")
+
+    def init_call_helper(self, builder: Any) -> None:
+        return None
+
+    def decode_arguments(self, builder: Any, args: Any, function: Any) -> Any:
+        return function.args
+
+    def return_value(self, builder: Any, llvm: Any) -> None:
+        builder.ret(llvm)
+
+
+class _Library:
+    def create_ir_module(self, name: str) -> Any:
+        return ir.Module(name)

@@ -1,0 +1,110 @@
+"""Emitters for the primitives on lanes."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from .._language import lanes
+from .._language.elements import Element, Vector, boolean, int64
+from .operators import alike, convert
+from .values import BOOL, INT32, Code, Value, emits, llvm_type, suffix
+
+
+def _lanewise(code: Code, intrinsic: str, *values: Value) -> Value:
+    operands = alike(code, *values)
+    vector = operands[0].type
+    name = f"llvm.{intrinsic}.{suffix(vector)}"
+    return Value(vector, code.call_named(name, llvm_type(vector), *(v.llvm for v in operands)))
+
+
+@emits(lanes.bitcast)
+def _bitcast(code: Code, value: Value, to: Element | Value) -> Value:
+    element = to.type.element if isinstance(to, Value) else to
+    vector = Vector(element, value.type.length * value.type.element.bits // element.bits)
+    return Value(vector, code.builder.bitcast(value.llvm, llvm_type(vector)))
+
+
+@emits(lanes.fma)
+def _fma(code: Code, a: Value, b: Value, c: Value) -> Any:
+    a, b, c = alike(code, a, b, c)
+    if a.type.element.kind == "float":
+        return _lanewise(code, "fma", a, b, c)
+    return code.call(operator.add, code.call(operator.mul, a, b), c)
+
+
+@emits(lanes.swap_bytes)
+def _swap_bytes(code: Code, value: Value) -> Value:
+    return _lanewise(code, "bswap", value)
+
+
+def _mask_bits(code: Code, mask: Value) -> Any:
+    return code.builder.bitcast(mask.llvm, ir.IntType(mask.type.length))
+
+
+@emits(lanes.any_lane)
+def _any_lane(code: Code, mask: Value) -> Value:
+    bits = _mask_bits(code, mask)
+    return Value(BOOL, code.builder.icmp_unsigned("!=", bits, bits.type(0)))
+
+
+@emits(lanes.first_lane)
+def _first_lane(code: Code, mask: Value) -> Value:
+    first = code.builder.cttz(_mask_bits(code, mask), ir.IntType(1)(0))
+    return convert(code, int64, Value(Vector(Element("uint", mask.type.length), 0), first))
+
+
+@emits(lanes.largest_lane)
+def _largest_lane(code: Code, value: Value) -> Value:
+    element = value.type.element
+    name = f"llvm.vector.reduce.smax.{suffix(value.type)}"
+    largest = code.call_named(name, llvm_type(element), value.llvm)
+    return convert(code, int64, Value(Vector(element, 0), largest))
+
+
+@emits(lanes.first_lanes)
+def first_lanes(code: Code, vector: Vector, count: Value) -> Any:
+    if not code.target.masks_memory:  # masks live in vector registers there
+        numbers = Vector(Element("int", vector.element.bits), vector.length)
+        ramp = Value(numbers, ir.Constant(llvm_type(numbers), list(range(vector.length))))
+        return code.call(operator.lt, ramp, count)
+    builder, mask = code.builder, Vector(boolean, vector.length)
+    count = convert(code, Element("uint", vector.length), count)
+    unused = builder.sub(count.llvm.type(vector.length), count.llvm)
+    return Value(mask, builder.bitcast(builder.lshr(unused.type(-1), unused), llvm_type(mask)))
+
+
+def _pick(code: Code, a: Value, b: Value, picks: Sequence[int]) -> Value:
+    numbers = ir.Constant(ir.VectorType(INT32, len(picks)), list(picks))
+    picked = code.builder.shuffle_vector(a.llvm, b.llvm, numbers)
+    return Value(Vector(a.type.element, len(picks)), picked)
+
+
+@emits(lanes.shuffle)
+def _shuffle(code: Code, value: Value, picks: tuple[int, ...]) -> Value:
+    return _pick(code, value, value, picks)
+
+
+@emits(lanes.transpose)
+def _transpose(code: Code, rows: tuple[Value, ...]) -> tuple[Value, ...]:
+    """Exchange the off-diagonal blocks, of half the side and then of ever smaller ones."""
+    block, side = list(rows), len(rows)
+    half = side // 2
+    while half:
+        upper = [side + n - half if n & half else n for n in range(side)]
+        lower = [side + n if n & half else n + half for n in range(side)]
+        for n in range(side):
+            if not n & half:
+                a, b = block[n], block[n + half]
+                block[n], block[n + half] = _pick(code, a, b, upper), _pick(code, a, b, lower)
+        half //= 2
+    return tuple(block)
+
+
+@emits(lanes.each)
+def _each(code: Code, functions: tuple[Any, ...], *args: Any) -> tuple[Any, ...]:
+    return tuple(
+        code.call(function, *(arg[n] if type(arg) is tuple else arg for arg in args))
+        for n, function in enumerate(functions)
+    )

@@ -1,0 +1,1 @@
+"""The loop templates, and the variants that each is compiled into."""

@@ -1,0 +1,183 @@
+"""Kernels that only move items: into tile buffers, and from them to strided or masked outputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from .._language.elements import Element, Lanes, Vector, uint8
+from .._language.lanes import each, like, shuffle, transpose
+from .._language.memory import External, load, record_at, store, store_where
+from .._language.target import Target
+from .tile import Tile
+
+STEPS = (-1, 1, 2, 3, 4)
+"""Source strides, in items, that have a vector kernel."""
+SPILL = 32
+"""Bytes that `spread` may write past the end of their buffer."""
+
+Form: TypeAlias = Literal["strided", "step", "transpose", "spread", "repeat", "where", "where_strided"]
+_Source: TypeAlias = Callable[[int], int]
+_memmove = External("memmove")
+
+
+@dataclass(frozen=True)
+class Move:
+    """Copies view 0 to the last view. The `where` forms have a mask between them."""
+
+    form: Form
+    itemsize: int
+    step: int = 0
+
+    @property
+    def name(self) -> str:
+        step = str(self.step).replace("-", "_back") if self.step else ""
+        return f"move_{self.form}{step}__{self.itemsize}"
+
+    def source(self, target: Target) -> _Source:
+        item = Element("uint", 8 * self.itemsize)
+        lanes = max(2, target.vector_bytes // self.itemsize)
+        forms: dict[Form, Callable[[], _Source]] = {
+            "strided": lambda: _strided(item),
+            "step": lambda: _stepped(Vector(item, lanes), self.step),
+            "transpose": lambda: _transposed(Vector(item, block_side(self.itemsize))),
+            "spread": lambda: _spread(Vector(item, SPILL // self.itemsize)),
+            "repeat": lambda: _repeat_first_row,
+            "where": lambda: _masked(Vector(item, lanes)),
+            "where_strided": lambda: _masked(Vector(item, 1)),
+        }
+        return forms[self.form]()
+
+
+def block_side(itemsize: int) -> int:
+    """The side of the blocks that `transpose` moves."""
+    return min(8, 32 // itemsize)
+
+
+def _strided(item: Element) -> _Source:
+    one = Vector(item, 1)
+
+    def kernel(address: int) -> int:
+        tile = record_at(Tile, address)
+        source, to, cols = tile.views[0], tile.views[1], tile.cols
+        read_stride, write_stride = source.col_stride, to.col_stride
+        for row in range(tile.rows):
+            read, write = source.address + row * source.row_stride, to.address + row * to.row_stride
+            if cols & 1:
+                store(write, load(one, read))
+            for col in range(cols & 1, cols, 2):
+                store(write + col * write_stride, load(one, read + col * read_stride))
+                store(write + (col + 1) * write_stride, load(one, read + (col + 1) * read_stride))
+        return 0
+
+    return kernel
+
+
+def _stepped(vector: Vector, step: int) -> _Source:
+    """Reads the gaps between the items too, but nothing outside the first and the last."""
+    lanes, size, one = vector.length, vector.element.bits // 8, Vector(vector.element, 1)
+    window = Vector(vector.element, abs(step) * lanes)
+    first = 0 if step > 0 else lanes - 1  # where the first item is in the window
+    picks = tuple(first + step * lane for lane in range(lanes))
+    margin = lanes + (step > 1)  # a window ends in a gap, so another item must follow it
+
+    def kernel(address: int) -> int:
+        tile = record_at(Tile, address)
+        source, to, cols = tile.views[0], tile.views[1], tile.cols
+        for row in range(tile.rows):
+            read, write = source.address + row * source.row_stride, to.address + row * to.row_stride
+            col = 0
+            while col + margin <= cols:
+                items = load(window, read + (col * step - first) * size)
+                store(write + col * size, shuffle(items, picks))
+                col += lanes
+            for last in range(col, cols):
+                store(write + last * size, load(one, read + last * step * size))
+        return 0
+
+    return kernel
+
+
+def _transposed(vector: Vector) -> _Source:
+    """For a source that is contiguous down its columns. The last block overlaps the one before."""
+    side, size, item_by_item = vector.length, vector.element.bits // 8, _strided(vector.element)
+
+    def read(start: int, stride: int, line: int) -> Lanes:
+        return load(vector, start + line * stride)
+
+    def write(start: int, stride: int, line: int, items: Lanes) -> None:
+        store(start + line * stride, items)
+
+    readers, writers, lines = (read,) * side, (write,) * side, tuple(range(side))
+
+    def kernel(address: int) -> int:
+        tile = record_at(Tile, address)
+        rows, cols, source, to = tile.rows, tile.cols, tile.views[0], tile.views[1]
+        if rows < side or cols < side:
+            return item_by_item(address)
+        read_stride, write_stride = source.col_stride, to.row_stride
+        for col_block in range(0, cols, side):
+            col = min(col_block, cols - side)
+            read_at, write_at = source.address + col * read_stride, to.address + col * size
+            for row_block in range(0, rows, side):
+                row = min(row_block, rows - side)
+                block = transpose(each(readers, read_at + row * size, read_stride, lines))
+                each(writers, write_at + row * write_stride, write_stride, lines, block)
+        return 0
+
+    return kernel
+
+
+def _spread(vector: Vector) -> _Source:
+    """Fills each row of a dense buffer with one item. A row overwrites what the last one spilled."""
+    one, size = Vector(vector.element, 1), vector.element.bits // 8
+
+    def kernel(address: int) -> int:
+        tile = record_at(Tile, address)
+        source, to, length = tile.views[0], tile.views[1], tile.cols * size
+        read, write, read_stride = source.address, to.address, source.row_stride
+        if length <= SPILL:
+            for row in range(tile.rows):
+                store(write + row * length, like(vector, load(one, read + row * read_stride)))
+            return 0
+        for row in range(tile.rows):
+            items = like(vector, load(one, read + row * read_stride))
+            for offset in range(0, length, SPILL):
+                store(write + row * length + offset, items)
+        return 0
+
+    return kernel
+
+
+def _repeat_first_row(address: int) -> int:
+    """Fills a dense buffer with one contiguous row, doubling what is there."""
+    tile = record_at(Tile, address)
+    to = tile.views[1]
+    filled = tile.cols * to.col_stride
+    total = tile.rows * filled
+    _memmove(to.address, tile.views[0].address, filled)
+    while filled < total:
+        _memmove(to.address + filled, to.address, min(filled, total - filled))
+        filled *= 2
+    return 0
+
+
+def _masked(vector: Vector) -> _Source:
+    """Writes only where the mask is set. With more than one lane, every view is contiguous."""
+    lanes, flags = vector.length, Vector(uint8, vector.length)
+
+    def at(view: Any, row: int) -> tuple[int, int]:
+        return view.address + row * view.row_stride, view.col_stride
+
+    def kernel(address: int) -> int:
+        tile = record_at(Tile, address)
+        views, cols = tile.views, tile.cols
+        for row in range(tile.rows):
+            (read, read_stride), (mask, mask_stride) = at(views[0], row), at(views[1], row)
+            write, write_stride = at(views[2], row)
+            for col in range(0, cols, lanes):
+                items = load(vector, read + col * read_stride, cols - col)
+                wanted = load(flags, mask + col * mask_stride, cols - col) != 0
+                store_where(write + col * write_stride, items, wanted)
+        return 0
+
+    return kernel

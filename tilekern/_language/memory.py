@@ -1,0 +1,66 @@
+"""Primitives on memory, threads and foreign code. Addresses are integers, of any alignment."""
+
+from typing import Any, NamedTuple
+
+from .elements import Lanes, Vector
+
+
+def load(vector: Vector, address: int, count: int | None = None) -> Lanes:
+    """Read lanes. Given a positive `count`, read no more than that and leave the others zero."""
+
+
+def store(address: int, value: Lanes, count: int | None = None) -> None:
+    """Write lanes. Given a positive `count`, write no more than that."""
+
+
+def store_where(address: int, value: Lanes, mask: Lanes) -> None:
+    """Write only the lanes that are set in `mask`."""
+
+
+def on_stack(item: type, count: int) -> Any:
+    """An uninitialized span of a constant number of records or words, aligned to a cache line."""
+
+
+def span_at(item: type, address: int, count: int) -> Any:
+    """The span of `count` records or words at an address."""
+
+
+def record_at(record: type, address: int) -> Any:
+    """The record at an address."""
+
+
+def address_of(value: object, field: str | None = None) -> Any:
+    """The address of a span, of a record, or of one of its fields."""
+
+
+def atomic_load(address: int) -> Any:
+    """Read a word. Like the other atomics, it is sequentially consistent."""
+
+
+def atomic_add(address: int, amount: int) -> Any:
+    """Add to a word and return its old value."""
+
+
+def atomic_swap(address: int, new: int) -> Any:
+    """Write a word and return its old value."""
+
+
+def atomic_replace(address: int, old: int, new: int) -> Any:
+    """Write a word only if it holds `old`, and return whether it did."""
+
+
+def pause() -> None:
+    """Tell the core that this loop is waiting for another."""
+
+
+def call(address: int, *words: int) -> Any:
+    """Call the C function at an address, with 64-bit arguments and result."""
+
+
+class External(NamedTuple):
+    """A C function of this process, found by name when the kernel is loaded."""
+
+    name: str
+
+    def __call__(self, *words: int) -> Any:
+        """Call it with 64-bit arguments. Of a C `int` result only the low 32 bits are defined."""

@@ -1,0 +1,62 @@
+"""Records: dataclasses that Python writes and compiled code reads, with one layout for both.
+
+Every field is a 64-bit word, and one annotated with another record holds its address. A list takes
+two words, its items' distance from the field and their number, so packed records can be moved.
+Compiled code sees a list as a span, which has `len`, indexing and iteration.
+"""
+
+import dataclasses
+import functools
+import typing
+from array import array
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+WORD = 8
+
+
+class Field(NamedTuple):
+    offset: int  # in words
+    item: type  # a record class, or `int` for a plain word
+    is_list: bool
+
+
+@functools.cache
+def fields_of(record: type) -> dict[str, Field]:
+    fields, offset = {}, 0
+    for field in dataclasses.fields(record):
+        is_list = typing.get_origin(field.type) is list
+        item: Any = typing.get_args(field.type)[0] if is_list else field.type
+        fields[field.name] = Field(offset, item if dataclasses.is_dataclass(item) else int, is_list)
+        offset += 1 + is_list
+    return fields
+
+
+@functools.cache
+def words_in(item: type) -> int:
+    return 1 if item is int else sum(1 + field.is_list for field in fields_of(item).values())
+
+
+def pack(record: object, resolve: Callable[[Any], int]) -> bytes:
+    """Lay out a record and its lists. `resolve` gives the word for a field that is no integer."""
+    words: list[int] = []
+
+    def append(items: list[Any], item: type) -> None:
+        if item is int:
+            words.extend(items)
+            return
+        at, fields = len(words), fields_of(item).items()
+        words.extend([0] * (len(items) * words_in(item)))
+        for each in items:
+            for name, field in fields:
+                value = getattr(each, name)
+                if field.is_list:
+                    words[at : at + 2] = (len(words) - at) * WORD, len(value)
+                    append(value, field.item)
+                    at += 2
+                else:
+                    words[at] = value if isinstance(value, int) else resolve(value)
+                    at += 1
+
+    append([record], type(record))
+    return array("q", words).tobytes()

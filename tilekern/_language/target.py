@@ -1,0 +1,12 @@
+"""What a kernel may know about the CPU that it is compiled for."""
+
+from typing import NamedTuple
+
+
+class Target(NamedTuple):
+    triple: str
+    cpu: str
+    features: str
+    vector_bytes: int
+    converts_float16: bool  # in hardware; LLVM would otherwise call a library for each lane
+    masks_memory: bool  # loads and stores of any element size can leave lanes out

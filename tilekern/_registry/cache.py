@@ -1,0 +1,76 @@
+"""The disk cache of object code. It is disposable: whatever is wrong with it, a kernel is recompiled.
+
+A file is a SHA-256 digest and then the object. The digest also covers the file's name and its
+folder's, which is a fingerprint of all that the code depends on.
+"""
+
+import contextlib
+import functools
+import hashlib
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+from .._language.target import Target
+
+_PACKAGE = Path(__file__).parent.parent
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def directory() -> Path:
+    if chosen := os.environ.get("TILEKERN_CACHE_DIR"):
+        return Path(os.path.expanduser(chosen))
+    import platformdirs
+
+    return platformdirs.user_cache_path("tilekern")
+
+
+@functools.cache
+def fingerprint(target: Target) -> str:
+    import llvmlite
+
+    numba = importlib.util.find_spec("numba")  # its version, without the cost of importing it
+    numba_version = [Path(numba.origin).with_name("_version.py")] if numba and numba.origin else []
+    python = sys.implementation.cache_tag, object.__basicsize__
+    digest = hashlib.sha256(repr((target, python, llvmlite.__version__)).encode())
+    for source in [*sorted(_PACKAGE.rglob("*.py")), *numba_version]:
+        digest.update(source.read_bytes())
+    return f"{target.cpu}-{digest.hexdigest()[:16]}"
+
+
+def _path(name: str, target: Target) -> Path:
+    return directory() / fingerprint(target) / f"{name}.kernel"
+
+
+def _digest(path: Path, code: bytes) -> bytes:
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + code).digest()
+
+
+def read(name: str, target: Target) -> bytes | None:
+    """The object, if it is whole and nobody but this user or root could have written it."""
+    path = _path(name, target)
+    try:
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            if status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o022:
+                return None
+            digest, code = file.read(_DIGEST_BYTES), file.read()
+    except OSError:
+        return None
+    return code if digest == _digest(path, code) else None
+
+
+def write(name: str, target: Target, code: bytes) -> None:
+    """Store an object atomically. Without a writable cache, it serves this process alone."""
+    path = _path(name, target)
+    draft = path.with_suffix(f".{os.urandom(8).hex()}.draft")
+    try:
+        for folder in (path.parent.parent, path.parent):
+            folder.mkdir(0o755, parents=True, exist_ok=True)
+        with open(draft, "xb", opener=lambda file, flags: os.open(file, flags, 0o644)) as file:
+            file.write(_digest(path, code) + code)
+        draft.replace(path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,63 @@
+"""Which CPU kernels are compiled for: the host, or the one that TILEKERN_CPU names."""
+
+import functools
+import os
+
+from .._language.target import Target
+
+# The features that each level of the x86-64 psABI adds.
+_LEVEL_FEATURES = {
+    2: "cx16 popcnt sahf sse3 sse4.1 sse4.2 ssse3",
+    3: "avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave",
+    4: "avx512f avx512bw avx512cd avx512dq avx512vl",
+}
+# LLVM aborts the process on a name that it does not know, so only these reach it.
+_LEVEL_OF = {
+    name: level
+    for level, names in {
+        1: "x86-64",
+        2: "x86-64-v2 nehalem westmere sandybridge ivybridge",
+        3: "x86-64-v3 haswell broadwell skylake alderlake raptorlake meteorlake znver1 znver2 znver3",
+        4: "x86-64-v4 skylake-avx512 cascadelake cooperlake icelake-client icelake-server tigerlake "
+        "sapphirerapids emeraldrapids graniterapids znver4 znver5",
+    }.items()
+    for name in names.split()
+}
+
+
+def x86_target(triple: str, cpu: str, features: str, level: int) -> Target:
+    return Target(triple, cpu, features, {3: 32, 4: 64}.get(level, 16), level >= 3, level >= 4)
+
+
+@functools.cache
+def current_target() -> Target:
+    import llvmlite.binding as llvm
+
+    triple, host, features = (
+        llvm.get_process_triple(),
+        llvm.get_host_cpu_name(),
+        llvm.get_host_cpu_features(),
+    )
+    name = os.environ.get("TILEKERN_CPU", "").strip() or host
+    is_x86 = triple.startswith("x86_64")
+    if name != host and not (is_x86 and name in _LEVEL_OF):
+        known = ", ".join(dict.fromkeys([host, *(_LEVEL_OF if is_x86 else ())]))
+        raise ValueError(f"TILEKERN_CPU={name!r} is not known; unset it or use one of {known}")
+    if not is_x86:
+        return Target(triple, host, features.flatten(), 16, triple.startswith(("aarch64", "arm64")), False)
+
+    lacking = {
+        level: [feature for feature in names.split() if not features.get(feature)]
+        for level, names in _LEVEL_FEATURES.items()
+    }
+    host_level = next((level - 1 for level in lacking if lacking[level]), max(lacking))
+    if name == host:
+        return x86_target(triple, host, features.flatten(), host_level)
+    if _LEVEL_OF[name] > host_level:
+        raise ValueError(
+            f"TILEKERN_CPU={name!r} cannot run on this {host}, which lacks "
+            f"{', '.join(lacking[host_level + 1])}; unset it or name an older CPU"
+        )
+    # A named CPU may have extensions beyond its level that the host lacks.
+    absent = ",".join(f"-{feature}" for feature in sorted(features) if not features[feature])
+    return x86_target(triple, name, absent, _LEVEL_OF[name])

@@ -1,0 +1,1 @@
+"""Runs plans: the compiled entry, the tile walker and the thread pool."""

@@ -1,0 +1,128 @@
+"""A plan as compiled code reads it: everything about a call but the operands' addresses.
+
+A program is a list of sweeps. A sweep cuts an index space into a grid of tiles and runs its steps on
+each, and a step is one kernel call. Staging, casts, masks and reductions are all just steps.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .._language.target import Target
+
+MAX_OPERANDS = 15
+SCRATCH = MAX_OPERANDS
+"""The base of the buffers. Lower bases are the call's operands, by position."""
+ORIGIN = SCRATCH + 1
+"""The base whose address is 0, for views that count positions instead of pointing to memory."""
+
+# What a step's rows and cols can be: positions in the walker's list of the tile's extents.
+ONE, ROWS, COLS, AREA = range(4)
+
+# The events that start a step. The bits below them say which grid axes have moved since this
+# thread's last tile, so that a buffer is refilled only when its source has changed.
+LAST_AXIS_BIT = 58
+EVERY_TILE, BUFFERS_STALE, GROUP_START, GROUP_END = (1 << bit for bit in range(59, 63))
+
+# Where an operand's data is.
+ABSENT, IN_ARRAY, IN_SCALAR, IN_INTEGER = range(4)
+
+# Why a program did not run to its end.
+OVERLAP, OUT_OF_RANGE, REFUSED = 1, 2, 3
+
+
+@dataclass(frozen=True)
+class Routine:
+    """A part of the runtime, which the registry serves like any kernel."""
+
+    function: Callable[..., int]
+
+    @property
+    def name(self) -> str:
+        return f"runtime_{self.function.__name__}"
+
+    def source(self, target: Target) -> Callable[..., int]:
+        return self.function
+
+
+@dataclass(slots=True)
+class Port:
+    """How to find one of a step's views. Offsets and strides are in bytes."""
+
+    base: int
+    offset: int
+    thread_stride: int
+    grid_strides: list[int]
+    row_stride: int
+    col_stride: int
+
+
+@dataclass(slots=True)
+class Step:
+    kernel: Any  # a Kernel, and in compiled code its address
+    events: int
+    rows: int  # ONE, ROWS, COLS or AREA
+    cols: int
+    ports: list[Port]
+
+
+@dataclass(slots=True)
+class GridAxis:
+    count: int
+    cuts: int  # ROWS or COLS if it is an axis of the tile, else ONE
+    last_extent: int
+
+
+@dataclass(slots=True)
+class Sweep:
+    rows: int
+    cols: int
+    grid: list[GridAxis]  # fastest first
+    steps: list[Step]
+    group: int  # consecutive tiles that one thread takes together, as a task
+    tasks: int
+    tasks_between_signals: int
+    threads: int
+    shares_offset: int  # where in the scratch memory the threads claim their tasks
+
+
+@dataclass(slots=True)
+class Source:
+    place: int
+    low: int = 0  # the range of a Python integer that the program is valid for
+    high: int = 0
+
+
+@dataclass(slots=True)
+class Result:
+    position: int  # of its `out` among the operands
+    dtype: Any  # of the array to allocate, or None where `out` is given
+    shape: list[int]
+    strides: list[int]
+
+
+@dataclass(slots=True)
+class Hazard:
+    """An operand and an output collide if the distance between their data is inside this range."""
+
+    operand: int
+    output: int
+    low: int
+    high: int
+    safe_in_place: int  # at distance 0 they are the same elements
+
+
+@dataclass(slots=True)
+class Program:
+    sources: list[Source]
+    hazards: list[Hazard]
+    results: list[Result]
+    sweeps: list[Sweep]
+    scratch_bytes: int
+    releases_gil: int
+    # Addresses in this process, filled in when the program is linked.
+    walk: int = 0
+    launch: int = 0
+    pool: int = 0
+    new_array: int = 0
+    unwrap_scalar: int = 0

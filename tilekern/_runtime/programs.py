@@ -1,0 +1,107 @@
+"""The cache of linked programs, and the compiled entry that replays them."""
+
+import ctypes
+import functools
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._language.records import pack
+from .._registry.kernels import address_of
+from . import entry, pool, walker
+from .program import Program, Routine
+from .threads import Workers
+
+_MAX_PROGRAMS = 4096
+_METH_FASTCALL = 0x80
+_NEW_FROM_DESCR, _RETURN = 94, 76  # places in NumPy's table of C functions, fixed by its ABI
+
+
+def _nothing_cached(*args: object) -> Any:
+    return b""
+
+
+replay: Callable[..., Any] = _nothing_cached
+"""`entry.replay`, or before the first program a stand-in that always misses."""
+
+_current: tuple[Callable[..., Any], dict[bytes, object]] | None = None
+_workers = Workers()
+
+
+def run(operands: Sequence[Any], options: Sequence[object], plan: Callable[[], Program]) -> Any:
+    """Replay a call, planning it first if need be. Return its result, or one byte of status.
+
+    `plan` may depend on no more than `entry.replay` puts in the key. Options must be immutable.
+    """
+    while True:
+        function, programs = _current or _bind()
+        outcome = function(len(operands), *operands, *options)
+        if type(outcome) is not bytes or len(outcome) == 1:
+            return outcome
+        program = plan()
+        if len(programs) >= _MAX_PROGRAMS:
+            programs.clear()
+        # The key and the program hold these objects' addresses, which must not be reused.
+        dtypes = [each.dtype for each in (*operands, *program.results) if hasattr(each, "dtype")]
+        programs[outcome] = _link(program), dtypes, options
+
+
+def forget() -> None:
+    """Drop every program. One being planned just now goes into the old dict, and so is lost too."""
+    global _current, replay
+    _current, replay = None, _nothing_cached
+
+
+def _link(program: Program) -> bytes:
+    program.walk = address_of(Routine(walker.walk))
+    program.new_array, program.unwrap_scalar = _numpy_api()[_NEW_FROM_DESCR], _numpy_api()[_RETURN]
+    threads = max((sweep.threads for sweep in program.sweeps), default=1)
+    if threads > 1:
+        program.launch, program.pool = address_of(Routine(pool.launch)), _workers.address
+        _workers.provide(threads - 1)
+    return pack(program, _word_for)
+
+
+def _word_for(value: Any) -> int:
+    if value is None:
+        return 0
+    return id(value) if isinstance(value, np.dtype) else address_of(value)
+
+
+@functools.cache
+def _numpy_api() -> Any:
+    capsule = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
+    prototype = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_size_t), ctypes.py_object, ctypes.c_char_p)
+    return prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
+
+
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_size_t),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def _bind() -> tuple[Callable[..., Any], dict[bytes, object]]:
+    global _current, replay
+    definition = _MethodDefinition(b"replay", address_of(Routine(entry.replay)), _METH_FASTCALL)
+    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    programs: dict[bytes, object] = {}
+    context = programs, np.ndarray, True, definition  # the function must not outlive its definition
+    function = prototype(("PyCFunction_NewEx", ctypes.pythonapi))(ctypes.byref(definition), context, None)
+    _current = bound = function, programs
+    replay = function
+    return bound
+
+
+def _start_over_in_child() -> None:
+    global _workers
+    _workers = Workers()
+    forget()
+
+
+os.register_at_fork(after_in_child=_start_over_in_child)

@@ -1,0 +1,26 @@
+"""The larger or the smaller of two."""
+
+from .._calls.declare import binary
+from .._dtypes.table import REALS
+from .._language.elements import Lanes
+from .._language.lanes import select
+
+
+@binary(REALS)
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    """The larger of `x1` and `x2`, or NaN if either is.
+
+    >>> tk.maximum([-1.0, 2.0, np.nan], 0)
+    array([ 0.,  2., nan])
+    """
+    return select(a != a, a, max(a, b))
+
+
+@binary(REALS)
+def minimum(a: Lanes, b: Lanes) -> Lanes:
+    """The smaller of `x1` and `x2`, or NaN if either is.
+
+    >>> tk.minimum([-1.0, 2.0, np.nan], 0)
+    array([-1.,  0., nan])
+    """
+    return select(a != a, a, min(a, b))

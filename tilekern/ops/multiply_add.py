@@ -1,0 +1,20 @@
+"""Products and sums with one rounding."""
+
+from .._calls.declare import scaled
+from .._dtypes.table import REALS
+from .._language.elements import Lanes
+from .._language.lanes import fma as fused_multiply_add
+
+
+@scaled(REALS)
+def axpy(alpha: Lanes, x: Lanes, y: Lanes) -> Lanes:
+    """`alpha*x + y` as one fused multiply-add, in the dtype of `add(x, y)`.
+
+    `alpha` is a scalar, and not of a higher kind than that dtype. For a narrow float it is held in
+    float32, where the sum is rounded before the store. At 0 it still passes on NaN and inf.
+
+    >>> y = np.float32([1, 1])
+    >>> tk.axpy(0.5, np.float16([2, 4]), y, out=y)
+    array([2., 3.], dtype=float32)
+    """
+    return fused_multiply_add(alpha, x, y)
