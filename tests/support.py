@@ -97,7 +97,11 @@ def run_python(source, *, check=True, **environment):
     program = "import numpy as np, tilekern as tk\n" + textwrap.dedent(source)
     environment = os.environ | {name: str(value) for name, value in environment.items()}
     done = subprocess.run(
-        [sys.executable, "-c", program], env=environment, capture_output=True, text=True, timeout=300
+        [sys.executable, "-c", program],
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
     )
     assert not check or done.returncode == 0, done.stderr
     return done

@@ -13,7 +13,9 @@ def check(x, axis=None, **kwargs):
     wide = x.astype("f4") if x.dtype.name == "bfloat16" else x
     for op in ("argmax", "argmin"):
         want = getattr(np, op)(wide, axis, **kwargs)
-        assert_same(getattr(tk, op)(x, axis, **kwargs), want, f"{op} {x.dtype} {x.shape} {x.strides} {axis}")
+        assert_same(
+            getattr(tk, op)(x, axis, **kwargs), want, f"{op} {x.dtype} {x.shape} {x.strides} {axis}"
+        )
 
 
 @pytest.mark.parametrize("dtype", REALS)
@@ -81,7 +83,13 @@ def test_an_index_past_32_bits():
 
 @pytest.mark.parametrize("dtype", ["int64", "int32", ">i8", "uint16"])
 def test_out(dtype, threads, rng):
-    for shape, axis in [((300, 500), 0), ((300, 500), 1), ((9000, 20), 1), ((5, 7, 9), 1), ((9,), None)]:
+    for shape, axis in [
+        ((300, 500), 0),
+        ((300, 500), 1),
+        ((9000, 20), 1),
+        ((5, 7, 9), 1),
+        ((9,), None),
+    ]:
         x = rng.random(shape)
         out = relaid(rng, np.zeros(np.shape(x.argmax(axis)), dtype))
         assert tk.argmax(x, axis, out) is out

@@ -11,7 +11,9 @@ import tilekern as tk
 
 def rounded(exact, dtype):
     """The nearest float32 or float64, ties to even."""
-    if abs(exact) >= 2 ** np.finfo(dtype).maxexp * (1 - Fraction(float(np.finfo(dtype).epsneg)) / 2):
+    if abs(exact) >= 2 ** np.finfo(dtype).maxexp * (
+        1 - Fraction(float(np.finfo(dtype).epsneg)) / 2
+    ):
         return dtype(np.inf if exact > 0 else -np.inf)
     guess = dtype(min(max(float(exact), np.finfo(dtype).min), np.finfo(dtype).max))
     near = [guess, np.nextafter(guess, dtype(np.inf)), np.nextafter(guess, dtype(-np.inf))]
@@ -26,7 +28,11 @@ def fused(a, b, c, compute):
     if not np.isfinite([a, b, c]).all():
         return compute(c if np.isfinite([a, b]).all() else a * b + c)
     exact = Fraction(a) * Fraction(b) + Fraction(c)
-    return np.copysign(rounded(exact, compute), -1 if exact < 0 else 1) if exact else compute(a * b + c)
+    return (
+        np.copysign(rounded(exact, compute), -1 if exact < 0 else 1)
+        if exact
+        else compute(a * b + c)
+    )
 
 
 @pytest.mark.parametrize("x_dtype", FLOATS)
@@ -65,7 +71,10 @@ def test_bool():
 def test_broadcast_and_in_place(threads, rng):
     for _ in range(60):
         shape = random_shape(rng, 100_000)
-        x, y = (relaid(rng, rng.integers(-99, 99, s).astype("f4")) for s in (broadcastable(rng, shape), shape))
+        x, y = (
+            relaid(rng, rng.integers(-99, 99, s).astype("f4"))
+            for s in (broadcastable(rng, shape), shape)
+        )
         want = np.asarray(0.5 * x + y)
         assert_same(tk.axpy(2, y, x), 2 * y + x)
         assert tk.axpy(0.5, x, y, out=y) is y

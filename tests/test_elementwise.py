@@ -43,8 +43,29 @@ def test_mixed_dtypes(first, rng):
 @pytest.mark.parametrize("dtype", REALS)
 def test_scalars_on_either_side(dtype, rng):
     x = values(rng, dtype, 333)
-    python = [True, False, 0, 3, -1, 255, 300, 2**53 + 2**29 + 1, 2**63, 2**70, 0.1, -0.0, 1e300, np.nan]
-    typed = [np.float32(0.1), np.int8(-3), np.array(7, "u2"), np.float64(2.5), ml_dtypes.bfloat16(3)]
+    python = [
+        True,
+        False,
+        0,
+        3,
+        -1,
+        255,
+        300,
+        2**53 + 2**29 + 1,
+        2**63,
+        2**70,
+        0.1,
+        -0.0,
+        1e300,
+        np.nan,
+    ]
+    typed = [
+        np.float32(0.1),
+        np.int8(-3),
+        np.array(7, "u2"),
+        np.float64(2.5),
+        ml_dtypes.bfloat16(3),
+    ]
     for scalar, op in itertools.product(python + typed, ["add", "divide"]):
         check(op, x, scalar)
         check(op, scalar, x)
@@ -57,7 +78,15 @@ def test_a_scalars_value_is_not_kept_from_an_earlier_call():
 
 
 @pytest.mark.parametrize(
-    "args", [(1, 2), (1.5, 2), (True, True), (np.float32(1), 2), (np.array(3), np.array(4.0)), ([1, 2], (3, 4))]
+    "args",
+    [
+        (1, 2),
+        (1.5, 2),
+        (True, True),
+        (np.float32(1), 2),
+        (np.array(3), np.array(4.0)),
+        ([1, 2], (3, 4)),
+    ],
 )
 def test_numbers_and_lists(args):
     check("add", *args)
@@ -84,7 +113,9 @@ def test_bool_bytes_other_than_one_are_true():
 @pytest.mark.parametrize("casting", ["no", "equiv", "safe", "same_kind", "unsafe"])
 def test_dtype_and_casting(casting, rng):
     x = rng.integers(0, 50, 77)
-    for first, dtype in itertools.product(["int8", "float32", "float64", ">f4"], [None, "int16", np.float32]):
+    for first, dtype in itertools.product(
+        ["int8", "float32", "float64", ">f4"], [None, "int16", np.float32]
+    ):
         check("add", x.astype(first), x.astype("f4"), dtype=dtype, casting=casting)
         check("add", x.astype(first), 2, dtype=dtype, casting=casting)
         check("add", x.astype(first), 2.5, dtype=dtype, casting=casting)

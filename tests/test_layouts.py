@@ -59,7 +59,12 @@ def test_short_rows(dtype, rng):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_in_place(dtype, threads, rng):
-    for shape, other in [((200_001,), (200_001,)), ((999, 3), (3,)), ((70, 70), (70, 1)), ((5,), ())]:
+    for shape, other in [
+        ((200_001,), (200_001,)),
+        ((999, 3), (3,)),
+        ((70, 70), (70, 1)),
+        ((5,), ()),
+    ]:
         x, y = relaid(rng, values(rng, dtype, shape)), values(rng, dtype, other)
         want = y - (x - y)
         tk.subtract(x, y, out=x)

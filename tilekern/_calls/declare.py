@@ -73,7 +73,9 @@ def binary(
     return declare
 
 
-def scaled(on: Group, special: Mapping[Group, Rule] | None = None) -> Callable[[Callable[..., Any]], Axpy]:
+def scaled(
+    on: Group, special: Mapping[Group, Rule] | None = None
+) -> Callable[[Callable[..., Any]], Axpy]:
     """An op of a scalar factor and two arrays, which alone decide the dtype."""
 
     def declare(rule: Callable[..., Any]) -> Axpy:

@@ -8,7 +8,14 @@ import numpy as np
 
 from .._dtypes.table import DType
 from .._planning.arguments import Argument, Array, integer_range, is_same_place, shares_memory
-from .._planning.calls import Call, ElementwiseOp, ReductionOp, elementwise_call, loop_for, reduction_call
+from .._planning.calls import (
+    Call,
+    ElementwiseOp,
+    ReductionOp,
+    elementwise_call,
+    loop_for,
+    reduction_call,
+)
 from .._runtime import programs, threads
 from .._runtime.program import OUT_OF_RANGE, OVERLAP, Program
 from .operands import as_argument, as_array, as_axis, as_outs
@@ -20,7 +27,13 @@ class ElementwiseCall:
     """A call's arguments, in the form that the compiled entry takes."""
 
     def __init__(
-        self, op: ElementwiseOp, inputs: Sequence[Any], out: Any, where: Any, casting: Any, dtype: Any
+        self,
+        op: ElementwiseOp,
+        inputs: Sequence[Any],
+        out: Any,
+        where: Any,
+        casting: Any,
+        dtype: Any,
     ) -> None:
         if not isinstance(casting, str):
             raise TypeError(f"{op.name}: casting must be a str, not {type(casting).__name__}")
@@ -32,12 +45,16 @@ class ElementwiseCall:
         self.options = op, self.casting, self.dtype
 
     def plan(self) -> Call:
-        return elementwise_call(self.op, _arguments(self), self.casting, self.dtype, threads.get_count())
+        return elementwise_call(
+            self.op, _arguments(self), self.casting, self.dtype, threads.get_count()
+        )
 
     def fit_integers(self) -> None:
         """Replace Python integers that the program cannot take, or raise NumPy's OverflowError."""
         loop = loop_for(self.op, self.inputs, None, "unsafe", self.dtype)
-        self.inputs = [_fitted(self.op.name, *pair) for pair in zip(self.inputs, loop.inputs, strict=True)]
+        self.inputs = [
+            _fitted(self.op.name, *pair) for pair in zip(self.inputs, loop.inputs, strict=True)
+        ]
 
 
 class ReductionCall:
@@ -49,7 +66,9 @@ class ReductionCall:
         self.options = op, self.axis, self.keepdims
 
     def plan(self) -> Call:
-        return reduction_call(self.op, _arguments(self), self.axis, self.keepdims, threads.get_count())
+        return reduction_call(
+            self.op, _arguments(self), self.axis, self.keepdims, threads.get_count()
+        )
 
 
 AnyCall = ElementwiseCall | ReductionCall
@@ -72,12 +91,20 @@ def perform(call: AnyCall) -> Any:
 
 
 def _arguments(call: AnyCall) -> list[Argument]:
-    return [*call.inputs, *(out if out is None else np.asarray(out) for out in call.outs), *call.masks]
+    return [
+        *call.inputs,
+        *(out if out is None else np.asarray(out) for out in call.outs),
+        *call.masks,
+    ]
 
 
 def _as_mask(op: str, where: Any) -> Array:
     mask = as_array(op, where)
-    return mask if isinstance(where, np.ndarray) or mask.dtype == object else mask.astype(bool, copy=False)
+    return (
+        mask
+        if isinstance(where, np.ndarray) or mask.dtype == object
+        else mask.astype(bool, copy=False)
+    )
 
 
 def _fitted(op: str, value: Argument, dtype: DType) -> Argument:
@@ -86,7 +113,11 @@ def _fitted(op: str, value: Argument, dtype: DType) -> Argument:
         return value
     try:
         with np.errstate(over="ignore"):
-            return np.array(float(value)).astype(dtype.numpy) if dtype.format else np.array(value, dtype.numpy)
+            return (
+                np.array(float(value)).astype(dtype.numpy)
+                if dtype.format
+                else np.array(value, dtype.numpy)
+            )
     except OverflowError as error:
         raise OverflowError(f"{op}: {error}; pass a wider dtype=, or convert the array") from None
 

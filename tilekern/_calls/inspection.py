@@ -36,7 +36,9 @@ class Plan:
     threads: int
 
     def __repr__(self) -> str:
-        repeated = (f"{', '.join(names)} on axis {n}" for n, names in enumerate(self.broadcast) if names)
+        repeated = (
+            f"{', '.join(names)} on axis {n}" for n, names in enumerate(self.broadcast) if names
+        )
         lines = {
             "shape": f"{self.shape}" + f", for each of {self.outer}" * bool(self.outer),
             "strides": "  ".join(f"{name} {strides}" for name, strides in self.strides.items()),

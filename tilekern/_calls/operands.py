@@ -7,7 +7,9 @@ import numpy as np
 
 from .._planning.arguments import Argument, Array
 
-_AS_THEY_ARE = frozenset({np.ndarray, bool, int, float, complex, *(np.dtype(c).type for c in "?bhilqBHILQefdFD")})
+_AS_THEY_ARE = frozenset(
+    {np.ndarray, bool, int, float, complex, *(np.dtype(c).type for c in "?bhilqBHILQefdFD")}
+)
 
 # By the package that defines the operand's class, or one of its bases.
 _REMEDIES = {
@@ -70,7 +72,9 @@ def _refuse_lossy(op: str, value: Any) -> None:
         for package, remedy in _REMEDIES.items():
             if f"{base.__module__}.".startswith(f"{package}."):
                 raise TypeError(f"{op}: {kind.__name__} is {remedy}")
-    on_device = hasattr(kind, "__dlpack_device__") and value.__dlpack_device__()[0] not in _CPU_DEVICES
+    on_device = (
+        hasattr(kind, "__dlpack_device__") and value.__dlpack_device__()[0] not in _CPU_DEVICES
+    )
     if on_device:
         raise TypeError(f"{op}: this {kind.__name__} is on a GPU; copy it to a NumPy array first")
     plain = np.ndarray.__array_ufunc__

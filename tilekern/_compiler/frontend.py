@@ -123,7 +123,9 @@ class _LoweringContext(base.BaseContext):  # type: ignore[misc]
 
     def get_constant_generic(self, builder: Any, numba_type: Any, constant: Any) -> Any:
         if isinstance(constant, int | float):
-            return self.cast(builder, as_value(constant).llvm, type_of(as_value(constant)), numba_type)
+            return self.cast(
+                builder, as_value(constant).llvm, type_of(as_value(constant)), numba_type
+            )
         return NOTHING
 
     def cast(self, builder: Any, llvm: Any, source: Any, to: Any) -> Any:

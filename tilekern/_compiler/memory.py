@@ -38,7 +38,10 @@ def _load(code: Code, vector: Vector, address: Value, count: Value | None = None
             builder.store(builder.load(pointer, align=1), result)
         with part:
             if _has_masks(code, vector):
-                name, mask = f"llvm.masked.load.{suffix(vector)}.p0", first_lanes(code, vector, count)
+                name, mask = (
+                    f"llvm.masked.load.{suffix(vector)}.p0",
+                    first_lanes(code, vector, count),
+                )
                 lanes = code.call_named(name, llvm, pointer, INT32(1), mask.llvm, zeros)
             else:
                 padded = code.allocate(llvm)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 from .._language.elements import Lanes, float32, float64, uint32
 from .._language.lanes import bitcast, select
@@ -16,7 +17,7 @@ def cast(source: DType, to: DType, target: Target) -> Callable[[Lanes], Lanes]:
     if source is to:
         return lambda bits: bits
     decode, encode = codec(source, target).decode, codec(to, target).encode
-    convert: Callable[[Lanes], Lanes] = to.compute
+    convert: Any = to.compute
     if to.is_narrow_float and source.bits > 24 and source.compute != float32:
         convert = _to_odd if source.kind == "float" or source.bits == 32 else _long_to_odd
     return lambda bits: encode(convert(decode(bits)))

@@ -31,7 +31,9 @@ class Elementwise:
 
     @property
     def name(self) -> str:
-        inputs = [f"{d.name}{'_const' * (n in self.constant)}" for n, d in enumerate(self.loop.inputs)]
+        inputs = [
+            f"{d.name}{'_const' * (n in self.constant)}" for n, d in enumerate(self.loop.inputs)
+        ]
         return "__".join([self.rules.name, *inputs, "to", *(d.name for d in self.loop.outputs)])
 
     def source(self, target: Target) -> Callable[..., int]:
@@ -45,7 +47,9 @@ class Elementwise:
         def port(make: Callable[..., Any], dtype: DType) -> Any:
             return make(dtype, lanes, _UNCHANGED if on_bits else codec(dtype, target))
 
-        ports = [port(_constant if n in self.constant else _stream, d) for n, d in enumerate(inputs)]
+        ports = [
+            port(_constant if n in self.constant else _stream, d) for n, d in enumerate(inputs)
+        ]
         return _kernel(
             tuple(opener for opener, _ in ports),
             tuple(reader for _, reader in ports),

@@ -15,7 +15,9 @@ STEPS = (-1, 1, 2, 3, 4)
 SPILL = 32
 """Bytes that `spread` may write past the end of their buffer."""
 
-Form: TypeAlias = Literal["strided", "step", "transpose", "spread", "repeat", "where", "where_strided"]
+Form: TypeAlias = Literal[
+    "strided", "step", "transpose", "spread", "repeat", "where", "where_strided"
+]
 _Source: TypeAlias = Callable[[int], int]
 _memmove = External("memmove")
 

@@ -66,7 +66,10 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
     def highest_rank(start: int, count: int) -> Any:
         highest, col = like(ranks, lowest), 0
         while col + 2 * lanes <= count:
-            first, second = load(vector, start + col * size), load(vector, start + (col + lanes) * size)
+            first, second = (
+                load(vector, start + col * size),
+                load(vector, start + (col + lanes) * size),
+            )
             highest = max(highest, max(rank_of(first), rank_of(second)))
             col += 2 * lanes
         for edge in range(col, count, lanes):
@@ -103,7 +106,9 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
                 store(rank_at, like(one_rank, best))
                 store(index_at, like(one_index, index))
                 if keeps_values:
-                    store(views[4].address + row * views[4].row_stride, load(one, start + col * size))
+                    store(
+                        views[4].address + row * views[4].row_stride, load(one, start + col * size)
+                    )
         return 0
 
     return kernel

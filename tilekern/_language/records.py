@@ -27,7 +27,8 @@ def fields_of(record: type) -> dict[str, Field]:
     for field in dataclasses.fields(record):
         is_list = typing.get_origin(field.type) is list
         item: Any = typing.get_args(field.type)[0] if is_list else field.type
-        fields[field.name] = Field(offset, item if dataclasses.is_dataclass(item) else int, is_list)
+        is_record = dataclasses.is_dataclass(item)
+        fields[field.name] = Field(offset, item if is_record else int, is_list)
         offset += 1 + is_list
     return fields
 

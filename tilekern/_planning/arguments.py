@@ -105,5 +105,7 @@ def hazards(arguments: Sequence[Argument], outputs: range, *, in_place: bool) ->
 
 def _bounds(array: Array) -> tuple[int, int]:
     """From the first element's address to the lowest byte, and to just past the highest."""
-    reaches = [stride * (extent - 1) for extent, stride in zip(array.shape, array.strides, strict=True)]
+    reaches = [
+        stride * (extent - 1) for extent, stride in zip(array.shape, array.strides, strict=True)
+    ]
     return sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0) + array.itemsize

@@ -41,14 +41,18 @@ class Call(NamedTuple):
     main: Planned | None  # None when there is nothing to compute
 
 
-def loop_for(op: ElementwiseOp, inputs: Sequence[Argument], out: Any, casting: Any, dtype: Any) -> Loop:
+def loop_for(
+    op: ElementwiseOp, inputs: Sequence[Argument], out: Any, casting: Any, dtype: Any
+) -> Loop:
     if casting not in CASTINGS:
         raise ValueError(f"{op.name}: casting must be one of {CASTINGS}, not {casting!r}")
     types = [type_of(op.name, each) for each in inputs]
     out_dtype = None if out is None else type_of(op.name, out)
     loop = op.promotion(Request(op.name, types, out_dtype, dtype, casting))
     if op.rules.find(loop.inputs[0]) is None:
-        raise TypeError(f"{op.name}: dtype {loop.outputs[0]} is not supported; convert the operands")
+        raise TypeError(
+            f"{op.name}: dtype {loop.outputs[0]} is not supported; convert the operands"
+        )
     return loop
 
 
@@ -65,7 +69,9 @@ def elementwise_call(
             )
     masks = [] if where is True else [where]
     if masks and out is None:
-        raise ValueError(f"{op.name}: where= needs an out, which keeps its values where the mask is False")
+        raise ValueError(
+            f"{op.name}: where= needs an out, which keeps its values where the mask is False"
+        )
     if masks and where.dtype != bool:
         raise TypeError(f"{op.name}: where= must be of dtype bool, not {where.dtype}")
     outs = [] if out is None else [out]
@@ -78,10 +84,15 @@ def elementwise_call(
         )
     order = memory_order(len(shape), [each.strides for each in operands]) if out is None else []
     result, target = _result(op.name, len(inputs), out, loop.outputs[0], shape, order)
-    operands += [target, *(operand_at(op.name, len(inputs) + 1, each, len(shape)) for each in masks)]
+    operands += [
+        target,
+        *(operand_at(op.name, len(inputs) + 1, each, len(shape)) for each in masks),
+    ]
 
     scratch = Scratch()
-    main = plan_elementwise(op.rules, loop, shape, operands, threads, scratch) if all(shape) else None
+    main = (
+        plan_elementwise(op.rules, loop, shape, operands, threads, scratch) if all(shape) else None
+    )
     sources = [source_of(*pair) for pair in zip(inputs, loop.inputs, strict=True)]
     program = Program(
         sources=[*sources, source_of(out), *map(source_of, masks)],
@@ -166,11 +177,15 @@ def _reduced_axes(op: str, axis: Any, ndim: int) -> list[int]:
     return sorted(each % ndim for each in axes)
 
 
-def _check_reduction_out(op: str, output: Output, out: Any, shape: tuple[int, ...], length: int) -> None:
+def _check_reduction_out(
+    op: str, output: Output, out: Any, shape: tuple[int, ...], length: int
+) -> None:
     dtype = row_for(op, out.dtype)
     if out.shape != shape:
         raise ValueError(f"{op}: out has shape {out.shape}, but the result has shape {shape}")
     if output.part == "index" and not np.can_cast(out.dtype, np.intp):
         raise TypeError(f"{op}: indices cannot go into an out of dtype {dtype}; use np.intp")
     if output.part == "index" and length - 1 > dtype.limits[1]:
-        raise TypeError(f"{op}: an out of dtype {dtype} cannot hold the index {length - 1}; use np.intp")
+        raise TypeError(
+            f"{op}: an out of dtype {dtype} cannot hold the index {length - 1}; use np.intp"
+        )

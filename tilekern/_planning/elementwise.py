@@ -86,7 +86,9 @@ def _choose_tiles(
         for n, each in enumerate(operands[:count])
         if not each.strides[-1] and not (dense and each.strides[row_axis])
     }
-    constant = max((held for held in rules.constant_sets if can_hold.issuperset(held)), key=len, default=())
+    constant = max(
+        (held for held in rules.constant_sets if can_hold.issuperset(held)), key=len, default=()
+    )
 
     needs_buffers = (
         dense
@@ -97,7 +99,9 @@ def _choose_tiles(
             for n, (each, dtype) in enumerate(zip(operands, dtypes, strict=True))
         )
     )
-    widest = max(dtype.itemsize for dtype in (*dtypes, *(o.dtype for o in operands if any(o.strides))))
+    widest = max(
+        dtype.itemsize for dtype in (*dtypes, *(o.dtype for o in operands if any(o.strides)))
+    )
     buffered = BUFFER_BYTES // widest
     elements = buffered if needs_buffers else streamed_elements(math.prod(shape), work, threads)
     most_cols = elements

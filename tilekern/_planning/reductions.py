@@ -19,6 +19,7 @@ from .sweeps import Scratch, SweepBuilder, View
 from .tiling import BUFFER_BYTES, THREAD_WORK, Tiling, cut, streamed_elements, threads_for
 
 INDEX = DTYPES["int64"]
+_PARTS = "rank", "index", "value"  # of the winners
 _FEW_RESULTS = 4096
 _MOST_WINNERS = 2048  # in a tile
 _SHORT_REDUCED, _SHORT_KEPT = 32, 8  # below these, an inner axis is turned to lie down the rows
@@ -36,7 +37,7 @@ class _Winners(NamedTuple):
     """The accumulators of one order."""
 
     rank: Operand
-    index: Operand
+    position: Operand
     value: Operand
 
 
@@ -69,21 +70,29 @@ def plan_reduction(
     before: list[Sweep] = []
     after: list[Sweep] = []
     for scan in scans:
-        wanted = [(o.part, out) for o, out in zip(outputs, outs, strict=True) if o.order == scan.order]
+        wanted = [
+            (_PARTS.index(o.part), out)
+            for o, out in zip(outputs, outs, strict=True)
+            if o.order == scan.order
+        ]
         if is_split:
             winners = _shared_winners(scan.dtype, kept_shape, tiling.col_axis, threads, scratch)
             views = [builder.view(each) for each in winners]
             before.append(_clear_all(winners, threads, scratch))
             after += [_merge_threads(winners, threads, scratch)] if threads > 1 else []
-            after += [_copy(getattr(winners, part), out, kept_shape, scratch) for part, out in wanted]
+            after += [_copy(winners[part], out, kept_shape, scratch) for part, out in wanted]
         else:
             axes = tiling.row_axis not in reduced, not along_rows
-            views = [builder.buffer(dtype, axes, EVERY_TILE) for dtype in _winner_dtypes(scan.dtype)]
-            builder.add(Elementwise(CLEAR, Loop((), _winner_dtypes(scan.dtype)[:2])), views[:2], GROUP_START)
+            views = [
+                builder.buffer(dtype, axes, EVERY_TILE) for dtype in _winner_dtypes(scan.dtype)
+            ]
+            builder.add(
+                Elementwise(CLEAR, Loop((), _winner_dtypes(scan.dtype)[:2])), views[:2], GROUP_START
+            )
         builder.add_whole(scan, [staged, builder.view(index), *views])
         if not is_split:
             for part, out in wanted:
-                builder.deliver(views[_Winners._fields.index(part)], builder.view(out), GROUP_END)
+                builder.deliver(views[part], builder.view(out), GROUP_END)
     sweep = builder.finish(element_work)
     return [*before, sweep, *after], Planned(sweep, layout, scans[0], work)
 
@@ -95,7 +104,11 @@ def _choose_tiles(layout: Layout, reduced: list[int], work: int, threads: int) -
     col_axis = long[0] if long else max(inner_first, key=shape.__getitem__)
     others = [axis for axis in inner_first if axis != col_axis]
     is_direct = data.strides[col_axis] == size and not data.is_swapped
-    elements = streamed_elements(math.prod(shape), work, threads) if is_direct else 2 * BUFFER_BYTES // size
+    elements = (
+        streamed_elements(math.prod(shape), work, threads)
+        if is_direct
+        else 2 * BUFFER_BYTES // size
+    )
 
     if col_axis in reduced:
         row_axis, most_cols, most_rows = others[0], elements, _MOST_WINNERS
@@ -116,7 +129,7 @@ def _shared_winners(
     dtype: DType, kept_shape: tuple[int, ...], col_axis: int, threads: int, scratch: Scratch
 ) -> _Winners:
     """Accumulators for all results, once for each thread, and padded by a vector."""
-    order = sorted(reversed(range(len(kept_shape))), key=lambda axis: axis != col_axis)
+    order = sorted(range(len(kept_shape)), key=lambda axis: (axis != col_axis, -axis))
     order = [axis for axis in order if kept_shape[axis] > 1]
     width = (math.prod(kept_shape) + 127) // 64 * 64
     arrays = []
@@ -130,11 +143,13 @@ def _shared_winners(
 def _by_thread(builder: SweepBuilder, array: Operand, first: int, advances: bool) -> View:
     """Accumulators as a row for each thread from `first` on, or as that one row again and again."""
     strides = array.thread_stride * advances, array.dtype.itemsize
-    return builder.view(Operand(SCRATCH, array.dtype, strides, array.offset + first * array.thread_stride))
+    return builder.view(
+        Operand(SCRATCH, array.dtype, strides, array.offset + first * array.thread_stride)
+    )
 
 
 def _one_tile(winners: _Winners, rows: int, scratch: Scratch) -> SweepBuilder:
-    width = winners.index.thread_stride // INDEX.itemsize
+    width = winners.position.thread_stride // INDEX.itemsize
     return SweepBuilder(Tiling((rows, width), 0, 1, rows, width), 1, scratch)
 
 

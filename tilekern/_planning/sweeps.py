@@ -79,7 +79,9 @@ class SweepBuilder:
         grid = [strides[axis] * tiling.extent(axis) for axis in self._grid]
         row_stride = strides[tiling.row_axis] if tiling.rows > 1 else 0
         col_stride = strides[tiling.col_axis] if tiling.cols > 1 else 0
-        port = Port(operand.base, operand.offset, operand.thread_stride, grid, row_stride, col_stride)
+        port = Port(
+            operand.base, operand.offset, operand.thread_stride, grid, row_stride, col_stride
+        )
         events = BUFFERS_STALE
         for n, stride in enumerate(grid):
             events |= bool(stride) << min(n, LAST_AXIS_BIT)
@@ -130,7 +132,9 @@ class SweepBuilder:
             return
         views = [view, mask, out]
         is_contiguous = all(each.port.col_stride == each.dtype.itemsize for each in views)
-        self.add(Move("where" if is_contiguous else "where_strided", out.dtype.itemsize), views, events)
+        self.add(
+            Move("where" if is_contiguous else "where_strided", out.dtype.itemsize), views, events
+        )
 
     def add(self, kernel: Kernel, views: list[View], events: int) -> None:
         """Add a step that treats all elements alike, as one long row where the strides allow it."""
@@ -164,12 +168,19 @@ class SweepBuilder:
         ports, tiling = [view.port for view in views], self._tiling
         has_rows = any(port.row_stride for port in ports)
         if not any(port.col_stride for port in ports):
-            turned = [Port(p.base, p.offset, p.thread_stride, p.grid_strides, 0, p.row_stride) for p in ports]
+            turned = [
+                Port(p.base, p.offset, p.thread_stride, p.grid_strides, 0, p.row_stride)
+                for p in ports
+            ]
             return ONE, ROWS if has_rows else ONE, turned
         if not has_rows:
             return ONE, COLS, ports
         is_flat = all(port.row_stride == port.col_stride * tiling.cols for port in ports)
-        return (ONE, AREA, ports) if is_flat and tiling.count(tiling.col_axis) == 1 else (ROWS, COLS, ports)
+        return (
+            (ONE, AREA, ports)
+            if is_flat and tiling.count(tiling.col_axis) == 1
+            else (ROWS, COLS, ports)
+        )
 
     def _is_packed(self, view: View, dense: bool) -> bool:
         rows, cols, size = view.port.row_stride, view.port.col_stride, view.dtype.itemsize
@@ -185,7 +196,9 @@ class SweepBuilder:
         if move is None:
             self.add(self._move(view, to), [view, to], view.events)
         else:  # these change the shape, so they must see it
-            self._steps.append(Step(move, view.events, ROWS if axes[0] else ONE, COLS, [view.port, to.port]))
+            self._steps.append(
+                Step(move, view.events, ROWS if axes[0] else ONE, COLS, [view.port, to.port])
+            )
         return to
 
     def _mapped(self, rules: Rules, view: View, dtype: DType, events: int) -> View:
@@ -203,4 +216,8 @@ class SweepBuilder:
             return Move("transpose", size)
         step, rest = divmod(source.col_stride, size)
         is_long = cols != COLS or self._tiling.cols * size >= 64
-        return Move("step", size, step) if step in STEPS and not rest and is_long else Move("strided", size)
+        return (
+            Move("step", size, step)
+            if step in STEPS and not rest and is_long
+            else Move("strided", size)
+        )

@@ -43,7 +43,12 @@ def streamed_elements(elements: int, element_work: int, threads: int) -> int:
 
 
 def cut(
-    shape: Sequence[int], row_axis: int, col_axis: int, elements: int, most_cols: int, most_rows: int
+    shape: Sequence[int],
+    row_axis: int,
+    col_axis: int,
+    elements: int,
+    most_cols: int,
+    most_rows: int,
 ) -> Tiling:
     """Tiles of about `elements`, as wide as allowed, and of even sizes."""
     cols = _even_part(shape[col_axis], min(elements, most_cols), _COL_MULTIPLE)

@@ -44,7 +44,9 @@ def current_target() -> Target:
         known = ", ".join(dict.fromkeys([host, *(_LEVEL_OF if is_x86 else ())]))
         raise ValueError(f"TILEKERN_CPU={name!r} is not known; unset it or use one of {known}")
     if not is_x86:
-        return Target(triple, host, features.flatten(), 16, triple.startswith(("aarch64", "arm64")), False)
+        return Target(
+            triple, host, features.flatten(), 16, triple.startswith(("aarch64", "arm64")), False
+        )
 
     lacking = {
         level: [feature for feature in names.split() if not features.get(feature)]

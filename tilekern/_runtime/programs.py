@@ -73,7 +73,9 @@ def _word_for(value: Any) -> int:
 @functools.cache
 def _numpy_api() -> Any:
     capsule = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
-    prototype = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_size_t), ctypes.py_object, ctypes.c_char_p)
+    prototype = ctypes.PYFUNCTYPE(
+        ctypes.POINTER(ctypes.c_size_t), ctypes.py_object, ctypes.c_char_p
+    )
     return prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
 
 
@@ -89,10 +91,14 @@ class _MethodDefinition(ctypes.Structure):
 def _bind() -> tuple[Callable[..., Any], dict[bytes, object]]:
     global _current, replay
     definition = _MethodDefinition(b"replay", address_of(Routine(entry.replay)), _METH_FASTCALL)
-    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    prototype = ctypes.PYFUNCTYPE(
+        ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+    )
     programs: dict[bytes, object] = {}
     context = programs, np.ndarray, True, definition  # the function must not outlive its definition
-    function = prototype(("PyCFunction_NewEx", ctypes.pythonapi))(ctypes.byref(definition), context, None)
+    function = prototype(("PyCFunction_NewEx", ctypes.pythonapi))(
+        ctypes.byref(definition), context, None
+    )
     _current = bound = function, programs
     replay = function
     return bound

@@ -1,0 +1,25 @@
+"""Every arg-reduction on every dtype, in both directions."""
+
+from .common import DTYPES, Benchmark, array, ops_with
+
+
+class Ops(Benchmark):
+    params = (ops_with("axis"), DTYPES, [0, 1])
+    param_names = ("op", "dtype", "axis")
+
+    def setup(self, op, dtype, axis):
+        self.prepare(op, dtype, array((1024, 1024), dtype), axis=axis)
+
+    def time_op(self, op, dtype, axis):
+        self.call()
+
+
+class Shapes(Benchmark):
+    params = ([(2**17, 8), (8, 2**17), (32, 50257), (2**18, 3)], [0, 1, None])
+    param_names = ("shape", "axis")
+
+    def setup(self, shape, axis):
+        self.prepare("argmax", "float32", array(shape, "float32"), axis=axis)
+
+    def time_argmax(self, shape, axis):
+        self.call()

@@ -1,0 +1,37 @@
+"""Every elementwise op on every dtype, and the layouts of one."""
+
+from .common import DTYPES, Benchmark, array, operand_names, ops_with
+
+LAYOUTS = {
+    "scalar": lambda dtype: (array(2**20, dtype), 2),
+    "row": lambda dtype: (array((1024, 1024), dtype), array(1024, dtype)),
+    "column": lambda dtype: (array((1024, 1024), dtype), array((1024, 1), dtype)),
+    "short axis": lambda dtype: (array((512, 512, 3), dtype), array(3, dtype)),
+    "transposed": lambda dtype: (array((1024, 1024), dtype), array((1024, 1024), dtype).T),
+    "stepped": lambda dtype: (array(2**21, dtype)[::2], array(2**20, dtype)),
+    "mixed": lambda dtype: (array(2**20, dtype), array(2**20, "int8")),
+    "tiny": lambda dtype: (array(16, dtype), array(16, dtype)),
+}
+
+
+class Ops(Benchmark):
+    params = (ops_with("where"), DTYPES)
+    param_names = ("op", "dtype")
+
+    def setup(self, op, dtype):
+        shapes = [() if name == "alpha" else 2**20 for name in operand_names(op)]
+        self.prepare(op, dtype, *(array(shape, dtype, n) for n, shape in enumerate(shapes)))
+
+    def time_op(self, op, dtype):
+        self.call()
+
+
+class Layouts(Benchmark):
+    params = (list(LAYOUTS), ["uint8", "bfloat16", "float32", "float64"])
+    param_names = ("layout", "dtype")
+
+    def setup(self, layout, dtype):
+        self.prepare("multiply", dtype, *LAYOUTS[layout](dtype))
+
+    def time_multiply(self, layout, dtype):
+        self.call()

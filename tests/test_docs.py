@@ -1,0 +1,29 @@
+"""The examples in the docstrings, the README and docs/ run, and print what they show."""
+
+import doctest
+import re
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tilekern as tk
+
+ROOT = Path(__file__).parent.parent
+TEXTS = {name: getattr(tk, name).__doc__ for name in tk.__all__} | {
+    page.name: page.read_text().replace("```", "\n") for page in ROOT.glob("docs/*.md")
+}
+
+
+@pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if ">>>" in text])
+def test_examples(name):
+    names = {"np": np, "tk": tk, "ml_dtypes": ml_dtypes}
+    examples = doctest.DocTestParser().get_doctest(TEXTS[name], names, name, None, 0)
+    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed == 0
+
+
+def test_the_readmes_example(capsys):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    exec(example, {})
+    assert capsys.readouterr().out.strip() == example.rpartition("# ")[2].strip()

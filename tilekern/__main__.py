@@ -1,0 +1,5 @@
+"""`python -m tilekern`."""
+
+from ._cli.main import main
+
+raise SystemExit(main())
