@@ -1,9 +1,35 @@
+import inspect
+import itertools
 import os
+import random
+import warnings
 
 import numpy as np
 import pytest
 
 import tilekern as tk
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="every op on every dtype, not a sample")
+
+
+def pytest_generate_tests(metafunc):
+    """A test marked `matrix(rows, columns, always)` runs on their pairs, or on a seeded sample.
+
+    The sample has each row with the columns in `always` and a few more, and touches every column.
+    """
+    marker = metafunc.definition.get_closest_marker("matrix")
+    if marker is None:
+        return
+    rows, columns, always = (*marker.args, ())[:3]
+    pairs = list(itertools.product(rows, columns))
+    if not metafunc.config.getoption("full"):
+        shuffled = random.Random(metafunc.definition.name).sample(columns, len(columns))
+        dealt, each = itertools.cycle(shuffled), max(2, -(-len(columns) // len(rows)))
+        chosen = {row: {*always, *itertools.islice(dealt, each)} for row in rows}
+        pairs = [(row, column) for row, column in pairs if column in chosen[row]]
+    metafunc.parametrize(list(inspect.signature(metafunc.function).parameters)[:2], pairs)
 
 
 def pytest_configure(config):
@@ -14,7 +40,8 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def _quiet_reference():
     """NumPy, the reference, warns where tilekern does not."""
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
         yield
 
 

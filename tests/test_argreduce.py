@@ -4,13 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
-from support import FLOATS, REALS, assert_same, random_shape, relaid, specials, values
+from support import ALL_REALS, FLOATS, assert_same, is_float, random_shape, relaid, specials, values
 
 import tilekern as tk
 
 
 def check(x, axis=None, **kwargs):
-    wide = x.astype("f4") if x.dtype.name == "bfloat16" else x
+    wide = x.astype("f4") if x.dtype.type.__module__ == "ml_dtypes" else x
     for op in ("argmax", "argmin"):
         want = getattr(np, op)(wide, axis, **kwargs)
         assert_same(
@@ -18,14 +18,100 @@ def check(x, axis=None, **kwargs):
         )
 
 
-@pytest.mark.parametrize("dtype", REALS)
-def test_every_dtype_along_and_across(dtype, threads, rng):
+def first_extreme_number(x, axis, largest):
+    """`nanargmax` without NumPy's faults, or None if a slice is all NaN."""
+    wide = x.astype("f8") if is_float(x.dtype) else x.astype("i1") if x.dtype.kind == "V" else x
+    if np.isnan(wide).all(axis).any():
+        return None
+    numbers = (
+        np.where(wide == wide, wide, -np.inf if largest else np.inf) if is_float(x.dtype) else wide
+    )
+    return np.argmax(wide == (np.max if largest else np.min)(numbers, axis, keepdims=True), axis)
+
+
+@pytest.mark.matrix(["max", "min"], ALL_REALS, ["float32"])
+def test_the_whole_family(op, dtype, threads, rng):
+    for shape in [(300, 700), (5000, 40), (40, 5000), (9001, 3)]:
+        x = values(rng, dtype, shape)
+        wide = x.astype("f4") if x.dtype.type.__module__ == "ml_dtypes" else x
+        for axis in (0, 1, None):
+            index = getattr(np, f"arg{op}")(wide, axis)
+            at = (
+                x.reshape(-1)[index]
+                if axis is None
+                else np.take_along_axis(x, np.expand_dims(index, axis), axis).squeeze(axis)
+            )
+            value, position = getattr(tk, f"{op}_with_index")(x, axis)
+            assert_same(position, index)
+            assert (value.dtype, np.asarray(value).tobytes()) == (x.dtype, np.asarray(at).tobytes())
+            assert_same(getattr(tk, op)(x, axis), at.astype(getattr(np, op)(x[:1]).dtype))
+            assert_same(tk.argminmax(x, axis)[op == "max"], index)
+            want = first_extreme_number(x, axis, op == "max")
+            if want is None:
+                with pytest.raises(ValueError, match="All-NaN"):
+                    getattr(tk, f"nanarg{op}")(x, axis)
+            else:
+                assert_same(getattr(tk, f"nanarg{op}")(x, axis), want)
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (9000, 50), (50, 9000), (2, 200_000)])
+def test_an_all_nan_slice_is_found_before_the_first_write(shape, threads, rng):
+    for axis in (0, 1):
+        x, out = rng.random(shape), np.full(shape[1 - axis], -1)
+        x.swapaxes(0, axis)[:, -1] = np.nan
+        with pytest.raises(ValueError, match="nanargmin: All-NaN"):
+            tk.nanargmin(x, axis, out)
+        assert (out == -1).all()
+        x[-1, -1] = np.inf
+        assert_same(tk.nanargmin(x, axis, out), first_extreme_number(x, axis, False))
+
+
+def test_tuple_axes_and_two_outs(threads, rng):
+    for _ in range(150):
+        shape = random_shape(rng, rng.choice([300, 100_000]))
+        x = relaid(rng, np.asarray(rng.integers(0, 50, shape), "f4"))
+        axes = tuple(rng.permutation(len(shape))[: rng.integers(len(shape) + 1)].tolist())
+        moved = np.moveaxis(x, sorted(axes), range(x.ndim - len(axes), x.ndim))
+        flat = moved.reshape(*moved.shape[: x.ndim - len(axes)], -1)
+        outs = tuple(relaid(rng, np.zeros(flat.shape[:-1], dtype)) for dtype in ("f8", "i8"))
+        assert all(a is b for a, b in zip(tk.max_with_index(x, axes, outs), outs, strict=True))
+        assert np.array_equal(outs, [flat.max(-1), flat.argmax(-1)])
+        assert_same(tk.min(x, axes, keepdims=True), np.min(x.astype("f4"), axes, keepdims=True))
+
+
+@pytest.mark.matrix(["argmax", "argmin"], ALL_REALS, ["float32"])
+def test_merging_partial_results(op, dtype, rng):
+    x, merge = values(rng, dtype, (2, 3000)), getattr(tk, f"merge_{op}")
+    x[1, ::3] = x[0, ::3]
+    wide = x.astype("f4") if x.dtype.type.__module__ == "ml_dtypes" else x
+    for skip_nan in (False, True):
+        want = getattr(np, op)(wide, 0)
+        if skip_nan:
+            want = np.where(np.isnan(wide[0]) != np.isnan(wide[1]), np.isnan(wide[0]), want)
+        for args in [(x[0], 0, x[1], np.ones(3000, "i4")), (x[1], 1, x[0], 0)]:
+            value, index = merge(*args, skip_nan=skip_nan)
+            assert_same(index, want)
+            assert_same(value, x[want, np.arange(3000)])
+    best = x[0].copy(), np.zeros(3000, np.intp)
+    assert merge(*best, x[1], 1, out=best)[1] is best[1]
+    assert_same(best[1], getattr(np, op)(wide, 0))
+
+
+def test_merges_refuse_lossy_indices():
+    with pytest.raises(TypeError, match="indices of dtype float64"):
+        tk.merge_argmax([1], [0.5], [2], [1])
+    with pytest.raises(TypeError, match="out of dtype int8"):
+        tk.merge_argmax([1], [0], [2], [300], out=(None, np.zeros(1, "i1")))
+
+
+@pytest.mark.matrix(["both"], ALL_REALS)
+def test_every_dtype_along_and_across(op, dtype, threads, rng):
     pairs = np.array(list(itertools.product(specials(dtype), repeat=2)), dtype)
     check(pairs, 1)
     check(np.repeat(pairs, 70, axis=1), 1)
     for shape in [(700, 600), (3, 9001), (9001, 3), (9001, 11), (40, 5000)]:
         x = values(rng, dtype, shape)
-        for data in (x, np.where(np.isfinite(x), x, x.dtype.type(1))):
+        for data in (x, np.where(np.isfinite(x.astype("f8")), x, x.dtype.type(1))):
             for axis in (0, 1, None):
                 check(data, axis)
 

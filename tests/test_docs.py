@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import ml_dtypes
@@ -12,7 +13,7 @@ import tilekern as tk
 
 ROOT = Path(__file__).parent.parent
 TEXTS = {name: getattr(tk, name).__doc__ for name in tk.__all__} | {
-    page.name: page.read_text().replace("```", "\n") for page in ROOT.glob("docs/*.md")
+    page.name: page.read_text().replace("```", "\n") for page in sorted(ROOT.glob("docs/*.md"))
 }
 
 
@@ -27,3 +28,8 @@ def test_the_readmes_example(capsys):
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     exec(example, {})
     assert capsys.readouterr().out.strip() == example.rpartition("# ")[2].strip()
+
+
+def test_the_op_reference_is_current():
+    page = runpy.run_path(str(ROOT / "docs/make_op_reference.py"))["page"]()
+    assert (ROOT / "docs/ops.md").read_text() == page

@@ -1,47 +1,138 @@
-"""The binary ops' values and dtypes, against NumPy."""
+"""The ops that give NumPy's bits: values, dtypes and refusals."""
 
 import itertools
 
 import ml_dtypes
 import numpy as np
 import pytest
-from support import FLOATS, REALS, assert_same, specials, values
+from support import (
+    ALL_REALS,
+    COMPLEX,
+    DTYPES,
+    FLOATS,
+    REALS,
+    assert_same,
+    bits_in,
+    is_complex,
+    operand_pairs,
+    values,
+)
 
 import tilekern as tk
 
-OPS = ["add", "subtract", "multiply", "divide", "maximum", "minimum"]
+EXTREMA = ["maximum", "minimum", "fmax", "fmin"]
+COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+EXACT = [
+    *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "fmod", "gcd", "lcm"),
+    *("copysign", "nextafter", "heaviside", "left_shift", "right_shift"),
+    *(f"{family}_{name}" for family in ("bitwise", "logical") for name in ("and", "or", "xor")),
+    *EXTREMA,
+    *COMPARISONS,
+]
+INEXACT = ["power", "arctan2", "hypot", "logaddexp", "logaddexp2"]
+ON_COMPLEX = ["add", "subtract", "multiply", "divide", "power", "equal", "not_equal"]
+
+
+def reference(op, *args, **kwargs):
+    """NumPy's result, but for the documented differences."""
+    want = getattr(np, op)(*args, **kwargs)
+    if op == "nextafter":
+        a, b = (np.asarray(each).astype(want.dtype) for each in args)
+        want = np.where(a == b, b, want)
+    if op in ("fmax", "fmin") and want.dtype.kind == "f":  # a signalling NaN counts as a quiet one
+        a, b = (np.asarray(each).astype(want.dtype) for each in args)
+        want = np.where(a != a, b, np.where(b != b, a, want))
+    return want
 
 
 def check(op, *args, **kwargs):
     """tilekern gives NumPy's result, or raises its error."""
     context = f"{op} {[getattr(each, 'dtype', each) for each in args]} {kwargs}"
     try:
-        want = getattr(np, op)(*args, **kwargs)
-    except (TypeError, OverflowError) as error:
+        want = reference(op, *args, **kwargs)
+    except (TypeError, OverflowError, ValueError) as error:
         with pytest.raises(type(error)):
             getattr(tk, op)(*args, **kwargs)
         return
     got = getattr(tk, op)(*args, **kwargs)
-    assert_same(got, want, context, signed_zeros=op not in ("maximum", "minimum"))
+    assert_same(got, want, context, signed_zeros=op not in EXTREMA)
 
 
-@pytest.mark.parametrize("dtype", REALS)
-@pytest.mark.parametrize("op", OPS)
-def test_values_with_either_operand_constant(op, dtype, rng):
-    check(op, values(rng, dtype, 20_001), values(rng, dtype, 20_001))
-    row = np.resize(specials(dtype), 301)
-    check(op, specials(dtype)[:, None], row)
-    check(op, row, specials(dtype)[:, None])
+@pytest.mark.matrix(EXACT, ALL_REALS, ["float32", "int64"])
+def test_values(op, dtype, rng):
+    for pair in operand_pairs(rng, dtype):
+        check(op, *pair)
 
 
-@pytest.mark.parametrize("first", REALS)
-def test_mixed_dtypes(first, rng):
-    for second, op in itertools.product(REALS, OPS):
-        check(op, values(rng, first, 999), values(rng, second, 999))
+@pytest.mark.matrix(["add", "subtract", "equal", "not_equal"], COMPLEX)
+def test_complex_values(op, dtype, rng):
+    for pair in operand_pairs(rng, dtype):
+        check(op, *pair)
 
 
-@pytest.mark.parametrize("dtype", REALS)
-def test_scalars_on_either_side(dtype, rng):
+@pytest.mark.matrix(["power"], [name for name in ALL_REALS if "float" not in name])
+def test_integer_powers(op, dtype, rng):
+    for base, exponent in operand_pairs(rng, dtype):
+        check(op, base, exponent)
+        check(op, base, np.where(exponent.astype("f8") < 0, np.zeros((), dtype), exponent))
+
+
+@pytest.mark.matrix(DTYPES, DTYPES)
+def test_mixed_dtypes(first, second, rng):
+    a, b = values(rng, first, 999), values(rng, second, 999)
+    for op in ["add", "equal"] + ["less", "logical_and"] * (
+        not is_complex(a.dtype) | is_complex(b.dtype)
+    ):
+        check(op, a, b)
+
+
+@pytest.mark.parametrize("op", EXACT + INEXACT)
+def test_result_dtypes_and_refusals_of_every_pair(op):
+    """Empty arrays, for which no kernel is compiled."""
+    operands = [*(np.empty(0, dtype) for dtype in DTYPES), True, 1, 1.0, 1j]
+    for a, b in itertools.product(operands, operands):
+        if not np.ndim(a) and not np.ndim(b):
+            continue
+        if op not in ON_COMPLEX and any(is_complex(np.asarray(each).dtype) for each in (a, b)):
+            with pytest.raises(TypeError, match=f"{op}.*complex"):
+                getattr(tk, op)(a, b)
+        else:
+            check(op, a, b)
+
+
+@pytest.mark.matrix(COMPARISONS, [name for name in ALL_REALS if "float" not in name], ["uint64"])
+def test_integers_compare_exactly(op, dtype, rng):
+    x, compare = values(rng, dtype, (9, 40)).T, getattr(np, op)
+    exact = x.astype("i1" if bits_in(dtype) < 8 else dtype).astype(object)
+    for number in (0, -1, 8, 127, 256, -(2**63), 2**63, 2**64 - 1, 2**64, -(2**70)):
+        if dtype == "bool" and not -(2**63) <= number < 2**63:
+            continue
+        assert_same(getattr(tk, op)(x, number), compare(exact, number), number)
+        assert_same(getattr(tk, op)(number, x), compare(number, exact), number)
+        assert getattr(tk, op)(x, number).flags.f_contiguous
+        assert getattr(tk, op)(number, 2**64) == compare(number, 2**64, dtype=object)
+    wide = values(rng, "int64", 999), values(rng, "uint64", 999)
+    check(op, *wide)
+    check(op, *wide[::-1])
+
+
+@pytest.mark.parametrize(
+    ("alias", "op"),
+    {
+        "true_divide": "divide",
+        "mod": "remainder",
+        "pow": "power",
+        "atan2": "arctan2",
+        "bitwise_left_shift": "left_shift",
+        "bitwise_right_shift": "right_shift",
+    }.items(),
+)
+def test_aliases(alias, op):
+    assert getattr(tk, alias) is getattr(tk, op)
+
+
+@pytest.mark.matrix(["add", "divide"], ALL_REALS, ["uint8", "float16"])
+def test_scalars_on_either_side(op, dtype, rng):
     x = values(rng, dtype, 333)
     python = [
         True,
@@ -66,7 +157,7 @@ def test_scalars_on_either_side(dtype, rng):
         np.float64(2.5),
         ml_dtypes.bfloat16(3),
     ]
-    for scalar, op in itertools.product(python + typed, ["add", "divide"]):
+    for scalar in python + typed:
         check(op, x, scalar)
         check(op, scalar, x)
 
@@ -95,13 +186,6 @@ def test_numbers_and_lists(args):
 def test_a_python_float_is_rounded_once():
     x = 1 + 2**-8 + 2**-40  # through float32 it would be a tie, and give 1
     assert tk.add(np.zeros(1, "bfloat16"), x) == 1.0078125
-
-
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_every_16_bit_float(dtype, rng):
-    every = np.arange(2**16, dtype="u2").view(dtype)
-    for op in OPS:
-        check(op, every, np.concatenate([specials(dtype), values(rng, dtype, 8)])[:, None])
 
 
 def test_bool_bytes_other_than_one_are_true():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import REALS, run_python
+from support import DTYPES, REALS, run_python
 
 import tilekern as tk
 from tilekern._cli import bench
@@ -16,6 +16,7 @@ from tilekern._cli.main import main
 LAYERS = [
     "_language",
     "_compiler",
+    "_math",
     "_dtypes",
     "_kernels",
     "_registry",
@@ -111,3 +112,26 @@ def test_bench_checks_the_results(capsys, monkeypatch):
     monkeypatch.setattr(np, "add", np.subtract)
     assert main(["bench"]) == 1
     assert "DIFFER" in capsys.readouterr().out
+
+
+def test_the_ops_command(capsys):
+    assert main(["ops"]) == 0
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    dtypes = [line[-1] for line in lines[: len(DTYPES)]]
+    marks = {line[0]: dict(zip(dtypes, line[1:], strict=True)) for line in lines[len(DTYPES) :]}
+    assert sorted(dtypes) == sorted(DTYPES)
+    assert [marks["gcd"][dtype] for dtype in ("int4", "float32")] == ["x", "."]
+    assert {op for op in marks if marks[op]["complex64"] == "x"} == {
+        *(
+            "add",
+            "subtract",
+            "multiply",
+            "divide",
+            "power",
+            "equal",
+            "not_equal",
+            "axpy",
+            "fma",
+            "astype",
+        )
+    }

@@ -14,6 +14,18 @@ class Ops(Benchmark):
         self.call()
 
 
+class Merges(Benchmark):
+    params = (ops_with("skip_nan"), DTYPES)
+    param_names = ("op", "dtype")
+
+    def setup(self, op, dtype):
+        indices = array(2**20, "int64")
+        self.prepare(op, dtype, array(2**20, dtype), indices, array(2**20, dtype, 1), indices + 9)
+
+    def time_op(self, op, dtype):
+        self.call()
+
+
 class Shapes(Benchmark):
     params = ([(2**17, 8), (8, 2**17), (32, 50257), (2**18, 3)], [0, 1, None])
     param_names = ("shape", "axis")

@@ -1,5 +1,7 @@
 """Every elementwise op on every dtype, and the layouts of one."""
 
+import tilekern as tk
+
 from .common import DTYPES, Benchmark, array, operand_names, ops_with
 
 LAYOUTS = {
@@ -35,3 +37,43 @@ class Layouts(Benchmark):
 
     def time_multiply(self, layout, dtype):
         self.call()
+
+
+class Casts(Benchmark):
+    params = (DTYPES, ["from float32", "to float32"], [False, True])
+    param_names = ("dtype", "direction", "saturate")
+
+    def setup(self, dtype, direction, saturate):
+        source, to = (dtype, "float32") if direction == "to float32" else ("float32", dtype)
+        self.prepare("astype", dtype, array(2**20, source), to, saturate=saturate)
+
+    def time_astype(self, dtype, direction, saturate):
+        self.call()
+
+
+class Precision(Benchmark):
+    params = (ops_with("precision"), ["float32", "float64"], ["high", "fast"], [1, 1e30])
+    param_names = ("op", "dtype", "precision", "scale")
+
+    def setup(self, op, dtype, precision, scale):
+        self.prepare(
+            op, dtype, array(2**20, dtype) * scale, array(2**20, dtype, 1), precision=precision
+        )
+
+    def time_op(self, op, dtype, precision, scale):
+        self.call()
+
+
+class Specialized:
+    """Small fixed shapes, with and without their geometry compiled in."""
+
+    params = ([((4, 3), 3), ((12, 5), (12, 1)), ((8, 8), 8), ((256, 4), (256, 1))], [False, True])
+    param_names = ("shapes", "specialized")
+
+    def setup(self, shapes, specialized):
+        self.x, self.y = (array(shape, "float32") for shape in shapes)
+        self.add = tk.specialize(tk.add, self.x, self.y, self.x) if specialized else tk.add
+        self.add(self.x, self.y, self.x)
+
+    def time_add(self, shapes, specialized):
+        self.add(self.x, self.y, self.x)

@@ -1,125 +1,169 @@
-"""The decorators that turn a declaration in `ops/` into a public function.
+"""The decorators that turn a declaration in `ops/` into a public function."""
 
-Each function first offers its arguments, untouched, to the compiled entry. Bytes mean that it did
-not take them.
-"""
-
+import dataclasses
+import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._dtypes.table import REALS, DType
-from .._kernels.rules import Rule, Rules
-from .._planning.calls import ElementwiseOp, ReductionOp
-from .._planning.promotion import like_ufunc, scaled_sum
+from .._dtypes.table import REALS, Group
+from .._kernels.rules import OnBits, Rule, Rules
+from .._planning import promotion
+from .._planning.ops import ElementwiseOp, Op, ReductionOp
+from .._planning.promotion import Promotion
 from .._planning.reductions import Output
-from .._runtime import programs
-from .dispatch import AnyCall, ElementwiseCall, ReductionCall, perform
-from .signatures import ArgReduction, Axpy, Binary, Casting, DTypeLike, Operand, Out, Reduced
+from . import functions, signatures
+from .bound import AnyCall, ElementwiseCall, ReductionCall
+from .dispatch import perform
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Group = frozenset[DType]
+Declaration: TypeAlias = Callable[..., Any]
+ByGroup: TypeAlias = Mapping[Group, Rule]
+_EITHER_CONSTANT = (), (0,), (1,)
 
 
 class Declared(NamedTuple):
-    op: ElementwiseOp | ReductionOp
+    ops: tuple[Op, ...]  # the default, then what `precision`, `saturate` or `skip_nan` selects
+    make: Callable[..., Callable[..., Any]]  # one of `functions`
     function: Callable[..., Any]
-    bind: Callable[..., AnyCall]  # from the function's arguments, all given by position
 
 
 OPS: dict[str, Declared] = {}
 
 
-def _publish(
-    function: Function, declaration: Callable[..., Any], op: Any, bind: Callable[..., AnyCall]
-) -> Function:
-    function.__name__ = function.__qualname__ = op.name
-    function.__doc__, function.__module__ = declaration.__doc__, "tilekern"
-    OPS[op.name] = Declared(op, function, bind)
+def bind(op: Op, *arguments: Any) -> AnyCall:
+    if isinstance(op, ReductionOp):
+        return ReductionCall(op, *arguments)
+    return ElementwiseCall(op, *arguments)
+
+
+def public_function(make: Callable[..., Any], ops: tuple[Op, ...], doc: str | None) -> Any:
+    function = make(lambda *arguments: perform(bind(*arguments)), *ops)
+    function.__name__ = function.__qualname__ = ops[0].name
+    function.__doc__, function.__module__ = doc, "tilekern"
+    if isinstance(ops[0], ElementwiseOp):  # positional-only, so their names are only for show
+        code, names = function.__code__, ops[0].parameters
+        old = code.co_varnames[: len(names)]
+        function.__code__ = code.replace(co_varnames=names + code.co_varnames[len(names) :])
+        renamed = dict(zip(old, names, strict=True))
+        function.__annotations__ = {
+            renamed.get(k, k): v for k, v in function.__annotations__.items()
+        }
     return function
 
 
+def _publish(make: Callable[..., Any], declaration: Declaration, *ops: Op) -> Any:
+    OPS[ops[0].name] = Declared(ops, make, public_function(make, ops, declaration.__doc__))
+    return OPS[ops[0].name].function
+
+
+def _elementwise(
+    declaration: Declaration,
+    on: Group,
+    special: ByGroup | None,
+    cost: int,
+    constant_sets: tuple[tuple[int, ...], ...],
+    promote: Promotion | None = None,
+    **fields: Any,
+) -> ElementwiseOp:
+    name, parameters = declaration.__name__, tuple(inspect.signature(declaration).parameters)
+    on_bits = parameters == ("loop", "target")
+    by_group = dict(special or {})
+    by_group.setdefault(on, OnBits(declaration) if on_bits else declaration)
+    return ElementwiseOp(
+        name,
+        ("x1", "x2") if on_bits or promote is None else parameters,
+        (Rules(name, by_group, cost, constant_sets),),
+        promote or promotion.like_ufunc(getattr(np, name)),
+        **fields,
+    )
+
+
 def binary(
-    on: Group, special: Mapping[Group, Rule] | None = None, *, cost: int = 0
-) -> Callable[[Callable[..., Any]], Binary]:
-    """An op that NumPy has under the rule's name. The rule serves `on`, but for the `special` dtypes."""
+    on: Group,
+    special: ByGroup | None = None,
+    *,
+    cost: int = 0,
+    result_like: np.ufunc | None = None,
+    compares: bool = False,
+) -> Callable[[Declaration], signatures.Binary]:
+    """An op of two operands, promoted as by NumPy's ufunc of its name unless `result_like` is given.
 
-    def declare(rule: Callable[..., Any]) -> Binary:
-        name = rule.__name__
-        rules = Rules(name, {**(special or {}), on: rule}, cost, ((), (0,), (1,)))
-        op = ElementwiseOp(name, ("x1", "x2"), rules, like_ufunc(getattr(np, name)))
+    The declaration is the rule for `on`, but for the `special` dtypes. One whose parameters are
+    `(loop, target)` makes a rule on stored bits instead.
+    """
 
-        def bind(x1: Any, x2: Any, *rest: Any) -> AnyCall:
-            return ElementwiseCall(op, (x1, x2), *rest)
-
-        def function(
-            x1: Operand,
-            x2: Operand,
-            /,
-            out: Out = None,
-            *,
-            where: Operand = True,
-            casting: Casting = "same_kind",
-            dtype: DTypeLike | None = None,
-        ) -> Any:
-            result = programs.replay(4, x1, x2, out, where, op, casting, dtype)
-            if type(result) is bytes:
-                return perform(bind(x1, x2, out, where, casting, dtype))
-            return result
-
-        return _publish(function, rule, op, bind)
+    def declare(rule: Declaration) -> Any:
+        promote = promotion.result_like(result_like) if result_like else None
+        op = _elementwise(rule, on, special, cost, _EITHER_CONSTANT, promote, compares=compares)
+        return _publish(functions.binary, rule, op)
 
     return declare
 
 
-def scaled(
-    on: Group, special: Mapping[Group, Rule] | None = None
-) -> Callable[[Callable[..., Any]], Axpy]:
+def binary_with_precision(
+    on: Group, special: ByGroup, *, fast: ByGroup, cost: int, **fields: Any
+) -> Callable[[Declaration], signatures.WithPrecision]:
+    """Like `binary`. `precision="fast"` takes the `fast` rules, for the dtypes that have one."""
+
+    def declare(rule: Declaration) -> Any:
+        op = _elementwise(rule, on, special, cost, _EITHER_CONSTANT, **fields)
+        quicker = dataclasses.replace(op.rules[0], name=f"{op.name}_fast", by_group=fast)
+        fast_op = dataclasses.replace(op, rules=(quicker, *op.rules))
+        return _publish(functions.with_precision, rule, op, fast_op)
+
+    return declare
+
+
+def scaled(on: Group, special: ByGroup) -> Callable[[Declaration], signatures.Axpy]:
     """An op of a scalar factor and two arrays, which alone decide the dtype."""
 
-    def declare(rule: Callable[..., Any]) -> Axpy:
-        name = rule.__name__
-        rules = Rules(name, {**(special or {}), on: rule}, 0, ((0,),))
-        op = ElementwiseOp(name, ("alpha", "x", "y"), rules, scaled_sum, scalars=(0,))
-
-        def bind(alpha: Any, x: Any, y: Any, *rest: Any) -> AnyCall:
-            return ElementwiseCall(op, (alpha, x, y), *rest)
-
-        def function(
-            alpha: Operand,
-            x: Operand,
-            y: Operand,
-            /,
-            out: Out = None,
-            *,
-            where: Operand = True,
-            casting: Casting = "same_kind",
-            dtype: DTypeLike | None = None,
-        ) -> Any:
-            result = programs.replay(5, alpha, x, y, out, where, op, casting, dtype)
-            if type(result) is bytes:
-                return perform(bind(alpha, x, y, out, where, casting, dtype))
-            return result
-
-        return _publish(function, rule, op, bind)
+    def declare(rule: Declaration) -> Any:
+        op = _elementwise(rule, on, special, 0, ((0,),), promotion.scaled_sum, scalars=(0,))
+        return _publish(functions.ternary, rule, op)
 
     return declare
 
 
-def arg_reduction(declaration: Callable[[], Output]) -> ArgReduction:
-    """A reduction with one result, which the declaration returns."""
-    op = ReductionOp(declaration.__name__, (declaration(),), REALS)
+def ternary(on: Group, special: ByGroup) -> Callable[[Declaration], signatures.Ternary]:
+    """An op that is promoted as a product and then a sum."""
 
-    def bind(*args: Any) -> AnyCall:
-        return ReductionCall(op, *args)
+    def declare(rule: Declaration) -> Any:
+        op = _elementwise(rule, on, special, 0, ((), (0,), (1,), (1, 2)), promotion.product_sum)
+        return _publish(functions.ternary, rule, op)
 
-    def function(
-        x: Operand, /, axis: Reduced = None, out: Out = None, *, keepdims: bool = False
-    ) -> Any:
-        result = programs.replay(2, x, out, op, axis, keepdims)
-        if type(result) is bytes:
-            return perform(bind(x, axis, out, keepdims))
-        return result
+    return declare
 
-    return _publish(function, declaration, op, bind)
+
+def conversion(declaration: Callable[[bool], Rules]) -> signatures.Conversion:
+    """An op from one dtype to another. The declaration gives the rules for each `saturate`."""
+    name, promote = declaration.__name__, promotion.conversion
+    ops = (
+        ElementwiseOp(name, ("x",), (declaration(saturate),), promote, keeps_byte_order=True)
+        for saturate in (False, True)
+    )
+    return _publish(functions.conversion, declaration, *ops)  # type: ignore[no-any-return]
+
+
+def merge(declaration: Callable[[bool], Rules]) -> signatures.Merge:
+    """An op from two (value, index) pairs to one. The declaration gives the rules for each `skip_nan`."""
+    name, promote = declaration.__name__, promotion.values_and_indices
+    ops = (
+        ElementwiseOp(
+            name,
+            ("v0", "i0", "v1", "i1"),
+            (declaration(skip_nan),),
+            promote,
+            results=2,
+            indices=(1, 3, 5),
+        )
+        for skip_nan in (False, True)
+    )
+    return _publish(functions.merge, declaration, *ops)  # type: ignore[no-any-return]
+
+
+def arg_reduction(declaration: Callable[[], tuple[Output, ...]]) -> signatures.ArgReduction:
+    """A reduction with the one or two results that the declaration returns."""
+    op = ReductionOp(declaration.__name__, declaration(), REALS)
+    make = functions.reduction if len(op.outputs) == 1 else functions.pair_reduction
+    return _publish(make, declaration, op)  # type: ignore[no-any-return]

@@ -1,17 +1,23 @@
-"""`explain` and `variants`."""
+"""`explain`, `specialize` and `variants`."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeVar
 
 from .._dtypes.table import DTYPES, DType
-from .._planning.calls import ElementwiseOp, ReductionOp, loop_for
+from .._planning.calls import loop_for
 from .._planning.layout import RANK
-from .declare import OPS, Declared
-from .dispatch import AnyCall, ElementwiseCall
+from .._planning.ops import Op, ReductionOp
+from .._planning.promotion import Request
+from .._runtime import programs
+from .bound import AnyCall, ElementwiseCall
+from .declare import OPS, Declared, bind, public_function
+from .dispatch import program_for
+from .geometry import geometry_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -67,21 +73,22 @@ def declared(caller: str, op: Any) -> Declared:
     return OPS[name]
 
 
-def bound_call(entry: Declared, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AnyCall:
-    arguments = inspect.signature(entry.function).bind(*args, **kwargs)
-    arguments.apply_defaults()
-    return entry.bind(*arguments.arguments.values())
+def _bound(entry: Declared, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AnyCall:
+    """Copies of the ops have no programs, so a function made from them computes nothing."""
+    inspect.signature(entry.function).bind(*args, **kwargs)
+    call: AnyCall = entry.make(bind, *map(dataclasses.replace, entry.ops))(*args, **kwargs)
+    return call
 
 
 def explain(op: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> Plan:
     """The plan of `op(*args, **kwargs)`. Nothing is compiled, computed or written."""
-    call = bound_call(declared("explain", op), args, kwargs)
+    call = _bound(declared("explain", op), args, kwargs)
     main = call.plan().main
     if main is None:
         return Plan(call.op.name, (1, 1, 1, 0), (), {}, ((),) * RANK, "none", (), (0, 0), 1)
     shape, operands = main.layout
     if isinstance(call, ElementwiseCall):
-        names = [*call.op.parameters, "out", "where"]
+        names = [*call.op.parameters, "out", "where" if call.op.results == 1 else "second out"]
     else:
         names, operands = ["x", "out", "second out"], [operands[0], *operands[2:]]
     strides = {name: each.strides[-RANK:] for name, each in zip(names, operands, strict=False)}
@@ -101,21 +108,40 @@ def explain(op: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> Plan:
     )
 
 
+def specialize(op: Function | str, /, *args: Any, **kwargs: Any) -> Function:
+    """`op`, compiled for just the dtypes, extents and strides of these arguments.
+
+    The function has the op's signature, and raises ValueError on any others. Nothing is computed now.
+
+    >>> x = np.ones((4, 3), "f4")
+    >>> scale = tk.specialize(tk.multiply, x, x[0])
+    >>> scale(x, np.float32([1, 2, 3]))[0]
+    array([1., 2., 3.], dtype=float32)
+    """
+    entry = declared("specialize", op)
+    geometry = geometry_of(_bound(entry, args, kwargs))
+    ops = tuple(dataclasses.replace(each, geometry=geometry) for each in entry.ops)
+    programs.link(program_for(_bound(entry._replace(ops=ops), args, kwargs)))
+    function: Function = public_function(entry.make, ops, entry.function.__doc__)
+    return function
+
+
 def variants() -> list[Variant]:
     """Every op and dtype that this installation can run. Each is compiled on first use."""
     return [
         Variant(name, dtype.name)
         for name, entry in OPS.items()
         for dtype in DTYPES.values()
-        if _accepts(entry.op, dtype)
+        if accepts(entry.ops[0], dtype)
     ]
 
 
-def _accepts(op: ElementwiseOp | ReductionOp, dtype: DType) -> bool:
+def accepts(op: Op, dtype: DType) -> bool:
     if isinstance(op, ReductionOp):
         return dtype in op.dtypes
+    types = [int if n in op.indices else dtype.numpy for n in range(len(op.parameters))]
     try:
-        loop_for(op, [np.empty((), dtype.numpy)] * len(op.parameters), None, "same_kind", None)
+        loop_for(op, Request(op.name, types))
     except TypeError:
         return False
     return True

@@ -3,13 +3,13 @@
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
-
-__all__ = ["ArgReduction", "Axpy", "Binary", "Casting", "DTypeLike", "Operand", "Out", "Reduced"]
+from numpy.typing import ArrayLike
+from numpy.typing import DTypeLike as DTypeLike
 
 Operand: TypeAlias = ArrayLike
 Out: TypeAlias = np.ndarray[Any, Any] | tuple[np.ndarray[Any, Any] | None, ...] | None
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+Precision: TypeAlias = Literal["high", "fast"]
 Reduced: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
 
 
@@ -43,6 +43,64 @@ class Axpy(Protocol):
         where: Operand = True,
         casting: Casting = "same_kind",
         dtype: DTypeLike | None = None,
+    ) -> Any: ...
+
+
+class WithPrecision(Protocol):
+    __name__: str
+
+    def __call__(
+        self,
+        x1: Operand,
+        x2: Operand,
+        /,
+        out: Out = None,
+        *,
+        where: Operand = True,
+        casting: Casting = "same_kind",
+        dtype: DTypeLike | None = None,
+        precision: Precision = "high",
+    ) -> Any: ...
+
+
+class Ternary(Protocol):
+    __name__: str
+
+    def __call__(
+        self,
+        a: Operand,
+        b: Operand,
+        c: Operand,
+        /,
+        out: Out = None,
+        *,
+        where: Operand = True,
+        casting: Casting = "same_kind",
+        dtype: DTypeLike | None = None,
+    ) -> Any: ...
+
+
+class Conversion(Protocol):
+    __name__: str
+
+    def __call__(
+        self, x: Operand, dtype: DTypeLike, /, out: Out = None, *, saturate: bool = False
+    ) -> Any: ...
+
+
+class Merge(Protocol):
+    __name__: str
+
+    def __call__(
+        self,
+        v0: Operand,
+        i0: Operand,
+        v1: Operand,
+        i1: Operand,
+        /,
+        out: Out = None,
+        *,
+        skip_nan: bool = False,
     ) -> Any: ...
 
 

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from . import bench, info
+from . import bench, info, ops
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="tilekern", description="Tile kernels for NumPy arrays.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in {"info": info, "bench": bench}.items():
+    for name, command in {"info": info, "ops": ops, "bench": bench}.items():
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         subparser.set_defaults(run=command.run)
     options = parser.parse_args(argv)

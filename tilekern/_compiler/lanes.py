@@ -1,5 +1,6 @@
 """Emitters for the primitives on lanes."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -9,10 +10,10 @@ from llvmlite import ir
 from .._language import lanes
 from .._language.elements import Element, Vector, boolean, int64
 from .operators import alike, convert
-from .values import BOOL, INT32, Code, Value, emits, llvm_type, suffix
+from .values import BOOL, FLOAT, INT32, Code, Value, emits, llvm_type, suffix
 
 
-def _lanewise(code: Code, intrinsic: str, *values: Value) -> Value:
+def _lanewise(intrinsic: str, code: Code, *values: Value) -> Value:
     operands = alike(code, *values)
     vector = operands[0].type
     name = f"llvm.{intrinsic}.{suffix(vector)}"
@@ -30,13 +31,54 @@ def _bitcast(code: Code, value: Value, to: Element | Value) -> Value:
 def _fma(code: Code, a: Value, b: Value, c: Value) -> Any:
     a, b, c = alike(code, a, b, c)
     if a.type.element.kind == "float":
-        return _lanewise(code, "fma", a, b, c)
+        return _lanewise("fma", code, a, b, c)
     return code.call(operator.add, code.call(operator.mul, a, b), c)
 
 
-@emits(lanes.swap_bytes)
-def _swap_bytes(code: Code, value: Value) -> Value:
-    return _lanewise(code, "bswap", value)
+@emits(lanes.polynomial)
+def _polynomial(code: Code, x: Value, coefficients: tuple[float, ...]) -> Any:
+    total = Value(FLOAT, llvm_type(FLOAT)(coefficients[-1]))
+    for coefficient in reversed(coefficients[:-1]):
+        total = _fma(code, total, x, Value(FLOAT, llvm_type(FLOAT)(coefficient)))
+    return total
+
+
+@emits(lanes.by_width)
+def _by_width(code: Code, example: Value, *choices: Any) -> Any:
+    halvings = (64 // example.type.element.bits).bit_length() - 1
+    return choices[max(0, len(choices) - 1 - halvings)]
+
+
+@emits(lanes.signed)
+def _signed(code: Code, value: Value) -> Value:
+    return _bitcast(code, value, Element("int", value.type.element.bits))
+
+
+@emits(lanes.unsigned)
+def _unsigned(code: Code, value: Value) -> Value:
+    return _bitcast(code, value, Element("uint", value.type.element.bits))
+
+
+def _saturating(name: str, code: Code, a: Value, b: Value) -> Value:
+    return _lanewise(f"{'s' if a.type.element.kind == 'int' else 'u'}{name}.sat", code, a, b)
+
+
+emits(lanes.saturating_add)(functools.partial(_saturating, "add"))
+emits(lanes.saturating_subtract)(functools.partial(_saturating, "sub"))
+for _primitive, _intrinsic in {
+    lanes.sqrt: "sqrt",
+    lanes.floor: "floor",
+    lanes.trunc: "trunc",
+    lanes.with_sign: "copysign",
+    lanes.swap_bytes: "bswap",
+}.items():
+    emits(_primitive)(functools.partial(_lanewise, _intrinsic))
+
+
+@emits(lanes.trailing_zeros)
+def _trailing_zeros(code: Code, value: Value) -> Value:
+    name, zero_is_undefined = f"llvm.cttz.{suffix(value.type)}", ir.IntType(1)(1)
+    return Value(value.type, code.call_named(name, value.llvm.type, value.llvm, zero_is_undefined))
 
 
 def _mask_bits(code: Code, mask: Value) -> Any:
@@ -84,6 +126,17 @@ def _pick(code: Code, a: Value, b: Value, picks: Sequence[int]) -> Value:
 @emits(lanes.shuffle)
 def _shuffle(code: Code, value: Value, picks: tuple[int, ...]) -> Value:
     return _pick(code, value, value, picks)
+
+
+@emits(lanes.deinterleave)
+def _deinterleave(code: Code, value: Value) -> tuple[Value, ...]:
+    return tuple(_pick(code, value, value, range(first, value.type.length, 2)) for first in (0, 1))
+
+
+@emits(lanes.interleave)
+def _interleave(code: Code, even: Value, odd: Value) -> Value:
+    length = even.type.length
+    return _pick(code, even, odd, [n // 2 + n % 2 * length for n in range(2 * length)])
 
 
 @emits(lanes.transpose)

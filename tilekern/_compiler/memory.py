@@ -102,6 +102,11 @@ def _atomic_replace(code: Code, address: Value, old: Value, new: Value) -> Value
     return Value(BOOL, code.builder.extract_value(outcome, 1))
 
 
+@emits(memory.assume)
+def _assume(code: Code, condition: Value) -> None:
+    code.builder.assume(condition.llvm)
+
+
 @emits(memory.pause)
 def _pause(code: Code) -> None:
     if code.target.triple.startswith("x86_64"):

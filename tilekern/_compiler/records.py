@@ -24,10 +24,11 @@ def _size(item: type) -> Any:
     return WORD(records.WORD * records.words_in(item))
 
 
-def _item_at(code: Code, item: type, address: Any) -> Value:
-    if item is int:
-        return Value(INTEGER, code.builder.load(code.pointer(address)))
-    return Value(Reference(item), address)
+def _load_word(code: Code, owner: Value, address: Any) -> Any:
+    word = code.builder.load(code.pointer(address))
+    if owner.type.is_read_only:
+        word.set_metadata("invariant.load", code.builder.module.add_metadata([]))
+    return word
 
 
 def _item_address(code: Code, span: Value, index: Value) -> Any:
@@ -52,6 +53,11 @@ def _record_at(code: Code, record: type, address: Value) -> Value:
     return Value(Reference(record), address.llvm)
 
 
+@emits(memory.read_only)
+def _read_only(code: Code, record: type, address: Value) -> Value:
+    return Value(Reference(record, True), address.llvm)
+
+
 @emits(memory.address_of)
 def _address_of(code: Code, value: Value, field: str | None = None) -> Value:
     if isinstance(value.type, Span):
@@ -66,14 +72,18 @@ def _length(code: Code, span: Value) -> Value:
 
 
 @emits(getattr)
-def _read_field(code: Code, record: Value, name: str) -> Value:
+def _read_field(code: Code, record: Any, name: str) -> Any:
+    if not isinstance(record, Value):  # a module, or another constant
+        return getattr(record, name)
     builder, field = code.builder, records.fields_of(record.type.record)[name]
     address = _address_of(code, record, name).llvm
-    word = builder.load(code.pointer(address))
+    word = _load_word(code, record, address)
     if not field.is_list:
         return Value(INTEGER if field.item is int else Reference(field.item), word)
-    length = builder.load(code.pointer(builder.add(address, WORD(records.WORD))))
-    return Value(Span(field.item), _words(code, builder.add(address, word), length))
+    length = _load_word(code, record, builder.add(address, WORD(records.WORD)))
+    return Value(
+        Span(field.item, record.type.is_read_only), _words(code, builder.add(address, word), length)
+    )
 
 
 @emits(setattr)
@@ -91,7 +101,10 @@ def _write_field(code: Code, record: Value, name: str, value: Value) -> None:
 def _read_item(code: Code, items: Value | tuple[Any, ...], index: Value) -> Any:
     if isinstance(items, tuple):
         return items[index.constant]
-    return _item_at(code, items.type.item, _item_address(code, items, index))
+    address = _item_address(code, items, index)
+    if items.type.item is int:
+        return Value(INTEGER, _load_word(code, items, address))
+    return Value(Reference(items.type.item, items.type.is_read_only), address)
 
 
 @emits(operator.setitem)

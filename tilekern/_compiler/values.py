@@ -27,6 +27,7 @@ class Reference:
     """The type of a record: its address."""
 
     record: type
+    is_read_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Span:
     """The type of a run of records or words: its address and length."""
 
     item: type
+    is_read_only: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,25 +2,67 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
-from .._language.elements import Lanes, float32, float64, uint32
-from .._language.lanes import bitcast, select
+from .._language.elements import Lanes, float32, float64, int32, uint32
+from .._language.lanes import bitcast, like, select
 from .._language.target import Target
 from .codecs import codec
 from .table import DType
 
+_Conversion: TypeAlias = Callable[[Lanes], Lanes]
+
 
 @functools.cache
-def cast(source: DType, to: DType, target: Target) -> Callable[[Lanes], Lanes]:
+def cast(source: DType, to: DType, saturate: bool, target: Target) -> _Conversion:
     """From the stored bits of one dtype to those of another."""
-    if source is to:
+    if source is to and not saturate:
         return lambda bits: bits
     decode, encode = codec(source, target).decode, codec(to, target).encode
-    convert: Any = to.compute
-    if to.is_narrow_float and source.bits > 24 and source.compute != float32:
-        convert = _to_odd if source.kind == "float" or source.bits == 32 else _long_to_odd
+    part = _saturating(source.part, to.part) if saturate else _plain(source.part, to.part)
+    convert = _by_parts(part, source, to)
     return lambda bits: encode(convert(decode(bits)))
+
+
+def _by_parts(part: _Conversion, source: DType, to: DType) -> _Conversion:
+    """A real dtype takes a complex number's real part, and a bool asks whether either is nonzero."""
+    if source.kind != "complex":
+        return (lambda x: (part(x), like(part(x), 0))) if to.kind == "complex" else part
+    if to.kind == "complex":
+        return lambda z: (part(z[0]), part(z[1]))
+    return (lambda z: part(z[0]) | part(z[1])) if to.kind == "bool" else lambda z: part(z[0])
+
+
+@functools.cache
+def _plain(source: DType, to: DType) -> Any:
+    """Between the compute types of two real dtypes."""
+    compute = to.compute
+    if to.kind == "float" and to.is_narrow and source.bits > 24 and source.compute != float32:
+        return _to_odd if source.kind == "float" or source.bits == 32 else _long_to_odd
+    if source.kind == "float" and to.kind in ("int", "uint") and to.bits < 32:
+        return lambda value: compute(int32(value))
+    return compute
+
+
+@functools.cache
+def _saturating(source: DType, to: DType) -> Any:
+    convert = _plain(source, to)
+    if to.kind == "bool":
+        return convert
+    if to.format:
+        least, greatest = to.format.limits
+        return lambda value: min(greatest, max(least, convert(value)))  # which keeps NaN
+    low, high = to.limits
+    if source.format is None:
+        low, high = max(low, source.limits[0]), min(high, source.limits[1])
+        return lambda value: convert(min(max(value, low), high))
+    floor, ceiling = float(low), float(high + 1)  # exact, as zero or powers of two
+
+    def clamp(value: Lanes) -> Lanes:
+        inside = select(value <= floor, low, select(value != value, 0, convert(value)))
+        return select(value >= ceiling, high, inside)
+
+    return clamp
 
 
 def _to_odd(value: Lanes) -> Lanes:

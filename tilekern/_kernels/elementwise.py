@@ -12,8 +12,8 @@ from typing import Any
 from .._dtypes.codecs import Codec, codec
 from .._dtypes.table import DType
 from .._language.elements import Lanes, Vector
-from .._language.lanes import each, like
-from .._language.memory import load, record_at, store
+from .._language.lanes import any_lane, each, like, shuffle
+from .._language.memory import load, read_only, store
 from .._language.target import Target
 from .rules import Loop, OnBits, Rules
 from .tile import Tile, View
@@ -41,8 +41,9 @@ class Elementwise:
         rule = self.rules.find((inputs + outputs)[0])
         assert rule is not None
         on_bits = isinstance(rule, OnBits)
-        widest = max(max(d.storage.bits, d.compute.bits) for d in inputs + outputs)
-        lanes = _REGISTERS_PER_VALUE * 8 * target.vector_bytes // widest
+        is_costly = self.rules.cost >= _COSTLY  # such rules also widen small integers
+        widest = max(4 * is_costly, *(d.compute_dtype.itemsize for d in inputs + outputs))
+        lanes = _REGISTERS_PER_VALUE * target.vector_bytes // widest
 
         def port(make: Callable[..., Any], dtype: DType) -> Any:
             return make(dtype, lanes, _UNCHANGED if on_bits else codec(dtype, target))
@@ -56,8 +57,8 @@ class Elementwise:
             rule.make(self.loop, target) if isinstance(rule, OnBits) else rule,
             tuple(port(_writer, dtype) for dtype in outputs),
             lanes,
-            outputs[0].itemsize,
-            self.rules.cost < _COSTLY,
+            (outputs or inputs)[0].itemsize,
+            not is_costly,
         )
 
 
@@ -76,20 +77,22 @@ def _row_address(views: list[View], number: int, row: int) -> int:
 @functools.cache
 def _stream(dtype: DType, lanes: int, coding: Codec) -> tuple[Any, Any]:
     """An input is a pair of functions: one opens a row, one reads a vector from what that gave."""
-    vector, size, decode = Vector(dtype.storage, lanes), dtype.itemsize, coding.decode
+    parts, size, decode = dtype.parts, dtype.itemsize, coding.decode
+    vector = Vector(dtype.storage, lanes * parts)
 
     def read(start: int, col: int, count: int) -> Lanes:
-        return decode(load(vector, start + col * size, count))
+        return decode(load(vector, start + col * size, count * parts))
 
     return _row_address, read
 
 
 @functools.cache
 def _constant(dtype: DType, lanes: int, coding: Codec) -> tuple[Any, Any]:
-    one, vector, decode = Vector(dtype.storage, 1), Vector(dtype.storage, lanes), coding.decode
+    one, decode = Vector(dtype.storage, dtype.parts), coding.decode
+    picks = tuple(range(dtype.parts)) * lanes
 
     def spread(views: list[View], number: int, row: int) -> Lanes:
-        return decode(like(vector, load(one, _row_address(views, number, row))))
+        return decode(shuffle(load(one, _row_address(views, number, row)), picks))
 
     return spread, _held
 
@@ -100,10 +103,11 @@ def _held(value: Lanes, col: int, count: int) -> Lanes:
 
 @functools.cache
 def _writer(dtype: DType, lanes: int, coding: Codec) -> Any:
-    vector, size, encode = Vector(dtype.storage, lanes), dtype.itemsize, coding.encode
+    parts, size, encode = dtype.parts, dtype.itemsize, coding.encode
+    vector = Vector(dtype.storage, lanes * parts)
 
     def write(start: int, value: Lanes, col: int, count: int) -> None:
-        store(start + col * size, like(vector, encode(value)), count)
+        store(start + col * size, like(vector, encode(value)), count * parts)
 
     return write
 
@@ -121,32 +125,40 @@ def _kernel(
     outputs = tuple(range(len(readers), len(readers) + len(writers)))
     output_openers = (_row_address,) * len(writers)
     alignment = min(64, lanes * stored_size)
+    aligned = (outputs or inputs)[0]
     as_tuple = _unchanged if len(writers) > 1 else _single
+    verdict = _accepted if writers else any_lane
 
-    def step(sources: Any, targets: Any, col: int, count: int) -> None:
-        each(writers, targets, as_tuple(rule(*each(readers, sources, col, count))), col, count)
+    def step(sources: Any, targets: Any, col: int, count: int) -> Any:
+        result = rule(*each(readers, sources, col, count))
+        each(writers, targets, as_tuple(result), col, count)
+        return verdict(result)
 
     def kernel(address: int) -> int:
-        tile = record_at(Tile, address)
-        views, cols = tile.views, tile.cols
+        tile = read_only(Tile, address)
+        views, cols, refused = tile.views, tile.cols, 0
         for row in range(tile.rows):
             sources = each(openers, views, inputs, row)
             targets = each(output_openers, views, outputs, row)
             col = edge = 0
             if cols >= _ALIGN_FROM * lanes:
-                edge = (-targets[0] & (alignment - 1)) // stored_size
+                edge = (-_row_address(views, aligned, row) & (alignment - 1)) // stored_size
             while col < cols:
                 if edge > 0:
-                    step(sources, targets, col, edge)
+                    refused |= step(sources, targets, col, edge)
                     col += edge
                 while has_main_loop and col + lanes <= cols:
-                    step(sources, targets, col, lanes)
+                    refused |= step(sources, targets, col, lanes)
                     col += lanes
                 edge = min(lanes, cols - col)
-        return 0
+        return refused
 
     return kernel
 
 
 def _single(result: Lanes) -> tuple[Lanes]:
     return (result,)
+
+
+def _accepted(result: Lanes) -> bool:
+    return False

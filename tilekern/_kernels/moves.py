@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from .._language.elements import Element, Lanes, Vector, uint8
 from .._language.lanes import each, like, shuffle, transpose
-from .._language.memory import External, load, record_at, store, store_where
+from .._language.memory import External, load, read_only, store, store_where
 from .._language.target import Target
 from .tile import Tile
 
@@ -59,7 +59,7 @@ def _strided(item: Element) -> _Source:
     one = Vector(item, 1)
 
     def kernel(address: int) -> int:
-        tile = record_at(Tile, address)
+        tile = read_only(Tile, address)
         source, to, cols = tile.views[0], tile.views[1], tile.cols
         read_stride, write_stride = source.col_stride, to.col_stride
         for row in range(tile.rows):
@@ -83,7 +83,7 @@ def _stepped(vector: Vector, step: int) -> _Source:
     margin = lanes + (step > 1)  # a window ends in a gap, so another item must follow it
 
     def kernel(address: int) -> int:
-        tile = record_at(Tile, address)
+        tile = read_only(Tile, address)
         source, to, cols = tile.views[0], tile.views[1], tile.cols
         for row in range(tile.rows):
             read, write = source.address + row * source.row_stride, to.address + row * to.row_stride
@@ -112,7 +112,7 @@ def _transposed(vector: Vector) -> _Source:
     readers, writers, lines = (read,) * side, (write,) * side, tuple(range(side))
 
     def kernel(address: int) -> int:
-        tile = record_at(Tile, address)
+        tile = read_only(Tile, address)
         rows, cols, source, to = tile.rows, tile.cols, tile.views[0], tile.views[1]
         if rows < side or cols < side:
             return item_by_item(address)
@@ -134,7 +134,7 @@ def _spread(vector: Vector) -> _Source:
     one, size = Vector(vector.element, 1), vector.element.bits // 8
 
     def kernel(address: int) -> int:
-        tile = record_at(Tile, address)
+        tile = read_only(Tile, address)
         source, to, length = tile.views[0], tile.views[1], tile.cols * size
         read, write, read_stride = source.address, to.address, source.row_stride
         if length <= SPILL:
@@ -152,7 +152,7 @@ def _spread(vector: Vector) -> _Source:
 
 def _repeat_first_row(address: int) -> int:
     """Fills a dense buffer with one contiguous row, doubling what is there."""
-    tile = record_at(Tile, address)
+    tile = read_only(Tile, address)
     to = tile.views[1]
     filled = tile.cols * to.col_stride
     total = tile.rows * filled
@@ -171,7 +171,7 @@ def _masked(vector: Vector) -> _Source:
         return view.address + row * view.row_stride, view.col_stride
 
     def kernel(address: int) -> int:
-        tile = record_at(Tile, address)
+        tile = read_only(Tile, address)
         views, cols = tile.views, tile.cols
         for row in range(tile.rows):
             (read, read_stride), (mask, mask_stride) = at(views[0], row), at(views[1], row)

@@ -18,7 +18,7 @@ from .._dtypes.order import Order, rank_dtype, ranking
 from .._dtypes.table import EVERY, DType
 from .._language.elements import Lanes, Vector, int64
 from .._language.lanes import any_lane, bitcast, first_lane, first_lanes, largest_lane, like, select
-from .._language.memory import address_of, load, on_stack, record_at, store
+from .._language.memory import address_of, load, on_stack, read_only, store
 from .._language.target import Target
 from .rules import Loop, OnBits, Rules
 from .tile import Tile
@@ -86,7 +86,7 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
         return begin  # another thread has changed the data; stay inside the row
 
     def kernel(address: int) -> int:
-        tile = record_at(Tile, address)
+        tile = read_only(Tile, address)
         views, cols = tile.views, tile.cols
         for row in range(tile.rows):
             start = views[0].address + row * views[0].row_stride
@@ -131,7 +131,7 @@ def _across(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Ca
             store(value_at, select(wins, value, load(vector, value_at)))
 
     def kernel(address: int) -> int:
-        tile = record_at(Tile, address)
+        tile = read_only(Tile, address)
         views, rows, cols = tile.views, tile.rows, tile.cols
         start, stride = views[0].address, views[0].row_stride
         best_ranks = address_of(on_stack(int, _STACK_WORDS))
@@ -181,7 +181,14 @@ def _merge(loop: Loop, target: Target) -> Callable[..., Lanes]:
     return merge
 
 
+def _is_lowest(loop: Loop, target: Target) -> Callable[..., Lanes]:
+    signed, lowest = loop.inputs[0].compute, loop.inputs[0].limits[0]
+    return lambda rank: bitcast(rank, signed) == lowest
+
+
 CLEAR = Rules("clear_winners", {EVERY: OnBits(_clear)})
 """Writes the rank and the index that every element beats."""
 MERGE = Rules("merge_winners", {EVERY: OnBits(_merge)})
 """Keeps the better of two (rank, index, value) triples."""
+ALL_SKIPPED = Rules("all_skipped", {EVERY: OnBits(_is_lowest)})
+"""Refuses the rank of a skipped NaN, which wins only where there is nothing else."""

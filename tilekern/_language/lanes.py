@@ -22,6 +22,50 @@ def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """`a*b + c`, rounded once."""
 
 
+def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
+    """Horner's rule with `fma`, for constant coefficients that start with the constant term."""
+
+
+def by_width(example: Lanes, *choices: Any) -> Any:
+    """The last choice for lanes of 64 bits, the one before for 32, and so on down to the first."""
+
+
+def signed(value: Lanes) -> Lanes:
+    """The same bits as signed integers."""
+
+
+def unsigned(value: Lanes) -> Lanes:
+    """The same bits as unsigned integers."""
+
+
+def sqrt(value: Lanes) -> Lanes:
+    """Correctly rounded."""
+
+
+def floor(value: Lanes) -> Lanes:
+    """Rounded down, still as floats."""
+
+
+def trunc(value: Lanes) -> Lanes:
+    """Rounded towards zero, still as floats."""
+
+
+def with_sign(value: Lanes, sign: Lanes) -> Lanes:
+    """C's `copysign`."""
+
+
+def saturating_add(a: Lanes, b: Lanes) -> Lanes:
+    """The integer sum, clamped to the lanes' range."""
+
+
+def saturating_subtract(a: Lanes, b: Lanes) -> Lanes:
+    """The integer difference, clamped to the lanes' range."""
+
+
+def trailing_zeros(value: Lanes) -> Lanes:
+    """How many low bits are zero. For 0 it is undefined."""
+
+
 def swap_bytes(value: Lanes) -> Lanes:
     """Each lane with its bytes reversed."""
 
@@ -44,6 +88,14 @@ def first_lanes(vector: Vector, count: int) -> Lanes:
 
 def shuffle(value: Lanes, picks: tuple[int, ...]) -> Lanes:
     """The lanes numbered in the constant `picks`."""
+
+
+def deinterleave(value: Lanes) -> Any:
+    """The even lanes and the odd ones."""
+
+
+def interleave(even: Lanes, odd: Lanes) -> Lanes:
+    """The reverse of `deinterleave`."""
 
 
 def transpose(rows: tuple[Lanes, ...]) -> Any:

@@ -29,6 +29,14 @@ def record_at(record: type, address: int) -> Any:
     """The record at an address."""
 
 
+def read_only(record: type, address: int) -> Any:
+    """The record at an address, given that neither it nor its lists change during this kernel."""
+
+
+def assume(condition: bool) -> None:
+    """Let the optimizer rely on a condition."""
+
+
 def address_of(value: object, field: str | None = None) -> Any:
     """The address of a span, of a record, or of one of its fields."""
 

@@ -36,15 +36,24 @@ def operand_at(op: str, position: int, argument: Argument, rank: int) -> Operand
         return Operand(position, row_for(op, np.dtype(_HELD_AS[type(argument)])), (0,) * rank)
     strides = broadcast_strides(argument.shape, argument.strides, rank)
     dtype = row_for(op, argument.dtype)
-    return Operand(position, dtype, strides, 0, not argument.dtype.isnative and dtype.itemsize > 1)
+    return Operand(
+        position, dtype, strides, 0, not argument.dtype.isnative and dtype.part.itemsize > 1
+    )
+
+
+def integer_holder(dtype: DType) -> DType:
+    """The dtype that NumPy requires a Python integer to fit. Into a sub-byte one it then wraps."""
+    if dtype.kind not in ("int", "uint"):
+        return DTYPES["int64"]
+    return DTYPES[{"int": "int16", "uint": "uint8"}[dtype.kind]] if dtype.is_narrow else dtype
 
 
 def integer_range(dtype: DType) -> tuple[int, int]:
     """The Python integers that reach this dtype by a plain cast from int64, as they do in NumPy."""
-    least, greatest = DTYPES["int64"].limits
-    if dtype.kind in ("int", "uint"):
-        return dtype.limits[0], min(dtype.limits[1], greatest)
-    return (least, greatest) if dtype.kind == "bool" else (-_EXACT_IN_FLOAT, _EXACT_IN_FLOAT)
+    if dtype.part.format:
+        return -_EXACT_IN_FLOAT, _EXACT_IN_FLOAT
+    low, high = integer_holder(dtype).limits
+    return low, min(high, DTYPES["int64"].limits[1])
 
 
 def source_of(argument: Argument, dtype: DType = DTYPES["bool"]) -> Source:

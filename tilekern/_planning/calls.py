@@ -3,37 +3,21 @@
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._dtypes.table import DType, row_for
-from .._kernels.rules import Loop, Rules
+from .._dtypes.table import DTYPES, DType, row_for
+from .._kernels.rules import Loop
 from .._runtime.program import ORIGIN, Program, Result, Sweep
-from .arguments import Argument, check_writable, hazards, operand_at, shape_of, source_of, type_of
+from .arguments import Argument, check_writable, hazards, operand_at, shape_of, source_of
 from .elementwise import Planned, plan_elementwise
 from .layout import Operand, broadcast, broadcast_strides, dense_strides, memory_order
-from .promotion import CASTINGS, Promotion, Request
-from .reductions import INDEX, Output, plan_reduction
+from .ops import ElementwiseOp, ReductionOp, Refusal
+from .promotion import CASTINGS, INDEX, Request, kind_rank
+from .reductions import Output, plan_reduction
 from .sweeps import Scratch
 from .tiling import THREAD_WORK
-
-
-@dataclass(frozen=True, eq=False)
-class ElementwiseOp:
-    name: str
-    parameters: tuple[str, ...]  # the inputs' names
-    rules: Rules
-    promotion: Promotion
-    scalars: tuple[int, ...] = ()  # the inputs that may have no axes
-
-
-@dataclass(frozen=True, eq=False)
-class ReductionOp:
-    name: str
-    outputs: tuple[Output, ...]
-    dtypes: frozenset[DType]
 
 
 class Call(NamedTuple):
@@ -41,68 +25,104 @@ class Call(NamedTuple):
     main: Planned | None  # None when there is nothing to compute
 
 
-def loop_for(
-    op: ElementwiseOp, inputs: Sequence[Argument], out: Any, casting: Any, dtype: Any
-) -> Loop:
-    if casting not in CASTINGS:
-        raise ValueError(f"{op.name}: casting must be one of {CASTINGS}, not {casting!r}")
-    types = [type_of(op.name, each) for each in inputs]
-    out_dtype = None if out is None else type_of(op.name, out)
-    loop = op.promotion(Request(op.name, types, out_dtype, dtype, casting))
-    if op.rules.find(loop.inputs[0]) is None:
-        raise TypeError(
-            f"{op.name}: dtype {loop.outputs[0]} is not supported; convert the operands"
-        )
+def loop_for(op: ElementwiseOp, request: Request) -> Loop:
+    if request.casting not in CASTINGS:
+        raise ValueError(f"{op.name}: casting must be one of {CASTINGS}, not {request.casting!r}")
+    for each in request.types:
+        if kind_rank(op.name, each) == kind_rank(op.name, complex):
+            _check_dtype(op, row_for(op.name, np.dtype(each)), DTYPES["complex64"])
+    loop = op.promotion(request)
+    _check_dtype(op, loop.inputs[0], loop.inputs[0])
     return loop
 
 
+def _check_dtype(op: ElementwiseOp, named: DType, tried: DType) -> None:
+    if op.rules_for(tried) is None:
+        raise TypeError(
+            f"{op.name}: dtype {named} is not supported; convert the operands to one that "
+            "`tilekern ops` lists for it"
+        )
+
+
 def elementwise_call(
-    op: ElementwiseOp, arguments: Sequence[Argument], casting: Any, dtype: Any, threads: int
+    op: ElementwiseOp, loop: Loop, arguments: Sequence[Argument], dtype: Any, threads: int
 ) -> Call:
-    """The arguments are the inputs, `out` or None, and `where`."""
-    *inputs, out, where = arguments
-    loop = loop_for(op, inputs, out, casting, dtype)
+    """The arguments are the inputs, an `out` or None for each result, and `where`."""
+    count = len(loop.inputs)
+    inputs, outs, where = arguments[:count], arguments[count:-1], arguments[-1]
+    masks = [] if where is True else [where]
+    shape = _elementwise_shape(op, inputs, outs, masks)
+    operands = [operand_at(op.name, n, each, len(shape)) for n, each in enumerate(inputs)]
+    order = memory_order(len(shape), [each.strides for each in operands])
+    is_swapped = op.keeps_byte_order and not np.dtype(dtype).isnative
+    results = []
+    for position, (out, stored) in enumerate(zip(outs, loop.outputs, strict=True), count):
+        result, target = _result(op.name, position, out, stored, shape, order, is_swapped)
+        results.append(result)
+        operands.append(target)
+    mask = [operand_at(op.name, len(operands), each, len(shape)) for each in masks]
+
+    scratch, main, sweeps = Scratch(), None, []
+    if all(shape):
+        rules = op.rules_for(loop.inputs[0])
+        assert rules is not None
+        if op.refusal and op.refusal.rules.find(loop.inputs[op.refusal.position]):
+            sweeps.append(_search(op.refusal, loop, shape, operands, mask, threads, scratch))
+        main = plan_elementwise(rules, loop, shape, operands + mask, threads, scratch)
+        sweeps.append(main.sweep)
+    sources = [source_of(*pair) for pair in zip(inputs, loop.inputs, strict=True)]
+    program = Program(
+        sources=[*sources, *map(source_of, [*outs, *masks])],
+        hazards=hazards(arguments, range(count, count + len(outs)), in_place=True),
+        results=results,
+        sweeps=sweeps,
+        scratch_bytes=scratch.size,
+        releases_gil=main is not None and main.work >= THREAD_WORK,
+    )
+    return Call(program, main)
+
+
+def _elementwise_shape(
+    op: ElementwiseOp, inputs: Sequence[Argument], outs: Sequence[Any], masks: Sequence[Any]
+) -> tuple[int, ...]:
     for n in op.scalars:
         if shape_of(inputs[n]):
             raise TypeError(
                 f"{op.name}: {op.parameters[n]} must be a scalar, not an array of shape {inputs[n].shape}"
             )
-    masks = [] if where is True else [where]
-    if masks and out is None:
+    given = [out for out in outs if out is not None]
+    if masks and not given:
         raise ValueError(
             f"{op.name}: where= needs an out, which keeps its values where the mask is False"
         )
-    if masks and where.dtype != bool:
-        raise TypeError(f"{op.name}: where= must be of dtype bool, not {where.dtype}")
-    outs = [] if out is None else [out]
-    shape = broadcast(op.name, [shape_of(each) for each in (*inputs, *masks, *outs)])
-    operands = [operand_at(op.name, n, each, len(shape)) for n, each in enumerate(inputs)]
-    if out is not None and out.shape != shape:
-        raise ValueError(
-            f"{op.name}: non-broadcastable output operand with shape {out.shape} doesn't match "
-            f"the broadcast shape {shape}; pass an out of that shape"
-        )
-    order = memory_order(len(shape), [each.strides for each in operands]) if out is None else []
-    result, target = _result(op.name, len(inputs), out, loop.outputs[0], shape, order)
-    operands += [
-        target,
-        *(operand_at(op.name, len(inputs) + 1, each, len(shape)) for each in masks),
-    ]
+    if masks and masks[0].dtype != bool:
+        raise TypeError(f"{op.name}: where= must be of dtype bool, not {masks[0].dtype}")
+    shape = broadcast(op.name, [shape_of(each) for each in (*inputs, *masks, *given)])
+    for out in given:
+        if out.shape != shape:
+            raise ValueError(
+                f"{op.name}: non-broadcastable output operand with shape {out.shape} doesn't match "
+                f"the broadcast shape {shape}; pass an out of that shape"
+            )
+    return shape
 
-    scratch = Scratch()
-    main = (
-        plan_elementwise(op.rules, loop, shape, operands, threads, scratch) if all(shape) else None
+
+def _search(
+    refusal: Refusal,
+    loop: Loop,
+    shape: tuple[int, ...],
+    operands: list[Operand],
+    mask: list[Operand],
+    threads: int,
+    scratch: Scratch,
+) -> Sweep:
+    """A sweep over one input's distinct elements that stops the program at a refused one."""
+    read = [operands[refusal.position], *mask]
+    shape = tuple(
+        n if any(each.strides[axis] for each in read) else 1 for axis, n in enumerate(shape)
     )
-    sources = [source_of(*pair) for pair in zip(inputs, loop.inputs, strict=True)]
-    program = Program(
-        sources=[*sources, source_of(out), *map(source_of, masks)],
-        hazards=hazards(arguments, range(len(inputs), len(inputs) + 1), in_place=True),
-        results=[result],
-        sweeps=[main.sweep] if main else [],
-        scratch_bytes=scratch.size,
-        releases_gil=main is not None and main.work >= THREAD_WORK,
-    )
-    return Call(program, main)
+    dtypes = loop.inputs[refusal.position], *(each.dtype for each in mask)
+    return plan_elementwise(refusal.rules, Loop(dtypes, ()), shape, read, threads, scratch).sweep
 
 
 def reduction_call(
@@ -130,7 +150,10 @@ def reduction_call(
         if output.part == "index":
             dtype, order = INDEX, list(reversed(range(len(shape))))
         else:
-            dtype, order = data.dtype, memory_order(len(shape), [[data.strides[n] for n in shown]])
+            dtype, order = (
+                output.dtype_for(data.dtype),
+                memory_order(len(shape), [[data.strides[n] for n in shown]]),
+            )
         result, target = _result(op.name, position, out, dtype, shape, order)
         strides = dict(zip(shown, target.strides, strict=True))
         operands.append(target._replace(strides=tuple(strides.get(n, 0) for n in range(x.ndim))))
@@ -140,7 +163,10 @@ def reduction_call(
     sweeps: list[Sweep] = []
     main = None
     if x.size:
-        sweeps, main = plan_reduction(op.outputs, x.shape, operands, threads, scratch)
+        are_new = all(out is None for out in outs)
+        sweeps, main = plan_reduction(
+            op.outputs, x.shape, operands, threads, scratch, outs_are_new=are_new
+        )
     program = Program(
         sources=[source_of(each) for each in arguments],
         hazards=hazards(arguments, range(1, len(arguments)), in_place=False),
@@ -153,7 +179,13 @@ def reduction_call(
 
 
 def _result(
-    op: str, position: int, out: Any, dtype: DType, shape: tuple[int, ...], order: list[int]
+    op: str,
+    position: int,
+    out: Any,
+    dtype: DType,
+    shape: tuple[int, ...],
+    order: list[int],
+    is_swapped: bool = False,
 ) -> tuple[Result, Operand]:
     if out is not None:
         check_writable(op, out)
@@ -161,8 +193,9 @@ def _result(
     strides = dense_strides(shape, order, dtype.itemsize)
     if math.prod(extent or 1 for extent in shape) * dtype.itemsize >= 2**63:
         raise ValueError(f"{op}: a result of shape {shape} is too big for an array of {dtype}")
-    operand = Operand(position, dtype, broadcast_strides(shape, strides, len(shape)))
-    return Result(position, dtype.numpy, list(shape), list(strides)), operand
+    operand = Operand(position, dtype, broadcast_strides(shape, strides, len(shape)), 0, is_swapped)
+    stored = dtype.numpy.newbyteorder() if is_swapped else dtype.numpy
+    return Result(position, stored, list(shape), list(strides)), operand
 
 
 def _reduced_axes(op: str, axis: Any, ndim: int) -> list[int]:

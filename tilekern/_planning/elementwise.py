@@ -37,8 +37,9 @@ def plan_elementwise(
 ) -> Planned:
     """The operands are the inputs, the outputs and perhaps a mask. The space is not empty."""
     count, dtypes = len(loop.inputs), loop.inputs + loop.outputs
-    operands = forwards(shape, operands, operands[count])
-    layout = normalize(shape, operands, operands[count])
+    leader = count if loop.outputs else 0
+    operands = forwards(shape, operands, operands[leader])
+    layout = normalize(shape, operands, operands[leader])
     element_work = rules.cost + sum(each.dtype.itemsize for each in operands if any(each.strides))
     element_work = max(element_work, 1)
     threads = threads_for(math.prod(shape) * element_work, available_threads)

@@ -5,37 +5,46 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._dtypes.table import DType, row_for
+from .._dtypes.table import DTYPES, DType, row_for
 from .._kernels.rules import Loop
 
 CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
+INDEX = DTYPES["int64"]
 _KIND_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2, "complex": 3}
 
 
 class Request(NamedTuple):
     op: str
     types: Sequence[Any]  # a dtype for each input, or int, float or complex for a Python number
-    out: np.dtype[Any] | None
-    dtype: Any
-    casting: Any
+    outs: Sequence[np.dtype[Any] | None] = (None,)
+    dtype: Any = None
+    casting: Any = "same_kind"
 
 
 Promotion: TypeAlias = Callable[[Request], Loop]
 
 
+def kind_rank(op: str, operand_type: Any) -> int:
+    """Bools, integers, floats and complex numbers, from 0 up."""
+    is_weak = not isinstance(operand_type, np.dtype)
+    return _KIND_RANKS[operand_type.__name__ if is_weak else row_for(op, operand_type).kind]
+
+
 def _resolve(ufunc: np.ufunc, request: Request) -> list[DType]:
-    op, types, out, dtype, casting = request
+    op, types, (out,), dtype, casting = request
     if dtype is not None:
         dtype = row_for(op, np.dtype(dtype)).numpy
-    if casting == "equiv":  # with which `resolve_dtypes` crashes on a Python number's type
+    # `resolve_dtypes` crashes on a Python number's type with "equiv", and compares two as objects.
+    if casting == "equiv" or (dtype in (None, bool) and all(each is int for each in types)):
         types = [np.dtype(each) for each in types]
     try:
         found = ufunc.resolve_dtypes((*types, out), signature=(None, None, dtype), casting=casting)
     except TypeError as error:
         names = " and ".join(getattr(each, "__name__", str(each)) for each in types)
-        error.add_note(
-            f"{op} of {names}: convert the operands, or pass another dtype=, out= or casting="
-        )
+        remedy = "convert the operands, or pass another dtype=, out= or casting="
+        if type(error) is TypeError:
+            raise TypeError(f"{op} of {names}: {error}; {remedy}") from None
+        error.add_note(f"{op} of {names}: {remedy}")  # NumPy's own classes take no message
         raise
     return [row_for(op, each) for each in found]
 
@@ -54,14 +63,57 @@ def _rounded_once(types: Sequence[Any], result: DType) -> Loop:
     return Loop(tuple(result if same else result.compute_dtype for same in is_result), (result,))
 
 
+def result_like(ufunc: np.ufunc) -> Promotion:
+    """The ufunc's result, from operands that are not first rounded to a narrow dtype."""
+    return lambda request: _rounded_once(request.types, _resolve(ufunc, request)[-1])
+
+
 def scaled_sum(request: Request) -> Loop:
     """As `add` of all but the first input, a factor that may not be of a higher kind."""
     factor, *terms = request.types
     result = _resolve(np.add, request._replace(types=terms))[-1]
-    kind = row_for(request.op, factor).kind if isinstance(factor, np.dtype) else factor.__name__
-    if _KIND_RANKS[kind] > _KIND_RANKS[result.kind]:
+    if kind_rank(request.op, factor) > _KIND_RANKS[result.kind]:
         raise TypeError(
-            f"{request.op}: alpha is of kind {kind}, which the result's dtype, {result}, cannot "
-            f"hold; convert the operands or pass a {kind} dtype="
+            f"{request.op}: alpha, of type {getattr(factor, '__name__', factor)}, is of a higher kind "
+            f"than the result's dtype, {result}; convert the operands or pass a dtype= of its kind"
         )
     return _rounded_once([float, *terms], result)
+
+
+def product_sum(request: Request) -> Loop:
+    """As `add(multiply(a, b), c)`."""
+    *factors, term = request.types
+    product = _resolve(np.multiply, request._replace(types=factors, outs=(None,)))[-1]
+    result = _resolve(np.add, request._replace(types=[product.numpy, term]))[-1]
+    return _rounded_once(request.types, result)
+
+
+def conversion(request: Request) -> Loop:
+    """From the input's dtype to the one asked for."""
+    op, (source,), (out,), dtype, _ = request
+    result = row_for(op, np.dtype(source if dtype is None else dtype))
+    _check_out(op, result, out, "same_kind")
+    return Loop((row_for(op, np.dtype(source)),), (result,))
+
+
+def values_and_indices(request: Request) -> Loop:
+    """Two (value, index) pairs to one. Values of different dtypes meet as in `maximum`."""
+    op, (first, first_index, second, second_index) = request.op, request.types
+    if isinstance(first, np.dtype) and isinstance(second, np.dtype) and first.name == second.name:
+        value = row_for(op, first)
+    else:
+        value = _resolve(np.maximum, Request(op, [first, second]))[-1]
+    for index in map(np.dtype, (first_index, second_index)):
+        if row_for(op, index).kind not in ("int", "uint") or not np.can_cast(index, np.intp):
+            raise TypeError(f"{op}: indices of dtype {index} do not fit np.intp; convert them")
+    _check_out(op, value, request.outs[0], "same_kind")
+    _check_out(op, INDEX, request.outs[-1], "safe")
+    return Loop((value, INDEX) * 2, (value, INDEX))
+
+
+def _check_out(op: str, result: DType, out: np.dtype[Any] | None, casting: Any) -> None:
+    if out is not None and not np.can_cast(result.numpy, out, casting):
+        raise TypeError(
+            f"{op}: a result of dtype {result} cannot go into an out of dtype {out} with casting "
+            f"rule {casting!r}; pass an out of dtype {result}"
+        )

@@ -8,17 +8,17 @@ import math
 from typing import Literal, NamedTuple
 
 from .._dtypes.order import Order, rank_dtype
-from .._dtypes.table import DTYPES, DType
+from .._dtypes.table import DType
 from .._kernels.elementwise import Elementwise
-from .._kernels.rules import CAST, Loop
-from .._kernels.scans import CLEAR, MAX_ROW_BYTES, MAX_ROWS, MERGE, Scan
+from .._kernels.rules import CAST, Loop, Rules
+from .._kernels.scans import ALL_SKIPPED, CLEAR, MAX_ROW_BYTES, MAX_ROWS, MERGE, Scan
 from .._runtime.program import EVERY_TILE, GROUP_END, GROUP_START, SCRATCH, Sweep
 from .elementwise import Planned, plan_elementwise
 from .layout import Layout, Operand, dense_strides, normalize
+from .promotion import INDEX
 from .sweeps import Scratch, SweepBuilder, View
 from .tiling import BUFFER_BYTES, THREAD_WORK, Tiling, cut, streamed_elements, threads_for
 
-INDEX = DTYPES["int64"]
 _PARTS = "rank", "index", "value"  # of the winners
 _FEW_RESULTS = 4096
 _MOST_WINNERS = 2048  # in a tile
@@ -31,6 +31,12 @@ class Output(NamedTuple):
 
     order: Order
     part: Literal["index", "value"] = "index"
+    widens: bool = False  # a sub-byte integer's value becomes a byte, as in NumPy's reductions
+
+    def dtype_for(self, data: DType) -> DType:
+        if self.part == "index":
+            return INDEX
+        return data.compute_dtype if self.widens and not data.format else data
 
 
 class _Winners(NamedTuple):
@@ -41,12 +47,23 @@ class _Winners(NamedTuple):
     value: Operand
 
 
+def scans_for(outputs: tuple[Output, ...], dtype: DType, along_rows: bool) -> list[Scan]:
+    """One for each order, in the outputs' sequence."""
+    valued = {output.order for output in outputs if output.part == "value"}
+    return [
+        Scan(order.on(dtype), dtype, along_rows, order in valued)
+        for order in dict.fromkeys(output.order for output in outputs)
+    ]
+
+
 def plan_reduction(
     outputs: tuple[Output, ...],
     shape: tuple[int, ...],
     operands: list[Operand],
     available_threads: int,
     scratch: Scratch,
+    *,
+    outs_are_new: bool,
 ) -> tuple[list[Sweep], Planned]:
     """The operands are the data, its flat index and the outs, which have stride 0 where reduced."""
     layout = normalize(shape, operands, operands[0])
@@ -57,44 +74,65 @@ def plan_reduction(
     work = math.prod(shape) * element_work
     threads = threads_for(work, available_threads)
     tiling = _choose_tiles(layout, reduced, element_work, threads)
-    along_rows = tiling.col_axis in reduced
-    scans = [
-        Scan(order, data.dtype, along_rows, Output(order, "value") in outputs)
-        for order in dict.fromkeys(output.order for output in outputs)
-    ]
-    groups = math.prod(tiling.count(axis) for axis in range(len(shape)) if axis not in reduced)
-    is_split = work > THREAD_WORK and math.prod(kept_shape) <= _FEW_RESULTS and groups < 4 * threads
-
-    builder = SweepBuilder(tiling, threads, scratch, () if is_split else reduced)
-    staged = builder.stage(builder.view(data), data.dtype, dense=False, may_be_constant=False)
-    before: list[Sweep] = []
-    after: list[Sweep] = []
-    for scan in scans:
-        wanted = [
-            (_PARTS.index(o.part), out)
-            for o, out in zip(outputs, outs, strict=True)
-            if o.order == scan.order
+    scans = scans_for(outputs, data.dtype, tiling.col_axis in reduced)
+    wanted = {
+        scan: [
+            (_PARTS.index(output.part), out)
+            for output, out in zip(outputs, outs, strict=True)
+            if output.order.on(data.dtype) == scan.order
         ]
-        if is_split:
+        for scan in scans
+    }
+    groups = math.prod(tiling.count(axis) for axis in range(len(shape)) if axis not in reduced)
+
+    if work > THREAD_WORK and math.prod(kept_shape) <= _FEW_RESULTS and groups < 4 * threads:
+        builder = SweepBuilder(tiling, threads, scratch)
+        views = _data_views(builder, data, index)
+        before: list[Sweep] = []
+        after: list[Sweep] = []
+        for scan in scans:
             winners = _shared_winners(scan.dtype, kept_shape, tiling.col_axis, threads, scratch)
-            views = [builder.view(each) for each in winners]
+            builder.add_whole(scan, [*views, *map(builder.view, winners)])
             before.append(_clear_all(winners, threads, scratch))
             after += [_merge_threads(winners, threads, scratch)] if threads > 1 else []
-            after += [_copy(winners[part], out, kept_shape, scratch) for part, out in wanted]
-        else:
-            axes = tiling.row_axis not in reduced, not along_rows
-            views = [
-                builder.buffer(dtype, axes, EVERY_TILE) for dtype in _winner_dtypes(scan.dtype)
+            if scan.order.skips_nan:
+                after.append(_mapped(ALL_SKIPPED, [winners.rank], kept_shape, scratch))
+            after += [
+                _mapped(CAST, [winners[n], out], kept_shape, scratch) for n, out in wanted[scan]
             ]
-            builder.add(
-                Elementwise(CLEAR, Loop((), _winner_dtypes(scan.dtype)[:2])), views[:2], GROUP_START
-            )
-        builder.add_whole(scan, [staged, builder.view(index), *views])
-        if not is_split:
-            for part, out in wanted:
-                builder.deliver(views[part], builder.view(out), GROUP_END)
-    sweep = builder.finish(element_work)
-    return [*before, sweep, *after], Planned(sweep, layout, scans[0], work)
+        sweep = builder.finish(element_work)
+        return [*before, sweep, *after], Planned(sweep, layout, scans[0], work)
+
+    # A refusal must come before the first write to a user's array, which takes a pass of its own.
+    rehearses = groups > 1 and scans[0].order.skips_nan and not outs_are_new
+    sweeps = []
+    for writes in [False] * rehearses + [True]:
+        builder = SweepBuilder(tiling, threads, scratch, reduced)
+        views = _data_views(builder, data, index)
+        for scan in scans:
+            buffers = _scan_group(builder, scan, views, tiling.row_axis not in reduced)
+            for part, out in wanted[scan] if writes else ():
+                builder.deliver(buffers[part], builder.view(out), GROUP_END)
+        sweeps.append(builder.finish(element_work))
+    return sweeps, Planned(sweeps[-1], layout, scans[0], work)
+
+
+def _data_views(builder: SweepBuilder, data: Operand, index: Operand) -> list[View]:
+    staged = builder.stage(builder.view(data), data.dtype, dense=False, may_be_constant=False)
+    return [staged, builder.view(index)]
+
+
+def _scan_group(
+    builder: SweepBuilder, scan: Scan, views: list[View], keeps_rows: bool
+) -> list[View]:
+    """Add the steps that leave a group's winners in tile buffers."""
+    dtypes, axes = _winner_dtypes(scan.dtype), (keeps_rows, not scan.along_rows)
+    buffers = [builder.buffer(dtype, axes, EVERY_TILE) for dtype in dtypes]
+    builder.add(Elementwise(CLEAR, Loop((), dtypes[:2])), buffers[:2], GROUP_START)
+    builder.add_whole(scan, [*views, *buffers])
+    if scan.order.skips_nan:
+        builder.add(Elementwise(ALL_SKIPPED, Loop(dtypes[:1], ())), buffers[:1], GROUP_END)
+    return buffers
 
 
 def _choose_tiles(layout: Layout, reduced: list[int], work: int, threads: int) -> Tiling:
@@ -170,6 +208,9 @@ def _merge_threads(winners: _Winners, threads: int, scratch: Scratch) -> Sweep:
     return builder.finish(1)
 
 
-def _copy(array: Operand, out: Operand, shape: tuple[int, ...], scratch: Scratch) -> Sweep:
-    loop = Loop((array.dtype,), (out.dtype,))
-    return plan_elementwise(CAST, loop, shape, [array, out], 1, scratch).sweep
+def _mapped(
+    rules: Rules, operands: list[Operand], shape: tuple[int, ...], scratch: Scratch
+) -> Sweep:
+    """From one input to the outputs after it."""
+    first, *others = (each.dtype for each in operands)
+    return plan_elementwise(rules, Loop((first,), tuple(others)), shape, operands, 1, scratch).sweep

@@ -45,7 +45,7 @@ def run(operands: Sequence[Any], options: Sequence[object], plan: Callable[[], P
             programs.clear()
         # The key and the program hold these objects' addresses, which must not be reused.
         dtypes = [each.dtype for each in (*operands, *program.results) if hasattr(each, "dtype")]
-        programs[outcome] = _link(program), dtypes, options
+        programs[outcome] = link(program), dtypes, options
 
 
 def forget() -> None:
@@ -54,7 +54,8 @@ def forget() -> None:
     _current, replay = None, _nothing_cached
 
 
-def _link(program: Program) -> bytes:
+def link(program: Program) -> bytes:
+    """Get its kernels and its threads, and lay it out for the entry."""
     program.walk = address_of(Routine(walker.walk))
     program.new_array, program.unwrap_scalar = _numpy_api()[_NEW_FROM_DESCR], _numpy_api()[_RETURN]
     threads = max((sweep.threads for sweep in program.sweeps), default=1)

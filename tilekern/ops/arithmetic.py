@@ -1,11 +1,22 @@
-"""The four basic operations. Narrow floats compute in float32 and round once more on the store."""
+"""Sums, products, quotients and powers. Narrow floats compute in float32 and round on the store."""
 
-from .._calls.declare import binary
-from .._dtypes.table import FLOATS, INTEGERS, REALS
+from collections.abc import Callable
+
+import numpy as np
+
+from .._calls.declare import binary, binary_with_precision
+from .._dtypes.codecs import codec
+from .._dtypes.table import COMPLEX, FLOATS, INTEGERS, REALS, SIGNED, SINGLE_FLOATS
+from .._kernels.rules import Loop, refusing
 from .._language.elements import Lanes
+from .._language.lanes import saturating_add, saturating_subtract
+from .._language.target import Target
+from .._math import complex as complex_math
+from .._math import powers
+from .._planning.ops import Refusal
 
 
-@binary(REALS)
+@binary(REALS, {COMPLEX: complex_math.sum_of})
 def add(a: Lanes, b: Lanes) -> Lanes:
     """`x1 + x2`. Integers wrap; on bool it is "or".
 
@@ -15,7 +26,7 @@ def add(a: Lanes, b: Lanes) -> Lanes:
     return a + b
 
 
-@binary(INTEGERS | FLOATS)
+@binary(INTEGERS | FLOATS, {COMPLEX: complex_math.difference})
 def subtract(a: Lanes, b: Lanes) -> Lanes:
     """`x1 - x2`. Integers wrap.
 
@@ -25,7 +36,7 @@ def subtract(a: Lanes, b: Lanes) -> Lanes:
     return a - b
 
 
-@binary(REALS)
+@binary(REALS, {COMPLEX: complex_math.product})
 def multiply(a: Lanes, b: Lanes) -> Lanes:
     """`x1 * x2`. Integers wrap; on bool it is "and".
 
@@ -36,11 +47,68 @@ def multiply(a: Lanes, b: Lanes) -> Lanes:
     return a * b
 
 
-@binary(FLOATS, cost=8)
+@binary_with_precision(FLOATS, {COMPLEX: complex_math.quotient}, fast={}, cost=8)
 def divide(a: Lanes, b: Lanes) -> Lanes:
-    """`x1 / x2`. Integers divide as floats.
+    """`x1 / x2`. Integers divide as floats. Both precisions run the same, exact kernel.
 
     >>> tk.divide([1, 0, 3], [0, 0, 2])
     array([inf, nan, 1.5])
     """
     return a / b
+
+
+@binary_with_precision(
+    FLOATS,
+    {
+        SINGLE_FLOATS: powers.single_power,
+        INTEGERS: powers.integer_power,
+        COMPLEX: complex_math.power,
+    },
+    fast={SINGLE_FLOATS: powers.fast_single_power},
+    cost=64,
+    refusal=Refusal(
+        1,
+        refusing("is_negative", SIGNED, lambda exponent: exponent < 0),
+        "Integers to negative integer powers are not allowed; pass dtype=float",
+    ),
+)
+def power(a: Lanes, b: Lanes) -> Lanes:
+    """`x1 ** x2`, with C99's special values. Integers wrap, and refuse a negative exponent.
+
+    `precision="fast"` keeps float32 and narrower floats in float32 throughout.
+
+    >>> tk.power([4.0, -8.0, 0.0], [0.5, 2, -1])
+    array([ 2., 64., inf])
+    """
+    return powers.double_power(a, b)
+
+
+def _clamped(combine: Callable[..., Lanes], loop: Loop, target: Target) -> Callable[..., Lanes]:
+    """Sub-byte integers saturate first in their bytes and then in their own range."""
+    first, second = (codec(dtype, target).decode for dtype in loop.inputs)
+    encode, (low, high) = codec(loop.outputs[0], target).encode, loop.outputs[0].limits
+    return lambda a, b: encode(min(max(combine(first(a), second(b)), low), high))
+
+
+@binary(INTEGERS, result_like=np.add)
+def add_saturate(loop: Loop, target: Target) -> Callable[..., Lanes]:
+    """`x1 + x2` of integers, clamped to the dtype's range.
+
+    >>> tk.add_saturate(np.uint8([100, 200]), 100)
+    array([200, 255], dtype=uint8)
+    """
+    return _clamped(saturating_add, loop, target)
+
+
+@binary(INTEGERS, result_like=np.add)
+def subtract_saturate(loop: Loop, target: Target) -> Callable[..., Lanes]:
+    """`x1 - x2` of integers, clamped to the dtype's range.
+
+    >>> tk.subtract_saturate(np.int8([0, -100]), 100)
+    array([-100, -128], dtype=int8)
+    """
+    return _clamped(saturating_subtract, loop, target)
+
+
+true_divide = divide
+pow = power

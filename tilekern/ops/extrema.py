@@ -24,3 +24,23 @@ def minimum(a: Lanes, b: Lanes) -> Lanes:
     array([-1.,  0., nan])
     """
     return select(a != a, a, min(a, b))
+
+
+@binary(REALS)
+def fmax(a: Lanes, b: Lanes) -> Lanes:
+    """The larger of `x1` and `x2`, or the one that is not NaN.
+
+    >>> tk.fmax([-1.0, 2.0, np.nan], 0)
+    array([0., 2., 0.])
+    """
+    return select(b != b, a, max(a, b))
+
+
+@binary(REALS)
+def fmin(a: Lanes, b: Lanes) -> Lanes:
+    """The smaller of `x1` and `x2`, or the one that is not NaN.
+
+    >>> tk.fmin([-1.0, 2.0, np.nan], 0)
+    array([-1.,  0.,  0.])
+    """
+    return select(b != b, a, min(a, b))

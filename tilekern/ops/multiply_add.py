@@ -1,12 +1,13 @@
 """Products and sums with one rounding."""
 
-from .._calls.declare import scaled
-from .._dtypes.table import REALS
+from .._calls.declare import scaled, ternary
+from .._dtypes.table import COMPLEX, REALS
 from .._language.elements import Lanes
 from .._language.lanes import fma as fused_multiply_add
+from .._math.complex import product_plus
 
 
-@scaled(REALS)
+@scaled(REALS, {COMPLEX: product_plus})
 def axpy(alpha: Lanes, x: Lanes, y: Lanes) -> Lanes:
     """`alpha*x + y` as one fused multiply-add, in the dtype of `add(x, y)`.
 
@@ -18,3 +19,13 @@ def axpy(alpha: Lanes, x: Lanes, y: Lanes) -> Lanes:
     array([2., 3.], dtype=float32)
     """
     return fused_multiply_add(alpha, x, y)
+
+
+@ternary(REALS, {COMPLEX: product_plus})
+def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """`a*b + c` as one fused multiply-add, in the dtype of `add(multiply(a, b), c)`.
+
+    >>> tk.fma([0.1, 2.0], 10, -1)
+    array([5.55111512e-17, 1.90000000e+01])
+    """
+    return fused_multiply_add(a, b, c)

@@ -1,0 +1,64 @@
+"""Bitwise logic and shifts."""
+
+from .._calls.declare import binary
+from .._dtypes.table import BOOLS, INTEGERS
+from .._language.elements import Lanes
+from .._language.lanes import by_width, select, unsigned
+
+
+@binary(BOOLS | INTEGERS)
+def bitwise_and(a: Lanes, b: Lanes) -> Lanes:
+    """`x1 & x2`.
+
+    >>> tk.bitwise_and([12, -1], 10)
+    array([ 8, 10])
+    """
+    return a & b
+
+
+@binary(BOOLS | INTEGERS)
+def bitwise_or(a: Lanes, b: Lanes) -> Lanes:
+    """`x1 | x2`.
+
+    >>> tk.bitwise_or([12, 0], 10)
+    array([14, 10])
+    """
+    return a | b
+
+
+@binary(BOOLS | INTEGERS)
+def bitwise_xor(a: Lanes, b: Lanes) -> Lanes:
+    """`x1 ^ x2`.
+
+    >>> tk.bitwise_xor([12, 10], 10)
+    array([6, 0])
+    """
+    return a ^ b
+
+
+def _is_within_width(count: Lanes) -> Lanes:
+    return unsigned(count) < by_width(count, 8, 16, 32, 64)
+
+
+@binary(INTEGERS)
+def left_shift(a: Lanes, b: Lanes) -> Lanes:
+    """`x1 << x2`. A count that is negative or past the width gives 0.
+
+    >>> tk.left_shift(np.uint8(255), np.uint8([1, 32]))
+    array([254,   0], dtype=uint8)
+    """
+    return select(_is_within_width(b), a << b, 0)
+
+
+@binary(INTEGERS)
+def right_shift(a: Lanes, b: Lanes) -> Lanes:
+    """`x1 >> x2`. A count that is negative or past the width leaves only the sign.
+
+    >>> tk.right_shift(np.int8(-8), np.int8([1, 100]))
+    array([-4, -1], dtype=int8)
+    """
+    return select(_is_within_width(b), a >> b, select(a < 0, ~(a ^ a), 0))
+
+
+bitwise_left_shift = left_shift
+bitwise_right_shift = right_shift

@@ -1,0 +1,93 @@
+"""Whole quotients, remainders and divisors. An integer divided by zero gives 0."""
+
+from .._calls.declare import binary, binary_with_precision
+from .._dtypes.table import FLOATS, INTEGERS
+from .._language.elements import Lanes
+from .._language.lanes import like, select, unsigned
+from .._math.division import (
+    common_divisor,
+    crosses_zero,
+    fast_truncated_remainder,
+    floored,
+    floored_quotient,
+    integer_division,
+    truncated_remainder,
+)
+
+
+def _integer_floor_divide(a: Lanes, b: Lanes) -> Lanes:
+    quotient, rest = integer_division(a, b)
+    return select(crosses_zero(rest, b), quotient - 1, quotient)
+
+
+@binary(FLOATS, {INTEGERS: _integer_floor_divide}, cost=16)
+def floor_divide(a: Lanes, b: Lanes) -> Lanes:
+    """`x1 // x2`, the quotient rounded down.
+
+    >>> tk.floor_divide([7, -7, 7], [2, 2, 0])
+    array([ 3, -4,  0])
+    """
+    return floored_quotient(a, b)
+
+
+def _integer_remainder(a: Lanes, b: Lanes) -> Lanes:
+    rest = integer_division(a, b)[1]
+    return select(crosses_zero(rest, b), rest + b, rest)
+
+
+@binary_with_precision(
+    FLOATS,
+    {INTEGERS: _integer_remainder},
+    fast={FLOATS: lambda a, b: floored(fast_truncated_remainder(a, b), b)},
+    cost=16,
+)
+def remainder(a: Lanes, b: Lanes) -> Lanes:
+    """`x1 % x2`, with the sign of `x2`.
+
+    `precision="fast"` is exact only for quotients that fit the mantissa.
+
+    >>> tk.remainder([-135, 400], 360)
+    array([225,  40])
+    """
+    return floored(truncated_remainder(a, b), b)
+
+
+@binary_with_precision(
+    FLOATS,
+    {INTEGERS: lambda a, b: integer_division(a, b)[1]},
+    fast={FLOATS: fast_truncated_remainder},
+    cost=16,
+)
+def fmod(a: Lanes, b: Lanes) -> Lanes:
+    """C's remainder, with the sign of `x1`.
+
+    `precision="fast"` is exact only for quotients that fit the mantissa.
+
+    >>> tk.fmod([-135.0, 400.0], 360)
+    array([-135.,   40.])
+    """
+    return truncated_remainder(a, b)
+
+
+@binary(INTEGERS, cost=128)
+def gcd(a: Lanes, b: Lanes) -> Lanes:
+    """The greatest common divisor of the magnitudes.
+
+    >>> tk.gcd([12, -18, 0], 30)
+    array([ 6,  6, 30])
+    """
+    return like(a, common_divisor(a, b))
+
+
+@binary(INTEGERS, cost=128)
+def lcm(a: Lanes, b: Lanes) -> Lanes:
+    """The least common multiple of the magnitudes, which wraps if it is too large.
+
+    >>> tk.lcm([12, -18, 0], 30)
+    array([60, 90,  0])
+    """
+    factor = integer_division(unsigned(abs(a)), common_divisor(a, b))[0]
+    return like(a, factor * unsigned(abs(b)))
+
+
+mod = remainder
