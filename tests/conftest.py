@@ -14,6 +14,15 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="every op on every dtype, not a sample")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """In CI, a module that is skipped for want of a library is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("TILEKERN_TEST_EVERY_LIBRARY"):
+        report.outcome, report.longrepr = "failed", str(report.longrepr)
+    return report
+
+
 def pytest_generate_tests(metafunc):
     """A test marked `matrix(rows, columns, always)` runs on their pairs, or on a seeded sample.
 

@@ -141,12 +141,13 @@ def assert_same(got, want, context="", *, signed_zeros=True):
     assert not at.size, f"{context}: {wrong.sum()} differ; at {at}, {got[at]} is not {want[at]}"
 
 
-def run_python(source, *, check=True, **environment):
+def run_python(source, *, check=True, python=sys.executable, cwd=None, **environment):
     """Run a program in a new interpreter, in which `np` and `tk` are imported."""
     program = "import numpy as np, tilekern as tk\n" + textwrap.dedent(source)
     environment = os.environ | {name: str(value) for name, value in environment.items()}
     done = subprocess.run(
-        [sys.executable, "-c", program],
+        [python, "-c", program],
+        cwd=cwd,
         env=environment,
         capture_output=True,
         text=True,
@@ -154,3 +155,12 @@ def run_python(source, *, check=True, **environment):
     )
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+def run_command(*arguments, cwd=None, **environment):
+    """`tilekern ARGUMENTS`, in a new process."""
+    environment = os.environ | {name: str(value) for name, value in environment.items()}
+    command = [sys.executable, "-m", "tilekern", *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=900
+    )

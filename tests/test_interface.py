@@ -22,8 +22,13 @@ LAYERS = [
     "_registry",
     "_runtime",
     "_planning",
+    "_manifests",
     "_calls",
+    "_interop",
+    "_api",
     "ops",
+    "_fusion",
+    "_build",
     "",
     "_cli",
 ]

@@ -7,7 +7,7 @@ import re
 import pytest
 from support import run_python
 
-from tilekern._calls.declare import OPS
+from tilekern._calls.catalog import OPS
 from tilekern._compiler.backend import assembly
 from tilekern._dtypes.order import Order
 from tilekern._dtypes.table import DTYPES
@@ -91,9 +91,9 @@ def test_an_unknown_cpu():
 
 
 def elementwise(op, dtype, constant=()):
-    declared = OPS[op].op
+    declared = OPS[op].ops[0]
     loop = Loop((DTYPES[dtype],) * len(declared.parameters), (DTYPES[dtype],))
-    return Elementwise(declared.rules, loop, constant)
+    return Elementwise(declared.rules[0], loop, constant)
 
 
 @pytest.mark.parametrize(("level", "register"), [(3, "ymm"), (4, "zmm")])

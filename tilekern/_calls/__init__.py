@@ -1,1 +1,1 @@
-"""The public functions: what is made from a declaration, and the way from a call to its program."""
+"""The way from a call's arguments to its program, and which calls this installation admits."""

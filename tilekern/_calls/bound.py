@@ -1,6 +1,5 @@
 """A call's arguments, checked and in the form that the planner and the compiled entry take."""
 
-import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._dtypes.table import DType
-from .._kernels.rules import Loop
 from .._planning.arguments import Argument, Array, integer_holder, integer_range, type_of
-from .._planning.calls import Call, elementwise_call, loop_for, reduction_call
-from .._planning.ops import ElementwiseOp, ReductionOp
-from .._planning.promotion import Request
+from .._planning.calls import Call, elementwise_call, reduction_call
+from .._planning.ops import Choice, ElementwiseOp, Op, ReductionOp
+from .._planning.promotion import CASTINGS, Request
 from .._runtime import threads
 from .operands import as_argument, as_array, as_axis, as_outs
 
@@ -29,43 +27,43 @@ class ElementwiseCall:
     ) -> None:
         if not isinstance(casting, str):
             raise TypeError(f"{op.name}: casting must be a str, not {type(casting).__name__}")
+        if casting not in CASTINGS:
+            raise ValueError(f"{op.name}: casting must be one of {CASTINGS}, not {casting!r}")
         self.op, self.casting = op, sys.intern(str(casting))
         self.dtype = dtype if dtype is None or isinstance(dtype, type | str) else np.dtype(dtype)
         self.inputs = [as_argument(op.name, each) for each in inputs]
         self.outs = as_outs(op.name, out, op.results)
         self.masks = [True if where is True else _as_mask(op.name, where)]
         self.options: tuple[object, ...] = op, self.casting, self.dtype
-
-    @functools.cached_property
-    def request(self) -> Request:
+        outs = [None if each is None else type_of(op.name, each) for each in self.outs]
+        types = [type_of(op.name, each) for each in self.inputs]
+        self.request = Request(op.name, types, outs, self.dtype, self.casting)
         """Of the arguments as they were given."""
-        name = self.op.name
-        outs = [None if out is None else type_of(name, out) for out in self.outs]
-        types = [type_of(name, each) for each in self.inputs]
-        return Request(name, types, outs, self.dtype, self.casting)
 
-    @functools.cached_property
-    def loop(self) -> Loop:
-        return loop_for(self.op, self.request)
+    def choice(self) -> Choice:
+        return self.op.choose(self.request)
 
     def plan(self) -> Call:
         return elementwise_call(
-            self.op, self.loop, arguments_of(self), self.dtype, threads.get_count()
+            self.op, self.choice(), arguments_of(self), self.dtype, _threads(self.op)
         )
 
     def fit_integers(self) -> None:
         """Replace Python integers that the program cannot take, or raise NumPy's OverflowError."""
-        dtypes = self.loop.inputs
+        dtypes = self.choice().loop.inputs
         self.options = *self.options, *dtypes  # the new arguments alone might promote otherwise
-        if self.op.compares and dtypes[0].kind in ("int", "uint") and self._settle_comparison():
+        if (
+            self.op.compares
+            and dtypes[0].kind in ("int", "uint")
+            and self._settle_comparison(dtypes[0])
+        ):
             return
         self.inputs = [
             _fitted(self.op.name, *pair) for pair in zip(self.inputs, dtypes, strict=True)
         ]
 
-    def _settle_comparison(self) -> bool:
+    def _settle_comparison(self, dtype: DType) -> bool:
         """Beyond the dtype, a number compares alike with all elements: use constants that do too."""
-        dtype = self.loop.inputs[0]
         low, high = dtype.limits
         if all(low <= each <= high for each in self.inputs if type(each) is int):
             return False
@@ -81,19 +79,34 @@ class ElementwiseCall:
 
 
 class ReductionCall:
-    def __init__(self, op: ReductionOp, x: Any, axis: Any, out: Any, keepdims: Any) -> None:
+    def __init__(
+        self, op: ReductionOp, x: Any, axis: Any, out: Any, keepdims: Any, dim: Any = None
+    ) -> None:
+        if dim is not None:
+            raise TypeError(f"{op.name}: dim= is for an xarray DataArray; pass axis=")
         self.op, self.axis, self.keepdims = op, as_axis(op.name, axis), bool(keepdims)
         self.inputs = [as_array(op.name, x)]
         self.outs = as_outs(op.name, out, len(op.outputs))
         self.masks: list[Any] = []
-        self.options: tuple[object, ...] = op, self.axis, self.keepdims
+        self.options: tuple[object, ...] = op, self.axis, self.keepdims, dim
 
     def plan(self) -> Call:
         arguments = arguments_of(self)
-        return reduction_call(self.op, arguments, self.axis, self.keepdims, threads.get_count())
+        return reduction_call(self.op, arguments, self.axis, self.keepdims, _threads(self.op))
 
 
 AnyCall = ElementwiseCall | ReductionCall
+
+
+def bind(op: Op, *arguments: Any) -> AnyCall:
+    if isinstance(op, ReductionOp):
+        return ReductionCall(op, *arguments)
+    assert isinstance(op, ElementwiseOp)
+    return ElementwiseCall(op, *arguments)
+
+
+def _threads(op: Op) -> int:
+    return 1 if op.is_serial else threads.get_count()
 
 
 def arguments_of(call: AnyCall) -> list[Argument]:

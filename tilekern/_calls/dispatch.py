@@ -6,8 +6,10 @@ import numpy as np
 
 from .._planning.arguments import Array, is_same_place, shares_memory
 from .._planning.specializing import fix_geometry
+from .._registry import prebuilt
 from .._runtime import programs
 from .._runtime.program import OUT_OF_RANGE, OVERLAP, Program
+from . import recording, selecting
 from .bound import AnyCall, ElementwiseCall, arguments_of
 from .geometry import check_geometry
 
@@ -34,16 +36,18 @@ def perform(call: AnyCall) -> Any:
 
 def program_for(call: AnyCall) -> Program:
     program = call.plan().program
+    selecting.admit(call)
+    recording.note(call)
     if any(option is _KNOWN_APART for option in call.options):
         program.hazards = []
-    if call.op.geometry:
+    if call.op.geometry and not prebuilt.build():
         fix_geometry(program)
     return program
 
 
 def _refusal(call: AnyCall) -> str:
-    if isinstance(call, ElementwiseCall) and call.op.refusal:
-        return call.op.refusal.message
+    if isinstance(call, ElementwiseCall) and (refusal := call.choice().refusal):
+        return refusal.message
     return "All-NaN slice encountered; fill or drop such slices first"
 
 

@@ -19,7 +19,7 @@ def geometry_of(call: AnyCall) -> Geometry:
     inputs = [_described(each) for each in call.inputs]
     if isinstance(call, ElementwiseCall):
         inputs += [f"where {_described(mask)}" for mask in call.masks if mask is not True]
-        inputs.append(f"computed as {call.loop.inputs[0]}")
+        inputs.append(f"computed as {call.choice().loop.inputs[0]}")
     return Geometry(
         tuple(inputs), tuple(out if out is None else _described(out) for out in call.outs)
     )

@@ -21,7 +21,6 @@ _REMEDIES = {
     "astropy.units": "a quantity, whose unit would be lost; pass x.value",
     "unyt": "a quantity, whose unit would be lost; pass x.value",
     "quantities": "a quantity, whose unit would be lost; pass x.magnitude",
-    "torch": "a tensor; pass x.detach().cpu().numpy()",
 }
 _CPU_DEVICES = (1, 3, 11)  # DLPack's codes for plain and pinned host memory
 
@@ -33,7 +32,7 @@ def as_argument(op: str, value: Any) -> Argument:
 def as_array(op: str, value: Any) -> Array:
     if type(value) is np.ndarray:
         return value
-    _refuse_lossy(op, value)
+    refuse_lossy(op, value)
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     return np.asarray(value)
@@ -46,9 +45,11 @@ def as_outs(op: str, out: Any, count: int) -> tuple[Any, ...]:
         error = ValueError if type(out) is tuple else TypeError
         raise error(f"{op}: out must be a tuple with one entry for each of the {count} results")
     for each in outs:
-        _refuse_lossy(op, each)
+        refuse_lossy(op, each)
         if each is not None and not isinstance(each, np.ndarray):
-            raise TypeError(f"{op}: out must be a NumPy array, not {type(each).__name__}")
+            raise TypeError(
+                f"{op}: out must be a NumPy array or a tensor, not {type(each).__name__}"
+            )
     return outs
 
 
@@ -65,7 +66,7 @@ def as_axis(op: str, axis: Any) -> int | tuple[int, ...] | None:
     raise TypeError(f"{op}: axis must be None, an integer or a tuple of integers, not {axis!r}")
 
 
-def _refuse_lossy(op: str, value: Any) -> None:
+def refuse_lossy(op: str, value: Any) -> None:
     """Refuse what means more than the numbers that `np.asarray` would take from it."""
     kind = type(value)
     for base in kind.__mro__:

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import get_num_threads
-from .._calls.declare import OPS
+from .._calls.catalog import OPS
 from .._dtypes.table import DTYPES
 from .._registry.cpu import current_target
+
+NEEDS_FULL_INSTALL = True
 
 _MEGA = 2**20
 _ALPHA = 0.5  # its products are exact, so NumPy's two steps round as the fused one does

@@ -9,6 +9,7 @@ from llvmlite import ir
 
 from .._language import lanes
 from .._language.elements import Element, Vector, boolean, int64
+from .numba_types import as_value
 from .operators import alike, convert
 from .values import BOOL, FLOAT, INT32, Code, Value, emits, llvm_type, suffix
 
@@ -161,3 +162,14 @@ def _each(code: Code, functions: tuple[Any, ...], *args: Any) -> tuple[Any, ...]
         code.call(function, *(arg[n] if type(arg) is tuple else arg for arg in args))
         for n, function in enumerate(functions)
     )
+
+
+@emits(lanes.Composition)
+def _compose(code: Code, composition: lanes.Composition, *args: Value) -> Any:
+    values = list(args)
+    for function, *sources in composition.calls:
+        operands = (
+            values[each] if isinstance(each, int) else as_value(each.value) for each in sources
+        )
+        values.append(code.call(function, *operands))
+    return values[-1]

@@ -1,6 +1,5 @@
 """Every supported dtype, one row each, and the groups that ops are declared on."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -36,7 +35,7 @@ class FloatFormat(NamedTuple):
         exponent, fraction = divmod(self.largest_code, 1 << self.mantissa_bits)
         largest = (1 + fraction / (1 << self.mantissa_bits)) * 2.0 ** (exponent - self.bias)
         return (
-            -largest if self.is_signed else 0.0 if self.mantissa_bits else 2.0** -self.bias,
+            -largest if self.is_signed else 0.0 if self.mantissa_bits else 2.0**-self.bias,
             largest,
         )
 
@@ -52,7 +51,7 @@ class DType:
     def __repr__(self) -> str:
         return self.name
 
-    @functools.cached_property
+    @property
     def itemsize(self) -> int:
         return -(-self.bits // 8)
 
@@ -152,11 +151,15 @@ SINGLE_FLOATS = FLOATS - {DTYPES["float64"]}
 """Those that rules see as float32."""
 
 
+_ROWS_BY_TYPE: dict[type, DType] = {}  # `dtype.name` takes microseconds
+
+
 def row_for(op: str, dtype: np.dtype[Any]) -> DType:
-    row = DTYPES.get(dtype.name)
+    row = _ROWS_BY_TYPE.get(dtype.type) or DTYPES.get(dtype.name)
     if row is None:
         raise TypeError(
             f"{op}: dtype {dtype} is not supported; convert it to a bool, integer, float or "
             "complex dtype (`tilekern ops` lists them)"
         )
+    _ROWS_BY_TYPE[dtype.type] = row
     return row

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from .._language.elements import Element, Lanes, Vector, uint8
 from .._language.lanes import each, like, shuffle, transpose
@@ -48,6 +48,15 @@ class Move:
             "where_strided": lambda: _masked(Vector(item, 1)),
         }
         return forms[self.form]()
+
+
+def moves_of(itemsize: int) -> list[Move]:
+    """All but `repeat`, which is the same for every size."""
+    plain = (form for form in get_args(Form) if form not in ("step", "repeat"))
+    return [
+        *(Move(form, itemsize) for form in plain),
+        *(Move("step", itemsize, step) for step in STEPS),
+    ]
 
 
 def block_side(itemsize: int) -> int:

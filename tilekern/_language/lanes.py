@@ -1,7 +1,7 @@
 """Primitives on lanes. The builtins `abs`, `min` and `max` work on them too."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from .elements import Element, Lanes, Vector
 
@@ -104,3 +104,19 @@ def transpose(rows: tuple[Lanes, ...]) -> Any:
 
 def each(functions: tuple[Callable[..., Any], ...], *args: Any) -> Any:
     """Call every function, giving a tuple. Tuples among `args` are dealt out; the rest is shared."""
+
+
+class Composition:
+    """A function made of calls. Its values are its arguments, then each call's result in turn.
+
+    An integer among a call's arguments is the number of a value, and a `Literal` is a constant.
+    """
+
+    class Literal(NamedTuple):
+        value: float
+
+    def __init__(self, calls: Sequence[tuple[Any, ...]]) -> None:
+        self.calls = calls
+
+    def __call__(self, *args: Lanes) -> Any:
+        """The last call's result."""

@@ -3,7 +3,7 @@
 import math
 
 from .._language.elements import Lanes
-from .._language.lanes import by_width, fma, like, polynomial, select, signed
+from .._language.lanes import by_width, fma, like, polynomial, select, signed, with_sign
 from .coefficients import (
     EXP_32,
     EXP_64,
@@ -15,7 +15,7 @@ from .coefficients import (
     LOG_64,
     TWO_THIRDS_64,
 )
-from .floats import exact_product, near_one, ordered_sum, power_of_two, rounder
+from .floats import INF, NAN, exact_product, exact_sum, near_one, ordered_sum, power_of_two, rounder
 
 LOG2_E = 1 / math.log(2)
 
@@ -58,10 +58,28 @@ def _scaled_exp(r: Lanes, r_low: Lanes, shifted: Lanes) -> Lanes:
 
 
 def log1p_of_fraction(t: Lanes) -> Lanes:
-    """For 0 <= t <= 1. As 2s = t - st, the error of s enters only the smaller term."""
+    """For -1/2 <= t <= 1. As 2s = t - st, the error of s enters only the smaller term."""
     s = t / (2 + t)
     z = s * s
     return fma(-s, fma(-z, polynomial(z, by_width(t, LOG1P_32, LOG1P_64)), t), t)
+
+
+def _log_plus(x: Lanes, small: Lanes) -> Lanes:
+    m, doublings = near_one(x)
+    ln2 = by_width(x, LN2_32, LN2_64)
+    result = fma(doublings, ln2[0], log1p_of_fraction(m - 1) + fma(doublings, ln2[1], small))
+    return select((x > 0) & (x < INF), result, select(x == 0, -INF, select(x > 0, x, NAN)))
+
+
+def log(x: Lanes) -> Lanes:
+    return _log_plus(x, like(x, 0))
+
+
+def log1p(x: Lanes) -> Lanes:
+    """Near 0 the series takes `x` itself. Elsewhere the rounding of `1 + x` is corrected for."""
+    total, lost = exact_sum(like(x, 1), x)
+    is_small = (x > -0.3) & (x < 1)
+    return with_sign(select(is_small, log1p_of_fraction(x), _log_plus(total, lost / total)), x)
 
 
 def log_as_pair(x: Lanes, extra_doublings: Lanes) -> Lanes:

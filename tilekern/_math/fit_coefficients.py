@@ -28,7 +28,27 @@ def _fits() -> list[tuple[str, str, Any, tuple[Any, Any], dict[int, int]]]:
     atan_tail = _series(lambda n: -((-one) ** n) / (2 * n + 3))
     sin_tail = _series(lambda n: -((-one) ** n) / mp.factorial(2 * n + 3))
     cos_tail = _series(lambda n: (-one) ** n / mp.factorial(2 * n + 4))
+
+    def tanh_tail(z: Any) -> Any:
+        return (mp.tanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
+
+    def erf_tail(z: Any) -> Any:
+        return mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1
+
+    def scaled_erfc(u: Any) -> Any:
+        x = 2 * (1 + u) / (1 - u)
+        return mp.erfc(x) * mp.exp(x * x)
+
     return [
+        ("TANH", "tanh(x) = x + x^3 p(x^2)", tanh_tail, (0, 0.625**2), {32: 5, 64: 12}),
+        ("ERF", "erf(x) = x + x p(x^2)", erf_tail, (0, 1), {32: 7, 64: 13}),
+        (
+            "ERFC",
+            "erfc(x) = exp(-x^2) p((x-2)/(x+2))",
+            scaled_erfc,
+            (-one / 3, 0.5),
+            {32: 8, 64: 17},
+        ),
         ("EXP", "exp(r) = 1 + r + r^2 p(r)", exp_tail, (-0.35, 0.35), {32: 6, 64: 11}),
         ("EXP2", "2^r = 1 + r p(r), for float32 results", exp2, (-0.5, 0.5), {32: 5, 64: 6}),
         (

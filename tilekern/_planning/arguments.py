@@ -13,16 +13,15 @@ Array: TypeAlias = np.ndarray[Any, Any]
 Argument: TypeAlias = Any
 """Exactly an ndarray, a scalar of NumPy's own, or a Python bool, int, float or complex."""
 
-WEAK = (int, float, complex)
-_HELD_AS = {bool: "int64", int: "int64", float: "float64", complex: "complex128"}
+HELD_AS = {bool: "int64", int: "int64", float: "float64", complex: "complex128"}
 _EXACT_IN_FLOAT = 2**53
 
 
 def type_of(op: str, argument: Argument) -> Any:
-    """What promotion sees: a dtype, or the type of a weak Python number."""
-    if type(argument) in WEAK:
+    """What promotion sees: a dtype, or the type of a Python number."""
+    if type(argument) in HELD_AS:
         return type(argument)
-    dtype = np.dtype(bool) if type(argument) is bool else argument.dtype
+    dtype = argument.dtype
     row_for(op, dtype)
     return dtype
 
@@ -32,8 +31,8 @@ def shape_of(argument: Argument) -> tuple[int, ...]:
 
 
 def operand_at(op: str, position: int, argument: Argument, rank: int) -> Operand:
-    if type(argument) in _HELD_AS:
-        return Operand(position, row_for(op, np.dtype(_HELD_AS[type(argument)])), (0,) * rank)
+    if type(argument) in HELD_AS:
+        return Operand(position, row_for(op, np.dtype(HELD_AS[type(argument)])), (0,) * rank)
     strides = broadcast_strides(argument.shape, argument.strides, rank)
     dtype = row_for(op, argument.dtype)
     return Operand(

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._dtypes.table import DTYPES, DType, row_for
+from .._dtypes.table import DType, row_for
 from .._kernels.rules import Loop
 from .._runtime.program import ORIGIN, Program, Result, Sweep
 from .arguments import Argument, check_writable, hazards, operand_at, shape_of, source_of
 from .elementwise import Planned, plan_elementwise
 from .layout import Operand, broadcast, broadcast_strides, dense_strides, memory_order
-from .ops import ElementwiseOp, ReductionOp, Refusal
-from .promotion import CASTINGS, INDEX, Request, kind_rank
+from .ops import Choice, ElementwiseOp, ReductionOp, Refusal
+from .promotion import INDEX, INDEX_DTYPES
 from .reductions import Output, plan_reduction
 from .sweeps import Scratch
 from .tiling import THREAD_WORK
@@ -25,29 +25,11 @@ class Call(NamedTuple):
     main: Planned | None  # None when there is nothing to compute
 
 
-def loop_for(op: ElementwiseOp, request: Request) -> Loop:
-    if request.casting not in CASTINGS:
-        raise ValueError(f"{op.name}: casting must be one of {CASTINGS}, not {request.casting!r}")
-    for each in request.types:
-        if kind_rank(op.name, each) == kind_rank(op.name, complex):
-            _check_dtype(op, row_for(op.name, np.dtype(each)), DTYPES["complex64"])
-    loop = op.promotion(request)
-    _check_dtype(op, loop.inputs[0], loop.inputs[0])
-    return loop
-
-
-def _check_dtype(op: ElementwiseOp, named: DType, tried: DType) -> None:
-    if op.rules_for(tried) is None:
-        raise TypeError(
-            f"{op.name}: dtype {named} is not supported; convert the operands to one that "
-            "`tilekern ops` lists for it"
-        )
-
-
 def elementwise_call(
-    op: ElementwiseOp, loop: Loop, arguments: Sequence[Argument], dtype: Any, threads: int
+    op: ElementwiseOp, choice: Choice, arguments: Sequence[Argument], dtype: Any, threads: int
 ) -> Call:
     """The arguments are the inputs, an `out` or None for each result, and `where`."""
+    loop, rules, refusal = choice
     count = len(loop.inputs)
     inputs, outs, where = arguments[:count], arguments[count:-1], arguments[-1]
     masks = [] if where is True else [where]
@@ -64,10 +46,8 @@ def elementwise_call(
 
     scratch, main, sweeps = Scratch(), None, []
     if all(shape):
-        rules = op.rules_for(loop.inputs[0])
-        assert rules is not None
-        if op.refusal and op.refusal.rules.find(loop.inputs[op.refusal.position]):
-            sweeps.append(_search(op.refusal, loop, shape, operands, mask, threads, scratch))
+        if refusal:
+            sweeps.append(_search(refusal, loop, shape, operands, mask, threads, scratch))
         main = plan_elementwise(rules, loop, shape, operands + mask, threads, scratch)
         sweeps.append(main.sweep)
     sources = [source_of(*pair) for pair in zip(inputs, loop.inputs, strict=True)]
@@ -116,13 +96,13 @@ def _search(
     threads: int,
     scratch: Scratch,
 ) -> Sweep:
-    """A sweep over one input's distinct elements that stops the program at a refused one."""
-    read = [operands[refusal.position], *mask]
+    """A sweep over some inputs' distinct elements that stops the program at a refused one."""
+    read = [*(operands[n] for n in refusal.positions), *mask]
     shape = tuple(
         n if any(each.strides[axis] for each in read) else 1 for axis, n in enumerate(shape)
     )
-    dtypes = loop.inputs[refusal.position], *(each.dtype for each in mask)
-    return plan_elementwise(refusal.rules, Loop(dtypes, ()), shape, read, threads, scratch).sweep
+    loop = refusal.loop(loop, [each.dtype for each in mask])
+    return plan_elementwise(refusal.rules, loop, shape, read, threads, scratch).sweep
 
 
 def reduction_call(
@@ -133,7 +113,7 @@ def reduction_call(
     data = operand_at(op.name, 0, x, x.ndim)
     if data.dtype not in op.dtypes:
         raise TypeError(f"{op.name}: dtype {data.dtype} has no order; reduce a real array")
-    reduced = _reduced_axes(op.name, axis, x.ndim)
+    reduced = reduced_axes(op.name, axis, x.ndim)
     length = math.prod(x.shape[n] for n in reduced)
     if not length:
         raise ValueError(
@@ -165,7 +145,13 @@ def reduction_call(
     if x.size:
         are_new = all(out is None for out in outs)
         sweeps, main = plan_reduction(
-            op.outputs, x.shape, operands, threads, scratch, outs_are_new=are_new
+            op.outputs,
+            x.shape,
+            operands,
+            threads,
+            scratch,
+            outs_are_new=are_new,
+            allows_all_nan=op.allows_all_nan,
         )
     program = Program(
         sources=[source_of(each) for each in arguments],
@@ -198,7 +184,7 @@ def _result(
     return Result(position, stored, list(shape), list(strides)), operand
 
 
-def _reduced_axes(op: str, axis: Any, ndim: int) -> list[int]:
+def reduced_axes(op: str, axis: Any, ndim: int) -> list[int]:
     if axis is None or (ndim == 0 and axis in (0, -1)):
         return list(range(ndim))
     axes = [operator.index(each) for each in (axis if isinstance(axis, tuple) else [axis])]
@@ -216,7 +202,7 @@ def _check_reduction_out(
     dtype = row_for(op, out.dtype)
     if out.shape != shape:
         raise ValueError(f"{op}: out has shape {out.shape}, but the result has shape {shape}")
-    if output.part == "index" and not np.can_cast(out.dtype, np.intp):
+    if output.part == "index" and dtype not in INDEX_DTYPES:
         raise TypeError(f"{op}: indices cannot go into an out of dtype {dtype}; use np.intp")
     if output.part == "index" and length - 1 > dtype.limits[1]:
         raise TypeError(

@@ -5,17 +5,19 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._dtypes.table import DTYPES, DType, row_for
+from .._dtypes.table import BOOLS, DTYPES, INTEGERS, DType, row_for
 from .._kernels.rules import Loop
 
 CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 INDEX = DTYPES["int64"]
+INDEX_DTYPES = {each for each in BOOLS | INTEGERS if not each.is_narrow and each.name != "uint64"}
+"""What indices may come from and go to."""
 _KIND_RANKS = {"bool": 0, "int": 1, "uint": 1, "float": 2, "complex": 3}
 
 
 class Request(NamedTuple):
     op: str
-    types: Sequence[Any]  # a dtype for each input, or int, float or complex for a Python number
+    types: Sequence[Any]  # a dtype for each input, or the type of a Python number
     outs: Sequence[np.dtype[Any] | None] = (None,)
     dtype: Any = None
     casting: Any = "same_kind"
@@ -30,10 +32,11 @@ def kind_rank(op: str, operand_type: Any) -> int:
     return _KIND_RANKS[operand_type.__name__ if is_weak else row_for(op, operand_type).kind]
 
 
-def _resolve(ufunc: np.ufunc, request: Request) -> list[DType]:
+def resolve(ufunc: np.ufunc, request: Request) -> list[DType]:
     op, types, (out,), dtype, casting = request
     if dtype is not None:
         dtype = row_for(op, np.dtype(dtype)).numpy
+    types = [np.dtype(bool) if each is bool else each for each in types]
     # `resolve_dtypes` crashes on a Python number's type with "equiv", and compares two as objects.
     if casting == "equiv" or (dtype in (None, bool) and all(each is int for each in types)):
         types = [np.dtype(each) for each in types]
@@ -51,7 +54,7 @@ def _resolve(ufunc: np.ufunc, request: Request) -> list[DType]:
 
 def like_ufunc(ufunc: np.ufunc) -> Promotion:
     def promote(request: Request) -> Loop:
-        *inputs, result = _resolve(ufunc, request)
+        *inputs, result = resolve(ufunc, request)
         return Loop(tuple(inputs), (result,))
 
     return promote
@@ -65,13 +68,13 @@ def _rounded_once(types: Sequence[Any], result: DType) -> Loop:
 
 def result_like(ufunc: np.ufunc) -> Promotion:
     """The ufunc's result, from operands that are not first rounded to a narrow dtype."""
-    return lambda request: _rounded_once(request.types, _resolve(ufunc, request)[-1])
+    return lambda request: _rounded_once(request.types, resolve(ufunc, request)[-1])
 
 
 def scaled_sum(request: Request) -> Loop:
     """As `add` of all but the first input, a factor that may not be of a higher kind."""
     factor, *terms = request.types
-    result = _resolve(np.add, request._replace(types=terms))[-1]
+    result = resolve(np.add, request._replace(types=terms))[-1]
     if kind_rank(request.op, factor) > _KIND_RANKS[result.kind]:
         raise TypeError(
             f"{request.op}: alpha, of type {getattr(factor, '__name__', factor)}, is of a higher kind "
@@ -83,8 +86,8 @@ def scaled_sum(request: Request) -> Loop:
 def product_sum(request: Request) -> Loop:
     """As `add(multiply(a, b), c)`."""
     *factors, term = request.types
-    product = _resolve(np.multiply, request._replace(types=factors, outs=(None,)))[-1]
-    result = _resolve(np.add, request._replace(types=[product.numpy, term]))[-1]
+    product = resolve(np.multiply, request._replace(types=factors, outs=(None,)))[-1]
+    result = resolve(np.add, request._replace(types=[product.numpy, term]))[-1]
     return _rounded_once(request.types, result)
 
 
@@ -92,7 +95,7 @@ def conversion(request: Request) -> Loop:
     """From the input's dtype to the one asked for."""
     op, (source,), (out,), dtype, _ = request
     result = row_for(op, np.dtype(source if dtype is None else dtype))
-    _check_out(op, result, out, "same_kind")
+    check_out(op, result, out, "same_kind")
     return Loop((row_for(op, np.dtype(source)),), (result,))
 
 
@@ -102,16 +105,17 @@ def values_and_indices(request: Request) -> Loop:
     if isinstance(first, np.dtype) and isinstance(second, np.dtype) and first.name == second.name:
         value = row_for(op, first)
     else:
-        value = _resolve(np.maximum, Request(op, [first, second]))[-1]
+        value = resolve(np.maximum, Request(op, [first, second]))[-1]
     for index in map(np.dtype, (first_index, second_index)):
-        if row_for(op, index).kind not in ("int", "uint") or not np.can_cast(index, np.intp):
+        if row_for(op, index) not in INDEX_DTYPES:
             raise TypeError(f"{op}: indices of dtype {index} do not fit np.intp; convert them")
-    _check_out(op, value, request.outs[0], "same_kind")
-    _check_out(op, INDEX, request.outs[-1], "safe")
+    check_out(op, value, request.outs[0], "same_kind")
+    if (out := request.outs[-1]) is not None and row_for(op, out) is not INDEX:
+        raise TypeError(f"{op}: indices cannot go into an out of dtype {out}; use np.intp")
     return Loop((value, INDEX) * 2, (value, INDEX))
 
 
-def _check_out(op: str, result: DType, out: np.dtype[Any] | None, casting: Any) -> None:
+def check_out(op: str, result: DType, out: np.dtype[Any] | None, casting: Any) -> None:
     if out is not None and not np.can_cast(result.numpy, out, casting):
         raise TypeError(
             f"{op}: a result of dtype {result} cannot go into an out of dtype {out} with casting "

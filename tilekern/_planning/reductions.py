@@ -12,6 +12,7 @@ from .._dtypes.table import DType
 from .._kernels.elementwise import Elementwise
 from .._kernels.rules import CAST, Loop, Rules
 from .._kernels.scans import ALL_SKIPPED, CLEAR, MAX_ROW_BYTES, MAX_ROWS, MERGE, Scan
+from .._kernels.tile import Kernel
 from .._runtime.program import EVERY_TILE, GROUP_END, GROUP_START, SCRATCH, Sweep
 from .elementwise import Planned, plan_elementwise
 from .layout import Layout, Operand, dense_strides, normalize
@@ -47,6 +48,14 @@ class _Winners(NamedTuple):
     value: Operand
 
 
+class _Helpers(NamedTuple):
+    """The kernels that work on a scan's accumulators."""
+
+    clear: Kernel
+    merge: Kernel
+    refuse: Kernel
+
+
 def scans_for(outputs: tuple[Output, ...], dtype: DType, along_rows: bool) -> list[Scan]:
     """One for each order, in the outputs' sequence."""
     valued = {output.order for output in outputs if output.part == "value"}
@@ -54,6 +63,16 @@ def scans_for(outputs: tuple[Output, ...], dtype: DType, along_rows: bool) -> li
         Scan(order.on(dtype), dtype, along_rows, order in valued)
         for order in dict.fromkeys(output.order for output in outputs)
     ]
+
+
+def helpers_of(scan: Scan) -> _Helpers:
+    rank = rank_dtype(scan.dtype)
+    triple = rank, INDEX, rank  # values are only moved
+    return _Helpers(
+        Elementwise(CLEAR, Loop((), (rank, INDEX))),
+        Elementwise(MERGE, Loop(triple * 2, triple)),
+        Elementwise(ALL_SKIPPED, Loop((rank,), ())),
+    )
 
 
 def plan_reduction(
@@ -64,6 +83,7 @@ def plan_reduction(
     scratch: Scratch,
     *,
     outs_are_new: bool,
+    allows_all_nan: bool,
 ) -> tuple[list[Sweep], Planned]:
     """The operands are the data, its flat index and the outs, which have stride 0 where reduced."""
     layout = normalize(shape, operands, operands[0])
@@ -83,6 +103,7 @@ def plan_reduction(
         ]
         for scan in scans
     }
+    refuses = scans[0].order.skips_nan and not allows_all_nan
     groups = math.prod(tiling.count(axis) for axis in range(len(shape)) if axis not in reduced)
 
     if work > THREAD_WORK and math.prod(kept_shape) <= _FEW_RESULTS and groups < 4 * threads:
@@ -93,9 +114,9 @@ def plan_reduction(
         for scan in scans:
             winners = _shared_winners(scan.dtype, kept_shape, tiling.col_axis, threads, scratch)
             builder.add_whole(scan, [*views, *map(builder.view, winners)])
-            before.append(_clear_all(winners, threads, scratch))
-            after += [_merge_threads(winners, threads, scratch)] if threads > 1 else []
-            if scan.order.skips_nan:
+            before.append(_clear_all(scan, winners, threads, scratch))
+            after += [_merge_threads(scan, winners, threads, scratch)] if threads > 1 else []
+            if refuses:
                 after.append(_mapped(ALL_SKIPPED, [winners.rank], kept_shape, scratch))
             after += [
                 _mapped(CAST, [winners[n], out], kept_shape, scratch) for n, out in wanted[scan]
@@ -104,13 +125,15 @@ def plan_reduction(
         return [*before, sweep, *after], Planned(sweep, layout, scans[0], work)
 
     # A refusal must come before the first write to a user's array, which takes a pass of its own.
-    rehearses = groups > 1 and scans[0].order.skips_nan and not outs_are_new
+    rehearses = groups > 1 and refuses and not outs_are_new
     sweeps = []
     for writes in [False] * rehearses + [True]:
         builder = SweepBuilder(tiling, threads, scratch, reduced)
         views = _data_views(builder, data, index)
         for scan in scans:
             buffers = _scan_group(builder, scan, views, tiling.row_axis not in reduced)
+            if refuses:
+                builder.add(helpers_of(scan).refuse, buffers[:1], GROUP_END)
             for part, out in wanted[scan] if writes else ():
                 builder.deliver(buffers[part], builder.view(out), GROUP_END)
         sweeps.append(builder.finish(element_work))
@@ -128,10 +151,8 @@ def _scan_group(
     """Add the steps that leave a group's winners in tile buffers."""
     dtypes, axes = _winner_dtypes(scan.dtype), (keeps_rows, not scan.along_rows)
     buffers = [builder.buffer(dtype, axes, EVERY_TILE) for dtype in dtypes]
-    builder.add(Elementwise(CLEAR, Loop((), dtypes[:2])), buffers[:2], GROUP_START)
+    builder.add(helpers_of(scan).clear, buffers[:2], GROUP_START)
     builder.add_whole(scan, [*views, *buffers])
-    if scan.order.skips_nan:
-        builder.add(Elementwise(ALL_SKIPPED, Loop(dtypes[:1], ())), buffers[:1], GROUP_END)
     return buffers
 
 
@@ -191,20 +212,19 @@ def _one_tile(winners: _Winners, rows: int, scratch: Scratch) -> SweepBuilder:
     return SweepBuilder(Tiling((rows, width), 0, 1, rows, width), 1, scratch)
 
 
-def _clear_all(winners: _Winners, threads: int, scratch: Scratch) -> Sweep:
+def _clear_all(scan: Scan, winners: _Winners, threads: int, scratch: Scratch) -> Sweep:
     builder = _one_tile(winners, threads, scratch)
     views = [_by_thread(builder, array, 0, True) for array in winners[:2]]
-    builder.add_whole(Elementwise(CLEAR, Loop((), (winners.rank.dtype, INDEX))), views)
+    builder.add_whole(helpers_of(scan).clear, views)
     return builder.finish(1)
 
 
-def _merge_threads(winners: _Winners, threads: int, scratch: Scratch) -> Sweep:
+def _merge_threads(scan: Scan, winners: _Winners, threads: int, scratch: Scratch) -> Sweep:
     """Fold the other threads' winners into the first's."""
     builder = _one_tile(winners, threads - 1, scratch)
     first = [_by_thread(builder, array, 0, False) for array in winners]
     others = [_by_thread(builder, array, 1, True) for array in winners]
-    dtypes = winners.rank.dtype, INDEX, winners.rank.dtype  # values are only moved
-    builder.add_whole(Elementwise(MERGE, Loop(dtypes * 2, dtypes)), [*first, *others, *first])
+    builder.add_whole(helpers_of(scan).merge, [*first, *others, *first])
     return builder.finish(1)
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from .._language.target import Target
 
 _PACKAGE = Path(__file__).parent.parent
+_ANY_FOLDER = "*-" + "[0-9a-f]" * 16
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -74,3 +75,19 @@ def write(name: str, target: Target, code: bytes) -> None:
     except OSError:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def files() -> list[Path]:
+    """The kernels of every version and CPU."""
+    return list(directory().glob(f"{_ANY_FOLDER}/*.kernel"))
+
+
+def clear() -> int:
+    """Delete the kernels and count them. The directory may hold the user's files too."""
+    kernels = files()
+    for file in [*kernels, *directory().glob(f"{_ANY_FOLDER}/*.draft")]:
+        file.unlink(missing_ok=True)
+    for folder in directory().glob(_ANY_FOLDER):
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+    return len(kernels)

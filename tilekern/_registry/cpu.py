@@ -2,6 +2,9 @@
 
 import functools
 import os
+import platform
+
+import numpy as np
 
 from .._language.target import Target
 
@@ -10,6 +13,12 @@ _LEVEL_FEATURES = {
     2: "cx16 popcnt sahf sse3 sse4.1 sse4.2 ssse3",
     3: "avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave",
     4: "avx512f avx512bw avx512cd avx512dq avx512vl",
+}
+# The same, as far as NumPy names them: a trimmed wheel has no LLVM to ask.
+_NUMPY_FEATURES = {
+    2: "SSE42 POPCNT",
+    3: "AVX2 F16C FMA3",
+    4: "AVX512F AVX512BW AVX512CD AVX512DQ AVX512VL",
 }
 # LLVM aborts the process on a name that it does not know, so only these reach it.
 _LEVEL_OF = {
@@ -29,6 +38,10 @@ def x86_target(triple: str, cpu: str, features: str, level: int) -> Target:
     return Target(triple, cpu, features, {3: 32, 4: 64}.get(level, 16), level >= 3, level >= 4)
 
 
+def other_target(triple: str, cpu: str, features: str) -> Target:
+    return Target(triple, cpu, features, 16, triple.startswith(("aarch64", "arm64")), False)
+
+
 @functools.cache
 def current_target() -> Target:
     import llvmlite.binding as llvm
@@ -44,9 +57,7 @@ def current_target() -> Target:
         known = ", ".join(dict.fromkeys([host, *(_LEVEL_OF if is_x86 else ())]))
         raise ValueError(f"TILEKERN_CPU={name!r} is not known; unset it or use one of {known}")
     if not is_x86:
-        return Target(
-            triple, host, features.flatten(), 16, triple.startswith(("aarch64", "arm64")), False
-        )
+        return other_target(triple, host, features.flatten())
 
     lacking = {
         level: [feature for feature in names.split() if not features.get(feature)]
@@ -63,3 +74,43 @@ def current_target() -> Target:
     # A named CPU may have extensions beyond its level that the host lacks.
     absent = ",".join(f"-{feature}" for feature in sorted(features) if not features[feature])
     return x86_target(triple, name, absent, _LEVEL_OF[name])
+
+
+def portable_cpus() -> list[str]:
+    """What a wheel for this architecture has code for, oldest first."""
+    return (
+        [f"x86-64-v{level}" for level in _LEVEL_FEATURES]
+        if platform.machine() == "x86_64"
+        else ["generic"]
+    )
+
+
+def portable_target(cpu: str) -> Target:
+    import llvmlite.binding as llvm
+
+    if cpu not in portable_cpus():
+        raise ValueError(f"--cpu {cpu!r} is not known; use some of {', '.join(portable_cpus())}")
+    triple = llvm.get_process_triple()
+    return (
+        x86_target(triple, cpu, "", _LEVEL_OF[cpu])
+        if cpu in _LEVEL_OF
+        else other_target(triple, cpu, "")
+    )
+
+
+def runnable_cpus() -> list[str]:
+    """Those of `portable_cpus` that this process may use, newest first."""
+    if platform.machine() != "x86_64":
+        return portable_cpus()
+    has = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+    lacking = [
+        level for level, names in _NUMPY_FEATURES.items() if not all(map(has.get, names.split()))
+    ]
+    level = min(lacking, default=max(_NUMPY_FEATURES) + 1) - 1
+    if name := os.environ.get("TILEKERN_CPU", "").strip():
+        if _LEVEL_OF.get(name, level + 1) > level:
+            raise ValueError(
+                f"TILEKERN_CPU={name!r} is not known, or cannot run on this host; unset it"
+            )
+        level = _LEVEL_OF[name]
+    return [cpu for cpu in reversed(portable_cpus()) if _LEVEL_OF[cpu] <= level]

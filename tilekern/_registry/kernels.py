@@ -4,10 +4,11 @@ import os
 import threading
 
 from .._kernels.tile import Kernel
-from . import cache, loader
+from .._language.target import Target
+from . import prebuilt
 from .cpu import current_target
 
-_addresses: dict[Kernel, int] = {}
+_addresses: dict[str, int] = {}
 _lock = threading.RLock()
 
 # A fork waits for a compilation in progress, whose locks and half-made state the child would inherit.
@@ -17,23 +18,34 @@ os.register_at_fork(
 
 
 def address_of(kernel: Kernel) -> int:
-    if kernel not in _addresses:
+    name = kernel.name
+    if name not in _addresses:
         with _lock:
-            if kernel not in _addresses:
-                _addresses[kernel] = loader.load(_object_code(kernel), _symbol(kernel))
-    return _addresses[kernel]
+            if name not in _addresses:
+                _addresses[name] = _load(kernel)
+    return _addresses[name]
+
+
+def _load(kernel: Kernel) -> int:
+    if prebuilt.build():
+        return prebuilt.address_of(_symbol(kernel))
+    from . import loader
+
+    return loader.load(object_code(kernel, current_target()), _symbol(kernel))
 
 
 def _symbol(kernel: Kernel) -> str:
     return f"tilekern_{kernel.name}"
 
 
-def _object_code(kernel: Kernel) -> bytes:
-    target = current_target()
+def object_code(kernel: Kernel, target: Target) -> bytes:
+    """From the disk cache, or else compiled and put there."""
+    from . import cache
+
     code = cache.read(kernel.name, target)
     if code is None:
-        from .._compiler.backend import object_code
+        from .._compiler import backend
 
-        code = object_code(kernel.source(target), _symbol(kernel), target)
+        code = backend.object_code(kernel.source(target), _symbol(kernel), target)
         cache.write(kernel.name, target, code)
     return code

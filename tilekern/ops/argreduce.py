@@ -1,6 +1,6 @@
 """Where the extremes are. The first of equals wins, -0 equals +0, and the first NaN wins."""
 
-from .._calls.declare import arg_reduction, merge
+from .._api.declare import arg_reduction, merge
 from .._dtypes.order import Order
 from .._kernels.merges import merging
 from .._kernels.rules import Rules

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._calls.declare import binary, binary_with_precision
+from .._api.declare import binary, binary_with_precision
 from .._dtypes.codecs import codec
 from .._dtypes.table import COMPLEX, FLOATS, INTEGERS, REALS, SIGNED, SINGLE_FLOATS
 from .._kernels.rules import Loop, refusing
@@ -67,7 +67,7 @@ def divide(a: Lanes, b: Lanes) -> Lanes:
     fast={SINGLE_FLOATS: powers.fast_single_power},
     cost=64,
     refusal=Refusal(
-        1,
+        (1,),
         refusing("is_negative", SIGNED, lambda exponent: exponent < 0),
         "Integers to negative integer powers are not allowed; pass dtype=float",
     ),

@@ -1,6 +1,6 @@
 """Bitwise logic and shifts."""
 
-from .._calls.declare import binary
+from .._api.declare import binary
 from .._dtypes.table import BOOLS, INTEGERS
 from .._language.elements import Lanes
 from .._language.lanes import by_width, select, unsigned

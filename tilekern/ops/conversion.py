@@ -1,6 +1,6 @@
 """From one dtype to another."""
 
-from .._calls.declare import conversion
+from .._api.declare import conversion
 from .._kernels.rules import CAST, SATURATING_CAST, Rules
 
 

@@ -1,6 +1,6 @@
 """Whole quotients, remainders and divisors. An integer divided by zero gives 0."""
 
-from .._calls.declare import binary, binary_with_precision
+from .._api.declare import binary, binary_with_precision
 from .._dtypes.table import FLOATS, INTEGERS
 from .._language.elements import Lanes
 from .._language.lanes import like, select, unsigned

@@ -1,6 +1,6 @@
 """The larger or the smaller of two."""
 
-from .._calls.declare import binary
+from .._api.declare import binary
 from .._dtypes.table import REALS
 from .._language.elements import Lanes
 from .._language.lanes import select

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._calls.declare import binary
+from .._api.declare import binary
 from .._dtypes.codecs import codec
 from .._dtypes.table import FLOATS
 from .._kernels.rules import Loop

@@ -1,6 +1,6 @@
 """Products and sums with one rounding."""
 
-from .._calls.declare import scaled, ternary
+from .._api.declare import scaled, ternary
 from .._dtypes.table import COMPLEX, REALS
 from .._language.elements import Lanes
 from .._language.lanes import fma as fused_multiply_add

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 
-from .._calls.declare import ByGroup, binary
+from .._api.declare import ByGroup, binary
 from .._dtypes.table import COMPLEX, LONG_INTEGERS, REALS
 from .._kernels.rules import Loop, OnBits
 from .._language.elements import Lanes, uint8

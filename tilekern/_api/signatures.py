@@ -1,14 +1,15 @@
 """The public functions' signatures, for editors and type checkers."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 from numpy.typing import DTypeLike as DTypeLike
 
 Operand: TypeAlias = ArrayLike
-Out: TypeAlias = np.ndarray[Any, Any] | tuple[np.ndarray[Any, Any] | None, ...] | None
+Out: TypeAlias = ArrayLike | tuple[ArrayLike | None, ...] | None
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+Dim: TypeAlias = Hashable | Sequence[Hashable]
 Precision: TypeAlias = Literal["high", "fast"]
 Reduced: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
 
@@ -108,5 +109,12 @@ class ArgReduction(Protocol):
     __name__: str
 
     def __call__(
-        self, x: Operand, /, axis: Reduced = None, out: Out = None, *, keepdims: bool = False
+        self,
+        x: Operand,
+        /,
+        axis: Reduced = None,
+        out: Out = None,
+        *,
+        keepdims: bool = False,
+        dim: Dim = None,
     ) -> Any: ...

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .._dtypes.table import DTYPES, DType
-from .._planning.calls import loop_for
+from .._calls import selecting
+from .._calls.bound import AnyCall, ElementwiseCall, bind
+from .._calls.catalog import ALIASES, OPS, Entry, entry_of
+from .._calls.dispatch import program_for
+from .._calls.geometry import geometry_of
+from .._dtypes.table import DTYPES
+from .._interop.routing import on_numpy
 from .._planning.layout import RANK
-from .._planning.ops import Op, ReductionOp
-from .._planning.promotion import Request
 from .._runtime import programs
-from .bound import AnyCall, ElementwiseCall
-from .declare import OPS, Declared, bind, public_function
-from .dispatch import program_for
-from .geometry import geometry_of
+from .declare import public_function
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -65,25 +65,29 @@ class Variant:
     dtype: str
 
 
-def declared(caller: str, op: Any) -> Declared:
-    name = op if isinstance(op, str) else getattr(op, "__name__", "")
-    if name not in OPS or not (isinstance(op, str) or OPS[name].function is op):
+def _entry(caller: str, op: Any) -> Entry:
+    entry = OPS.get(ALIASES.get(op, op)) if isinstance(op, str) else entry_of(op)
+    if entry is None:
         error = ValueError if isinstance(op, str) else TypeError
         raise error(f"{caller}: {op!r} is not a tilekern op; pass one such as tk.add, or its name")
-    return OPS[name]
+    return entry
 
 
-def _bound(entry: Declared, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AnyCall:
+def _bound(entry: Entry, args: tuple[Any, ...], kwargs: dict[str, Any]) -> AnyCall:
     """Copies of the ops have no programs, so a function made from them computes nothing."""
     inspect.signature(entry.function).bind(*args, **kwargs)
-    call: AnyCall = entry.make(bind, *map(dataclasses.replace, entry.ops))(*args, **kwargs)
+    ops = map(dataclasses.replace, entry.ops)
+    call: AnyCall = entry.make(lambda op, *arguments: bind(op, *on_numpy(op, arguments)), *ops)(
+        *args, **kwargs
+    )
     return call
 
 
 def explain(op: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> Plan:
     """The plan of `op(*args, **kwargs)`. Nothing is compiled, computed or written."""
-    call = _bound(declared("explain", op), args, kwargs)
+    call = _bound(_entry("explain", op), args, kwargs)
     main = call.plan().main
+    selecting.admit(call)
     if main is None:
         return Plan(call.op.name, (1, 1, 1, 0), (), {}, ((),) * RANK, "none", (), (0, 0), 1)
     shape, operands = main.layout
@@ -118,7 +122,7 @@ def specialize(op: Function | str, /, *args: Any, **kwargs: Any) -> Function:
     >>> scale(x, np.float32([1, 2, 3]))[0]
     array([1., 2., 3.], dtype=float32)
     """
-    entry = declared("specialize", op)
+    entry = _entry("specialize", op)
     geometry = geometry_of(_bound(entry, args, kwargs))
     ops = tuple(dataclasses.replace(each, geometry=geometry) for each in entry.ops)
     programs.link(program_for(_bound(entry._replace(ops=ops), args, kwargs)))
@@ -127,21 +131,16 @@ def specialize(op: Function | str, /, *args: Any, **kwargs: Any) -> Function:
 
 
 def variants() -> list[Variant]:
-    """Every op and dtype that this installation can run. Each is compiled on first use."""
-    return [
+    """Every op and dtype that this installation can run, with a selection's fused functions."""
+    selection = selecting.current()
+    offered = [
         Variant(name, dtype.name)
         for name, entry in OPS.items()
         for dtype in DTYPES.values()
-        if accepts(entry.ops[0], dtype)
+        if (selection is None or selection.has(name, dtype.name)) and entry.ops[0].accepts(dtype)
     ]
-
-
-def accepts(op: Op, dtype: DType) -> bool:
-    if isinstance(op, ReductionOp):
-        return dtype in op.dtypes
-    types = [int if n in op.indices else dtype.numpy for n in range(len(op.parameters))]
-    try:
-        loop_for(op, Request(op.name, types))
-    except TypeError:
-        return False
-    return True
+    for path in selection.import_paths if selection else ():
+        offered += [
+            Variant(path, dtype) for dtype in DTYPES if selection and selection.has(path, dtype)
+        ]
+    return offered

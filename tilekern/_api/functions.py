@@ -11,7 +11,7 @@ import numpy as np
 
 from .._planning.ops import ElementwiseOp, ReductionOp
 from .._runtime import programs
-from .signatures import Casting, DTypeLike, Operand, Out, Precision, Reduced
+from .signatures import Casting, Dim, DTypeLike, Operand, Out, Precision, Reduced
 
 Otherwise: TypeAlias = Callable[..., Any]
 """Takes an op and then the arguments of its `ElementwiseCall` or `ReductionCall`."""
@@ -122,11 +122,17 @@ def merge(
 
 def reduction(otherwise: Otherwise, op: ReductionOp) -> Callable[..., Any]:
     def function(
-        x: Operand, /, axis: Reduced = None, out: Out = None, *, keepdims: bool = False
+        x: Operand,
+        /,
+        axis: Reduced = None,
+        out: Out = None,
+        *,
+        keepdims: bool = False,
+        dim: Dim = None,
     ) -> Any:
-        result = programs.replay(2, x, out, op, axis, keepdims)
+        result = programs.replay(2, x, out, op, axis, keepdims, dim)
         if type(result) is bytes:
-            return otherwise(op, x, axis, out, keepdims)
+            return otherwise(op, x, axis, out, keepdims, dim)
         return result
 
     return function
@@ -134,13 +140,19 @@ def reduction(otherwise: Otherwise, op: ReductionOp) -> Callable[..., Any]:
 
 def pair_reduction(otherwise: Otherwise, op: ReductionOp) -> Callable[..., Any]:
     def function(
-        x: Operand, /, axis: Reduced = None, out: Out = None, *, keepdims: bool = False
+        x: Operand,
+        /,
+        axis: Reduced = None,
+        out: Out = None,
+        *,
+        keepdims: bool = False,
+        dim: Dim = None,
     ) -> Any:
         outs = (None, None) if out is None else out
         if type(outs) is tuple and len(outs) == 2:
-            result = programs.replay(3, x, *outs, op, axis, keepdims)
+            result = programs.replay(3, x, *outs, op, axis, keepdims, dim)
             if type(result) is not bytes:
                 return result
-        return otherwise(op, x, axis, out, keepdims)
+        return otherwise(op, x, axis, out, keepdims, dim)
 
     return function

@@ -3,45 +3,30 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._calls.catalog import OPS, Entry
 from .._dtypes.table import REALS, Group
+from .._interop.routing import route
 from .._kernels.rules import OnBits, Rule, Rules
 from .._planning import promotion
-from .._planning.ops import ElementwiseOp, Op, ReductionOp
+from .._planning.ops import DeclaredOp, Op, ReductionOp
 from .._planning.promotion import Promotion
 from .._planning.reductions import Output
 from . import functions, signatures
-from .bound import AnyCall, ElementwiseCall, ReductionCall
-from .dispatch import perform
 
 Declaration: TypeAlias = Callable[..., Any]
 ByGroup: TypeAlias = Mapping[Group, Rule]
 _EITHER_CONSTANT = (), (0,), (1,)
 
 
-class Declared(NamedTuple):
-    ops: tuple[Op, ...]  # the default, then what `precision`, `saturate` or `skip_nan` selects
-    make: Callable[..., Callable[..., Any]]  # one of `functions`
-    function: Callable[..., Any]
-
-
-OPS: dict[str, Declared] = {}
-
-
-def bind(op: Op, *arguments: Any) -> AnyCall:
-    if isinstance(op, ReductionOp):
-        return ReductionCall(op, *arguments)
-    return ElementwiseCall(op, *arguments)
-
-
 def public_function(make: Callable[..., Any], ops: tuple[Op, ...], doc: str | None) -> Any:
-    function = make(lambda *arguments: perform(bind(*arguments)), *ops)
+    function = make(route, *ops)
     function.__name__ = function.__qualname__ = ops[0].name
     function.__doc__, function.__module__ = doc, "tilekern"
-    if isinstance(ops[0], ElementwiseOp):  # positional-only, so their names are only for show
+    if isinstance(ops[0], DeclaredOp):  # positional-only, so their names are only for show
         code, names = function.__code__, ops[0].parameters
         old = code.co_varnames[: len(names)]
         function.__code__ = code.replace(co_varnames=names + code.co_varnames[len(names) :])
@@ -53,8 +38,9 @@ def public_function(make: Callable[..., Any], ops: tuple[Op, ...], doc: str | No
 
 
 def _publish(make: Callable[..., Any], declaration: Declaration, *ops: Op) -> Any:
-    OPS[ops[0].name] = Declared(ops, make, public_function(make, ops, declaration.__doc__))
-    return OPS[ops[0].name].function
+    function = public_function(make, ops, declaration.__doc__)
+    OPS[ops[0].name] = function._entry = Entry(ops, make, function)
+    return function
 
 
 def _elementwise(
@@ -65,16 +51,16 @@ def _elementwise(
     constant_sets: tuple[tuple[int, ...], ...],
     promote: Promotion | None = None,
     **fields: Any,
-) -> ElementwiseOp:
+) -> DeclaredOp:
     name, parameters = declaration.__name__, tuple(inspect.signature(declaration).parameters)
     on_bits = parameters == ("loop", "target")
     by_group = dict(special or {})
     by_group.setdefault(on, OnBits(declaration) if on_bits else declaration)
-    return ElementwiseOp(
-        name,
-        ("x1", "x2") if on_bits or promote is None else parameters,
-        (Rules(name, by_group, cost, constant_sets),),
-        promote or promotion.like_ufunc(getattr(np, name)),
+    return DeclaredOp(
+        name=name,
+        parameters=("x1", "x2") if on_bits or promote is None else parameters,
+        rules=(Rules(name, by_group, cost, constant_sets),),
+        promotion=promote or promotion.like_ufunc(getattr(np, name)),
         **fields,
     )
 
@@ -139,7 +125,13 @@ def conversion(declaration: Callable[[bool], Rules]) -> signatures.Conversion:
     """An op from one dtype to another. The declaration gives the rules for each `saturate`."""
     name, promote = declaration.__name__, promotion.conversion
     ops = (
-        ElementwiseOp(name, ("x",), (declaration(saturate),), promote, keeps_byte_order=True)
+        DeclaredOp(
+            name=name,
+            parameters=("x",),
+            rules=(declaration(saturate),),
+            promotion=promote,
+            keeps_byte_order=True,
+        )
         for saturate in (False, True)
     )
     return _publish(functions.conversion, declaration, *ops)  # type: ignore[no-any-return]
@@ -149,11 +141,11 @@ def merge(declaration: Callable[[bool], Rules]) -> signatures.Merge:
     """An op from two (value, index) pairs to one. The declaration gives the rules for each `skip_nan`."""
     name, promote = declaration.__name__, promotion.values_and_indices
     ops = (
-        ElementwiseOp(
-            name,
-            ("v0", "i0", "v1", "i1"),
-            (declaration(skip_nan),),
-            promote,
+        DeclaredOp(
+            name=name,
+            parameters=("v0", "i0", "v1", "i1"),
+            rules=(declaration(skip_nan),),
+            promotion=promote,
             results=2,
             indices=(1, 3, 5),
         )
@@ -164,6 +156,6 @@ def merge(declaration: Callable[[bool], Rules]) -> signatures.Merge:
 
 def arg_reduction(declaration: Callable[[], tuple[Output, ...]]) -> signatures.ArgReduction:
     """A reduction with the one or two results that the declaration returns."""
-    op = ReductionOp(declaration.__name__, declaration(), REALS)
+    op = ReductionOp(name=declaration.__name__, outputs=declaration(), dtypes=REALS)
     make = functions.reduction if len(op.outputs) == 1 else functions.pair_reduction
     return _publish(make, declaration, op)  # type: ignore[no-any-return]

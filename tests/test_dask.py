@@ -1,0 +1,112 @@
+"""Dask arrays, on threads and on worker processes."""
+
+import numpy as np
+import pytest
+from support import ALL_REALS, assert_same, random_shape, values
+
+import tilekern as tk
+
+da, distributed = pytest.importorskip("dask.array"), pytest.importorskip("distributed")
+REDUCTIONS = ["argmax", "argmin", "nanargmax", "nanargmin", "max", "min_with_index", "argminmax"]
+
+
+def chunked(rng, x):
+    """Uneven chunks, some of them empty."""
+    cuts = (np.sort(rng.integers(0, n + 1, rng.integers(0, 4) * (n > 1))) for n in x.shape)
+    return da.from_array(
+        x,
+        tuple(tuple(np.diff([0, *cut, n]).tolist()) for cut, n in zip(cuts, x.shape, strict=True)),
+    )
+
+
+def assert_computes(lazy, want):
+    for got, each in zip(*((r if type(r) is tuple else (r,)) for r in (lazy, want)), strict=True):
+        assert (type(got), got.dtype, got.shape) == (da.Array, each.dtype, each.shape)
+        assert_same(np.asarray(got.compute()), np.asarray(each))
+
+
+def test_elementwise_ops_are_lazy(rng):
+    x, y = values(rng, "f2", (30, 40)), values(rng, "f4", 40)
+    assert_computes(tk.subtract(chunked(rng, x), chunked(rng, y)), x - y)
+    assert_computes(tk.multiply(0.1, chunked(rng, x)), 0.1 * x)
+    assert_computes(tk.add(x[:, :1], chunked(rng, x), dtype="f8"), x[:, :1].astype("f8") + x)
+    assert_computes(
+        tk.astype(chunked(rng, x), "i1", saturate=True), tk.astype(x, "i1", saturate=True)
+    )
+    assert_computes(tk.merge_argmin(chunked(rng, x), 1, y, 0), tk.merge_argmin(x, 1, y, 0))
+    for k in (1, 2):
+        assert_computes(tk.fuse(lambda x, y, k=k: x * k - y)(chunked(rng, y), 0.5), y * k - 0.5)
+    never = da.ones(3).map_blocks(lambda _: 1 / 0, meta=np.ones(0))
+    assert tk.argmax(tk.add(never, 1)).dtype == np.intp
+
+
+def test_reductions_over_any_chunking(rng):
+    for n in range(140):
+        shape = random_shape(rng, 500)[:3]
+        x = np.asarray(
+            rng.choice([0, 1, 1, -0.0, -np.inf, np.nan], shape, p=[0.3, 0.2, 0.2, 0.1, 0.15, 0.05]),
+            "f4",
+        )
+        axes = (
+            tuple(rng.permutation(x.ndim)[: rng.integers(x.ndim + 1)].tolist()) if n % 3 else None
+        )
+        function, keepdims = getattr(tk, REDUCTIONS[n % 7]), n % 5 == 0
+        lazy = function(chunked(rng, x), axes, keepdims=keepdims)
+        if function.__name__.startswith("nan") and np.isnan(x).all(axes).any():
+            with pytest.raises(ValueError, match="All-NaN"):
+                lazy.compute()
+        else:
+            assert_computes(lazy, function(x, axes, keepdims=keepdims))
+    x = rng.integers(0, 9, (50, 60))
+    assert_computes(tk.argmax(da.from_array(x, (3, 7))), x.argmax())
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: tk.add(x, np.ones(3)), ValueError, "broadcast"),
+        (lambda x: tk.gcd(x, 1), TypeError, "gcd"),
+        (lambda x: tk.add(x, 1, out=np.ones(4)), TypeError, "lazy"),
+        (lambda x: tk.add(da.ma.masked_less(x, 0), 1), TypeError, "masked"),
+        (lambda x: tk.argmax(x[x > 0]), ValueError, "compute_chunk_sizes"),
+        (lambda x: tk.argmax(x[:0]), ValueError, "empty"),
+        (lambda x: tk.argmax(x, 1), np.exceptions.AxisError, "axis 1"),
+    ],
+)
+def test_errors_come_at_the_call(call, error, message):
+    with pytest.raises(error, match=message):
+        call(da.ones(4, chunks=2))
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_on_worker_processes(rng):
+    def native_threads():
+        import os
+        import threading
+
+        return len(os.listdir("/proc/self/task")) - threading.active_count()
+
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with (
+        distributed.LocalCluster(**settings, env={"TILEKERN_NUM_THREADS": "4"}) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        for (
+            dtype
+        ) in ALL_REALS:  # the chunks are made on the workers, so only tilekern's results move
+            x = values(rng, dtype, (6, 50))
+            lazy = da.from_array(x.view(f"u{x.itemsize}"), (2, 20)).map_blocks(
+                lambda bits, name=dtype: bits.view(__import__("ml_dtypes") and name), meta=x[:0, :0]
+            )
+            assert_computes(tk.argmax(lazy, 1), tk.argmax(x, 1))
+        before, scale = client.run(native_threads), 3
+        big = da.arange(2**22, chunks=2**20, dtype="f4")
+        assert tk.argmin(tk.fuse(lambda x: abs(x * scale - 6e6))(big)).compute() == 2e6
+        assert client.run(native_threads) == before

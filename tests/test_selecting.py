@@ -1,0 +1,155 @@
+"""Recording, TILEKERN_MANIFEST, and which kernels a selection needs."""
+
+import threading
+import tomllib
+
+import numpy as np
+import pytest
+from support import DTYPES, broadcastable, random_shape, relaid, run_command, run_python
+
+import tilekern as tk
+from tilekern._api.inspection import _bound
+from tilekern._build.compiling import contents_of
+from tilekern._calls.catalog import OPS
+from tilekern._calls.selecting import dtypes_of
+from tilekern._registry.selection import Selection
+
+X = np.ones(5, "f4")
+blend = tk.fuse(lambda a, b, t: a * (1 - t) + b * t if t > 0 else a**b)
+
+
+def test_record_sees_warm_calls_and_other_threads(tmp_path):
+    tk.add(X, X), tk.subtract(X, X)
+    with tk.record() as recording:
+        thread = threading.Thread(target=tk.add, args=(X, X))
+        thread.start()
+        thread.join()
+        tk.multiply(X.astype("i4"), 0.5)
+        tk.divide(X.astype("i2"), 2**60)
+        tk.less(X, 1, out=np.zeros(5, bool), where=X > 0)
+        tk.max_with_index(X, out=(np.zeros(()), np.zeros((), "i4")))
+        tk.explain(tk.hypot, X, X)
+        blend(X, X, 0.5)
+    tk.minimum(X, X)
+    recording.save(tmp_path / "used.toml")
+    assert (tmp_path / "used.toml").read_text() == (
+        'format = 1\n\n[ops]\nadd = ["float32"]\ndivide = ["int16"]\nless = ["float32"]\n'
+        'max_with_index = ["float32", "float64"]\nmultiply = ["float64", "int32"]\n\n'
+        '[fused]\n"test_selecting:blend" = ["float32"]\n'
+    )
+
+
+def test_a_fused_function_without_an_import_path(tmp_path):
+    with tk.record() as recording:
+        tk.fuse(lambda x: x + 17)(X)
+    with pytest.warns(UserWarning, match="no import path.*top level of a module"):
+        recording.save(tmp_path / "used.toml")
+
+
+def test_the_record_command(tmp_path):
+    (tmp_path / "app.py").write_text(
+        "import os, subprocess, sys, numpy as np, tilekern as tk\n"
+        "x = np.ones(3, sys.argv[1])\n"
+        "tk.add(x, x)\n"
+        "if len(sys.argv) > 2:\n"
+        "    subprocess.run([sys.executable, __file__, 'i1'])\n"
+        "    if not os.fork():\n"
+        "        tk.argmax(x), os._exit(0)\n"
+        "    os.wait(), sys.exit(7)\n"
+    )
+    for command in (["app.py"], ["-m", "app"]):
+        assert (
+            run_command(
+                "record", "-o", "used.toml", "--", *command, "f4", "-o", cwd=tmp_path
+            ).returncode
+            == 7
+        )
+        used = tomllib.loads((tmp_path / "used.toml").read_text())
+        assert used == {"format": 1, "ops": {"add": ["float32", "int8"], "argmax": ["float32"]}}
+    assert run_command("record", "-o", "used.toml", "--", "absent.py", cwd=tmp_path).returncode == 2
+    assert tomllib.loads((tmp_path / "used.toml").read_text()) == used
+    assert (
+        "cannot be written"
+        in run_command("record", "-o", "no/folder", "--", "app.py", cwd=tmp_path).stderr
+    )
+
+
+def test_warm_and_cache_clear(tmp_path):
+    (tmp_path / "m.toml").write_text('[ops]\nadd = ["int8"]')
+    cache = {"TILEKERN_CACHE_DIR": tmp_path}
+    assert run_command("warm", tmp_path / "m.toml", **cache).returncode == 0
+    run_python(
+        """
+        import sys
+        x = np.ones((999, 999), "i1")
+        assert (tk.add(x.T, x[0], out=x.copy(), where=x > 0) == tk.add(1, x[::-1])).all()
+        assert "numba" not in sys.modules
+        """,
+        **cache,
+    )
+    assert run_command("cache", "clear", **cache).stdout.startswith("removed")
+    assert [path.name for path in tmp_path.iterdir()] == ["m.toml"]
+
+
+def random_call(rng, name, function, listed):
+    shape = random_shape(rng, rng.choice([30, 3000, 200_000], p=[0.5, 0.45, 0.05]))
+
+    def array(shape, dtypes=listed):
+        return relaid(rng, np.zeros(shape, rng.choice(dtypes)))
+
+    def operand():
+        numbers = [True, 1, 0.5, 1j, 2**63, -1, 200]
+        return numbers[rng.integers(7)] if rng.random() < 0.25 else array(broadcastable(rng, shape))
+
+    op, indices, kwargs = function._entry.ops[0], ["i1", "u2", "i4", "i8"], {}
+    if hasattr(op, "outputs"):
+        axis = int(rng.integers(len(shape))) if shape else None
+        kept = np.zeros(shape, bool).any(axis).shape
+        outs = tuple(
+            array(kept, indices if each.part == "index" else listed) for each in op.outputs
+        )
+        return [array(shape), axis, outs if rng.random() < 0.5 else None], {}
+    if name.startswith("merge"):
+        return [operand(), array(shape, indices), operand(), 3], {"skip_nan": rng.random() < 0.5}
+    if rng.random() < 0.5:
+        kwargs["out"] = array(shape, [*listed, "bool"])
+    if name == "astype":
+        return [operand(), rng.choice(listed)], kwargs | {"saturate": rng.random() < 0.5}
+    if kwargs and rng.random() < 0.3:
+        kwargs["where"] = array(broadcastable(rng, shape), ["bool"])
+    if len(function._entry.ops) > 1:
+        kwargs["precision"] = rng.choice(["high", "fast"])
+    kwargs |= {
+        "casting": "unsafe",
+        "dtype": str(rng.choice(listed)) if rng.random() < 0.2 else None,
+    }
+    return [operand() for _ in op.parameters], kwargs
+
+
+@pytest.mark.parametrize("name", [*OPS, "test_selecting:blend"])
+def test_a_build_has_every_kernel_that_its_calls_plan(name, rng):
+    function, planned = OPS[name].function if name in OPS else blend, 0
+    for _ in range(6):
+        listed = [*rng.choice(DTYPES, 2).tolist(), str(rng.choice(["int32", "uint8"])), "float16"][
+            rng.integers(3) :
+        ]
+        built = {
+            each
+            for group in contents_of(Selection({name: frozenset(listed)})).kernels.values()
+            for each in group
+        }
+        for _ in range(40):
+            args, kwargs = random_call(rng, name, function, listed)
+            try:
+                call = _bound(function._entry, tuple(args), kwargs)
+                if any(type(each) is int for each in call.inputs):
+                    call.fit_integers()
+                sweeps = call.plan().program.sweeps
+            except (TypeError, OverflowError):
+                continue
+            if dtypes_of(call) <= set(listed):
+                planned += 1
+                assert {step.kernel.name for sweep in sweeps for step in sweep.steps} <= built, (
+                    listed
+                )
+    assert planned

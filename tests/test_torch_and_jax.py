@@ -1,0 +1,107 @@
+"""PyTorch tensors and JAX arrays."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from support import DTYPES, assert_same, bits_in, run_python, values
+
+import tilekern as tk
+
+torch, jnp = pytest.importorskip("torch"), pytest.importorskip("jax.numpy")
+SHARED = [
+    name for name in DTYPES if hasattr(torch, name) and (bits_in(name) >= 8 or name == "bool")
+]
+
+
+def as_array(tensor):
+    assert type(tensor) is torch.Tensor
+    return (
+        tensor.contiguous().view(torch.uint8).numpy().view(str(tensor.dtype).removeprefix("torch."))
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*experimental")
+@pytest.mark.parametrize("dtype", SHARED)
+def test_every_dtype_of_tensor(dtype, rng):
+    x = values(rng, dtype, (40, 32))
+    tensor = torch.from_numpy(x.copy().view("u1")).view(getattr(torch, dtype))
+    assert_same(as_array(tk.add(tensor.T, x[:, 0])), (x.T + x[:, 0]).copy())
+    address = tensor.data_ptr()
+    assert tk.add(x, tensor, out=tensor) is tensor
+    assert (tensor.data_ptr(), tensor._version) == (address, 1)
+    assert_same(as_array(tensor), x + x)
+
+
+def test_results_are_tensors_by_numpys_rules():
+    x = torch.tensor([[1, 9], [5, 2]], dtype=torch.int32)
+    assert tk.multiply(x, 0.5).dtype == torch.float64
+    assert torch.equal(tk.argmax(x), torch.tensor(1))
+    assert [each.tolist() for each in tk.max_with_index(x, 0)] == [[5, 9], [1, 0]]
+    assert torch.equal(tk.fuse(lambda x, y: x * y + 1)(x, x[0, 0]), x + 1)
+    assert tk.explain(tk.add, x, x).shape == (1, 1, 1, 4)
+    out = np.zeros((2, 2))
+    assert tk.add(x, 1, out=out, where=x > 2) is out
+    assert out.tolist() == [[0, 10], [6, 0]]
+    with pytest.raises(TypeError, match=r"PyTorch has no dtype float4.*NumPy array"):
+        tk.astype(x, "float4_e2m1fn")
+
+
+def test_lazy_conjugates_and_negations():
+    z = torch.tensor([1 + 2j, 3 - 4j])
+    assert torch.equal(tk.add(z.conj(), 0), z.conj())
+    assert tk.add(z.conj().imag, 0).tolist() == [-2, 4]
+    with pytest.raises(TypeError, match="lazily conjugated"):
+        tk.add(z, 1, out=z.conj())
+
+
+def test_autograd_sees_a_write():
+    weight, x = torch.ones(3, requires_grad=True), torch.ones(3)
+    loss = (weight * x).sum()
+    tk.add(x, 1, out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace"):
+        loss.backward()
+    with torch.inference_mode():
+        y = torch.ones(2)
+        assert tk.add(y, y, out=y).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: torch.ones(3, requires_grad=True), "detach"),
+        (lambda: torch.ones(3).to_sparse(), "to_dense"),
+        (lambda: torch.ones(3, device="meta"), "cpu"),
+        (lambda: torch.empty(3, dtype=torch.float4_e2m1fn_x2), "not supported"),
+    ],
+)
+def test_refused_tensors(make, message):
+    with pytest.raises(TypeError, match=f"add: this tensor.*{message}"):
+        tk.add(make(), 1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float8_e4m3fn"])
+def test_no_operand_is_copied(dtype):
+    for x in (jnp.ones(2**22, dtype), torch.ones(2**22).to(getattr(torch, dtype))):
+        out = np.zeros(2**22, dtype)
+        tk.add(x, x, out=out)
+        tracemalloc.start()
+        tk.add(x, x, out=out)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 2**20
+        assert (out == 2).all()
+
+
+def test_jax_gives_numpy():
+    assert_same(tk.add(jnp.ones(3, "bfloat16"), 1), np.full(3, 2, "bfloat16"))
+    assert_same(tk.argmax(jnp.arange(4)), np.int64(3))
+    with pytest.raises(TypeError, match="out must be"):
+        tk.add(1, 2, out=jnp.ones(()))
+
+
+def test_no_library_is_imported_unasked():
+    source = (
+        "import sys; tk.add([1], 2); print({'torch', 'jax', 'xarray', 'dask'} & set(sys.modules))"
+    )
+    assert run_python(source).stdout == "set()\n"

@@ -1,0 +1,62 @@
+"""DataArrays, against xarray's own operators."""
+
+import numpy as np
+import pytest
+
+import tilekern as tk
+
+xr = pytest.importorskip("xarray")
+GRID = xr.DataArray(
+    np.float32([[1, 9, 3], [8, 2, 4]]), {"y": [10, 20], "x": [0, 1, 2], "z": 5}, ("y", "x"), "t"
+)
+
+
+def test_operands_align_by_name():
+    other = xr.DataArray(np.arange(6.0).reshape(3, 2), {"x": [2, 1, 7]}, ("x", "w"), "t")
+    xr.testing.assert_identical(tk.subtract(GRID, other), GRID - other)
+    xr.testing.assert_identical(tk.subtract(1, GRID.T), 1 - GRID.T)
+    xr.testing.assert_identical(tk.multiply(GRID, np.arange(3)), GRID * np.arange(3))
+    xr.testing.assert_identical(tk.fuse(lambda a, b: a * b + 1)(other, GRID), other * GRID + 1)
+    xr.testing.assert_identical(tk.astype(GRID, "f2"), GRID.astype("f2"))
+    with xr.set_options(arithmetic_join="outer"):
+        xr.testing.assert_identical(tk.add(GRID, other), GRID + other)
+    assert tk.multiply(GRID, 2.0).dtype == "f4"
+
+
+def test_out_and_where_go_by_name_too():
+    out = GRID.T.copy()
+    assert tk.add(GRID, GRID[0].drop_vars("y"), out=out, where=GRID > 3) is out
+    assert out.T.values.tolist() == [[1, 18, 3], [9, 2, 7]]
+    with pytest.raises(ValueError, match="exact"):
+        tk.add(GRID.assign_coords(y=[20, 10]), 1, out=out)
+    with pytest.raises(TypeError, match="out must be one too"):
+        tk.add(GRID, 1, out=np.zeros((2, 3)))
+
+
+def test_reductions_by_name():
+    xr.testing.assert_identical(tk.argmax(GRID, dim="x"), GRID.argmax("x"))
+    xr.testing.assert_identical(tk.min(GRID, axis=0, keepdims=True), GRID.min("y", keepdims=True))
+    value, index = tk.max_with_index(GRID.T, dim=["y", "x"])
+    xr.testing.assert_identical(value, GRID.max())
+    assert index == 2
+    with pytest.raises(ValueError, match="'q' not found"):
+        tk.argmax(GRID, dim="q")
+    with pytest.raises(ValueError, match="not both"):
+        tk.argmax(GRID, 0, dim="x")
+    with pytest.raises(TypeError, match="dim= is for an xarray"):
+        tk.argmax(GRID.data, dim="x")
+
+
+def test_chunked_data_stays_lazy():
+    for lazy, want in [
+        (tk.add(GRID.chunk(x=2), GRID), 2 * GRID),
+        (tk.argmax(GRID.chunk(x=2), dim="x"), GRID.argmax("x")),
+    ]:
+        assert lazy.chunks
+        xr.testing.assert_identical(lazy.compute(), want)
+
+
+def test_a_refused_operand_is_refused_beside_a_dataarray():
+    for other in (np.ma.ones(3), GRID[0].to_series(), GRID.to_dataset()):
+        with pytest.raises(TypeError, match="add: "):
+            tk.add(GRID, other)

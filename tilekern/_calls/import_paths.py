@@ -1,0 +1,45 @@
+"""Between a fused function and its name in a manifest, `module:attribute`."""
+
+import functools
+import importlib
+import sys
+
+from .._planning.ops import FusedOp
+from .catalog import entry_of
+
+NO_PATH = (
+    "the fused function {name!r} has no import path, so a manifest cannot name it; assign it to a "
+    "name at the top level of a module that can be imported (not the script itself, or a notebook)"
+)
+
+
+def imported(path: str) -> object:
+    module, _, attribute = path.partition(":")
+    return functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
+
+
+def stands_for(value: object, op: FusedOp) -> bool:
+    """A path may name the fused function, or the plain one that it was made from."""
+    entry = entry_of(value) if type(value).__module__.startswith("tilekern") else None
+    if entry and isinstance(entry.ops[0], FusedOp):
+        return entry.ops[0].digest == op.digest
+    return value is op.source is not None
+
+
+def path_of(op: FusedOp) -> str | None:
+    """The function's own module is searched first, and then the rest."""
+    if op.source is None:
+        return op.import_path
+    modules = sys.modules.copy()
+    home = modules.get(getattr(op.source, "__module__", ""))
+    for module in (home, *modules.values()):
+        namespace = (
+            object.__getattribute__(module, "__dict__") if isinstance(module, type(sys)) else {}
+        )
+        spec = namespace.get("__spec__")  # a script has none, and `-m` gives the real name
+        if spec is None or spec.name == "__main__":
+            continue
+        for name, value in namespace.copy().items():
+            if stands_for(value, op):
+                return f"{spec.name}:{name}"
+    return None

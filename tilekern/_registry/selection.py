@@ -1,0 +1,28 @@
+"""Which ops exist on which dtypes, in an installation that does not have them all."""
+
+from collections.abc import Iterable
+
+
+class VariantNotBuiltError(NotImplementedError):
+    """The op is not built for this dtype. The message has the manifest line that would add it."""
+
+    __module__ = "tilekern"
+
+
+class Selection(dict[str, frozenset[str]]):
+    """The names of each op's dtypes. A fused function goes by its import path, which has a colon."""
+
+    def has(self, op: str, dtype: str) -> bool:
+        return dtype in self.get(op, ())
+
+    def add(self, op: str, dtypes: Iterable[str]) -> None:
+        if merged := self.get(op, frozenset()).union(dtypes):
+            self[op] = merged
+
+    @property
+    def import_paths(self) -> list[str]:
+        return sorted(op for op in self if is_import_path(op))
+
+
+def is_import_path(op: str) -> bool:
+    return ":" in op
