@@ -14,13 +14,22 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="every op on every dtype, not a sample")
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_make_collect_report(collector):
-    """In CI, a module that is skipped for want of a library is a failure."""
-    report = yield
-    if report.skipped and os.environ.get("TILEKERN_TEST_EVERY_LIBRARY"):
+def _refuse_skip(report):
+    """In CI, what is skipped for want of a library is a failure."""
+    lacks_library = report.skipped and "could not import" in str(report.longrepr)
+    if lacks_library and os.environ.get("TILEKERN_TEST_EVERY_LIBRARY"):
         report.outcome, report.longrepr = "failed", str(report.longrepr)
     return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    return _refuse_skip((yield))
 
 
 def pytest_generate_tests(metafunc):

@@ -19,6 +19,8 @@ TEXTS = {name: getattr(tk, name).__doc__ for name in tk.__all__} | {
 
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if ">>>" in text])
 def test_examples(name):
+    for library in re.findall(r">>> import (\w+)", TEXTS[name]):
+        pytest.importorskip(library)
     names = {"np": np, "tk": tk, "ml_dtypes": ml_dtypes}
     examples = doctest.DocTestParser().get_doctest(TEXTS[name], names, name, None, 0)
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed == 0
