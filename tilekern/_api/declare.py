@@ -105,7 +105,7 @@ def scaled(on: Group, special: ByGroup) -> Callable[[Declaration], signatures.Ax
     """An op of a scalar factor and two arrays, which alone decide the dtype."""
 
     def declare(rule: Declaration) -> Any:
-        op = _elementwise(rule, on, special, 0, ((0,),), promotion.scaled_sum, scalars=(0,))
+        op = _elementwise(rule, on, special, 0, ((0,), (0, 1)), promotion.scaled_sum, scalars=(0,))
         return _publish(functions.ternary, rule, op)
 
     return declare

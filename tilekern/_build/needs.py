@@ -9,13 +9,14 @@ from .._dtypes.table import DTYPES, DType
 from .._kernels.elementwise import Elementwise
 from .._kernels.moves import Move, moves_of
 from .._kernels.rules import CAST, SWAP_BYTES, Loop
+from .._kernels.tables import EVERY_BYTE, LOOK_UP
 from .._kernels.tile import Kernel
 from .._planning.arguments import HELD_AS, integer_holder
 from .._planning.ops import Choice, ElementwiseOp, Op, ReductionOp
 from .._planning.promotion import INDEX, INDEX_DTYPES, Request
 from .._planning.reductions import helpers_of, scans_for
 from .._runtime import entry, pool, walker
-from .._runtime.program import Routine
+from .._runtime.program import routine
 
 _MOST_MIXES = 300_000
 _BOOL = DTYPES["bool"]
@@ -23,7 +24,7 @@ _BOOL = DTYPES["bool"]
 
 def runtime_kernels() -> list[Kernel]:
     routines: list[Any] = [entry.replay, walker.walk, pool.launch, pool.serve]
-    return [*map(Routine, routines), Move("repeat", 1)]
+    return [*map(routine, routines), Move("repeat", 1)]
 
 
 def kernels_for(op: Op, listed: set[DType]) -> tuple[list[Kernel], list[Kernel]]:
@@ -49,6 +50,8 @@ def kernels_for(op: Op, listed: set[DType]) -> tuple[list[Kernel], list[Kernel]]
             touched |= {*choice.loop.inputs, *choice.loop.outputs}
     touched.update(*casts)
     return own, [
+        EVERY_BYTE,
+        LOOK_UP,
         *(Elementwise(CAST, Loop((source,), (to,))) for source, to in casts),
         *(Elementwise(SWAP_BYTES, Loop((d,), (d,))) for d in touched if d.part.itemsize > 1),
         *(move for size in {dtype.itemsize for dtype in touched} for move in moves_of(size)),

@@ -106,12 +106,16 @@ def _largest_lane(code: Code, value: Value) -> Value:
     return convert(code, int64, Value(Vector(element, 0), largest))
 
 
+@emits(lanes.lane_numbers)
+def _lane_numbers(code: Code, vector: Vector) -> Value:
+    return Value(vector, ir.Constant(llvm_type(vector), list(range(vector.length))))
+
+
 @emits(lanes.first_lanes)
 def first_lanes(code: Code, vector: Vector, count: Value) -> Any:
     if not code.target.masks_memory:  # masks live in vector registers there
         numbers = Vector(Element("int", vector.element.bits), vector.length)
-        ramp = Value(numbers, ir.Constant(llvm_type(numbers), list(range(vector.length))))
-        return code.call(operator.lt, ramp, count)
+        return code.call(operator.lt, _lane_numbers(code, numbers), count)
     builder, mask = code.builder, Vector(boolean, vector.length)
     count = convert(code, Element("uint", vector.length), count)
     unused = builder.sub(count.llvm.type(vector.length), count.llvm)
@@ -127,6 +131,14 @@ def _pick(code: Code, a: Value, b: Value, picks: Sequence[int]) -> Value:
 @emits(lanes.shuffle)
 def _shuffle(code: Code, value: Value, picks: tuple[int, ...]) -> Value:
     return _pick(code, value, value, picks)
+
+
+@emits(lanes.look_up)
+def _look_up(code: Code, table: Value, picks: Value) -> Value:
+    length = picks.type.length
+    name = {32: "llvm.x86.avx2.pshuf.b", 64: "llvm.x86.avx512.pshuf.b.512"}[length]
+    repeated = _shuffle(code, table, tuple(range(16)) * (length // 16))
+    return Value(picks.type, code.call_named(name, picks.llvm.type, repeated.llvm, picks.llvm))
 
 
 @emits(lanes.deinterleave)

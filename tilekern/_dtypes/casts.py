@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from .._language.elements import Lanes, float32, float64, int32, uint32
-from .._language.lanes import bitcast, like, select
+from .._language.elements import Lanes, float32, float64, int32, uint64
+from .._language.lanes import bitcast, like, select, with_sign
 from .._language.target import Target
 from .codecs import codec
 from .table import DType
@@ -37,8 +37,10 @@ def _by_parts(part: _Conversion, source: DType, to: DType) -> _Conversion:
 def _plain(source: DType, to: DType) -> Any:
     """Between the compute types of two real dtypes."""
     compute = to.compute
-    if to.kind == "float" and to.is_narrow and source.bits > 24 and source.compute != float32:
-        return _to_odd if source.kind == "float" or source.bits == 32 else _long_to_odd
+    if to.format and to.is_narrow and source.bits > 24 and source.compute != float32:
+        if source.kind == "float":
+            return _to_odd if to.format.is_signed else _nonzero_to_odd
+        return _to_odd if source.bits == 32 else _long_to_odd
     if source.kind == "float" and to.kind in ("int", "uint") and to.bits < 32:
         return lambda value: compute(int32(value))
     return compute
@@ -65,16 +67,24 @@ def _saturating(source: DType, to: DType) -> Any:
     return clamp
 
 
+def _folded(bits: Lanes, low: int) -> Lanes:
+    """Rounded to odd: the `low` bits are cleared, and the next is set if any was."""
+    return (bits | ((bits & low) + low)) & ~low
+
+
 def _to_odd(value: Lanes) -> Lanes:
-    """To float32, truncating and marking a loss in the last bit: a second rounding is then right."""
-    exact = float64(value)
-    nearest = float32(exact)
-    back = float64(nearest)
-    truncated = bitcast(nearest, uint32) - uint32(abs(back) > abs(exact))
-    return bitcast(truncated | uint32(back != exact), float32)
+    """To float32, with 12 bits of mantissa: enough that a second rounding is right.
+
+    So few are exact in float32 down to far below the least narrow float.
+    """
+    return float32(bitcast(_folded(bitcast(float64(value), uint64), 2**40 - 1), float64))
+
+
+def _nonzero_to_odd(value: Lanes) -> Lanes:
+    """For a format without a sign, in which what is tiny does not end like zero."""
+    return _to_odd(select(value == 0, value, with_sign(max(2.0**-140, abs(value)), value)))
 
 
 def _long_to_odd(value: Lanes) -> Lanes:
-    """Eleven bits that float64 might lose are first folded into the twelfth."""
-    folded = (value | ((value & 0x7FF) + 0x7FF)) & ~0x7FF
-    return _to_odd(select(abs(float64(value)) < 2.0**53, value, folded))
+    """The eleven bits that float64 might lose are folded first."""
+    return _to_odd(select(abs(float64(value)) < 2.0**53, value, _folded(value, 0x7FF)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._language.elements import Lanes, float16, float32, uint8, uint16, uint32
 from .._language.lanes import bitcast, deinterleave, interleave, select
 from .._language.target import Target
-from .small_floats import decoder, encoder
+from .small_floats import decoder, decoder_through_float16, encoder
 from .table import DType
 
 
@@ -27,7 +27,8 @@ def codec(dtype: DType, target: Target) -> Codec:
     if dtype.kind == "complex":
         return _complex_codec(codec(dtype.part, target))
     if dtype.format and dtype.is_narrow:
-        return Codec(decoder(dtype.format), encoder(dtype.format, dtype.storage))
+        quick = decoder_through_float16(dtype.format) if target.converts_float16 else None
+        return Codec(quick or decoder(dtype.format), encoder(dtype.format, dtype.storage))
     if dtype.is_narrow:
         return sub_byte_codec(dtype)
     compute, storage = dtype.compute, dtype.storage
@@ -73,4 +74,4 @@ def _decode_bfloat16(bits: Lanes) -> Lanes:
 def _encode_bfloat16(value: Lanes) -> Lanes:
     bits = bitcast(value, uint32)
     rounded = bits + 0x7FFF + ((bits >> 16) & 1)
-    return uint16(select(value != value, bits | 0x400000, rounded) >> 16)
+    return deinterleave(bitcast(select(value != value, bits | 0x400000, rounded), uint16))[1]

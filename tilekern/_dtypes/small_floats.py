@@ -2,20 +2,11 @@
 
 from collections.abc import Callable
 
-from .._language.elements import Element, Lanes, float32, uint32
+from .._language.elements import Element, Lanes, float16, float32, uint16, uint32
 from .._language.lanes import bitcast, select
-from .table import FloatFormat
+from .table import DTYPES, FloatFormat
 
 _INFINITY, _NAN, _SIGN = 0x7F800000, 0x7FC00000, 0x80000000
-
-
-def _aligner(form: FloatFormat) -> tuple[float, int]:
-    """The power of two whose last place in float32 is the format's least subnormal, and its bits.
-
-    Adding or subtracting it converts a subnormal without making a slow float32 subnormal.
-    """
-    exponent = 24 - form.bias - form.mantissa_bits
-    return 2.0**exponent, (127 + exponent) << 23
 
 
 def decoder(form: FloatFormat) -> Callable[[Lanes], Lanes]:
@@ -23,7 +14,10 @@ def decoder(form: FloatFormat) -> Callable[[Lanes], Lanes]:
         return _decode_power_of_two
     sign_bit, largest, first_normal = form.sign_bit, form.largest_code, 1 << form.mantissa_bits
     dropped, rebias = 23 - form.mantissa_bits, (127 - form.bias) << 23
-    aligner, aligner_bits = _aligner(form)
+    # This power of two's last place is the format's least subnormal. Subtracting it converts a
+    # subnormal without making a slow one of float32.
+    exponent = 24 - form.bias - form.mantissa_bits
+    aligner, aligner_bits = 2.0**exponent, (127 + exponent) << 23
     beyond = _INFINITY if form.nan == "ieee" else _NAN
     nan_is_minus_zero = form.nan == "minus_zero"
 
@@ -40,32 +34,59 @@ def decoder(form: FloatFormat) -> Callable[[Lanes], Lanes]:
     return decode
 
 
+def decoder_through_float16(form: FloatFormat) -> Callable[[Lanes], Lanes] | None:
+    """For a CPU that converts float16, if the format's fields fit inside that one's."""
+    sign_bit, largest, shift = form.sign_bit, form.largest_code, 10 - form.mantissa_bits
+    if form._replace(mantissa_bits=10) == DTYPES["float16"].format:
+        return lambda bits: float32(bitcast(uint16(bits) << shift, float16))
+    if form.exponent_bits >= 5:
+        return None
+    beyond, scale = 0x7C00 if form.nan == "ieee" else 0x7E00, 2.0 ** (15 - form.bias)
+    nan_is_minus_zero = form.nan == "minus_zero"
+
+    def decode(bits: Lanes) -> Lanes:
+        wide = uint16(bits)
+        size = wide & (sign_bit - 1)
+        is_beyond = wide == sign_bit if nan_is_minus_zero else size > largest
+        half = select(is_beyond, (size << shift) | beyond, size << shift)
+        return float32(bitcast(select(wide >= sign_bit, half | 0x8000, half), float16)) * scale
+
+    return decode
+
+
 def encoder(form: FloatFormat, storage: Element) -> Callable[[Lanes], Lanes]:
+    """Adding a power of two that is as much larger as bits are dropped rounds them off.
+
+    The sum's low bits then count steps of the format, and the exponent says how many came before.
+    """
     if not form.mantissa_bits:
         return lambda value: storage(_encode_power_of_two(value))
-    sign_bit, least_normal = form.sign_bit, 2.0 ** (1 - form.bias)
-    dropped, rebias = 23 - form.mantissa_bits, (127 - form.bias) << 23
-    aligner, aligner_bits = _aligner(form)
+    sign_bit, dropped, least_normal = (
+        form.sign_bit,
+        23 - form.mantissa_bits,
+        (128 - form.bias) << 23,
+    )
+    to_rounder = (dropped << 23) + -(least_normal >> dropped) % (1 << storage.bits)
     # One past the largest code is infinity, or else NaN. A format with neither stays at the largest.
     overflow = form.largest_code + (form.nan != "none")
-    nan = {"ieee": overflow | 1 << (form.mantissa_bits - 1), "none": sign_bit}.get(
-        form.nan, overflow
-    )
+    cap = (overflow << dropped) + ((127 - form.bias) << 23)
+    quiet = overflow | 1 << (form.mantissa_bits - 1)
+    nan = {"ieee": quiet, "none": sign_bit}.get(form.nan, overflow)
     is_signed, nan_is_minus_zero = form.is_signed, form.nan == "minus_zero"
 
     def encode(value: Lanes) -> Lanes:
-        size = abs(value)
-        bits = bitcast(size, uint32)
-        half = (1 << (dropped - 1)) - 1 + ((bits >> dropped) & 1)
-        normal = min((bits - rebias + half) >> dropped, overflow)
-        subnormal = bitcast(size + aligner, uint32) - aligner_bits
-        code = select(value != value, nan, select(size < least_normal, subnormal, normal))
+        size = min(bitcast(abs(value), uint32), cap)
+        exponent = max(size & _INFINITY, least_normal)
+        rounded = bitcast(size, float32) + bitcast(exponent + to_rounder, float32)
+        code = storage(bitcast(rounded, uint32) + (exponent >> dropped))
+        if nan != overflow:
+            code = select(value != value, nan, code)
         if not is_signed:
-            return storage(select(value < 0, nan, code))
+            return select(value < 0, nan, code)
         is_negative = bitcast(value, uint32) >= _SIGN
         if nan_is_minus_zero:
-            return storage(select(is_negative & (code != 0), code | sign_bit, code))
-        return storage(select(is_negative, code ^ sign_bit, code))
+            return select(is_negative & (code != 0), code | sign_bit, code)
+        return select(is_negative, code ^ sign_bit, code)
 
     return encode
 

@@ -4,16 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
-from .._language.elements import Element, Lanes, Vector, uint8
-from .._language.lanes import each, like, shuffle, transpose
+from .._language.elements import Element, Lanes, Vector, uint8, uint32
+from .._language.lanes import each, lane_numbers, like, look_up, shuffle, transpose
 from .._language.memory import External, load, read_only, store, store_where
 from .._language.target import Target
 from .tile import Tile
 
 STEPS = (-1, 1, 2, 3, 4)
 """Source strides, in items, that have a vector kernel."""
-SPILL = 32
-"""Bytes that `spread` may write past the end of their buffer."""
 
 Form: TypeAlias = Literal[
     "strided", "step", "transpose", "spread", "repeat", "where", "where_strided"
@@ -42,8 +40,8 @@ class Move:
             "strided": lambda: _strided(item),
             "step": lambda: _stepped(Vector(item, lanes), self.step),
             "transpose": lambda: _transposed(Vector(item, block_side(self.itemsize))),
-            "spread": lambda: _spread(Vector(item, SPILL // self.itemsize)),
-            "repeat": lambda: _repeat_first_row,
+            "spread": lambda: _spread(Vector(item, lanes)),
+            "repeat": lambda: _repeated(Vector(uint8, target.vector_bytes)),
             "where": lambda: _masked(Vector(item, lanes)),
             "where_strided": lambda: _masked(Vector(item, 1)),
         }
@@ -139,37 +137,72 @@ def _transposed(vector: Vector) -> _Source:
 
 
 def _spread(vector: Vector) -> _Source:
-    """Fills each row of a dense buffer with one item. A row overwrites what the last one spilled."""
+    """Fills each row of a dense buffer with one item. A store may spill into the next row, or past all."""
     one, size = Vector(vector.element, 1), vector.element.bits // 8
+    width = vector.length * size
+    several_at_once = _spread_short_rows(size, width) if width >= 32 else _no_rows
 
     def kernel(address: int) -> int:
         tile = read_only(Tile, address)
         source, to, length = tile.views[0], tile.views[1], tile.cols * size
         read, write, read_stride = source.address, to.address, source.row_stride
-        if length <= SPILL:
-            for row in range(tile.rows):
-                store(write + row * length, like(vector, load(one, read + row * read_stride)))
-            return 0
-        for row in range(tile.rows):
+        done = 0
+        if read_stride == size and 2 * length <= width:
+            done = several_at_once(read, write, tile.rows, length)
+        for row in range(done, tile.rows):
             items = like(vector, load(one, read + row * read_stride))
-            for offset in range(0, length, SPILL):
+            store(write + row * length, items)
+            for offset in range(width, length, width):
                 store(write + row * length + offset, items)
         return 0
 
     return kernel
 
 
-def _repeat_first_row(address: int) -> int:
-    """Fills a dense buffer with one contiguous row, doubling what is there."""
-    tile = read_only(Tile, address)
-    to = tile.views[1]
-    filled = tile.cols * to.col_stride
-    total = tile.rows * filled
-    _memmove(to.address, tile.views[0].address, filled)
-    while filled < total:
-        _memmove(to.address + filled, to.address, min(filled, total - filled))
-        filled *= 2
+def _spread_short_rows(size: int, width: int) -> Callable[..., int]:
+    """Each store takes its items from 16 bytes of the source. Returns how many rows that served."""
+    table, places, items = Vector(uint8, 16), Vector(uint32, width), 16 // size
+
+    def spread(read: int, write: int, rows: int, length: int) -> int:
+        place, step, row = lane_numbers(places), min(items, width // length), 0
+        row_of_place = (place * (2**16 // length + 1)) >> 16
+        picks = uint8(row_of_place * size + (place & (size - 1)))
+        while row + items <= rows:
+            store(write + row * length, look_up(load(table, read + row * size), picks))
+            row += step
+        return row
+
+    return spread
+
+
+def _no_rows(read: int, write: int, rows: int, length: int) -> int:
     return 0
+
+
+def _repeated(vector: Vector) -> _Source:
+    """Fills a dense buffer with one contiguous row. A store may spill, as in `_spread`."""
+    width = vector.length
+
+    def kernel(address: int) -> int:
+        tile = read_only(Tile, address)
+        read, write = tile.views[0].address, tile.views[1].address
+        filled = tile.cols * tile.views[1].col_stride
+        total = tile.rows * filled
+        if filled > width:
+            _memmove(write, read, filled)
+            while filled < total:
+                _memmove(write + filled, write, min(filled, total - filled))
+                filled *= 2
+            return 0
+        row = load(vector, read, filled)
+        for offset in range(0, width, filled):
+            store(write + offset, row)
+        rows, step = load(vector, write), width - width % filled
+        for offset in range(step, total, step):
+            store(write + offset, rows)
+        return 0
+
+    return kernel
 
 
 def _masked(vector: Vector) -> _Source:

@@ -63,7 +63,7 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
     one, one_rank, one_index = Vector(vector.element, 1), ranks._replace(length=1), Vector(int64, 1)
     block_length = _BLOCK_BYTES // size
 
-    def highest_rank(start: int, count: int) -> Any:
+    def highest_ranks(start: int, count: int) -> Any:
         highest, col = like(ranks, lowest), 0
         while col + 2 * lanes <= count:
             first, second = (
@@ -76,7 +76,7 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
             part = min(lanes, count - edge)
             rank = rank_of(load(vector, start + edge * size, part))
             highest = max(highest, select(first_lanes(vector, part), rank, lowest))
-        return largest_lane(highest)
+        return highest
 
     def find(start: int, begin: int, cols: int, rank: int) -> Any:
         for col in range(begin, cols, lanes):
@@ -92,9 +92,9 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
             start = views[0].address + row * views[0].row_stride
             best, best_block = lowest, 0
             for block in range(0, cols, block_length):
-                rank = highest_rank(start + block * size, min(block_length, cols - block))
-                if rank > best:
-                    best, best_block = rank, block
+                highest = highest_ranks(start + block * size, min(block_length, cols - block))
+                if cols <= block_length or any_lane(highest > best):
+                    best, best_block = largest_lane(highest), block
             rank_at = views[2].address + row * views[2].row_stride
             index_at = views[3].address + row * views[3].row_stride
             held = load(one_rank, rank_at)

@@ -35,3 +35,11 @@ class Kernel(Protocol):
 
     def source(self, target: Target) -> Callable[..., int]:
         """The function, in the kernel language."""
+
+
+@dataclass(frozen=True)
+class Template:
+    """A kernel that has no variants but by target."""
+
+    name: str
+    source: Callable[[Target], Callable[..., int]]

@@ -86,8 +86,16 @@ def first_lanes(vector: Vector, count: int) -> Lanes:
     """A mask of the first `count` lanes, for 0 < `count` <= their number."""
 
 
+def lane_numbers(vector: Vector) -> Lanes:
+    """0, 1, 2 and so on."""
+
+
 def shuffle(value: Lanes, picks: tuple[int, ...]) -> Lanes:
     """The lanes numbered in the constant `picks`."""
+
+
+def look_up(table: Lanes, picks: Lanes) -> Lanes:
+    """The bytes of a table of 16 that a register of bytes numbers. For vectors of 32 bytes or more."""
 
 
 def deinterleave(value: Lanes) -> Any:

@@ -108,7 +108,8 @@ def _log_of_size(a: Lanes) -> Lanes:
     large, small = sorted_sizes(a[0], a[1])
     scale = square_safe_scale(large)
     square, square_low = sum_of_squares(large * scale, small * scale)
-    high, low = log_as_pair(square, -2 * near_one(scale)[1])
+    m, doublings = near_one(square)
+    high, low = log_as_pair(m, doublings - 2 * near_one(scale)[1])
     is_infinite = (large == INF) | (small == INF)
     high, low = exact_sum(high, low + square_low / square)
     return select(is_infinite, INF, 0.5 * high), 0.5 * low

@@ -1,6 +1,6 @@
 """Exact quotients and remainders, of floats and of integers, and the greatest common divisor."""
 
-from .._language.elements import Lanes, float32, float64, int32, uint32, uint64
+from .._language.elements import Lanes, float32, float64, int32, uint16, uint32, uint64
 from .._language.lanes import (
     any_lane,
     by_width,
@@ -8,12 +8,13 @@ from .._language.lanes import (
     fma,
     like,
     select,
+    signed,
     trailing_zeros,
     trunc,
     unsigned,
     with_sign,
 )
-from .floats import INF, binade, is_finite
+from .floats import INF, binade, is_finite, rounder
 
 
 def _reduced(a: Lanes, b: Lanes, quotient: Lanes) -> Lanes:
@@ -70,29 +71,52 @@ def floored_quotient(x: Lanes, y: Lanes) -> Lanes:
     return select(is_plain, result, select(y == 0, quotient, whole))
 
 
+def _quotient_by_inverse(a: Lanes, dividend: Lanes, divisor: Lanes) -> Lanes:
+    """Half a step away from the multiples, the inverse's error cannot change the floor."""
+    inverse = select(divisor == 0, 0, 1 / divisor)
+    nearest = fma(dividend, inverse, fma(abs(inverse), 0.5, -0.5)) + rounder(inverse)
+    return like(a, signed(nearest))
+
+
 def _short_quotient(a: Lanes, b: Lanes) -> Lanes:
-    return like(a, int32(float32(a) / float32(b)))
+    return _quotient_by_inverse(a, float32(a), float32(b))
 
 
 def _word_quotient(a: Lanes, b: Lanes) -> Lanes:
-    return select((b < 0) & (b == -1), -a, like(a, float64(a) / float64(b)))  # INT_MIN / -1 wraps
+    return _quotient_by_inverse(a, float64(a), float64(b))
+
+
+def _byte_quotient(a: Lanes, b: Lanes) -> Lanes:
+    """Of unsigned bytes. The inverse errs low, by less than the 1 that is added makes up for."""
+    inverse = uint16(int32(select(b == 0, 0, 65535 / float32(b))))
+    above = uint16(a) + 1
+    return like(a, (above * (inverse >> 8) + (above * (inverse & 0xFF) >> 8)) >> 8)
 
 
 def _long_quotient(a: Lanes, b: Lanes) -> Lanes:
-    """Two rounds with an inverse that errs low, after which at most 1 is missing."""
-    rest, divisor = unsigned(abs(a)), unsigned(abs(b))
-    inverse = (1 - 2.0**-50) / float64(divisor)
-    first = uint64(float64(rest) * inverse)
-    rest -= first * divisor
+    """Of uint64. Two rounds with an inverse that errs low, after which at most 1 is missing."""
+    inverse = select(b == 0, 0, (1 - 2.0**-50) / float64(b))
+    first = uint64(float64(a) * inverse)
+    rest = a - first * b
     second = uint64(float64(rest) * inverse)
-    quotient = like(a, first + second + uint64(rest - second * divisor >= divisor))
-    return select((a < 0) != (b < 0), -quotient, quotient)
+    return first + second + uint64(rest - second * b > b - 1)
 
 
-def integer_division(a: Lanes, b: Lanes) -> Lanes:
-    """The truncated quotient and its remainder, through floats. Both are 0 where `b` is."""
-    quotient = by_width(a, _short_quotient, _word_quotient, _long_quotient)(a, b)
-    return select(b == 0, 0, quotient), select(b == 0, 0, a - quotient * b)
+def _by_magnitudes(a: Lanes, b: Lanes) -> Lanes:
+    is_negative = ((a ^ b) < 0) & (a != 0) & (b != 0)  # then it is ~((|a| - 1) // |b|)
+    size = unsigned(abs(a) - like(a, is_negative))
+    quotient = like(a, by_width(a, _byte_quotient, _long_quotient)(size, unsigned(abs(b))))
+    return select(is_negative, ~quotient, quotient)
+
+
+def integer_quotient(a: Lanes, b: Lanes) -> Lanes:
+    """Rounded down, and 0 where `b` is. The one division is of `b` alone, so a constant needs none."""
+    return by_width(a, _by_magnitudes, _short_quotient, _word_quotient, _by_magnitudes)(a, b)
+
+
+def integer_remainder(a: Lanes, b: Lanes) -> Lanes:
+    """With the sign of `b`, and 0 where `b` is."""
+    return select(b == 0, 0, a - integer_quotient(a, b) * b)
 
 
 def common_divisor(x: Lanes, y: Lanes) -> Lanes:

@@ -82,14 +82,11 @@ def log1p(x: Lanes) -> Lanes:
     return with_sign(select(is_small, log1p_of_fraction(x), _log_plus(total, lost / total)), x)
 
 
-def log_as_pair(x: Lanes, extra_doublings: Lanes) -> Lanes:
-    """log(x * 2**extra_doublings) to about 2**-65, for positive finite float64."""
-    m, doublings = near_one(x)
-    doublings += extra_doublings
-    divisor, divisor_low = ordered_sum(like(m, 1), m)
-    inverse = 1 / divisor
-    s = (m - 1) * inverse
-    s_low = fma(-s, divisor_low, fma(-s, divisor, m - 1)) * inverse
+def log_as_pair(m: Lanes, doublings: Lanes) -> Lanes:
+    """log(m * 2**doublings) to about 2**-65, for float64 from `near_one`. The parts may overlap."""
+    f, inverse = m - 1, 1 / (m + 1)
+    s = f * inverse
+    s_low = fma(-s, f, fma(-2, s, f)) * inverse
 
     z, z_low = exact_product(s, s)
     cube, cube_low = exact_product(z, s)
@@ -101,8 +98,6 @@ def log_as_pair(x: Lanes, extra_doublings: Lanes) -> Lanes:
     odd_low = fma(cube_low, factor, fma(cube, factor_low, odd_low))
 
     series, series_low = ordered_sum(2 * s, odd)
-    slope = fma(z, fma(z, fma(z, 2, 2), 2), 2)  # the series' derivative, 2 / (1 - z)
+    slope = fma(z, fma(z, 2, 2), 2)  # the series' derivative, 2 / (1 - z)
     high, low = ordered_sum(doublings * LN2_SHORT_64[0], series)
-    return ordered_sum(
-        high, low + fma(doublings, LN2_SHORT_64[1], series_low + fma(s_low, slope, odd_low))
-    )
+    return high, low + fma(doublings, LN2_SHORT_64[1], series_low + fma(s_low, slope, odd_low))

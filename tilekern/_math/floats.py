@@ -3,7 +3,7 @@
 import math
 
 from .._language.elements import Lanes
-from .._language.lanes import bitcast, by_width, fma, like, select, signed
+from .._language.lanes import any_lane, bitcast, by_width, fma, like, select, signed
 
 INF, NAN = math.inf, math.nan
 _SQRT_HALF = math.sqrt(0.5)
@@ -56,13 +56,15 @@ def binade(x: Lanes) -> Lanes:
 
 def near_one(x: Lanes) -> Lanes:
     """A positive finite number as `m * 2**e`, with `m` in [sqrt(1/2), sqrt(2)) and `e` a float."""
-    is_subnormal = x < by_width(x, 2.0**-126, 2.0**-1022)
-    bits = signed(select(is_subnormal, x * 2.0**64, x))
-    exponent = (bits - signed(like(x, _SQRT_HALF))) >> mantissa_bits(x)
-    as_float = bitcast(exponent + signed(rounder(x)), x) - rounder(x)
-    return bitcast(bits - (exponent << mantissa_bits(x)), x), select(
-        is_subnormal, as_float - 64, as_float
-    )
+    is_subnormal, scaling = x < by_width(x, 2.0**-126, 2.0**-1022), rounder(x)
+    if any_lane(is_subnormal):
+        x, scaling = (
+            select(is_subnormal, x * 2.0**64, x),
+            select(is_subnormal, scaling + 64, scaling),
+        )
+    exponent = (signed(x) - signed(like(x, _SQRT_HALF))) >> mantissa_bits(x)
+    m = bitcast(signed(x) - (exponent << mantissa_bits(x)), x)
+    return m, bitcast(exponent + signed(rounder(x)), x) - scaling
 
 
 def square_safe_scale(size: Lanes) -> Lanes:

@@ -24,15 +24,16 @@ from .floats import (
     power_of_two,
     rounder,
 )
+from .small_exponents import with_small_exponents
 
 
-def double_power(x: Lanes, y: Lanes) -> Lanes:
-    log, log_low = log_as_pair(abs(x), 0.0)
+def _double_power(x: Lanes, y: Lanes) -> Lanes:
+    log, log_low = log_as_pair(*near_one(abs(x)))
     high, low = exact_product(y, log)
     return _with_special_values(exp_of_pair(high, fma(y, log_low, low)), x, y)
 
 
-def single_power(x: Lanes, y: Lanes) -> Lanes:
+def _single_power(x: Lanes, y: Lanes) -> Lanes:
     """In float64, which has the spare bits that a large `y * log2(x)` uses up."""
     m, doublings = near_one(abs(x))
     s = (float64(m) - 1) / (float64(m) + 1)
@@ -43,7 +44,7 @@ def single_power(x: Lanes, y: Lanes) -> Lanes:
     return _with_special_values(float32(bitcast(result, t)), x, y)
 
 
-def fast_single_power(x: Lanes, y: Lanes) -> Lanes:
+def _fast_single_power(x: Lanes, y: Lanes) -> Lanes:
     """All in float32, so the error grows with `y * log2(x)`."""
     m, doublings = near_one(abs(x))
     s = (m - 1) / (m + 1)
@@ -56,7 +57,7 @@ def fast_single_power(x: Lanes, y: Lanes) -> Lanes:
 
 def _with_special_values(result: Lanes, x: Lanes, y: Lanes) -> Lanes:
     """From `abs(x) ** y`, valid for finite operands and nonzero `x`, to C99's `pow`."""
-    if not any_lane(~((x > 0) & (x < INF) & is_finite(y))):
+    if not any_lane((unsigned(x) - 1 >= unsigned(like(x, INF)) - 1) | ~is_finite(y)):
         return result
     size, is_whole = abs(x), trunc(y) == y
     is_limit = (size == 0) | (size == INF) | (abs(y) == INF)
@@ -65,6 +66,11 @@ def _with_special_values(result: Lanes, x: Lanes, y: Lanes) -> Lanes:
     result = select(has_sign_bit(x) & is_whole & (trunc(y * 0.5) * 2 != y), -result, result)
     result = select((x != x) | (y != y) | ((x < 0) & (x > -INF) & ~is_whole), NAN, result)
     return select((y == 0) | (x == 1), 1, result)
+
+
+double_power, single_power, fast_single_power = map(
+    with_small_exponents, (_double_power, _single_power, _fast_single_power)
+)
 
 
 def integer_power(base: Lanes, exponent: Lanes) -> Lanes:

@@ -14,7 +14,10 @@ from .tiling import BUFFER_BYTES, Tiling, cut, streamed_elements, threads_for
 
 _SHORT = 16  # rows shorter than this are worth gathering into one long row, given as many rows
 _REPEATABLE = 256  # as are rows this long, if that only takes repeating an operand's one row
+_SPREADABLE_BYTES = 112  # or this long, if it takes spreading a column
 _TINY_TILE = 64
+_TABLE_COST = 8  # of an op that is as quick as a look-up
+_TABLE_FROM = 2048  # elements that repay making a table
 _TRANSPOSED_ROWS, _TRANSPOSED_BUFFERS = 32, 4
 
 
@@ -59,7 +62,10 @@ def plan_elementwise(
         for out, dtype in zip(outs, loop.outputs, strict=True)
     ]
     kernel = Elementwise(rules, loop, constant)
-    builder.add(kernel, inputs + targets, EVERY_TILE)
+    if _suits_a_table(kernel, layout):
+        builder.add_by_table(kernel, inputs + targets, min({*range(count)} - {*constant}))
+    else:
+        builder.add(kernel, inputs + targets, EVERY_TILE)
     for target, out in zip(targets, outs, strict=True):
         if target is not out:
             builder.deliver(target, out, EVERY_TILE, mask)
@@ -77,11 +83,9 @@ def _choose_tiles(
     if shape[row_axis] * cols < _TINY_TILE:
         row_axis = max(reversed(range(len(shape) - 1)), key=shape.__getitem__)
 
-    only_repeats = all(
-        each.strides[row_axis] == each.strides[-1] * cols or not any(each.strides[:-1])
-        for each in operands
-    )
-    dense = shape[row_axis] >= _SHORT and cols < (_REPEATABLE if only_repeats else _SHORT)
+    gathered = [each for each in operands if each.strides[row_axis] != each.strides[-1] * cols]
+    longest = min((_longest_gathered(each) for each in gathered), default=_REPEATABLE)
+    dense = shape[row_axis] >= _SHORT and cols < longest
     can_hold = {
         n
         for n, each in enumerate(operands[:count])
@@ -110,6 +114,28 @@ def _choose_tiles(
         elements *= _TRANSPOSED_BUFFERS
         most_cols = elements // min(shape[row_axis], _TRANSPOSED_ROWS)
     return cut(shape, row_axis, len(shape) - 1, elements, most_cols, buffered), dense, constant
+
+
+def _longest_gathered(operand: Operand) -> int:
+    """Rows shorter than this are worth making into one, for all that it takes of this operand."""
+    if not any(operand.strides[:-1]):
+        return _REPEATABLE
+    return (
+        _SHORT if operand.strides[-1] else max(_SHORT, _SPREADABLE_BYTES // operand.dtype.itemsize)
+    )
+
+
+def _suits_a_table(kernel: Elementwise, layout: Layout) -> bool:
+    """Whether the op is on many single bytes and numbers, and is more work than looking it up."""
+    inputs, outputs = kernel.loop
+    mapped = [dtype for n, dtype in enumerate(inputs) if n not in kernel.constant] + [*outputs]
+    return (
+        len(outputs) == 1
+        and [dtype.itemsize for dtype in mapped] == [1, 1]
+        and (kernel.rules.cost > _TABLE_COST or any(dtype.format for dtype in mapped))
+        and not any(any(layout.operands[n].strides) for n in kernel.constant)
+        and math.prod(layout.shape) >= _TABLE_FROM
+    )
 
 
 def _transposed_axis(layout: Layout, count: int) -> int | None:

@@ -46,6 +46,7 @@ class _Winners(NamedTuple):
     rank: Operand
     position: Operand
     value: Operand
+    width: int  # of each, in elements
 
 
 class _Helpers(NamedTuple):
@@ -113,13 +114,13 @@ def plan_reduction(
         after: list[Sweep] = []
         for scan in scans:
             winners = _shared_winners(scan.dtype, kept_shape, tiling.col_axis, threads, scratch)
-            builder.add_whole(scan, [*views, *map(builder.view, winners)])
+            builder.add_whole(scan, [*views, *map(builder.view, winners[:3])])
             before.append(_clear_all(scan, winners, threads, scratch))
             after += [_merge_threads(scan, winners, threads, scratch)] if threads > 1 else []
             if refuses:
                 after.append(_mapped(ALL_SKIPPED, [winners.rank], kept_shape, scratch))
             after += [
-                _mapped(CAST, [winners[n], out], kept_shape, scratch) for n, out in wanted[scan]
+                _mapped(CAST, [winners[:3][n], out], kept_shape, scratch) for n, out in wanted[scan]
             ]
         sweep = builder.finish(element_work)
         return [*before, sweep, *after], Planned(sweep, layout, scans[0], work)
@@ -196,7 +197,7 @@ def _shared_winners(
         offset, stride = scratch.take(width * each.itemsize, threads)
         strides = dense_strides(kept_shape, order, each.itemsize)
         arrays.append(Operand(SCRATCH, each, strides, offset, thread_stride=stride))
-    return _Winners(*arrays)
+    return _Winners(arrays[0], arrays[1], arrays[2], width)
 
 
 def _by_thread(builder: SweepBuilder, array: Operand, first: int, advances: bool) -> View:
@@ -208,8 +209,7 @@ def _by_thread(builder: SweepBuilder, array: Operand, first: int, advances: bool
 
 
 def _one_tile(winners: _Winners, rows: int, scratch: Scratch) -> SweepBuilder:
-    width = winners.position.thread_stride // INDEX.itemsize
-    return SweepBuilder(Tiling((rows, width), 0, 1, rows, width), 1, scratch)
+    return SweepBuilder(Tiling((rows, winners.width), 0, 1, rows, winners.width), 1, scratch)
 
 
 def _clear_all(scan: Scan, winners: _Winners, threads: int, scratch: Scratch) -> Sweep:
@@ -222,8 +222,8 @@ def _clear_all(scan: Scan, winners: _Winners, threads: int, scratch: Scratch) ->
 def _merge_threads(scan: Scan, winners: _Winners, threads: int, scratch: Scratch) -> Sweep:
     """Fold the other threads' winners into the first's."""
     builder = _one_tile(winners, threads - 1, scratch)
-    first = [_by_thread(builder, array, 0, False) for array in winners]
-    others = [_by_thread(builder, array, 1, True) for array in winners]
+    first = [_by_thread(builder, array, 0, False) for array in winners[:3]]
+    others = [_by_thread(builder, array, 1, True) for array in winners[:3]]
     builder.add_whole(helpers_of(scan).merge, [*first, *others, *first])
     return builder.finish(1)
 

@@ -1,7 +1,8 @@
 """Gives each step of a program a kernel with its tile's geometry compiled in."""
 
 from .._kernels.fixed import Fixed
-from .._runtime.program import AREA, COLS, ONE, ROWS, Program, Sweep
+from .._kernels.tables import ENTRIES
+from .._runtime.program import AREA, COLS, ONE, ROWS, TABLE, Program, Sweep
 
 
 def fix_geometry(program: Program) -> None:
@@ -23,4 +24,4 @@ def _constant_extents(sweep: Sweep) -> dict[int, int]:
     for axis in sweep.grid:
         if axis.last_extent != extents[axis.cuts]:
             extents[axis.cuts] = 0
-    return extents | {AREA: extents[ROWS] * extents[COLS]}
+    return extents | {AREA: extents[ROWS] * extents[COLS], TABLE: ENTRIES}

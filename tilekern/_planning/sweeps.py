@@ -12,6 +12,7 @@ from .._dtypes.table import DType
 from .._kernels.elementwise import Elementwise
 from .._kernels.moves import STEPS, Move, block_side
 from .._kernels.rules import CAST, SWAP_BYTES, Loop, Rules
+from .._kernels.tables import ENTRIES, EVERY_BYTE, LOOK_UP
 from .._kernels.tile import Kernel
 from .._runtime.program import (
     AREA,
@@ -22,6 +23,7 @@ from .._runtime.program import (
     ONE,
     ROWS,
     SCRATCH,
+    TABLE,
     GridAxis,
     Port,
     Step,
@@ -29,9 +31,11 @@ from .._runtime.program import (
 )
 from .._runtime.walker import SHARE_BYTES
 from .layout import Operand
-from .tiling import SIGNAL_WORK, Tiling
+from .tiling import SIGNAL_WORK, Tiling, work_per_claim
 
 _PADDING = 512  # what kernels may touch past a buffer's end: a vector of bytes' 64-bit indices
+_APART = 4096  # between threads' blocks, or one's prefetcher takes away the lines of the next
+_OWN = -1  # the base of a thread's buffers, until their place in the scratch memory is known
 
 
 class View(NamedTuple):
@@ -56,7 +60,7 @@ class Scratch:
 
     def take(self, size: int, threads: int) -> tuple[int, int]:
         """The offset of one block for each thread, and the distance between them."""
-        offset, stride = self.size, size + -size % 64
+        offset, stride = self.size, size + -size % 64 + _APART * (threads > 1 and size > 0)
         self.size += stride * threads
         return offset, stride
 
@@ -66,7 +70,7 @@ class SweepBuilder:
         self, tiling: Tiling, threads: int, scratch: Scratch, grouped: Sequence[int] = ()
     ) -> None:
         """Tiles that differ only on the `grouped` axes go to one thread, one after another."""
-        self._tiling, self._scratch = tiling, scratch
+        self._tiling, self._scratch, self._own = tiling, scratch, Scratch()
         cut_axes = [axis for axis in reversed(range(len(tiling.shape))) if tiling.count(axis) > 1]
         self._grid = sorted(cut_axes, key=lambda axis: axis not in grouped)
         self._group = math.prod(tiling.count(axis) for axis in grouped)
@@ -91,8 +95,8 @@ class SweepBuilder:
         """Dense memory for one tile, with only the given axes."""
         rows, cols = self._tiling.rows if axes[0] else 1, self._tiling.cols if axes[1] else 1
         size = dtype.itemsize
-        offset, stride = self._scratch.take(rows * cols * size + _PADDING, self._threads)
-        port = Port(SCRATCH, offset, stride, [], cols * size * (rows > 1), size * (cols > 1))
+        offset = self._own.take(rows * cols * size + _PADDING, 1)[0]
+        port = Port(_OWN, offset, 0, [], cols * size * (rows > 1), size * (cols > 1))
         return View(port, dtype, False, events)
 
     def stage(self, view: View, dtype: DType, *, dense: bool, may_be_constant: bool) -> View:
@@ -141,6 +145,16 @@ class SweepBuilder:
         rows, cols, ports = self._geometry(views)
         self._steps.append(Step(kernel, events, rows, cols, ports))
 
+    def add_by_table(self, kernel: Kernel, views: list[View], varying: int) -> None:
+        """Like `add`, for bytes in and out, and where the other inputs are the same everywhere."""
+        table = Port(_OWN, self._own.take(ENTRIES, 1)[0], 0, [], 0, 0)
+        ports = [table if n == varying else view.port for n, view in enumerate(views[:-1])]
+        self._steps += [
+            Step(EVERY_BYTE, BUFFERS_STALE, ONE, TABLE, [table]),
+            Step(kernel, BUFFERS_STALE, ONE, TABLE, [*ports, table]),
+        ]
+        self.add(LOOK_UP, [views[varying], views[-1]._replace(port=table), views[-1]], EVERY_TILE)
+
     def add_whole(self, kernel: Kernel, views: list[View]) -> None:
         """Add a step that sees every tile with its rows and columns as they are."""
         self._steps.append(Step(kernel, EVERY_TILE, ROWS, COLS, [view.port for view in views]))
@@ -151,7 +165,12 @@ class SweepBuilder:
             cuts = COLS if axis == tiling.col_axis else ROWS if axis == tiling.row_axis else ONE
             last = tiling.shape[axis] - (tiling.count(axis) - 1) * tiling.extent(axis)
             grid.append(GridAxis(tiling.count(axis), cuts, last))
+        start, stride = self._scratch.take(self._own.size, self._threads)
+        for port in (port for step in self._steps for port in step.ports if port.base == _OWN):
+            port.base, port.thread_stride = SCRATCH, stride
+            port.offset += start
         task_work = self._group * max(tiling.rows * tiling.cols * element_work, 1024)
+        claim = work_per_claim(self._tasks * task_work, self._threads)
         return Sweep(
             rows=tiling.rows,
             cols=tiling.cols,
@@ -159,9 +178,10 @@ class SweepBuilder:
             steps=self._steps,
             group=self._group,
             tasks=self._tasks,
+            tasks_per_claim=max(1, claim // task_work),
             tasks_between_signals=self._threads * max(1, SIGNAL_WORK // task_work),
             threads=self._threads,
-            shares_offset=self._scratch.take(SHARE_BYTES, self._threads)[0],
+            shares_offset=self._scratch.take(SHARE_BYTES * self._threads, 1)[0],
         )
 
     def _geometry(self, views: list[View]) -> tuple[int, int, list[Port]]:

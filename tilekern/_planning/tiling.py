@@ -13,8 +13,8 @@ THREAD_WORK = 160 << 10
 SIGNAL_WORK = 1 << 30
 """A thread's work between two looks for Ctrl-C."""
 
-_TILES_PER_THREAD = 8  # enough to even out a late or slow thread
-_LEAST_TILE_WORK, _MOST_TILE_WORK = 32 << 10, 1 << 20
+_CLAIMS_PER_THREAD = 8  # enough to even out a late or slow thread
+_LEAST_CLAIM, _MOST_CLAIM = 32 << 10, 1 << 20
 _COL_MULTIPLE = 128  # the most lanes in a vector, so that only a row's last tile has a tail
 
 
@@ -36,10 +36,15 @@ def threads_for(work: int, available: int) -> int:
     return max(1, min(available, work // THREAD_WORK))
 
 
+def work_per_claim(work: int, threads: int) -> int:
+    """How much of a sweep's work a thread takes at a time."""
+    part = work // (threads * _CLAIMS_PER_THREAD if threads > 1 else 1)
+    return max(_LEAST_CLAIM, min(part, _MOST_CLAIM))
+
+
 def streamed_elements(elements: int, element_work: int, threads: int) -> int:
     """The size of a tile that needs no buffers."""
-    work = elements * element_work // (threads * _TILES_PER_THREAD if threads > 1 else 1)
-    return max(_LEAST_TILE_WORK, min(work, _MOST_TILE_WORK)) // element_work + 1
+    return work_per_claim(elements * element_work, threads) // element_work + 1
 
 
 def cut(

@@ -1,9 +1,9 @@
 """Compiled: the function that Python calls. It finds a call's program and replays it.
 
-`replay(count, *operands, *options)` keys a dict of programs on what planning depends on: each
+`replay(count, *operands, *options)` keys a hash table of programs on what planning depends on: each
 array's dtype, shape, strides and writability, every other operand's type, and the identity of the
-options. It returns the call's result, or bytes: the key if there is no such program, or one byte
-of status. It plans nothing, so there is one planner, and it is Python.
+options. It returns the call's result, or bytes: one byte of status or, if there is no such program,
+the number of a free slot and then the key. It plans nothing, so there is one planner, in Python.
 """
 
 from dataclasses import dataclass
@@ -23,17 +23,22 @@ from .program import (
 )
 from .walker import Job, Share
 
+SLOT_BITS = 13
+"""The table's size. A slot is None, or a tuple that starts with a packed program."""
+
+_GOLDEN = 0x61C8864680B583EB  # 2**64 over the golden ratio squared: it mixes into the high bits
 _HEADER = object.__basicsize__  # it ends with the object's type
 _TUPLE_ITEMS, _BYTES_DATA = tuple.__basicsize__, bytes.__basicsize__ - 1
 _WRITEABLE, _INT = 0x400, 0xFFFFFFFF
-_KEY_WORDS = MAX_OPERANDS * (2 + 2 * 64) + 16
+_MISS_WORDS = MAX_OPERANDS * (2 + 2 * 64) + 16
 _STACK_SCRATCH_WORDS = 512
+_SCALAR_BYTES = 16
 _BASES = ORIGIN + 1
 _RAISED = -1
 
 _as_long, _as_long_checked = External("PyLong_AsLong"), External("PyLong_AsLongLongAndOverflow")
 _new_bytes, _new_tuple = External("PyBytes_FromStringAndSize"), External("PyTuple_New")
-_look_up, _set_item = External("PyDict_GetItem"), External("PyTuple_SetItem")
+_set_item = External("PyTuple_SetItem")
 _hold, _drop = External("Py_IncRef"), External("Py_DecRef")
 _allocate, _free = External("PyMem_RawMalloc"), External("PyMem_RawFree")
 _release_gil, _take_gil = External("PyEval_SaveThread"), External("PyEval_RestoreThread")
@@ -57,29 +62,35 @@ class _Array:
 class _Context:
     """The items of the tuple that `replay` is bound to."""
 
-    programs: int
+    table: int  # an array of objects
     ndarray: int
     true: int
+    none: int
 
 
 def replay(bound: int, arguments: int, count: int) -> Any:
     context = record_at(_Context, bound + _TUPLE_ITEMS)
     operands = _as_long(span_at(int, arguments, 1)[0])
     args = span_at(int, arguments + 8, count - 1)
-    key = _key(context, args, operands)
-    found = _look_up(context.programs, key) if key else 0
-    if not found:
-        return key
-    _hold(found)  # another thread may evict it while this one runs
-    _drop(key)
-    program = record_at(Program, span_at(int, found + _TUPLE_ITEMS, 1)[0] + _BYTES_DATA)
-    result = _run(program, args, context.ndarray)
-    _drop(found)
-    return result
+    miss = on_stack(int, _MISS_WORDS)
+    key = _key(context, args, operands, span_at(int, address_of(miss) + 8, _MISS_WORDS - 1))
+    table = span_at(int, record_at(_Array, context.table + _HEADER).data, 1 << SLOT_BITS)
+    slot = _hash(key) & (len(table) - 1)
+    while table[slot] != context.none:
+        found = table[slot]
+        program = record_at(Program, span_at(int, found + _TUPLE_ITEMS, 1)[0] + _BYTES_DATA)
+        if _are_equal(program.key, key):
+            _hold(found)  # another thread may evict it while this one runs
+            result = _run(program, args, context.ndarray)
+            _drop(found)
+            return result
+        slot = (slot + 1) & (len(table) - 1)
+    miss[0] = slot
+    return _new_bytes(address_of(miss), 8 + 8 * len(key))
 
 
-def _key(context: _Context, args: list[int], operands: int) -> Any:
-    words, used = on_stack(int, _KEY_WORDS), 0
+def _key(context: _Context, args: list[int], operands: int, words: list[int]) -> Any:
+    used = 0
     for n in range(len(args)):
         kind = span_at(int, args[n] + _HEADER - 8, 1)[0]
         if n < operands and kind == context.ndarray:
@@ -94,35 +105,53 @@ def _key(context: _Context, args: list[int], operands: int) -> Any:
         else:  # `where=True` has a plan of its own, unlike other values of one type
             words[used] = kind if n < operands and args[n] != context.true else args[n]
             used += 1
-    return _new_bytes(address_of(words), 8 * used)
+    return span_at(int, address_of(words), used)
+
+
+def _hash(key: list[int]) -> int:
+    total = 0
+    for n in range(len(key)):
+        total = total * 129 + key[n]
+    return (total * _GOLDEN) >> (64 - SLOT_BITS)
+
+
+def _are_equal(first: list[int], second: list[int]) -> bool:
+    if len(first) != len(second):
+        return False
+    difference = 0
+    for n in range(len(first)):
+        difference |= first[n] ^ second[n]
+    return difference == 0
 
 
 def _run(program: Program, args: list[int], ndarray: int) -> Any:
     bases, results, status = on_stack(int, _BASES), on_stack(int, 2), on_stack(int, 1)
+    scalars = address_of(on_stack(int, 4))
     status[0] = _locate(program, args, bases, on_stack(int, MAX_OPERANDS))
-    made = 0
-    while not status[0] and made < len(program.results):
-        result = program.results[made]
-        if result.dtype:
+    results[0] = results[1] = 0
+    for n in range(len(program.results)):
+        result = program.results[n]
+        if not result.dtype:
+            results[n] = args[result.position]
+            _hold(results[n])
+        elif not len(result.shape):
+            bases[result.position] = scalars + _SCALAR_BYTES * n
+        elif not status[0]:
             _hold(result.dtype)  # the constructor steals it
             shape, strides = address_of(result.shape), address_of(result.strides)
-            results[made] = call(
+            results[n] = call(
                 program.new_array, ndarray, result.dtype, len(result.shape), shape, strides, 0, 0, 0
             )
-            if not results[made]:
+            if results[n]:
+                bases[result.position] = record_at(_Array, results[n] + _HEADER).data
+            else:
                 status[0] = _RAISED
-                break
-            bases[result.position] = record_at(_Array, results[made] + _HEADER).data
-        else:
-            results[made] = args[result.position]
-            _hold(results[made])
-        made += 1
     if not status[0]:
         status[0] = _run_sweeps(program, bases)
     if not status[0]:
-        return _hand_over(program, results)
-    for n in range(made):
-        _drop(results[n])
+        return _hand_over(program, results, bases)
+    _drop(results[0])
+    _drop(results[1])
     return 0 if status[0] == _RAISED else _new_bytes(address_of(status), 1)
 
 
@@ -181,11 +210,12 @@ def _run_sweeps(program: Program, bases: list[int]) -> Any:
     return job.status
 
 
-def _hand_over(program: Program, results: list[int]) -> Any:
-    """One result or a pair. A new array without axes becomes a NumPy scalar."""
+def _hand_over(program: Program, results: list[int], bases: list[int]) -> Any:
+    """One result or a pair. A new one without axes is a NumPy scalar."""
     for n in range(len(program.results)):
-        if program.results[n].dtype and not len(program.results[n].shape):
-            results[n] = call(program.unwrap_scalar, results[n])
+        result = program.results[n]
+        if not results[n]:
+            results[n] = call(program.new_scalar, bases[result.position], result.dtype, 0)
     if len(program.results) == 1:
         return results[0]
     pair = _new_tuple(2) if results[0] and results[1] else 0

@@ -5,10 +5,10 @@ each, and a step is one kernel call. Staging, casts, masks and reductions are al
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from .._language.target import Target
+from .._kernels.tile import Kernel, Template
 
 MAX_OPERANDS = 15
 SCRATCH = MAX_OPERANDS
@@ -17,7 +17,7 @@ ORIGIN = SCRATCH + 1
 """The base whose address is 0, for views that count positions instead of pointing to memory."""
 
 # What a step's rows and cols can be: positions in the walker's list of the tile's extents.
-ONE, ROWS, COLS, AREA = range(4)
+ONE, ROWS, COLS, AREA, TABLE = range(5)
 
 # The events that start a step. The bits below them say which grid axes have moved since this
 # thread's last tile, so that a buffer is refilled only when its source has changed.
@@ -31,18 +31,9 @@ ABSENT, IN_ARRAY, IN_SCALAR, IN_INTEGER = range(4)
 OVERLAP, OUT_OF_RANGE, REFUSED = 1, 2, 3
 
 
-@dataclass(frozen=True)
-class Routine:
+def routine(function: Callable[..., int]) -> Kernel:
     """A part of the runtime, which the registry serves like any kernel."""
-
-    function: Callable[..., int]
-
-    @property
-    def name(self) -> str:
-        return f"runtime_{self.function.__name__}"
-
-    def source(self, target: Target) -> Callable[..., int]:
-        return self.function
+    return Template(f"runtime_{function.__name__}", lambda target: function)
 
 
 @dataclass(slots=True)
@@ -61,7 +52,7 @@ class Port:
 class Step:
     kernel: Any  # a Kernel, and in compiled code its address
     events: int
-    rows: int  # ONE, ROWS, COLS or AREA
+    rows: int  # ONE, ROWS, COLS, AREA or TABLE
     cols: int
     ports: list[Port]
 
@@ -81,6 +72,7 @@ class Sweep:
     steps: list[Step]
     group: int  # consecutive tiles that one thread takes together, as a task
     tasks: int
+    tasks_per_claim: int  # a claim is atomic, so it waits for all the stores before it
     tasks_between_signals: int
     threads: int
     shares_offset: int  # where in the scratch memory the threads claim their tasks
@@ -120,9 +112,10 @@ class Program:
     sweeps: list[Sweep]
     scratch_bytes: int
     releases_gil: int
+    key: list[int] = field(default_factory=list)  # of the calls that it serves
     # Addresses in this process, filled in when the program is linked.
     walk: int = 0
     launch: int = 0
     pool: int = 0
     new_array: int = 0
-    unwrap_scalar: int = 0
+    new_scalar: int = 0

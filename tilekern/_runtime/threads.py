@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex
 from .._language.records import WORD, fields_of
 from .._registry.kernels import address_of
 from .pool import Pool, Worker, serve
-from .program import Routine
+from .program import routine
 from .walker import SHARE_BYTES
 
 MAX_THREADS = 1024
@@ -83,7 +83,7 @@ class Workers:
         """Start workers until there are `count`. Jobs get done with fewer too."""
         if self._started >= count:
             return
-        routine = address_of(Routine(serve))
+        life = address_of(routine(serve))
         with self._lock:
             while self._started < count:
                 worker = _new_record()
@@ -93,7 +93,7 @@ class Workers:
                         return
                     _acquire(lock, 0)
                     _write(Worker, worker, field, lock)
-                if _start(routine, worker) == _FAILED_TO_START:
+                if _start(life, worker) == _FAILED_TO_START:
                     return
                 _write(*self._last, "next", worker)
                 self._last = Worker, worker

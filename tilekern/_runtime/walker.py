@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from .._kernels.tables import ENTRIES
 from .._kernels.tile import Tile, View
 from .._language.memory import address_of, atomic_add, atomic_swap, call, on_stack, record_at
 from .program import (
@@ -17,6 +18,7 @@ from .program import (
     ONE,
     REFUSED,
     ROWS,
+    TABLE,
     Sweep,
 )
 
@@ -49,22 +51,21 @@ def walk(job_address: int, thread: int) -> int:
     """
     job = record_at(Job, job_address)
     sweep, threads = job.sweep, job.threads
-    digits, extents = on_stack(int, _MAX_AXES), on_stack(int, 4)
+    digits, extents = on_stack(int, _MAX_AXES), on_stack(int, 5)
     tile = on_stack(Tile, 1)[0]
     tile.views = on_stack(View, MAX_OPERANDS)
-    extents[ONE], extents[ROWS], extents[COLS] = 1, 0, 0
+    extents[ONE], extents[ROWS], extents[COLS], extents[TABLE] = 1, 0, 0, ENTRIES
     for turn in range(thread, thread + threads):
         share = record_at(Share, job.shares + (turn % threads) * SHARE_BYTES)
         while share.next < share.stop:
-            task = atomic_add(address_of(share, "next"), 1)
-            if task >= share.stop:
-                break
-            for member in range(sweep.group):
-                events = _move_to(sweep, task * sweep.group + member, digits, extents)
-                events |= (member == 0) * GROUP_START | (member == sweep.group - 1) * GROUP_END
-                if _run_steps(job, thread, events, digits, extents, tile):
-                    atomic_swap(address_of(job, "status"), REFUSED)
-                    return 0
+            first = atomic_add(address_of(share, "next"), sweep.tasks_per_claim)
+            for task in range(first, min(first + sweep.tasks_per_claim, share.stop)):
+                for member in range(sweep.group):
+                    events = _move_to(sweep, task * sweep.group + member, digits, extents)
+                    events |= (member == 0) * GROUP_START | (member == sweep.group - 1) * GROUP_END
+                    if _run_steps(job, thread, events, digits, extents, tile):
+                        atomic_swap(address_of(job, "status"), REFUSED)
+                        return 0
     return 0
 
 

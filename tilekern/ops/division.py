@@ -6,21 +6,16 @@ from .._language.elements import Lanes
 from .._language.lanes import like, select, unsigned
 from .._math.division import (
     common_divisor,
-    crosses_zero,
     fast_truncated_remainder,
     floored,
     floored_quotient,
-    integer_division,
+    integer_quotient,
+    integer_remainder,
     truncated_remainder,
 )
 
 
-def _integer_floor_divide(a: Lanes, b: Lanes) -> Lanes:
-    quotient, rest = integer_division(a, b)
-    return select(crosses_zero(rest, b), quotient - 1, quotient)
-
-
-@binary(FLOATS, {INTEGERS: _integer_floor_divide}, cost=16)
+@binary(FLOATS, {INTEGERS: integer_quotient}, cost=8)
 def floor_divide(a: Lanes, b: Lanes) -> Lanes:
     """`x1 // x2`, the quotient rounded down.
 
@@ -30,16 +25,11 @@ def floor_divide(a: Lanes, b: Lanes) -> Lanes:
     return floored_quotient(a, b)
 
 
-def _integer_remainder(a: Lanes, b: Lanes) -> Lanes:
-    rest = integer_division(a, b)[1]
-    return select(crosses_zero(rest, b), rest + b, rest)
-
-
 @binary_with_precision(
     FLOATS,
-    {INTEGERS: _integer_remainder},
+    {INTEGERS: integer_remainder},
     fast={FLOATS: lambda a, b: floored(fast_truncated_remainder(a, b), b)},
-    cost=16,
+    cost=8,
 )
 def remainder(a: Lanes, b: Lanes) -> Lanes:
     """`x1 % x2`, with the sign of `x2`.
@@ -52,11 +42,16 @@ def remainder(a: Lanes, b: Lanes) -> Lanes:
     return floored(truncated_remainder(a, b), b)
 
 
+def _integer_fmod(a: Lanes, b: Lanes) -> Lanes:
+    size = like(a, integer_remainder(unsigned(abs(a)), unsigned(abs(b))))
+    return select(a < 0, -size, size)
+
+
 @binary_with_precision(
     FLOATS,
-    {INTEGERS: lambda a, b: integer_division(a, b)[1]},
+    {INTEGERS: _integer_fmod},
     fast={FLOATS: fast_truncated_remainder},
-    cost=16,
+    cost=8,
 )
 def fmod(a: Lanes, b: Lanes) -> Lanes:
     """C's remainder, with the sign of `x1`.
@@ -86,7 +81,7 @@ def lcm(a: Lanes, b: Lanes) -> Lanes:
     >>> tk.lcm([12, -18, 0], 30)
     array([60, 90,  0])
     """
-    factor = integer_division(unsigned(abs(a)), common_divisor(a, b))[0]
+    factor = integer_quotient(unsigned(abs(a)), common_divisor(a, b))
     return like(a, factor * unsigned(abs(b)))
 
 
