@@ -68,9 +68,14 @@ def rng():
     return np.random.default_rng(2026)
 
 
-@pytest.fixture(params=[1, 3], ids="{}threads".format)
-def threads(request):
+@pytest.fixture
+def threads_restored():
     before = tk.get_num_threads()
-    tk.set_num_threads(request.param)
-    yield request.param
+    yield
     tk.set_num_threads(before)
+
+
+@pytest.fixture(params=[1, 3], ids="{}threads".format)
+def threads(request, threads_restored):
+    tk.set_num_threads(request.param)
+    return request.param

@@ -10,7 +10,6 @@ import pytest
 from support import DTYPES, REALS, run_python
 
 import tilekern as tk
-from tilekern._cli import bench
 from tilekern._cli.main import main
 
 LAYERS = [
@@ -29,6 +28,7 @@ LAYERS = [
     "ops",
     "_fusion",
     "_build",
+    "_bench",
     "",
     "_cli",
 ]
@@ -104,19 +104,6 @@ def test_info():
     failed = run_python(command, check=False, TILEKERN_CPU="z80")
     assert failed.returncode == 2
     assert failed.stderr.startswith("tilekern: TILEKERN_CPU")
-
-
-def test_bench_checks_the_results(capsys, monkeypatch):
-    monkeypatch.setattr(bench, "_ROUNDS", 1)
-    assert main(["bench"]) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()[2:]]
-    assert {row[0] for row in rows} == {"binary", "scalar", "axpy", "arg-reduce"}
-    assert {row[-1] for row in rows} == {"agree"}
-
-    monkeypatch.setattr(bench, "CASES", bench.CASES[:1])
-    monkeypatch.setattr(np, "add", np.subtract)
-    assert main(["bench"]) == 1
-    assert "DIFFER" in capsys.readouterr().out
 
 
 def test_the_ops_command(capsys):

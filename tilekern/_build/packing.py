@@ -18,7 +18,7 @@ from .._dtypes.table import DTYPES
 from .._registry import prebuilt
 
 _PACKAGE = Path(__file__).parent.parent
-_LEFT_OUT = "_build/", "_compiler/", "_math/fit_coefficients.py"
+_LEFT_OUT = "_bench/", "_build/", "_compiler/", "_math/fit_coefficients.py"
 _EPOCH = 1980, 1, 1, 0, 0, 0
 
 

@@ -1,127 +1,99 @@
-"""Time the four kernel families beside NumPy, and check that the results agree."""
+"""Time tilekern beside NumPy, and PyTorch and JAX where installed, and check its results."""
 
 import argparse
+import importlib.metadata
+import importlib.util
+import itertools
 import sys
-import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import warnings
+from collections.abc import Collection
+from pathlib import Path
 
-import numpy as np
-
-from .. import get_num_threads
-from .._calls.catalog import OPS
+from .. import __version__, get_num_threads
+from .._calls.catalog import ALIASES
 from .._dtypes.table import DTYPES
 from .._registry.cpu import current_target
 
 NEEDS_FULL_INSTALL = True
 
-_MEGA = 2**20
-_ALPHA = 0.5  # its products are exact, so NumPy's two steps round as the fused one does
-_ROUNDS, _SECONDS_PER_ROUND = 4, 0.04
 
-
-class Case(NamedTuple):
-    family: str
-    op: str
-    dtype: str
-    operands: tuple[tuple[int, ...] | float, ...]  # an array's shape, or a Python number
-    axis: int | None = None
-
-    @property
-    def label(self) -> str:
-        parts = [
-            "x".join(map(str, each)) if isinstance(each, tuple) else str(each)
-            for each in self.operands
-        ]
-        return ", ".join(parts + [f"axis={self.axis}"] * (self.family == "arg-reduce"))
-
-
-CASES = (
-    Case("binary", "add", "float32", ((_MEGA,), (_MEGA,))),
-    Case("binary", "add", "float16", ((_MEGA,), (_MEGA,))),
-    Case("binary", "add", "bfloat16", ((_MEGA,), (_MEGA,))),
-    Case("binary", "maximum", "int16", ((_MEGA,), (_MEGA,))),
-    Case("binary", "multiply", "float32", ((512, 512, 3), (3,))),
-    Case("binary", "subtract", "float32", ((1024, 1024), (1024, 1))),
-    Case("binary", "add", "float32", ((16,), (16,))),
-    Case("scalar", "multiply", "float32", ((_MEGA,), 2.5)),
-    Case("scalar", "divide", "bfloat16", ((_MEGA,), 3.0)),
-    Case("axpy", "axpy", "float32", ((_MEGA,), (_MEGA,))),
-    Case("axpy", "axpy", "float16", ((_MEGA,), (_MEGA,))),
-    Case("arg-reduce", "argmax", "float32", ((1024, 1024),), 0),
-    Case("arg-reduce", "argmax", "float32", ((1024, 1024),), 1),
-    Case("arg-reduce", "argmin", "float16", ((_MEGA,),)),
-)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for name, text in {
+        "--op": "ops, or all",
+        "--dtype": "dtypes, or all",
+        "--threads": "thread counts for tilekern and PyTorch",
+        "--peers": "some of numpy, torch and jax; default: those installed",
+    }.items():
+        parser.add_argument(
+            name, action="extend", type=lambda text: text.split(","), default=[], help=text
+        )
+    parser.add_argument(
+        "--shape",
+        action="append",
+        default=[],
+        help="operands, such as 512x512x3,3 or 999x999.T,=2.5 or 1024x64,axis=0; may be repeated",
+    )
+    parser.add_argument("--seconds", type=float, default=0.1, help="for each library and case")
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="needs matplotlib")
 
 
 def run(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    print(
-        f"{current_target().cpu}, {get_num_threads()} threads, NumPy {np.__version__}; best times, into out"
-    )
-    row = "{:11}{:9}{:9}{:22}{:>12}{:>7}{:>11}{:>8}  {}".format
-    print(
-        row(
-            "family",
-            "op",
-            "dtype",
-            "operands",
-            "tilekern us",
-            "GB/s",
-            "NumPy us",
-            "ratio",
-            "results",
-        )
-    )
-    disagreements = 0
-    for case in tqdm(CASES, "compiling and timing", leave=False, disable=None):
-        ours, numpys, size = _contenders(case)
-        agree = np.array_equal(ours().copy(), numpys())
-        disagreements += not agree
-        fast, slow = _best_seconds(ours, numpys)
-        times = (
-            f"{fast * 1e6:.1f}",
-            f"{size / fast / 1e9:.1f}",
-            f"{slow * 1e6:.1f}",
-            f"{slow / fast:.1f}x",
-        )
-        tqdm.write(row(*case[:3], case.label, *times, "agree" if agree else "DIFFER"))
-    if disagreements:
-        print(f"tilekern: {disagreements} results differ from NumPy's", file=sys.stderr)
-    return int(disagreements > 0)
+    from .._bench import cases, contenders, measuring, reports
+
+    installed = [name for name in contenders.PEERS if importlib.util.find_spec(name)]
+    peers = _among("--peers", options.peers, installed) or installed
+    ops = _among("--op", [ALIASES.get(op, op) for op in options.op], contenders.comparable_ops())
+    chosen = cases.select(ops, _among("--dtype", options.dtype, DTYPES), options.shape)
+    _check_the_rest(options)
+    counts = [int(each) for each in options.threads] or [get_num_threads()]
+    setting = {"cpu": current_target().cpu, "tilekern": __version__}
+    setting |= {peer: importlib.metadata.version(peer) for peer in peers}
+
+    print(", ".join(f"{name} {text}" for name, text in setting.items()), end="; ")
+    print("a ratio is the peer's best time over tilekern's", reports.heading(peers), sep="\n")
+    rows, work = [], list(itertools.product(chosen, counts))
+    for case, threads in tqdm(work, "compiling and timing", leave=False, disable=None):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                rows.append(measuring.measure(case, peers, threads, options.seconds))
+        except (TypeError, OverflowError, MemoryError) as error:
+            tqdm.write(f"skipped {case.label}: {error}", sys.stderr)
+        else:
+            tqdm.write(reports.line(rows[-1], peers))
+    if not rows:
+        raise ValueError("bench: no case could be run")
+    if options.json:
+        reports.write_json(rows, setting, options.json)
+    if options.plot:
+        title = f"tilekern on {setting['cpu']}, {' and '.join(map(str, counts))} threads"
+        reports.write_plot(rows, peers, title, options.plot)
+    if wrong := sum(not row.agrees for row in rows):
+        print(f"tilekern: {wrong} results differ from NumPy's", file=sys.stderr)
+    return int(wrong > 0)
 
 
-def _contenders(case: Case) -> tuple[Callable[[], Any], Callable[[], Any], int]:
-    """tilekern's call and NumPy's, on the same arrays, and the bytes that those hold."""
-    rng, function = np.random.default_rng(0), OPS[case.op].function
-    args: list[Any] = [
-        rng.uniform(1, 100, each).astype(DTYPES[case.dtype].numpy)
-        if isinstance(each, tuple)
-        else each
-        for each in case.operands
-    ]
-    size = sum(getattr(each, "nbytes", 0) for each in args)
-    reference: Any = _numpy_axpy if case.op == "axpy" else getattr(np, case.op)
-    args = [_ALPHA] * (case.op == "axpy") + args + [case.axis] * (case.family == "arg-reduce")
-    out = np.zeros_like(reference(*args))
-    return lambda: function(*args, out=out), lambda: reference(*args, out=out), size + out.nbytes
+def _among(flag: str, given: list[str], known: Collection[str]) -> list[str]:
+    for name in given:
+        if name not in (*known, "all"):
+            raise ValueError(f"bench: {flag} {name!r} is not one of {', '.join(known)}")
+    return list(known if "all" in given else dict.fromkeys(given))
 
 
-def _numpy_axpy(alpha: float, x: Any, y: Any, out: Any = None) -> Any:
-    return np.add(np.multiply(alpha, x, out=out), y, out=out)
-
-
-def _best_seconds(*calls: Callable[[], Any]) -> list[float]:
-    """Each call's time in its best batch. They take turns, so that a slow spell hits them alike."""
-    best = [float("inf")] * len(calls)
-    for _ in range(_ROUNDS):
-        for n, call in enumerate(calls):
-            batch, deadline = 1, time.perf_counter() + _SECONDS_PER_ROUND
-            while (start := time.perf_counter()) < deadline:
-                for _ in range(batch):
-                    call()
-                elapsed = time.perf_counter() - start
-                best[n] = min(best[n], elapsed / batch)
-                batch *= 2 if elapsed < 0.002 else 1
-    return best
+def _check_the_rest(options: argparse.Namespace) -> None:
+    """Now, so that no measurement is lost to it."""
+    if not all(each.isdecimal() and int(each) for each in options.threads):
+        raise ValueError("bench: --threads takes positive integers, such as 1,4")
+    if not 0 <= options.seconds < float("inf"):
+        raise ValueError("bench: --seconds must be a finite time")
+    if options.plot and not importlib.util.find_spec("matplotlib"):
+        raise ValueError("bench: --plot needs matplotlib; install it")
+    if options.plot and options.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"bench: {options.plot} must end in .png, .svg or .pdf")
+    for path in filter(None, (options.json, options.plot)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(
+                f"bench: {path} cannot be written; name a file in a folder that exists"
+            )

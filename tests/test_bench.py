@@ -1,0 +1,69 @@
+"""`tilekern bench`: what it selects, checks and writes."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tilekern._cli.main import main
+
+pytestmark = pytest.mark.usefixtures("threads_restored")
+GROUPS = {"stream", "narrow", "broadcast", "heavy", "axpy", "argreduce", "fused", "tiny"}
+
+
+def bench(capsys, arguments, status=0):
+    assert main(["bench", "--seconds", "0", "--peers", "numpy", *arguments.split()]) == status
+    return [line.split() for line in capsys.readouterr().out.splitlines()[2:]]
+
+
+def test_the_standard_cases_agree(capsys):
+    rows = bench(capsys, "")
+    assert {row[0] for row in rows} == GROUPS
+    assert {row[-1] for row in rows} == {"agree"}
+
+
+@pytest.mark.parametrize("op", ["add", "hypot"])
+def test_a_wrong_result_fails(op, capsys, monkeypatch):
+    monkeypatch.setattr(np, op, np.subtract)
+    assert bench(capsys, f"--op {op} --shape 99", 1)[0][-1] == "DIFFER"
+
+
+def test_filters(capsys):
+    assert [row[1:4] for row in bench(capsys, "--op argmin,mod --dtype float16")] == [
+        ["argmin", "float16", "1048576"],
+        ["remainder", "float16", "1048576"],
+    ]
+    rows = bench(capsys, "--op gcd --shape 9x3,3 --shape 9x9.T,=2 --threads 1,2")
+    assert [row[2:5] for row in rows] == [
+        ["int32", shape, threads] for shape in ("9x3,3", "9x9.T,=2") for threads in "12"
+    ]
+
+
+def test_json_and_a_plot_with_every_peer(capsys, tmp_path):
+    for library in ("torch", "jax", "matplotlib"):
+        pytest.importorskip(library)
+    files = ["--json", str(tmp_path / "a.json"), "--plot", str(tmp_path / "a.png")]
+    assert (
+        main(["bench", "--seconds", "0", "--op", "add,argmax", "--shape", "512x512", *files]) == 0
+    )
+    for row in json.loads((tmp_path / "a.json").read_text())["rows"]:
+        assert set(row["seconds"]) == {"tilekern", "numpy", "torch", "jax"}
+        assert row["copy_seconds"] > 0
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--op ad", "'ad' is not one of"),
+        ("--dtype half", "'half' is not one of"),
+        ("--op gcd --dtype float32", "none of these ops"),
+        ("--shape 3by3", "is not an operand"),
+        ("--shape 3,4", "could not be broadcast"),
+        ("--threads 0", "positive integers"),
+        ("--json no/such/folder.json", "cannot be written"),
+    ],
+)
+def test_bad_arguments(arguments, message, capsys):
+    assert main(["bench", "--peers", "numpy", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err
