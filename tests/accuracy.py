@@ -53,6 +53,9 @@ def cases(op, dtype, count):
         bases = [uniform(0, 8), anything, subnormal, near_one, uniform(0.5, 2)]
         pairs = [(x, uniform(-1.06, 1) * reach / np.log(x)) for x in bases]
         pairs += [(uniform(0, 8), uniform(-5, 5)), (uniform(-9, 0), np.round(uniform(-30, 30)))]
+        small = rng.choice([-4, -3, -2, -1, -0.5, 0.5, 1, 2, 3, 4], count)
+        near_underflow = (subnormal ** (1 / np.where(abs(small) < 1, 3, small))).clip(0, info.max)
+        pairs += [(anything, small), (near_underflow, small), (uniform(0, 8), small)]
     elif op in ("arctan2", "hypot"):
         pairs = [
             (uniform(0, 4), uniform(0, 4)),

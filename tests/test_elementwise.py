@@ -64,6 +64,15 @@ def test_values(op, dtype, rng):
         check(op, *pair)
 
 
+@pytest.mark.matrix(["subtract", "less", "gcd"], [name for name in DTYPES if bits_in(name) <= 8])
+def test_bytes_with_a_number_which_may_go_by_a_table(op, dtype, threads, rng):
+    x = values(rng, dtype, (301, 1100))
+    for number in values(rng, dtype, 3):
+        for view in (x, x[:, 5:], x.T[::2], x[:, :3]):
+            check(op, view, number)
+            check(op, number, view)
+
+
 @pytest.mark.matrix(["add", "subtract", "equal", "not_equal"], COMPLEX)
 def test_complex_values(op, dtype, rng):
     for pair in operand_pairs(rng, dtype):

@@ -77,6 +77,19 @@ def test_no_element_depends_on_its_neighbours(op, dtype, rng):
     assert_same(function(np.repeat(a[:, None], 40, 1), b[:, None])[:, 7], alone)
 
 
+@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize("exponent", [-4, -3, -2, -1, -0.5, 0, 0.5, 1, 2, 3, 4])
+def test_a_small_exponent_gives_the_same_bits_as_a_number_and_among_others(exponent, dtype, rng):
+    x = np.concatenate([specials(dtype), values(rng, dtype, 3000)])
+    others = np.where(rng.random((x.size, 3)) < 0.5, 2.7, rng.integers(-5, 5, (x.size, 3)) / 2)
+    others[:, 1] = exponent
+    got = tk.power(x, exponent)
+    assert_same(got, tk.power(x[:, None], others.astype(dtype))[:, 1])
+    want = in_float64("power", x, np.full_like(x, exponent))[0].astype(dtype)
+    np.testing.assert_allclose(got, want, 3e-7, np.finfo(dtype).smallest_subnormal)
+    assert_same(got[want == 0], want[want == 0])
+
+
 def test_fast_power_keeps_its_bound():
     a, b, exact = accuracy.cases("power", "float32", 1000)
     got = tk.power(a, b, precision="fast")

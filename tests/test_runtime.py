@@ -8,6 +8,9 @@ import pytest
 from support import assert_same, run_python
 
 import tilekern as tk
+from tilekern._runtime.cores import usable_cores
+
+needs_proc = pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="reads /proc")
 
 
 def test_many_calling_threads(threads):
@@ -24,7 +27,7 @@ def test_many_calling_threads(threads):
         list(pool.map(work, range(8)))
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="counts threads through /proc")
+@needs_proc
 def test_workers_start_for_large_arrays_only_and_again_after_a_fork():
     run_python(
         """
@@ -71,22 +74,147 @@ def test_fork_while_other_threads_compute_and_compile(tmp_path):
     )
 
 
-def test_a_long_call_lets_go_of_the_gil_and_can_be_interrupted():
+def test_sixteen_threads_from_a_cold_cache(tmp_path):
     run_python(
         """
-        import os, signal, threading
+        import concurrent.futures, threading
+        start = threading.Barrier(16)
+        def work(n):
+            x = np.arange(300_000 + n).astype("ifdq"[n % 4])
+            start.wait()
+            return (tk.add(x, 1) == x + 1).all() and tk.argmax(x) == x.size - 1
+        assert all(concurrent.futures.ThreadPoolExecutor(16).map(work, range(16)))
+        """,
+        TILEKERN_CACHE_DIR=tmp_path,
+        TILEKERN_NUM_THREADS=4,
+    )
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])
+def test_multiprocessing(method):
+    run_python(
+        f"""
+        import multiprocessing
+        x = np.arange(2**20, dtype="f4")
+        tk.add(x, x)
+        with multiprocessing.get_context({method!r}).Pool(2) as pool:
+            for op in (tk.add, tk.fuse(lambda a, b: a + b)):
+                assert all((each == 2 * x).all() for each in pool.starmap(op, [(x, x)] * 4))
+        """,
+        TILEKERN_NUM_THREADS=3,
+    )
+
+
+@pytest.mark.parametrize("size", [2**17, 2**24])
+def test_exit_with_daemon_threads_in_mid_call(size):
+    source = f"""
+        import threading, time
+        def compute(x):
+            while True:
+                tk.power(x, x)
+        tk.power(np.ones({size}), np.ones({size}))
+        for _ in range(4):
+            threading.Thread(target=compute, args=[np.full({size}, 1.1)], daemon=True).start()
+        time.sleep(0.2)
+        """
+    for _ in range(3):
+        assert run_python(source, TILEKERN_NUM_THREADS=3).stderr == ""
+
+
+@needs_proc
+def test_threads_that_cannot_be_started():
+    run_python(
+        """
+        import os, threading
+        x, before = np.arange(2**20, dtype="f4"), len(os.listdir("/proc/self/task"))
+        threading.stack_size(2**60)
+        assert (tk.add(x, x) == 2 * x).all() and tk.argmax(x) == 2**20 - 1
+        assert len(os.listdir("/proc/self/task")) == before
+        """,
+        TILEKERN_NUM_THREADS=4,
+    )
+
+
+@needs_proc
+def test_idle_workers_sleep():
+    run_python(
+        """
+        import os, pathlib, time
+        before = set(os.listdir("/proc/self/task"))
+        tk.add(np.ones(2**20), 1)
+        workers = [pathlib.Path("/proc/self/task", n) for n in set(os.listdir("/proc/self/task")) - before]
+        def statuses():
+            time.sleep(0.5)
+            lines = [line for each in workers for line in (each / "status").read_text().splitlines()]
+            return [line for line in lines if line.startswith("State") or "ctxt_switches" in line]
+        first = statuses()
+        assert first.count("State:\\tS (sleeping)") == 3 and statuses() == first
+        """,
+        TILEKERN_NUM_THREADS=4,
+    )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "tk.argmax(endless)",
+        "tk.argmax(endless, 0)",
+        "tk.add(endless[:2**24, :2**13], 1, out=out, where=np.False_)",
+    ],
+)
+def test_a_long_call_lets_go_of_the_gil_and_can_be_interrupted(call):
+    run_python(
+        f"""
+        import mmap, os, signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        endless = np.broadcast_to(np.arange(4096.0), (2**40, 4096))
-        for _ in range(2):  # the first call plans, the second replays
-            assert tk.argmax(endless[:999]) == 4095
-            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        row, unreserved = np.arange(20_000, dtype="f2"), mmap.MAP_PRIVATE | 0x4000
+        endless = np.broadcast_to(row, (2**40, row.size))
+        out = np.frombuffer(mmap.mmap(-1, 2**38, unreserved), "f2").reshape(2**24, 2**13)
+        for delay in (3, 0.3):  # the first call plans, the second replays
+            threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT)).start()
             try:
-                tk.argmax(endless)
+                {call}
             except KeyboardInterrupt:
+                assert tk.argmin(endless[:999]) == 0
                 continue
             raise SystemExit("not interrupted")
         """
     )
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"proc/self/cgroup": "0::/\n", "cpu.max": "250000 100000\n"}, 3),
+        ({"proc/self/cgroup": "0::/a/b\n", "a/b/cpu.max": "max 100000", "a/cpu.max": "1 9"}, 1),
+        ({"proc/self/cgroup": "0::/a\n", "a/cpu.max": "max 100000\n"}, 8),
+        ({"proc/self/cgroup": "0::/\n", "cpu.max": "6400000 100000\n"}, 8),
+        (
+            {
+                "proc/self/cgroup": "5:cpuset:/\n4:cpu,cpuacct:/docker/a:b\n0::/\n",
+                "cpu/cpu.cfs_quota_us": "200000\n",
+                "cpu/cpu.cfs_period_us": "100000\n",
+            },
+            2,
+        ),
+        (
+            {
+                "proc/self/cgroup": "1:cpu:/\n",
+                "cpu/cpu.cfs_quota_us": "-1\n",
+                "cpu/cpu.cfs_period_us": "100000\n",
+            },
+            8,
+        ),
+        ({}, 8),
+    ],
+)
+def test_a_containers_cpu_quota(files, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8), raising=False)
+    for name, text in files.items():
+        path = tmp_path / ("" if name.startswith("proc") else "sys/fs/cgroup") / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    assert usable_cores(tmp_path) == expected
 
 
 @pytest.mark.parametrize(

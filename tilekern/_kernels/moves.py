@@ -40,7 +40,7 @@ class Move:
             "strided": lambda: _strided(item),
             "step": lambda: _stepped(Vector(item, lanes), self.step),
             "transpose": lambda: _transposed(Vector(item, block_side(self.itemsize))),
-            "spread": lambda: _spread(Vector(item, lanes)),
+            "spread": lambda: _spread(item, target.vector_bytes),
             "repeat": lambda: _repeated(Vector(uint8, target.vector_bytes)),
             "where": lambda: _masked(Vector(item, lanes)),
             "where_strided": lambda: _masked(Vector(item, 1)),
@@ -136,10 +136,10 @@ def _transposed(vector: Vector) -> _Source:
     return kernel
 
 
-def _spread(vector: Vector) -> _Source:
+def _spread(item: Element, width: int) -> _Source:
     """Fills each row of a dense buffer with one item. A store may spill into the next row, or past all."""
-    one, size = Vector(vector.element, 1), vector.element.bits // 8
-    width = vector.length * size
+    one, size = Vector(item, 1), item.bits // 8
+    vector = Vector(item, width // size)
     several_at_once = _spread_short_rows(size, width) if width >= 32 else _no_rows
 
     def kernel(address: int) -> int:

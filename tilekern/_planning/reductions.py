@@ -22,6 +22,7 @@ from .tiling import BUFFER_BYTES, THREAD_WORK, Tiling, cut, streamed_elements, t
 
 _PARTS = "rank", "index", "value"  # of the winners
 _FEW_RESULTS = 4096
+_LONGEST_GROUP, _MOST_SHARED = 1 << 32, 1 << 15  # a group cannot be interrupted
 _MOST_WINNERS = 2048  # in a tile
 _SHORT_REDUCED, _SHORT_KEPT = 32, 8  # below these, an inner axis is turned to lie down the rows
 _SCAN_COST = 2  # for each byte read
@@ -107,7 +108,9 @@ def plan_reduction(
     refuses = scans[0].order.skips_nan and not allows_all_nan
     groups = math.prod(tiling.count(axis) for axis in range(len(shape)) if axis not in reduced)
 
-    if work > THREAD_WORK and math.prod(kept_shape) <= _FEW_RESULTS and groups < 4 * threads:
+    results = math.prod(kept_shape)
+    shares_out_badly = work > THREAD_WORK and groups < 4 * threads and results <= _FEW_RESULTS
+    if shares_out_badly or (work > groups * _LONGEST_GROUP and results <= _MOST_SHARED):
         builder = SweepBuilder(tiling, threads, scratch)
         views = _data_views(builder, data, index)
         before: list[Sweep] = []

@@ -31,7 +31,7 @@ from .._runtime.program import (
 )
 from .._runtime.walker import SHARE_BYTES
 from .layout import Operand
-from .tiling import SIGNAL_WORK, Tiling, work_per_claim
+from .tiling import LAUNCH_WORK, Tiling, work_per_claim
 
 _PADDING = 512  # what kernels may touch past a buffer's end: a vector of bytes' 64-bit indices
 _APART = 4096  # between threads' blocks, or one's prefetcher takes away the lines of the next
@@ -179,7 +179,7 @@ class SweepBuilder:
             group=self._group,
             tasks=self._tasks,
             tasks_per_claim=max(1, claim // task_work),
-            tasks_between_signals=self._threads * max(1, SIGNAL_WORK // task_work),
+            tasks_per_launch=self._threads * max(1, LAUNCH_WORK // task_work),
             threads=self._threads,
             shares_offset=self._scratch.take(SHARE_BYTES * self._threads, 1)[0],
         )

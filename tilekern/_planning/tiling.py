@@ -10,8 +10,8 @@ BUFFER_BYTES = 8192
 """The size of a tile's buffer: a few of them fit the first-level cache."""
 THREAD_WORK = 160 << 10
 """The work that repays handing it to another thread, and letting go of the GIL."""
-SIGNAL_WORK = 1 << 30
-"""A thread's work between two looks for Ctrl-C."""
+LAUNCH_WORK = 1 << 26
+"""A thread's work between two chances to stop for Ctrl-C."""
 
 _CLAIMS_PER_THREAD = 8  # enough to even out a late or slow thread
 _LEAST_CLAIM, _MOST_CLAIM = 32 << 10, 1 << 20

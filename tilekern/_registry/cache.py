@@ -48,13 +48,39 @@ def _digest(path: Path, code: bytes) -> bytes:
     return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + code).digest()
 
 
+def _is_trusted(status: os.stat_result) -> bool:
+    """Whether nobody but this user or root can write it."""
+    return status.st_uid in (0, os.geteuid()) and not status.st_mode & 0o022
+
+
+@functools.cache
+def _report(folder: Path) -> None:
+    import logging
+
+    logging.getLogger("tilekern").warning(
+        "tilekern: the kernel cache %s is not used, because other users own it or can write to it; "
+        "run `chmod go-w` on it, or set TILEKERN_CACHE_DIR to a directory of your own",
+        folder,
+    )
+
+
+def _are_folders_trusted(path: Path) -> bool:
+    """Those that exist."""
+    for folder in (path.parent.parent, path.parent):
+        if folder.is_dir() and not _is_trusted(folder.stat()):
+            _report(folder)
+            return False
+    return True
+
+
 def read(name: str, target: Target) -> bytes | None:
-    """The object, if it is whole and nobody but this user or root could have written it."""
+    """The object, if it is whole and nobody but this user or root could have put it there."""
     path = _path(name, target)
     try:
+        if not _are_folders_trusted(path):
+            return None
         with path.open("rb") as file:
-            status = os.fstat(file.fileno())
-            if status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o022:
+            if not _is_trusted(os.fstat(file.fileno())):
                 return None
             digest, code = file.read(_DIGEST_BYTES), file.read()
     except OSError:
@@ -67,6 +93,8 @@ def write(name: str, target: Target, code: bytes) -> None:
     path = _path(name, target)
     draft = path.with_suffix(f".{os.urandom(8).hex()}.draft")
     try:
+        if not _are_folders_trusted(path):
+            return
         for folder in (path.parent.parent, path.parent):
             folder.mkdir(0o755, parents=True, exist_ok=True)
         with open(draft, "xb", opener=lambda file, flags: os.open(file, flags, 0o644)) as file:

@@ -35,6 +35,7 @@ _STACK_SCRATCH_WORDS = 512
 _SCALAR_BYTES = 16
 _BASES = ORIGIN + 1
 _RAISED = -1
+_REALTIME = 0  # the one clock whose number is the same on every system
 
 _as_long, _as_long_checked = External("PyLong_AsLong"), External("PyLong_AsLongLongAndOverflow")
 _new_bytes, _new_tuple = External("PyBytes_FromStringAndSize"), External("PyTuple_New")
@@ -43,6 +44,7 @@ _hold, _drop = External("Py_IncRef"), External("Py_DecRef")
 _allocate, _free = External("PyMem_RawMalloc"), External("PyMem_RawFree")
 _release_gil, _take_gil = External("PyEval_SaveThread"), External("PyEval_RestoreThread")
 _check_signals, _no_memory = External("PyErr_CheckSignals"), External("PyErr_NoMemory")
+_read_clock = External("clock_gettime")
 
 
 @dataclass(slots=True)
@@ -187,27 +189,38 @@ def _run_sweeps(program: Program, bases: list[int]) -> Any:
         bases[SCRATCH] = (heap + 63) & -64
     job = on_stack(Job, 1)[0]
     job.bases, job.walk, job.status = bases, program.walk, 0
+    thread_state, last_look = _release_gil() if program.releases_gil else 0, 0
     for sweep in program.sweeps:
         job.sweep, job.threads = sweep, sweep.threads
         job.shares = bases[SCRATCH] + sweep.shares_offset
-        for first in range(0, sweep.tasks, sweep.tasks_between_signals):
-            if first and not job.status and _check_signals() & _INT:
-                job.status = _RAISED
+        for first in range(0, sweep.tasks, sweep.tasks_per_launch):
+            if first and thread_state and not job.status and _tick() != last_look:
+                if last_look:
+                    _take_gil(thread_state)
+                    job.status = _RAISED if _check_signals() & _INT else 0
+                    _release_gil()
+                last_look = _tick()
             if job.status:
                 break
-            stop = min(first + sweep.tasks_between_signals, sweep.tasks)
-            thread_state = _release_gil() if program.releases_gil else 0
+            stop = min(first + sweep.tasks_per_launch, sweep.tasks)
             if sweep.threads > 1:
                 call(program.launch, program.pool, address_of(job), first, stop)
             else:
                 share = record_at(Share, job.shares)
                 share.next, share.stop = first, stop
                 call(program.walk, address_of(job), 0)
-            if thread_state:
-                _take_gil(thread_state)
+    if thread_state:
+        _take_gil(thread_state)
     if heap:
         _free(heap)
     return job.status
+
+
+def _tick() -> Any:
+    """It changes eight times a second. Looking for Ctrl-C takes the GIL, which may be a long wait."""
+    now = on_stack(int, 2)
+    _read_clock(_REALTIME, address_of(now))
+    return 1 + 8 * now[0] + now[1] // 125_000_000
 
 
 def _hand_over(program: Program, results: list[int], bases: list[int]) -> Any:

@@ -73,7 +73,7 @@ class Sweep:
     group: int  # consecutive tiles that one thread takes together, as a task
     tasks: int
     tasks_per_claim: int  # a claim is atomic, so it waits for all the stores before it
-    tasks_between_signals: int
+    tasks_per_launch: int  # between two, the call can be interrupted
     threads: int
     shares_offset: int  # where in the scratch memory the threads claim their tasks
 

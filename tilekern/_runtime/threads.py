@@ -9,6 +9,7 @@ from typing import Any, SupportsIndex
 
 from .._language.records import WORD, fields_of
 from .._registry.kernels import address_of
+from .cores import usable_cores
 from .pool import Pool, Worker, serve
 from .program import routine
 from .walker import SHARE_BYTES
@@ -22,7 +23,7 @@ _count: int | None = None
 def get_count() -> int:
     global _count
     if _count is None:
-        _count = min(_from_environment() or _usable_cores(), MAX_THREADS)
+        _count = min(_from_environment() or usable_cores(), MAX_THREADS)
     return _count
 
 
@@ -42,10 +43,6 @@ def _from_environment() -> int | None:
     # OpenMP's is a list, outermost level first. It is not ours to reject.
     text = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return int(text) if text.isdecimal() else None
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _python_api(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""The disk cache, the choice of CPU, and the machine code."""
+"""The choice of CPU, and the machine code."""
 
 import os
 import platform
@@ -7,6 +7,7 @@ import re
 import pytest
 from support import run_python
 
+from tilekern._build.needs import kernels_for, runtime_kernels
 from tilekern._calls.catalog import OPS
 from tilekern._compiler.backend import assembly
 from tilekern._dtypes.order import Order
@@ -14,48 +15,10 @@ from tilekern._dtypes.table import DTYPES
 from tilekern._kernels.elementwise import Elementwise
 from tilekern._kernels.rules import Loop
 from tilekern._kernels.scans import Scan
-from tilekern._registry.cpu import x86_target
+from tilekern._registry.cpu import other_target, x86_target
 
+COMPILED_FOR_AARCH64 = set()
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
-
-ADD = """
-import sys
-assert tk.add(np.float32([1]), np.float32([2])) == 3
-print("compiled" if "numba" in sys.modules else "cached")
-"""
-
-
-def test_a_second_process_does_not_import_numba():
-    source = """
-        import sys
-        x = np.ones((1024, 1024), "f4")
-        assert (tk.add(x.astype("f2"), 1.5) == 2.5).all() and not tk.argmax(x, 0).any()
-        assert (tk.multiply(x.reshape(-1, 4), np.float32([1, 2, 3, 4]))[:, 3] == 4).all()
-        print(sorted({"numba", "ml_dtypes"} & set(sys.modules)))
-        """
-    run_python(source)
-    assert run_python(source).stdout == "[]\n"
-
-
-def test_a_damaged_or_untrusted_file_is_compiled_again(tmp_path):
-    def outcome():
-        return run_python(ADD, TILEKERN_CACHE_DIR=tmp_path / "a café").stdout.strip()
-
-    assert [outcome(), outcome()] == ["compiled", "cached"]
-    (file,) = tmp_path.glob("*/*/add*")
-    whole = file.read_bytes()
-    for damage in (
-        lambda: file.write_bytes(whole[:-40]),
-        lambda: file.write_bytes(next(tmp_path.glob("*/*/runtime*")).read_bytes()),
-        lambda: file.chmod(0o666),
-    ):
-        damage()
-        assert [outcome(), outcome()] == ["compiled", "cached"]
-
-
-def test_a_cache_that_cannot_be_written(tmp_path):
-    (tmp_path / "file").touch()
-    assert run_python(ADD, TILEKERN_CACHE_DIR=tmp_path / "file" / "cache").stdout == "compiled\n"
 
 
 @on_x86
@@ -83,6 +46,49 @@ def test_older_cpus_give_numpys_bits(cpu):
     if "cannot run on this" in done.stderr:
         pytest.skip(f"the host is older than {cpu}")
     assert done.returncode == 0, done.stderr
+
+
+@on_x86
+def test_every_cpu_gives_the_hosts_bits_in_the_inexact_ops():
+    source = f"""
+        import hashlib, math, sys
+        sys.path.insert(0, {os.path.dirname(__file__)!r})
+        from support import values
+        rng, fused = np.random.default_rng(0), tk.fuse(lambda a, b: math.erf(a) + math.log(b))
+        for dtype in ("f4", "f8"):
+            a, b = values(rng, dtype, (2, 20_000))
+            for op in (tk.power, tk.arctan2, tk.hypot, tk.logaddexp, tk.fmax, fused):
+                got = op(a, b)
+                print(hashlib.sha256(np.where(got == got, got, np.nan)).hexdigest())
+        """
+    assert run_python(source, TILEKERN_CPU="x86-64-v2").stdout == run_python(source).stdout
+
+
+@on_x86
+def test_a_cpu_that_the_host_cannot_run():
+    source = """
+        import llvmlite.binding as llvm
+        features = llvm.get_host_cpu_features()
+        features["avx512bw"] = False
+        llvm.get_host_cpu_features = lambda: features
+        tk.add(1, 2)
+        """
+    error = run_python(source, check=False, TILEKERN_CPU="x86-64-v4").stderr
+    assert "ValueError: TILEKERN_CPU='x86-64-v4' cannot run on this" in error
+
+
+@pytest.mark.matrix(list(OPS), ["bfloat16", "float8_e4m3fn", "float64", "int8", "complex64"])
+def test_kernels_compile_for_aarch64(op, dtype):
+    target = other_target("aarch64-unknown-linux-gnu", "generic", "")
+    own, feeders = kernels_for(OPS[op].ops[0], {DTYPES[dtype]})
+    shared = {kernel.name: kernel for kernel in (*feeders, *runtime_kernels())}
+    fresh = [shared[name] for name in sorted(shared.keys() - COMPILED_FOR_AARCH64)]
+    COMPILED_FOR_AARCH64.update(shared)
+    for kernel in (*own[:2], *fresh):
+        text = assembly(kernel.source(target), "kernel", target)
+        called = set(re.findall(r"\bbl\s+(\w+)", text))
+        assert "kernel:" in text
+        assert all(name.startswith(("Py", "mem", "clock_gettime")) for name in called), called
 
 
 def test_an_unknown_cpu():

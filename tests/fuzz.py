@@ -1,0 +1,131 @@
+"""A differential fuzzer: op x dtypes x layouts x overlap x `out` x `where`, against guard pages.
+
+`python tests/fuzz.py FIRST_SEED SEEDS` runs 1000 cases for each seed. The reference is NumPy. For the
+ops that do not give its bits, it is tilekern on plain copies, whose accuracy other tests measure.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+from guard_pages import guarded
+from support import (
+    ALL_REALS,
+    DTYPES,
+    assert_same,
+    bits_in,
+    broadcastable,
+    is_complex,
+    is_float,
+    random_shape,
+    relaid,
+    values,
+)
+from test_elementwise import EXACT, EXTREMA, INEXACT, reference
+
+import tilekern as tk
+
+OWN = [*INEXACT, "exp_diff", "leaky_relu", "add_saturate", "subtract_saturate", "fma"]
+REDUCTIONS = ["argmax", "argmin"]
+NUMBERS = [True, 0, 1, 2, -3, 200, 0.5, -2.0, 3.0]
+
+
+def run(seed, count):
+    """A seed keeps to a few ops and dtypes, so that it compiles little."""
+    rng = np.random.default_rng(seed)
+    ops = [*rng.choice(EXACT, 3).tolist(), str(rng.choice(OWN)), str(rng.choice(REDUCTIONS))]
+    dtypes = [str(rng.choice(ALL_REALS)), *rng.choice(DTYPES, 2).tolist()]
+    tk.set_num_threads(int(rng.integers(1, 5)))
+    done = 0
+    while done < count:  # refusals are checked too, but do not count
+        shape = random_shape(rng, rng.choice([40, 2000, 100_000], p=[0.4, 0.57, 0.03]))
+        chosen = rng.choice(dtypes, 4).tolist() if rng.random() < 0.4 else [dtypes[done % 3]] * 4
+        op = ops[rng.integers(len(ops))]
+        case = _reduction if op in REDUCTIONS else _elementwise
+        done += case(rng, op, shape, chosen, f"seed {seed}, case {done}: {op} {chosen} {shape}")
+
+
+def _array(rng, dtype, shape):
+    return guarded(relaid(rng, values(rng, dtype, shape)), rng.random() < 0.5)
+
+
+def _plain(x):
+    return x.astype(x.dtype.newbyteorder("="), "C") if isinstance(x, np.ndarray) else x
+
+
+def _reduction(rng, op, shape, dtypes, context):
+    if is_complex(dtypes[0]):
+        return 0
+    x = _array(rng, dtypes[0], shape)
+    axis = int(rng.integers(x.ndim)) if x.ndim and rng.random() < 0.8 else None
+    want = getattr(np, op)(_plain(x).astype("f4") if x.itemsize < 4 else x, axis)
+    out = _array(rng, "i8", want.shape) if rng.random() < 0.5 else None
+    assert np.array_equal(getattr(tk, op)(x, axis, out), want), context
+    return 1
+
+
+def _expected(op, args):
+    has_complex = any(is_complex(np.asarray(each).dtype) for each in args)
+    if op in OWN or (has_complex and op not in ("add", "subtract", "equal", "not_equal")):
+        return getattr(tk, op)(*args)
+    return reference(op, *args)
+
+
+def _elementwise(rng, op, shape, dtypes, context):
+    args = [_array(rng, each, broadcastable(rng, shape)) for each in dtypes[: 2 + (op == "fma")]]
+    if rng.random() < 0.2:
+        args[rng.integers(2)] = NUMBERS[rng.integers(len(NUMBERS))]
+    function, signed_zeros = getattr(tk, op), op not in EXTREMA
+    try:
+        want = np.asarray(_expected(op, [*map(_plain, args)]))
+    except (TypeError, OverflowError, ValueError) as error:
+        try:
+            function(*args)
+        except type(error):
+            return 0
+        raise AssertionError(f"{context}: not refused") from error
+    if rng.random() < 0.3:
+        assert_same(np.asarray(function(*args)), want, context, signed_zeros=signed_zeros)
+        return 1
+
+    out = _array(rng, dtypes[3] if _casts_alike(want.dtype, dtypes[3], op) else want.dtype, shape)
+    for n, arg in enumerate(args):
+        if isinstance(arg, np.ndarray) and rng.random() < 0.2:
+            args[n] = _overlapping(rng, arg, out)
+    try:
+        want = np.asarray(_expected(op, [*map(_plain, args)]))
+    except ValueError:  # the new data has a negative exponent
+        return 0
+    where = _array(rng, bool, broadcastable(rng, shape)) if rng.random() < 0.3 else True
+    kept, memory = _plain(out), out.base.copy()
+    expected = np.where(where, want.astype(kept.dtype), kept)
+    assert function(*args, out=out, where=where) is out
+    assert_same(_plain(out), expected, context, signed_zeros=signed_zeros)
+    out[...] = kept
+    assert np.array_equal(out.base, memory), f"{context}: wrote between the elements"
+    return 1
+
+
+def _casts_alike(source, to, op):
+    """Whether NumPy's cast of the result is the right one, and hides no free choice of a sign."""
+    to = np.dtype(to)
+    rounds_twice = to.type.__module__ == "ml_dtypes" and (bits_in(source) > 24 or is_complex(to))
+    is_free = is_float(source) and (bits_in(source) < 8 or not is_float(to) or op in EXTREMA)
+    return np.can_cast(source, to, "same_kind") and not rounds_twice and not is_free
+
+
+def _overlapping(rng, arg, out):
+    """An operand in the memory of `out`: itself, turned around, or a part of it."""
+    if arg.dtype.type is not out.dtype.type:
+        return arg
+    picks = [slice(None), slice(None), slice(None, None, -1), slice(-1, None)]
+    view = out[(..., *(picks[rng.integers(4)] for _ in out.shape))]
+    return view.T if view.shape[::-1] == view.shape and rng.random() < 0.3 else view
+
+
+if __name__ == "__main__":
+    first, seeds = map(int, sys.argv[1:])
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        for seed in range(first, first + seeds):
+            run(seed, 1000)
+    print(f"{1000 * seeds:,} cases, no mismatch")

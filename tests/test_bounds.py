@@ -1,0 +1,100 @@
+"""No kernel touches a byte outside its arrays, or writes one that it was not asked to."""
+
+import itertools
+import mmap
+
+import numpy as np
+import pytest
+from guard_pages import PAGE, guarded, pages, protect
+from support import assert_same, values
+
+import tilekern as tk
+
+SIZES = ["uint8", "float16", "float32", "int64", "complex128"]
+LENGTHS = [*range(1, 135), 255, 256, 257, 2047, 2049, 2111, 8193]
+LAYOUTS = {
+    "plain": lambda x: x,
+    "transposed": np.asfortranarray,
+    "swapped": lambda x: x.astype(x.dtype.newbyteorder()),
+    "padded": lambda x: np.concatenate([x, x], -1)[..., : x.shape[-1]],
+    **{
+        f"step {step}": lambda x, step=step: np.repeat(x, abs(step), -1)[..., ::step]
+        for step in (-2, -1, 2, 3, 4, 5)
+    },
+}
+SHAPES = [
+    *((n,) for n in LENGTHS),
+    *itertools.product([2, 8, 9, 16, 17, 35, 70], [2, 3, 5, 8, 9, 15, 17, 33, 65]),
+]
+at_both_ends = pytest.mark.parametrize("at_end", [False, True], ids=["start", "end"])
+
+
+@at_both_ends
+@pytest.mark.parametrize("dtype", SIZES)
+def test_every_move(dtype, at_end, rng):
+    for shape, (name, relay) in itertools.product(SHAPES, LAYOUTS.items()):
+        x, mask = rng.integers(0, 99, shape).astype(dtype), rng.random(shape) < 0.5
+        plain, odd, odd_out = (guarded(each, at_end) for each in (x, relay(x), relay(x)))
+        assert_same(tk.subtract(odd, plain, guarded(x, at_end)), odd - x, (shape, name))
+        assert np.array_equal(tk.add(plain, plain, odd_out), x + x), (shape, name)
+        tk.subtract(plain, 1, odd_out, where=guarded(relay(mask), at_end).astype(bool, copy=False))
+        assert np.array_equal(odd_out, np.where(relay(mask), x - 1, x + x)), (shape, name)
+
+
+@at_both_ends
+@pytest.mark.parametrize("dtype", SIZES)
+def test_every_broadcast(dtype, at_end, rng):
+    for shape in SHAPES:
+        x = rng.integers(0, 99, shape).astype(dtype)
+        for y in (x[:1], x[..., :1], x[(0,) * x.ndim + (...,)]):
+            a, b, out = (guarded(each, at_end) for each in (x, y.copy(), x))
+            assert_same(tk.subtract(a, b, out), x - y, shape)
+            assert_same(tk.subtract(b, a, out), y - x, shape)
+
+
+@at_both_ends
+@pytest.mark.parametrize(
+    ("dtype", "call"),
+    [
+        ("float32", lambda x, **out: tk.power(x, x, **out)),
+        ("int16", lambda x, **out: tk.power(x, x > 0, **out)),
+        ("float64", lambda x, **out: tk.less(x, 0.5, **out)),
+        ("float8_e5m2", lambda x, **out: tk.divide(x, 3.0, **out)),
+        ("float8_e4m3fn", lambda x, **out: tk.astype(x, "f8", **out)),
+        ("float64", lambda x, **out: tk.astype(x, "bfloat16", **out)),
+        ("complex32", lambda x, **out: tk.multiply(x, x, **out)),
+        ("bfloat16", tk.fuse(lambda x: x * x if x > 0 else -x)),
+    ],
+)
+def test_every_kind_of_rule(dtype, call, at_end, rng):
+    x = values(rng, dtype, max(LENGTHS))
+    want = call(x)
+    for n in LENGTHS:
+        out = guarded(np.zeros_like(want[:n]), at_end)
+        assert_same(call(guarded(x[:n], at_end), out=out), want[:n], n)
+
+
+@at_both_ends
+@pytest.mark.parametrize("dtype", SIZES[:-1])
+def test_every_scan(dtype, at_end, rng):
+    for shape, relay in itertools.product(SHAPES, LAYOUTS.values()):
+        x = guarded(relay(rng.integers(0, 99, shape).astype(dtype)), at_end)
+        for axis in range(x.ndim):
+            want = np.asarray(x.max(axis)), np.asarray(x.argmax(axis))
+            outs = tuple(guarded(np.zeros_like(each), at_end) for each in want)
+            assert np.array_equal(tk.max_with_index(x, axis, outs), want), (shape, x.strides, axis)
+
+
+@pytest.mark.parametrize("dtype", SIZES)
+def test_what_is_left_out_is_not_even_written_back(dtype, threads):
+    memory = pages(400).reshape(200, 2, PAGE)
+    for gap in memory[:, 1]:
+        protect(gap, mmap.PROT_READ)
+    whole = memory.view(dtype)
+    length = whole.shape[-1]
+    for out in (whole[:, 0], whole[:, 0, -1], whole[:, 0, -3:], whole[:, 0, ::-2]):
+        assert (tk.add(out, 1, out=out) != 0).all()
+    where = (np.arange(whole.size) // length % 2 == 0)[5:]  # so that vectors straddle the pages
+    for step in (1, 3):
+        tk.multiply(whole.flat[0], 0, out=whole.reshape(-1)[5::step], where=where[::step])
+    assert not whole.reshape(-1)[5:].any()
