@@ -66,6 +66,16 @@ def test_an_all_nan_slice_is_found_before_the_first_write(shape, threads, rng):
         assert_same(tk.nanargmin(x, axis, out), first_extreme_number(x, axis, False))
 
 
+@pytest.mark.parametrize(("dtype", "top"), [("bool", True), ("int8", 127), ("float32", np.nan)])
+def test_the_first_unbeatable_element_wins_in_any_layout(dtype, top, threads, rng):
+    for count in (1, 2, 500):
+        x = np.zeros((700, 1500), dtype)
+        x.flat[rng.integers(0, x.size, count)] = top
+        for view in (x, x.T, x[::-1, ::-1], x.reshape(7, -1)[::-1]):
+            for axis in (None, 0, 1):
+                check(view, axis)
+
+
 def test_tuple_axes_and_two_outs(threads, rng):
     for _ in range(150):
         shape = random_shape(rng, rng.choice([300, 100_000]))

@@ -52,7 +52,7 @@ def test_explain_other_calls():
     assert tk.explain(tk.axpy, 2, np.ones(99), np.ones(99)).threads == 1
     assert tk.explain(tk.add, np.ones((2, 3) * 3), np.ones((2, 1) * 3)).outer == (2, 3)
     assert tk.explain(tk.add, np.ones(0), 1).steps == ()
-    assert tk.explain(tk.argmax, np.ones((99, 99)), axis=0).variant == "argmax_across__float64"
+    assert tk.explain(tk.argmax, np.ones((99, 99)), axis=0).variant == "argmax_across_only__float64"
     with pytest.raises(TypeError, match="not a tilekern op"):
         tk.explain(np.add, 1, 2)
     with pytest.raises(ValueError, match="broadcast"):

@@ -1,7 +1,6 @@
 """The decorators that turn a declaration in `ops/` into a public function."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -52,7 +51,8 @@ def _elementwise(
     promote: Promotion | None = None,
     **fields: Any,
 ) -> DeclaredOp:
-    name, parameters = declaration.__name__, tuple(inspect.signature(declaration).parameters)
+    name, code = declaration.__name__, declaration.__code__
+    parameters = code.co_varnames[: code.co_argcount]
     on_bits = parameters == ("loop", "target")
     by_group = dict(special or {})
     by_group.setdefault(on, OnBits(declaration) if on_bits else declaration)

@@ -8,12 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._calls.catalog import OPS
-from .._dtypes.table import DTYPES
+from .._dtypes.table import DTYPES, DType
 from .._planning.ops import ElementwiseOp
 
+
+def normalize(x: Any, mean: Any, spread: Any) -> Any:
+    return (x - mean) / spread
+
+
+def lerp(a: Any, b: Any, t: Any) -> Any:
+    return a + t * (b - a)
+
+
 FUSED = {
-    "normalize": lambda a, b, c: (a - b) / c,
-    "lerp": lambda a, b, c: a + c * (b - a),
+    "normalize": normalize,
+    "lerp": lerp,
 }
 _ARRAY = re.compile(r"(\d+(?:x\d+)*)(\.T|\.step2)?")
 _PLAIN_SHAPE = "1048576"
@@ -43,12 +52,13 @@ class Case(NamedTuple):
         count = 1 if self.is_reduction or self.op == "astype" else 2
         count += self.op in ("fma", *FUSED)
         given = self.operands.partition(",axis=")[0].split(",")
-        dtype = DTYPES["float32" if self.op == "astype" else self.dtype]
-        rng = np.random.default_rng(0)
-        return [_operand(text, dtype.numpy, rng) for text in (given + given[-1:] * count)[:count]]
+        row, rng = DTYPES[self.dtype], np.random.default_rng(0)
+        stored = DTYPES["float32"] if self.op == "astype" else row
+        return [_operand(text, row, stored, rng) for text in (given + given[-1:] * count)[:count]]
 
 
-def _operand(text: str, dtype: np.dtype[Any], rng: np.random.Generator) -> Any:
+def _operand(text: str, row: DType, stored: DType, rng: np.random.Generator) -> Any:
+    """Its values suit `row`."""
     if text.startswith("="):
         return float(text[1:]) if "." in text else int(text[1:])
     array = _ARRAY.fullmatch(text)
@@ -58,12 +68,11 @@ def _operand(text: str, dtype: np.dtype[Any], rng: np.random.Generator) -> Any:
         )
     *outer, last = map(int, array[1].split("x"))
     step = 2 if array[2] == ".step2" else 1
-    row = DTYPES[dtype.name]
-    top = min(row.limits[1], 100) + 1 if row.kind in ("bool", "int", "uint") else 4.5
-    values = rng.random((*outer, last * step), np.float32) * (top - 0.5) + 0.5
-    if row.kind == "complex":
+    values: Any = rng.random((*outer, last * step), np.float32)
+    values = values * 4 + 0.5 if row.part.format else np.ceil(values * min(row.limits[1], 100))
+    if stored.kind == "complex":
         values = values + 1j * values[..., ::-1]
-    data = values.astype(dtype)[..., ::step]
+    data = values.astype(stored.numpy)[..., ::step]
     return data.T if array[2] == ".T" else data
 
 

@@ -51,7 +51,10 @@ def measure(case: Case, peers: Iterable[str], threads: int, seconds: float) -> R
     set_num_threads(threads)
     results = _as_arrays(with_tilekern(case, args, None)())
     out = None if case.is_reduction else np.empty_like(results[0])
-    wanted = _as_arrays(with_numpy(case, args, None)())
+    # An expression would round, wrap or overflow between its steps in a narrow dtype.
+    widens = case.op in _INEXACT and (DTYPES[case.dtype].kind == "float" or case.op == "exp_diff")
+    wide = [np.asarray(each, float) for each in args] if widens else args
+    wanted = _as_arrays(with_numpy(case, wide, None)())
     agrees = all(_agree(case, *pair) for pair in zip(results, wanted, strict=True))
 
     calls = {"tilekern": with_tilekern(case, args, out)}

@@ -9,7 +9,7 @@ from .measuring import Row
 
 _NAMES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX"}
 _MARKERS = {"numpy": "o", "torch": "s", "jax": "^"}
-_START = "{:10}{:15}{:15}{:23}{:>7}{:>10}{:>7}{:>9}"
+_START = "{:10}{:15}{:14} {:22} {:>7}{:>10}{:>7}{:>9}"
 
 
 def heading(peers: Sequence[str]) -> str:

@@ -35,8 +35,9 @@ def kernels_for(op: Op, listed: set[DType]) -> tuple[list[Kernel], list[Kernel]]
         touched = set(INDEX_DTYPES)
         casts |= {(INDEX, each) for each in INDEX_DTYPES}
         for dtype in filter(op.accepts, listed):
-            for scan in (*scans_for(op.outputs, dtype, False), *scans_for(op.outputs, dtype, True)):
-                own += [scan, *helpers_of(scan)]
+            for form in itertools.product([False, True], repeat=2):
+                for scan in scans_for(op.outputs, dtype, *form):
+                    own += [scan, *helpers_of(scan)]
             touched.add(dtype)
             for output in op.outputs:
                 if output.part == "value":

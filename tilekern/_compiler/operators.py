@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import ir
 
 from .._language import lanes
-from .._language.elements import Element, Vector, boolean
+from .._language.elements import Element, Vector, boolean, float16
 from .values import BOOL, FLOAT, INT32, Code, Value, emits, llvm_type, suffix
 
 # The builder's method for (float, signed, unsigned, mask) operands.
@@ -45,6 +45,9 @@ def convert(code: Code, to: Element, value: Value) -> Value:
     if source.kind == "float" and to.kind != "float":
         truncate = builder.fptosi if to.kind == "int" else builder.fptoui
         return Value(vector, _freeze(builder, truncate(value.llvm, llvm_type(vector))))
+    if source == float16:  # the fence keeps LLVM from computing in float16, lane by lane
+        wide, name = builder.fpext(value.llvm, llvm_type(vector)), "llvm.arithmetic.fence"
+        return Value(vector, code.call_named(f"{name}.{suffix(vector)}", wide.type, wide))
     if source.kind == "float":
         method = builder.fpext if to.bits > source.bits else builder.fptrunc
     elif to.kind == "float":

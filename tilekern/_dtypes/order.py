@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._language.elements import Lanes, int8
-from .._language.lanes import select, signed
+from .._language.elements import Lanes
+from .._language.lanes import like, select, signed
 from .codecs import sub_byte_codec
 from .table import DTYPES, DType
 
@@ -35,7 +35,7 @@ def ranking(dtype: DType, order: Order) -> Callable[[Lanes], Lanes]:
     lowest, highest = rank_dtype(dtype).limits
     largest, form = order.largest, dtype.format
     if dtype.kind == "bool":
-        return lambda bits: int8((bits != 0) == largest)
+        return lambda bits: select((bits != 0) == largest, like(signed(bits), highest), 0)
     if form is None:
         decode = sub_byte_codec(dtype).decode if dtype.is_narrow else signed
         flip = (lowest if dtype.kind == "uint" else 0) ^ (0 if largest else -1)

@@ -6,8 +6,7 @@ input: a vector is read whole before it is written.
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._dtypes.codecs import Codec, codec
 from .._dtypes.table import DType
@@ -23,8 +22,7 @@ _COSTLY = 16  # from this cost on, one copy of the rule serves whole and partial
 _ALIGN_FROM = 16  # vectors in a row that repay a partial one to align the stores
 
 
-@dataclass(frozen=True)
-class Elementwise:
+class Elementwise(NamedTuple):
     rules: Rules
     loop: Loop
     constant: tuple[int, ...] = ()  # the inputs that do not change along a row

@@ -1,8 +1,7 @@
 """Any kernel, compiled for tiles whose extents and strides are known."""
 
-import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .._language.lanes import each
 from .._language.memory import assume, read_only
@@ -10,8 +9,7 @@ from .._language.target import Target
 from .tile import Kernel, Tile, View
 
 
-@dataclass(frozen=True)
-class Fixed:
+class Fixed(NamedTuple):
     general: Kernel
     rows: int  # 0 where tiles differ
     cols: int
@@ -20,6 +18,8 @@ class Fixed:
 
     @property
     def name(self) -> str:
+        import hashlib
+
         strides = hashlib.sha256(repr((self.row_strides, self.col_strides)).encode()).hexdigest()
         return f"{self.general.name}__fixed_{self.rows}x{self.cols}_{strides[:16]}"
 

@@ -1,8 +1,7 @@
 """Kernels that only move items: into tile buffers, and from them to strided or masked outputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from .._language.elements import Element, Lanes, Vector, uint8, uint32
 from .._language.lanes import each, lane_numbers, like, look_up, shuffle, transpose
@@ -20,8 +19,7 @@ _Source: TypeAlias = Callable[[int], int]
 _memmove = External("memmove")
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     """Copies view 0 to the last view. The `where` forms have a mask between them."""
 
     form: Form

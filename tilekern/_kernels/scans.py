@@ -11,8 +11,7 @@ the lower index, so tiles may come in any order and from any thread. The views a
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._dtypes.order import Order, rank_dtype, ranking
 from .._dtypes.table import EVERY, DType
@@ -34,23 +33,24 @@ _NO_INDEX = 2**63 - 1
 _STACK_WORDS = MAX_ROW_BYTES // 8
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(NamedTuple):
     order: Order
     dtype: DType
     along_rows: bool  # a winner for each row; otherwise one for each column
     keeps_values: bool
+    is_only: bool = False  # across rows: no other tile has the same results, so nothing is merged
 
     @property
     def name(self) -> str:
-        direction = "along" if self.along_rows else "across"
+        direction = "along" if self.along_rows else "across" + "_only" * self.is_only
         return f"arg{self.order.name}_{direction}{'_values' * self.keeps_values}__{self.dtype.name}"
 
     def source(self, target: Target) -> Callable[[int], int]:
         vector = Vector(self.dtype.storage, target.vector_bytes // self.dtype.itemsize)
-        template = _along if self.along_rows else _across
-        lowest = rank_dtype(self.dtype).limits[0]
-        return template(vector, ranking(self.dtype, self.order), lowest, self.keeps_values)
+        rank_of, lowest = ranking(self.dtype, self.order), rank_dtype(self.dtype).limits[0]
+        if self.along_rows:
+            return _along(vector, rank_of, lowest, self.keeps_values)
+        return _across(vector, rank_of, lowest, self.keeps_values, self.is_only)
 
 
 def _beats(rank: Lanes, index: Lanes, held_rank: Lanes, held_index: Lanes) -> Lanes:
@@ -62,6 +62,9 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
     ranks = Vector(vector.element._replace(kind="int"), lanes)
     one, one_rank, one_index = Vector(vector.element, 1), ranks._replace(length=1), Vector(int64, 1)
     block_length = _BLOCK_BYTES // size
+    unbeaten = (
+        ~lowest
+    )  # the rank of a NaN, a True or an integer's limit: the first one ends the search
 
     def highest_ranks(start: int, count: int) -> Any:
         highest, col = like(ranks, lowest), 0
@@ -90,19 +93,24 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
         views, cols = tile.views, tile.cols
         for row in range(tile.rows):
             start = views[0].address + row * views[0].row_stride
+            first_index = views[1].address + row * views[1].row_stride
+            rank_at = views[2].address + row * views[2].row_stride
+            index_at = views[3].address + row * views[3].row_stride
+            held, held_index = load(one_rank, rank_at), load(one_index, index_at)
+            if not any_lane(_beats(unbeaten, first_index, held, held_index)):
+                continue
             best, best_block = lowest, 0
             for block in range(0, cols, block_length):
                 highest = highest_ranks(start + block * size, min(block_length, cols - block))
                 if cols <= block_length or any_lane(highest > best):
                     best, best_block = largest_lane(highest), block
-            rank_at = views[2].address + row * views[2].row_stride
-            index_at = views[3].address + row * views[3].row_stride
-            held = load(one_rank, rank_at)
+                    if best == unbeaten:
+                        break
             if any_lane(held > best):
                 continue
             col = find(start, best_block, cols, best)
-            index = views[1].address + row * views[1].row_stride + col * views[1].col_stride
-            if any_lane(_beats(best, index, held, load(one_index, index_at))):
+            index = first_index + col * views[1].col_stride
+            if any_lane(_beats(best, index, held, held_index)):
                 store(rank_at, like(one_rank, best))
                 store(index_at, like(one_index, index))
                 if keeps_values:
@@ -114,21 +122,29 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
     return kernel
 
 
-def _across(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Callable[[int], int]:
+def _across(
+    vector: Vector, rank_of: Any, lowest: int, keeps_values: bool, is_only: bool
+) -> Callable[[int], int]:
     lanes, size = vector.length, vector.element.bits // 8
     ranks, indices = Vector(vector.element._replace(kind="int"), lanes), Vector(int64, lanes)
 
     def merge(views: Any, col: int, count: int, rank: Lanes, row: Lanes, value: Lanes) -> None:
         """Reads and writes whole vectors, for which accumulators are padded."""
         rank_at, index_at = views[2].address + col * size, views[3].address + col * 8
-        held_rank, held_index = load(ranks, rank_at), load(indices, index_at)
+        value_at = views[4].address + col * size if keeps_values else 0
         index = views[1].address + int64(row) * views[1].row_stride
-        wins = _beats(rank, index, held_rank, held_index) & first_lanes(vector, min(lanes, count))
-        store(rank_at, select(wins, rank, held_rank))
-        store(index_at, select(wins, index, held_index))
+        if not is_only:
+            held_rank, held_index = load(ranks, rank_at), load(indices, index_at)
+            wins = _beats(rank, index, held_rank, held_index) & first_lanes(
+                vector, min(lanes, count)
+            )
+            rank, index = select(wins, rank, held_rank), select(wins, index, held_index)
+            if keeps_values:
+                value = select(wins, value, load(vector, value_at))
+        store(rank_at, rank)
+        store(index_at, index)
         if keeps_values:
-            value_at = views[4].address + col * size
-            store(value_at, select(wins, value, load(vector, value_at)))
+            store(value_at, value)
 
     def kernel(address: int) -> int:
         tile = read_only(Tile, address)

@@ -4,14 +4,13 @@ A kernel is the C function `int64 kernel(Tile *)`. It returns nonzero to refuse 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from .._language.records import Record
 from .._language.target import Target
 
 
-@dataclass(slots=True)
-class View:
+class View(Record):
     """One operand's part of a tile. Strides are in bytes."""
 
     address: int
@@ -19,8 +18,7 @@ class View:
     col_stride: int
 
 
-@dataclass(slots=True)
-class Tile:
+class Tile(Record):
     rows: int  # at least one, as is `cols`
     cols: int
     views: list[View]  # inputs, then outputs
@@ -37,9 +35,11 @@ class Kernel(Protocol):
         """The function, in the kernel language."""
 
 
-@dataclass(frozen=True)
-class Template:
+class Template(NamedTuple):
     """A kernel that has no variants but by target."""
 
     name: str
-    source: Callable[[Target], Callable[..., int]]
+    make: Callable[[Target], Callable[..., int]]
+
+    def source(self, target: Target) -> Callable[..., int]:
+        return self.make(target)

@@ -1,11 +1,10 @@
-"""Records: dataclasses that Python writes and compiled code reads, with one layout for both.
+"""Records: what Python writes and compiled code reads, with one layout for both.
 
 Every field is a 64-bit word, and one annotated with another record holds its address. A list takes
 two words, its items' distance from the field and their number, so packed records can be moved.
 Compiled code sees a list as a span, which has `len`, indexing and iteration.
 """
 
-import dataclasses
 import functools
 import typing
 from array import array
@@ -13,6 +12,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 WORD = 8
+
+
+@typing.dataclass_transform()
+class Record:
+    """Its annotations are its fields. A dataclass would take a millisecond of each import."""
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        vars(self).update(zip(type(self).__annotations__, values, strict=False), **named)
 
 
 class Field(NamedTuple):
@@ -24,11 +31,10 @@ class Field(NamedTuple):
 @functools.cache
 def fields_of(record: type) -> dict[str, Field]:
     fields, offset = {}, 0
-    for field in dataclasses.fields(record):
-        is_list = typing.get_origin(field.type) is list
-        item: Any = typing.get_args(field.type)[0] if is_list else field.type
-        is_record = dataclasses.is_dataclass(item)
-        fields[field.name] = Field(offset, item if is_record else int, is_list)
+    for name, annotation in record.__annotations__.items():
+        is_list = getattr(annotation, "__origin__", None) is list
+        item: Any = typing.get_args(annotation)[0] if is_list else annotation
+        fields[name] = Field(offset, item if issubclass(item, Record) else int, is_list)
         offset += 1 + is_list
     return fields
 
@@ -38,7 +44,7 @@ def words_in(item: type) -> int:
     return 1 if item is int else sum(1 + field.is_list for field in fields_of(item).values())
 
 
-def pack(record: object, resolve: Callable[[Any], int]) -> bytes:
+def pack(record: Record, resolve: Callable[[Any], int]) -> bytes:
     """Lay out a record and its lists. `resolve` gives the word for a field that is no integer."""
     words: list[int] = []
 

@@ -3,6 +3,7 @@
 from .._language.elements import Lanes, float32, float64, int32, uint16, uint32, uint64
 from .._language.lanes import (
     any_lane,
+    bitcast,
     by_width,
     floor,
     fma,
@@ -75,7 +76,7 @@ def _quotient_by_inverse(a: Lanes, dividend: Lanes, divisor: Lanes) -> Lanes:
     """Half a step away from the multiples, the inverse's error cannot change the floor."""
     inverse = select(divisor == 0, 0, 1 / divisor)
     nearest = fma(dividend, inverse, fma(abs(inverse), 0.5, -0.5)) + rounder(inverse)
-    return like(a, signed(nearest))
+    return like(a, signed(nearest) - signed(rounder(inverse)))
 
 
 def _short_quotient(a: Lanes, b: Lanes) -> Lanes:
@@ -93,12 +94,17 @@ def _byte_quotient(a: Lanes, b: Lanes) -> Lanes:
     return like(a, (above * (inverse >> 8) + (above * (inverse & 0xFF) >> 8)) >> 8)
 
 
+def _rounded_down(x: Lanes) -> Lanes:
+    """To uint64, below 2**52. Before AVX-512 a plain conversion goes lane by lane."""
+    return unsigned(floor(x) + 2.0**52) & (2**52 - 1)
+
+
 def _long_quotient(a: Lanes, b: Lanes) -> Lanes:
     """Of uint64. Two rounds with an inverse that errs low, after which at most 1 is missing."""
     inverse = select(b == 0, 0, (1 - 2.0**-50) / float64(b))
-    first = uint64(float64(a) * inverse)
+    first = _rounded_down(float64(a) * (inverse * 2.0**-12)) << 12
     rest = a - first * b
-    second = uint64(float64(rest) * inverse)
+    second = _rounded_down(float64(rest) * inverse)
     return first + second + uint64(rest - second * b > b - 1)
 
 
@@ -109,9 +115,21 @@ def _by_magnitudes(a: Lanes, b: Lanes) -> Lanes:
     return select(is_negative, ~quotient, quotient)
 
 
+def _exact_float(a: Lanes) -> Lanes:
+    """Of 64-bit integers that fit the mantissa, without a conversion, which AVX2 lacks."""
+    offset = rounder(bitcast(a, float64))
+    return bitcast(signed(a) + signed(offset), float64) - offset
+
+
+def _by_size(a: Lanes, b: Lanes) -> Lanes:
+    if any_lane(unsigned(abs(a) | abs(b)) >> 49 != 0):
+        return _by_magnitudes(a, b)
+    return _quotient_by_inverse(a, _exact_float(a), _exact_float(b))
+
+
 def integer_quotient(a: Lanes, b: Lanes) -> Lanes:
     """Rounded down, and 0 where `b` is. The one division is of `b` alone, so a constant needs none."""
-    return by_width(a, _by_magnitudes, _short_quotient, _word_quotient, _by_magnitudes)(a, b)
+    return by_width(a, _by_magnitudes, _short_quotient, _word_quotient, _by_size)(a, b)
 
 
 def integer_remainder(a: Lanes, b: Lanes) -> Lanes:

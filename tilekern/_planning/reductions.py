@@ -22,7 +22,7 @@ from .tiling import BUFFER_BYTES, THREAD_WORK, Tiling, cut, streamed_elements, t
 
 _PARTS = "rank", "index", "value"  # of the winners
 _FEW_RESULTS = 4096
-_LONGEST_GROUP, _MOST_SHARED = 1 << 32, 1 << 15  # a group cannot be interrupted
+_LONGEST_GROUP, _MOST_SHARED = 1 << 32, 1 << 15
 _MOST_WINNERS = 2048  # in a tile
 _SHORT_REDUCED, _SHORT_KEPT = 32, 8  # below these, an inner axis is turned to lie down the rows
 _SCAN_COST = 2  # for each byte read
@@ -58,11 +58,13 @@ class _Helpers(NamedTuple):
     refuse: Kernel
 
 
-def scans_for(outputs: tuple[Output, ...], dtype: DType, along_rows: bool) -> list[Scan]:
+def scans_for(
+    outputs: tuple[Output, ...], dtype: DType, along_rows: bool, is_only: bool
+) -> list[Scan]:
     """One for each order, in the outputs' sequence."""
     valued = {output.order for output in outputs if output.part == "value"}
     return [
-        Scan(order.on(dtype), dtype, along_rows, order in valued)
+        Scan(order.on(dtype), dtype, along_rows, order in valued, is_only and not along_rows)
         for order in dict.fromkeys(output.order for output in outputs)
     ]
 
@@ -96,7 +98,10 @@ def plan_reduction(
     work = math.prod(shape) * element_work
     threads = threads_for(work, available_threads)
     tiling = _choose_tiles(layout, reduced, element_work, threads)
-    scans = scans_for(outputs, data.dtype, tiling.col_axis in reduced)
+    groups = math.prod(tiling.count(axis) for axis in range(len(shape)) if axis not in reduced)
+    shares_winners = _shares_winners(work, groups, math.prod(kept_shape), threads)
+    is_only = not shares_winners and all(tiling.count(axis) == 1 for axis in reduced)
+    scans = scans_for(outputs, data.dtype, tiling.col_axis in reduced, is_only)
     wanted = {
         scan: [
             (_PARTS.index(output.part), out)
@@ -106,11 +111,8 @@ def plan_reduction(
         for scan in scans
     }
     refuses = scans[0].order.skips_nan and not allows_all_nan
-    groups = math.prod(tiling.count(axis) for axis in range(len(shape)) if axis not in reduced)
 
-    results = math.prod(kept_shape)
-    shares_out_badly = work > THREAD_WORK and groups < 4 * threads and results <= _FEW_RESULTS
-    if shares_out_badly or (work > groups * _LONGEST_GROUP and results <= _MOST_SHARED):
+    if shares_winners:
         builder = SweepBuilder(tiling, threads, scratch)
         views = _data_views(builder, data, index)
         before: list[Sweep] = []
@@ -144,6 +146,13 @@ def plan_reduction(
     return sweeps, Planned(sweeps[-1], layout, scans[0], work)
 
 
+def _shares_winners(work: int, groups: int, results: int, threads: int) -> bool:
+    """Where groups are too few to keep the threads busy, or so long that they would delay Ctrl-C."""
+    if work > groups * _LONGEST_GROUP:
+        return results <= _MOST_SHARED
+    return work > THREAD_WORK and groups < 4 * threads and results <= _FEW_RESULTS
+
+
 def _data_views(builder: SweepBuilder, data: Operand, index: Operand) -> list[View]:
     staged = builder.stage(builder.view(data), data.dtype, dense=False, may_be_constant=False)
     return [staged, builder.view(index)]
@@ -155,7 +164,8 @@ def _scan_group(
     """Add the steps that leave a group's winners in tile buffers."""
     dtypes, axes = _winner_dtypes(scan.dtype), (keeps_rows, not scan.along_rows)
     buffers = [builder.buffer(dtype, axes, EVERY_TILE) for dtype in dtypes]
-    builder.add(helpers_of(scan).clear, buffers[:2], GROUP_START)
+    if not scan.is_only:
+        builder.add(helpers_of(scan).clear, buffers[:2], GROUP_START)
     builder.add_whole(scan, [*views, *buffers])
     return buffers
 

@@ -31,7 +31,7 @@ from .._runtime.program import (
 )
 from .._runtime.walker import SHARE_BYTES
 from .layout import Operand
-from .tiling import LAUNCH_WORK, Tiling, work_per_claim
+from .tiling import BRIEF_WORK, LAUNCH_WORK, Tiling, work_per_claim
 
 _PADDING = 512  # what kernels may touch past a buffer's end: a vector of bytes' 64-bit indices
 _APART = 4096  # between threads' blocks, or one's prefetcher takes away the lines of the next
@@ -181,6 +181,7 @@ class SweepBuilder:
             tasks_per_claim=max(1, claim // task_work),
             tasks_per_launch=self._threads * max(1, LAUNCH_WORK // task_work),
             threads=self._threads,
+            is_brief=self._tasks * task_work < self._threads * BRIEF_WORK,
             shares_offset=self._scratch.take(SHARE_BYTES * self._threads, 1)[0],
         )
 

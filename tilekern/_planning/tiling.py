@@ -10,6 +10,8 @@ BUFFER_BYTES = 8192
 """The size of a tile's buffer: a few of them fit the first-level cache."""
 THREAD_WORK = 160 << 10
 """The work that repays handing it to another thread, and letting go of the GIL."""
+BRIEF_WORK = 1 << 21
+"""A thread's work of which the handing over is still a noticeable part."""
 LAUNCH_WORK = 1 << 26
 """A thread's work between two chances to stop for Ctrl-C."""
 

@@ -6,10 +6,11 @@ options. It returns the call's result, or bytes: one byte of status or, if there
 the number of a free slot and then the key. It plans nothing, so there is one planner, in Python.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 from .._language.memory import External, address_of, call, on_stack, record_at, span_at
+from .._language.records import Record
+from .clock import microseconds
 from .program import (
     IN_ARRAY,
     IN_INTEGER,
@@ -35,7 +36,7 @@ _STACK_SCRATCH_WORDS = 512
 _SCALAR_BYTES = 16
 _BASES = ORIGIN + 1
 _RAISED = -1
-_REALTIME = 0  # the one clock whose number is the same on every system
+_SIGNAL_MICROSECONDS = 100_000  # looking for Ctrl-C takes the GIL, which may be a long wait
 
 _as_long, _as_long_checked = External("PyLong_AsLong"), External("PyLong_AsLongLongAndOverflow")
 _new_bytes, _new_tuple = External("PyBytes_FromStringAndSize"), External("PyTuple_New")
@@ -44,11 +45,9 @@ _hold, _drop = External("Py_IncRef"), External("Py_DecRef")
 _allocate, _free = External("PyMem_RawMalloc"), External("PyMem_RawFree")
 _release_gil, _take_gil = External("PyEval_SaveThread"), External("PyEval_RestoreThread")
 _check_signals, _no_memory = External("PyErr_CheckSignals"), External("PyErr_NoMemory")
-_read_clock = External("clock_gettime")
 
 
-@dataclass(slots=True)
-class _Array:
+class _Array(Record):
     """NumPy 2's PyArrayObject after the header. `ndim` and `flags` are 32 bits and padding."""
 
     data: int
@@ -60,8 +59,7 @@ class _Array:
     flags: int
 
 
-@dataclass(slots=True)
-class _Context:
+class _Context(Record):
     """The items of the tuple that `replay` is bound to."""
 
     table: int  # an array of objects
@@ -194,12 +192,12 @@ def _run_sweeps(program: Program, bases: list[int]) -> Any:
         job.sweep, job.threads = sweep, sweep.threads
         job.shares = bases[SCRATCH] + sweep.shares_offset
         for first in range(0, sweep.tasks, sweep.tasks_per_launch):
-            if first and thread_state and not job.status and _tick() != last_look:
-                if last_look:
+            if first and thread_state and not job.status:
+                last_look = last_look or microseconds()
+                if abs(microseconds() - last_look) > _SIGNAL_MICROSECONDS:
                     _take_gil(thread_state)
-                    job.status = _RAISED if _check_signals() & _INT else 0
+                    job.status, last_look = _RAISED if _check_signals() & _INT else 0, 0
                     _release_gil()
-                last_look = _tick()
             if job.status:
                 break
             stop = min(first + sweep.tasks_per_launch, sweep.tasks)
@@ -214,13 +212,6 @@ def _run_sweeps(program: Program, bases: list[int]) -> Any:
     if heap:
         _free(heap)
     return job.status
-
-
-def _tick() -> Any:
-    """It changes eight times a second. Looking for Ctrl-C takes the GIL, which may be a long wait."""
-    now = on_stack(int, 2)
-    _read_clock(_REALTIME, address_of(now))
-    return 1 + 8 * now[0] + now[1] // 125_000_000
 
 
 def _hand_over(program: Program, results: list[int], bases: list[int]) -> Any:

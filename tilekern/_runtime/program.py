@@ -5,10 +5,10 @@ each, and a step is one kernel call. Staging, casts, masks and reductions are al
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 from .._kernels.tile import Kernel, Template
+from .._language.records import Record
 
 MAX_OPERANDS = 15
 SCRATCH = MAX_OPERANDS
@@ -36,8 +36,7 @@ def routine(function: Callable[..., int]) -> Kernel:
     return Template(f"runtime_{function.__name__}", lambda target: function)
 
 
-@dataclass(slots=True)
-class Port:
+class Port(Record):
     """How to find one of a step's views. Offsets and strides are in bytes."""
 
     base: int
@@ -48,8 +47,7 @@ class Port:
     col_stride: int
 
 
-@dataclass(slots=True)
-class Step:
+class Step(Record):
     kernel: Any  # a Kernel, and in compiled code its address
     events: int
     rows: int  # ONE, ROWS, COLS, AREA or TABLE
@@ -57,15 +55,13 @@ class Step:
     ports: list[Port]
 
 
-@dataclass(slots=True)
-class GridAxis:
+class GridAxis(Record):
     count: int
     cuts: int  # ROWS or COLS if it is an axis of the tile, else ONE
     last_extent: int
 
 
-@dataclass(slots=True)
-class Sweep:
+class Sweep(Record):
     rows: int
     cols: int
     grid: list[GridAxis]  # fastest first
@@ -75,26 +71,24 @@ class Sweep:
     tasks_per_claim: int  # a claim is atomic, so it waits for all the stores before it
     tasks_per_launch: int  # between two, the call can be interrupted
     threads: int
+    is_brief: int
     shares_offset: int  # where in the scratch memory the threads claim their tasks
 
 
-@dataclass(slots=True)
-class Source:
+class Source(Record):
     place: int
     low: int = 0  # the range of a Python integer that the program is valid for
     high: int = 0
 
 
-@dataclass(slots=True)
-class Result:
+class Result(Record):
     position: int  # of its `out` among the operands
     dtype: Any  # of the array to allocate, or None where `out` is given
     shape: list[int]
     strides: list[int]
 
 
-@dataclass(slots=True)
-class Hazard:
+class Hazard(Record):
     """An operand and an output collide if the distance between their data is inside this range."""
 
     operand: int
@@ -104,15 +98,14 @@ class Hazard:
     safe_in_place: int  # at distance 0 they are the same elements
 
 
-@dataclass(slots=True)
-class Program:
+class Program(Record):
     sources: list[Source]
     hazards: list[Hazard]
     results: list[Result]
     sweeps: list[Sweep]
     scratch_bytes: int
     releases_gil: int
-    key: list[int] = field(default_factory=list)  # of the calls that it serves
+    key: list[int] = []  # noqa: RUF012  (of the calls that it serves; replaced, never changed)
     # Addresses in this process, filled in when the program is linked.
     walk: int = 0
     launch: int = 0

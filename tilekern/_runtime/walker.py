@@ -1,11 +1,11 @@
 """Compiled: one thread's walk over the tiles of a sweep."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from .._kernels.tables import ENTRIES
 from .._kernels.tile import Tile, View
 from .._language.memory import address_of, atomic_add, atomic_swap, call, on_stack, record_at
+from .._language.records import Record
 from .program import (
     AREA,
     BUFFERS_STALE,
@@ -26,16 +26,14 @@ SHARE_BYTES = 128  # two cache lines, which prefetchers fetch together
 _MAX_AXES = 64
 
 
-@dataclass(slots=True)
-class Share:
+class Share(Record):
     """The tasks that one thread starts on."""
 
     next: int
     stop: int
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Record):
     sweep: Sweep
     bases: list[int]
     walk: int
