@@ -17,7 +17,7 @@ from .ops import Choice, ElementwiseOp, ReductionOp, Refusal
 from .promotion import INDEX, INDEX_DTYPES
 from .reductions import Output, plan_reduction
 from .sweeps import Scratch
-from .tiling import THREAD_WORK
+from .tiling import GIL_WORK
 
 
 class Call(NamedTuple):
@@ -57,7 +57,7 @@ def elementwise_call(
         results=results,
         sweeps=sweeps,
         scratch_bytes=scratch.size,
-        releases_gil=main is not None and main.work >= THREAD_WORK,
+        releases_gil=main is not None and main.work >= GIL_WORK,
     )
     return Call(program, main)
 
@@ -159,7 +159,7 @@ def reduction_call(
         results=results,
         sweeps=sweeps,
         scratch_bytes=scratch.size,
-        releases_gil=main is not None and main.work >= THREAD_WORK,
+        releases_gil=main is not None and main.work >= GIL_WORK,
     )
     return Call(program, main)
 

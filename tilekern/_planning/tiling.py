@@ -9,7 +9,9 @@ from typing import NamedTuple
 BUFFER_BYTES = 8192
 """The size of a tile's buffer: a few of them fit the first-level cache."""
 THREAD_WORK = 160 << 10
-"""The work that repays handing it to another thread, and letting go of the GIL."""
+"""The work that repays handing it to another thread."""
+GIL_WORK = 2 * THREAD_WORK
+"""The work that repays letting go of the GIL. No call keeps it while it waits for a thread."""
 BRIEF_WORK = 1 << 21
 """A thread's work of which the handing over is still a noticeable part."""
 LAUNCH_WORK = 1 << 26
