@@ -27,6 +27,21 @@ def test_many_calling_threads(threads):
         list(pool.map(work, range(8)))
 
 
+@pytest.mark.parametrize("shape", [(2**20 + 77,), (1031, 1543), (300_007, 3), (5, 200_003)])
+def test_both_directions_give_the_same_results(threads, rng, shape):
+    """Consecutive large calls take their tiles in opposite orders."""
+    ties = rng.integers(0, 4, shape).astype("f4")
+    limits = np.where(ties == 3, 127, ties).astype("i1")
+    nans = np.where(rng.random(shape) < 1e-4, np.nan, ties)
+    for x in (ties, limits, nans):
+        for y in (x[::-1], x[-1]):
+            for out in [np.full_like(x, 9), np.full_like(x, 9)]:
+                assert_same(tk.subtract(x, y, out=out), x - y)
+        for axis in (None, 0, -1):
+            for _ in range(2):
+                assert_same(tk.argmax(x, axis), x.argmax(axis))
+
+
 @needs_proc
 def test_workers_start_for_large_arrays_only_and_again_after_a_fork():
     run_python(

@@ -62,9 +62,8 @@ def _along(vector: Vector, rank_of: Any, lowest: int, keeps_values: bool) -> Cal
     ranks = Vector(vector.element._replace(kind="int"), lanes)
     one, one_rank, one_index = Vector(vector.element, 1), ranks._replace(length=1), Vector(int64, 1)
     block_length = _BLOCK_BYTES // size
-    unbeaten = (
-        ~lowest
-    )  # the rank of a NaN, a True or an integer's limit: the first one ends the search
+    # The rank of a NaN, a True or an integer's limit: the first one ends the search.
+    unbeaten = ~lowest
 
     def highest_ranks(start: int, count: int) -> Any:
         highest, col = like(ranks, lowest), 0

@@ -127,7 +127,8 @@ def plan_reduction(
             after += [
                 _mapped(CAST, [winners[:3][n], out], kept_shape, scratch) for n, out in wanted[scan]
             ]
-        sweep = builder.finish(element_work)
+        # A search among bools mostly ends early, if it starts at the front.
+        sweep = builder.finish(element_work, forwards=data.dtype.kind == "bool")
         return [*before, sweep, *after], Planned(sweep, layout, scans[0], work)
 
     # A refusal must come before the first write to a user's array, which takes a pass of its own.

@@ -159,7 +159,7 @@ class SweepBuilder:
         """Add a step that sees every tile with its rows and columns as they are."""
         self._steps.append(Step(kernel, EVERY_TILE, ROWS, COLS, [view.port for view in views]))
 
-    def finish(self, element_work: int) -> Sweep:
+    def finish(self, element_work: int, *, forwards: bool = False) -> Sweep:
         tiling, grid = self._tiling, []
         for axis in self._grid:
             cuts = COLS if axis == tiling.col_axis else ROWS if axis == tiling.row_axis else ONE
@@ -171,6 +171,8 @@ class SweepBuilder:
             port.offset += start
         task_work = self._group * max(tiling.rows * tiling.cols * element_work, 1024)
         claim = work_per_claim(self._tasks * task_work, self._threads)
+        per_claim = max(1, claim // task_work)
+        per_launch = self._threads * max(1, LAUNCH_WORK // task_work)
         return Sweep(
             rows=tiling.rows,
             cols=tiling.cols,
@@ -178,10 +180,11 @@ class SweepBuilder:
             steps=self._steps,
             group=self._group,
             tasks=self._tasks,
-            tasks_per_claim=max(1, claim // task_work),
-            tasks_per_launch=self._threads * max(1, LAUNCH_WORK // task_work),
+            tasks_per_claim=per_claim,
+            tasks_per_launch=per_launch,
             threads=self._threads,
             is_brief=self._tasks * task_work < self._threads * BRIEF_WORK,
+            alternates=not forwards and self._threads * per_claim < self._tasks <= per_launch,
             shares_offset=self._scratch.take(SHARE_BYTES * self._threads, 1)[0],
         )
 

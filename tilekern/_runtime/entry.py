@@ -11,6 +11,7 @@ from typing import Any
 from .._language.memory import External, address_of, call, on_stack, record_at, span_at
 from .._language.records import Record
 from .clock import microseconds
+from .pool import next_direction
 from .program import (
     IN_ARRAY,
     IN_INTEGER,
@@ -191,6 +192,7 @@ def _run_sweeps(program: Program, bases: list[int]) -> Any:
     for sweep in program.sweeps:
         job.sweep, job.threads = sweep, sweep.threads
         job.shares = bases[SCRATCH] + sweep.shares_offset
+        job.is_backwards = next_direction(program.pool) if sweep.alternates else 0
         for first in range(0, sweep.tasks, sweep.tasks_per_launch):
             if first and thread_state and not job.status:
                 last_look = last_look or microseconds()
@@ -205,7 +207,7 @@ def _run_sweeps(program: Program, bases: list[int]) -> Any:
                 call(program.launch, program.pool, address_of(job), first, stop)
             else:
                 share = record_at(Share, job.shares)
-                share.next, share.stop = first, stop
+                share.start, share.next, share.stop = first, first, stop
                 call(program.walk, address_of(job), 0)
     if thread_state:
         _take_gil(thread_state)

@@ -53,6 +53,19 @@ class Pool(Record):
     rest_start: int
     rest: int
     is_resting: int
+    went_backwards: int  # the last sweep that alternates; callers may race for it, to no harm
+
+
+def next_direction(pool_address: int) -> int:
+    """Whether to go backwards.
+
+    Consecutive calls mostly share arrays, and a core's cache holds what it did last. So each sweep
+    starts at the end where the one before it stopped.
+    """
+    pool = record_at(Pool, pool_address)
+    is_backwards: int = pool.went_backwards ^ 1
+    pool.went_backwards = is_backwards
+    return is_backwards
 
 
 def launch(pool_address: int, job_address: int, first_task: int, stop: int) -> int:
@@ -60,7 +73,7 @@ def launch(pool_address: int, job_address: int, first_task: int, stop: int) -> i
     pool, job = record_at(Pool, pool_address), record_at(Job, job_address)
     for thread in range(job.threads):
         share = record_at(Share, job.shares + thread * SHARE_BYTES)
-        share.next = first_task + (stop - first_task) * thread // job.threads
+        share.start = share.next = first_task + (stop - first_task) * thread // job.threads
         share.stop = first_task + (stop - first_task) * (thread + 1) // job.threads
     if _rests(pool, job) or not atomic_replace(address_of(pool, "busy"), 0, 1):
         call(job.walk, job_address, 0)

@@ -72,6 +72,7 @@ class Sweep(Record):
     tasks_per_launch: int  # between two, the call can be interrupted
     threads: int
     is_brief: int
+    alternates: int  # it runs forwards and backwards by turns
     shares_offset: int  # where in the scratch memory the threads claim their tasks
 
 

@@ -79,11 +79,11 @@ def forget() -> None:
 
 def link(program: Program) -> bytes:
     """Get its kernels and its threads, and lay it out for the entry."""
-    program.walk = address_of(routine(walker.walk))
+    program.walk, program.pool = address_of(routine(walker.walk)), _workers.address
     program.new_array, program.new_scalar = _numpy_api()[_NEW_FROM_DESCR], _numpy_api()[_SCALAR]
     threads = max((sweep.threads for sweep in program.sweeps), default=1)
     if threads > 1:
-        program.launch, program.pool = address_of(routine(pool.launch)), _workers.address
+        program.launch = address_of(routine(pool.launch))
         _workers.provide(threads - 1)
     return pack(program, _word_for)
 

@@ -29,6 +29,7 @@ _MAX_AXES = 64
 class Share(Record):
     """The tasks that one thread starts on."""
 
+    start: int
     next: int
     stop: int
 
@@ -40,6 +41,7 @@ class Job(Record):
     threads: int
     shares: int  # the address of the first, with SHARE_BYTES between them
     status: int
+    is_backwards: int  # claims are taken from a share's end; the tasks of each still ascend
 
 
 def walk(job_address: int, thread: int) -> int:
@@ -57,7 +59,10 @@ def walk(job_address: int, thread: int) -> int:
         share = record_at(Share, job.shares + (turn % threads) * SHARE_BYTES)
         while share.next < share.stop:
             first = atomic_add(address_of(share, "next"), sweep.tasks_per_claim)
-            for task in range(first, min(first + sweep.tasks_per_claim, share.stop)):
+            stop = min(first + sweep.tasks_per_claim, share.stop)
+            if job.is_backwards:
+                first, stop = share.start + share.stop - stop, share.start + share.stop - first
+            for task in range(first, stop):
                 for member in range(sweep.group):
                     events = _move_to(sweep, task * sweep.group + member, digits, extents)
                     events |= (member == 0) * GROUP_START | (member == sweep.group - 1) * GROUP_END
