@@ -1,7 +1,5 @@
 """Every elementwise op on every dtype, and the layouts of one."""
 
-import tilekern as tk
-
 from .common import DTYPES, Benchmark, array, operand_names, ops_with
 
 LAYOUTS = {
@@ -12,7 +10,6 @@ LAYOUTS = {
     "transposed": lambda dtype: (array((1024, 1024), dtype), array((1024, 1024), dtype).T),
     "stepped": lambda dtype: (array(2**21, dtype)[::2], array(2**20, dtype)),
     "mixed": lambda dtype: (array(2**20, dtype), array(2**20, "int8")),
-    "tiny": lambda dtype: (array(16, dtype), array(16, dtype)),
 }
 
 
@@ -62,18 +59,3 @@ class Precision(Benchmark):
 
     def time_op(self, op, dtype, precision, scale):
         self.call()
-
-
-class Specialized:
-    """Small fixed shapes, with and without their geometry compiled in."""
-
-    params = ([((4, 3), 3), ((12, 5), (12, 1)), ((8, 8), 8), ((256, 4), (256, 1))], [False, True])
-    param_names = ("shapes", "specialized")
-
-    def setup(self, shapes, specialized):
-        self.x, self.y = (array(shape, "float32") for shape in shapes)
-        self.add = tk.specialize(tk.add, self.x, self.y, self.x) if specialized else tk.add
-        self.add(self.x, self.y, self.x)
-
-    def time_add(self, shapes, specialized):
-        self.add(self.x, self.y, self.x)

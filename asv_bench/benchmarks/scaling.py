@@ -22,7 +22,7 @@ class _Scaling(Benchmark):
 
 
 class Sizes(_Scaling):
-    params = (list(CASES), [*(2**power for power in range(4, 27, 2)), 10 * 2**24])
+    params = (list(CASES), [*(2**power for power in range(10, 27, 2)), 10 * 2**24])
     param_names = ("case", "size")
 
     def setup(self, case, size):
