@@ -45,7 +45,9 @@ def contents_of(selection: Selection) -> Contents:
             groups.setdefault(name, []).extend(own)
             shared += feeders
         if not groups[name]:
-            contents.skipped.append(f"{name}: it takes none of {', '.join(sorted(selection[name]))}")
+            contents.skipped.append(
+                f"{name}: it takes none of {', '.join(sorted(selection[name]))}"
+            )
         if isinstance(ops[0], FusedOp):
             contents.digests[name] = ops[0].digest
     if not shared:
@@ -63,7 +65,9 @@ def _fused_ops(path: str) -> tuple[Op, ...]:
         sys.path.insert(0, "")  # as `python -m` has it
     try:
         found = import_paths.imported(path)
-        entry = entry_of(found) or entry_of(fuse(found) if isinstance(found, FunctionType) else None)
+        entry = entry_of(found) or entry_of(
+            fuse(found) if isinstance(found, FunctionType) else None
+        )
     except Exception as error:
         raise ValueError(f"the fused function {path} cannot be imported: {error!r}") from error
     if entry is None or not isinstance(entry.ops[0], FusedOp):
@@ -84,7 +88,13 @@ def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, d
     )
     try:
         results = workers.map(_compile, range(len(_jobs)), chunksize=_BATCH)
-        progress = tqdm(results, "compiling", len(_jobs), leave=False, mininterval=0.1 if sys.stderr.isatty() else 10)
+        progress = tqdm(
+            results,
+            "compiling",
+            len(_jobs),
+            leave=False,
+            mininterval=0.1 if sys.stderr.isatty() else 10,
+        )
         for code, (kernel, target) in zip(progress, _jobs, strict=True):
             objects[target][kernel.name] = code
     finally:

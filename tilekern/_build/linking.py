@@ -36,5 +36,7 @@ def link(linker: list[str], objects: Mapping[str, bytes]) -> bytes:
         command = [*linker, *_FLAGS, "-o", "kernels.so", "@objects"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode or not (folder / "kernels.so").exists():
-            raise ValueError(f"linking with {shlex.join(linker)} failed: {done.stderr.strip()[-2000:]}")
+            raise ValueError(
+                f"linking with {shlex.join(linker)} failed: {done.stderr.strip()[-2000:]}"
+            )
         return (folder / "kernels.so").read_bytes()

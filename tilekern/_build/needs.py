@@ -95,14 +95,18 @@ def _kernels_of(choice: Choice) -> list[Kernel]:
     loop, rules, refusal = choice
     kernels: list[Kernel] = [Elementwise(rules, loop, held) for held in rules.constant_sets]
     if refusal:
-        kernels += [Elementwise(refusal.rules, refusal.loop(loop, masks)) for masks in ([], [_BOOL])]
+        kernels += [
+            Elementwise(refusal.rules, refusal.loop(loop, masks)) for masks in ([], [_BOOL])
+        ]
     return kernels
 
 
 def _staging_casts(op: ElementwiseOp, loop: Loop, listed: set[DType]) -> set[tuple[DType, DType]]:
     casts = set()
     for n, dtype in enumerate(loop.inputs):
-        numbers = {DTYPES[HELD_AS[kind]] for kind in (int, float, *[complex] * (dtype.kind == "complex"))}
+        numbers = {
+            DTYPES[HELD_AS[kind]] for kind in (int, float, *[complex] * (dtype.kind == "complex"))
+        }
         sources = INDEX_DTYPES if n in op.indices else {*listed, *numbers, integer_holder(dtype)}
         casts |= {(source, dtype) for source in sources}
     casts |= {(loop.outputs[0], to) for to in listed}

@@ -41,7 +41,9 @@ def write_wheel(build: prebuilt.Build, libraries: Mapping[str, bytes], folder: P
     files["tilekern/__init__.py"] = files["tilekern/__init__.py"].replace(
         f'"{installed.version}"'.encode(), f'"{version}"'.encode()
     )
-    built = {prebuilt.DESCRIPTION: description} | {f"{cpu}.so": code for cpu, code in libraries.items()}
+    built = {prebuilt.DESCRIPTION: description} | {
+        f"{cpu}.so": code for cpu, code in libraries.items()
+    }
     files |= {f"tilekern/{prebuilt.FOLDER.name}/{name}": data for name, data in built.items()}
     for name, text in _metadata(installed, version, build).items():
         files[f"tilekern-{version}.dist-info/{name}"] = text.encode()
@@ -62,10 +64,14 @@ def _tag() -> str:
     return f"{python}-{python}{sys.abiflags}-{system}_{platform.machine()}"
 
 
-def _metadata(installed: importlib.metadata.Distribution, version: str, build: prebuilt.Build) -> dict[str, str]:
+def _metadata(
+    installed: importlib.metadata.Distribution, version: str, build: prebuilt.Build
+) -> dict[str, str]:
     types = {DTYPES[name].numpy.type for names in build.selection.values() for name in names}
     packages = tuple({"numpy", *(each.__module__ for each in types)})
-    requirements = [each for each in installed.requires or () if each.replace("-", "_").startswith(packages)]
+    requirements = [
+        each for each in installed.requires or () if each.replace("-", "_").startswith(packages)
+    ]
     fields = [
         "Metadata-Version: 2.4",
         "Name: tilekern",
