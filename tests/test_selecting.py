@@ -46,6 +46,21 @@ def test_a_fused_function_without_an_import_path(tmp_path):
         recording.save(tmp_path / "used.toml")
 
 
+def test_the_search_for_an_import_path_asks_nothing_of_other_objects(tmp_path, monkeypatch):
+    class Proxy:
+        __module__ = None  # not a string, as in some of Cython's types
+
+        def __getattribute__(self, name):
+            raise RuntimeError(name)
+
+    monkeypatch.setitem(globals(), "proxy", Proxy())
+    monkeypatch.setitem(globals(), "shifted", tk.fuse(lambda x: x + 18))
+    with tk.record() as recording:
+        globals()["shifted"](X)
+    recording.save(tmp_path / "used.toml")
+    assert '"test_selecting:shifted"' in (tmp_path / "used.toml").read_text()
+
+
 def test_the_record_command(tmp_path):
     (tmp_path / "app.py").write_text(
         "import os, subprocess, sys, numpy as np, tilekern as tk\n"

@@ -20,7 +20,8 @@ def imported(path: str) -> object:
 
 def stands_for(value: object, op: FusedOp) -> bool:
     """A path may name the fused function, or the plain one that it was made from."""
-    entry = entry_of(value) if type(value).__module__.startswith("tilekern") else None
+    # The value may be anything in any module, and asking a proxy for an attribute runs its code.
+    entry = entry_of(value) if issubclass(type(value), functools.partial) else None
     if entry and isinstance(entry.ops[0], FusedOp):
         return entry.ops[0].digest == op.digest
     return value is op.source is not None
