@@ -46,7 +46,7 @@ def resolve(ufunc: np.ufunc, request: Request) -> list[DType]:
         names = " and ".join(getattr(each, "__name__", str(each)) for each in types)
         remedy = "convert the operands, or pass another dtype=, out= or casting="
         if type(error) is TypeError:
-            raise TypeError(f"{op} of {names}: {error}; {remedy}") from None
+            raise TypeError(f"{op} of {names}: {str(error).rstrip('.')}; {remedy}") from None
         error.add_note(f"{op} of {names}: {remedy}")  # NumPy's own classes take no message
         raise
     return [row_for(op, each) for each in found]
