@@ -1,4 +1,4 @@
-"""A differential fuzzer: op x dtypes x layouts x overlap x `out` x `where`, against guard pages.
+"""A differential fuzzer: op x dtypes x layouts x overlap x `out` x `where` x tile order, on guard pages.
 
 `python tests/fuzz.py FIRST_SEED SEEDS` runs 1000 cases for each seed. The reference is NumPy. For the
 ops that do not give its bits, it is tilekern on plain copies, whose accuracy other tests measure.
@@ -22,6 +22,7 @@ from support import (
     values,
 )
 from test_elementwise import EXACT, EXTREMA, INEXACT, reference
+from tile_orders import ORDERS, tile_order
 
 import tilekern as tk
 
@@ -37,16 +38,31 @@ def run(seed, count):
     dtypes = [str(rng.choice(ALL_REALS)), *rng.choice(DTYPES, 2).tolist()]
     tk.set_num_threads(int(rng.integers(1, 5)))
     done = 0
-    while done < count:  # refusals are checked too, but do not count
-        shape = random_shape(rng, rng.choice([40, 2000, 100_000], p=[0.4, 0.57, 0.03]))
-        chosen = rng.choice(dtypes, 4).tolist() if rng.random() < 0.4 else [dtypes[done % 3]] * 4
-        op = ops[rng.integers(len(ops))]
-        case = _reduction if op in REDUCTIONS else _elementwise
-        done += case(rng, op, shape, chosen, f"seed {seed}, case {done}: {op} {chosen} {shape}")
+    with tile_order([*ORDERS][seed % len(ORDERS)]):
+        while done < count:  # refusals are checked too, but do not count
+            shape, is_mixed = _shape(rng), rng.random() < 0.4
+            chosen = rng.choice(dtypes, 4).tolist() if is_mixed else [dtypes[done % 3]] * 4
+            op = ops[rng.integers(len(ops))]
+            case = _reduction if op in REDUCTIONS else _elementwise
+            done += case(rng, op, shape, chosen, f"seed {seed}, case {done}: {op} {chosen} {shape}")
+
+
+def _shape(rng):
+    if rng.random() < 0.05:  # tiles of several rows, cut on both axes
+        rows = int(rng.integers(2, 100))
+        return (rows, int(rng.integers(20_000, 70_000)) // rows)[:: rng.choice([1, -1])]
+    return random_shape(rng, rng.choice([40, 2000, 100_000], p=[0.4, 0.57, 0.03]))
 
 
 def _array(rng, dtype, shape):
     return guarded(relaid(rng, values(rng, dtype, shape)), rng.random() < 0.5)
+
+
+def _input(rng, dtype, shape):
+    """Some have strides of 0."""
+    if rng.random() < 0.85:
+        return _array(rng, dtype, shape)
+    return np.broadcast_to(_array(rng, dtype, broadcastable(rng, shape)), shape)
 
 
 def _plain(x):
@@ -56,7 +72,7 @@ def _plain(x):
 def _reduction(rng, op, shape, dtypes, context):
     if is_complex(dtypes[0]):
         return 0
-    x = _array(rng, dtypes[0], shape)
+    x = _input(rng, dtypes[0], shape)
     axis = int(rng.integers(x.ndim)) if x.ndim and rng.random() < 0.8 else None
     want = getattr(np, op)(_plain(x).astype("f4") if x.itemsize < 4 else x, axis)
     out = _array(rng, "i8", want.shape) if rng.random() < 0.5 else None
@@ -72,7 +88,7 @@ def _expected(op, args):
 
 
 def _elementwise(rng, op, shape, dtypes, context):
-    args = [_array(rng, each, broadcastable(rng, shape)) for each in dtypes[: 2 + (op == "fma")]]
+    args = [_input(rng, each, broadcastable(rng, shape)) for each in dtypes[: 2 + (op == "fma")]]
     if rng.random() < 0.2:
         args[rng.integers(2)] = NUMBERS[rng.integers(len(NUMBERS))]
     function, signed_zeros = getattr(tk, op), op not in EXTREMA

@@ -142,7 +142,9 @@ def _spread(item: Element, width: int) -> _Source:
 
     def kernel(address: int) -> int:
         tile = read_only(Tile, address)
-        source, to, length = tile.views[0], tile.views[1], tile.cols * size
+        source, to = tile.views[0], tile.views[1]
+        # In a narrow last tile the buffer's rows are as far apart as in the others.
+        length = max(to.row_stride, tile.cols * size)
         read, write, read_stride = source.address, to.address, source.row_stride
         done = 0
         if read_stride == size and 2 * length <= width:

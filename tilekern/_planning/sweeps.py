@@ -101,6 +101,7 @@ class SweepBuilder:
 
     def stage(self, view: View, dtype: DType, *, dense: bool, may_be_constant: bool) -> View:
         """An input in the given dtype with contiguous rows, and with no gaps between them if dense."""
+        assert not dense or self._tiling.count(self._tiling.col_axis) == 1, "dense rows are whole"
         if view.dtype is not dtype or view.is_swapped:
             view = self._packed(view, dense)
             if view.is_swapped:
