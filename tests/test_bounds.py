@@ -26,13 +26,12 @@ SHAPES = [
     *((n,) for n in LENGTHS),
     *itertools.product([2, 8, 9, 16, 17, 35, 70], [2, 3, 5, 8, 9, 15, 17, 33, 65]),
 ]
-at_both_ends = pytest.mark.parametrize("at_end", [False, True], ids=["start", "end"])
+ENDS = [False, True]  # the innermost loop, so that the second end replays the plan of the first
 
 
-@at_both_ends
 @pytest.mark.parametrize("dtype", SIZES)
-def test_every_move(dtype, at_end, rng):
-    for shape, (name, relay) in itertools.product(SHAPES, LAYOUTS.items()):
+def test_every_move(dtype, rng):
+    for shape, (name, relay), at_end in itertools.product(SHAPES, LAYOUTS.items(), ENDS):
         x, mask = rng.integers(0, 99, shape).astype(dtype), rng.random(shape) < 0.5
         plain, odd, odd_out = (guarded(each, at_end) for each in (x, relay(x), relay(x)))
         assert_same(tk.subtract(odd, plain, guarded(x, at_end)), odd - x, (shape, name))
@@ -41,10 +40,9 @@ def test_every_move(dtype, at_end, rng):
         assert np.array_equal(odd_out, np.where(relay(mask), x - 1, x + x)), (shape, name)
 
 
-@at_both_ends
 @pytest.mark.parametrize("dtype", SIZES)
-def test_every_broadcast(dtype, at_end, rng):
-    for shape in SHAPES:
+def test_every_broadcast(dtype, rng):
+    for shape, at_end in itertools.product(SHAPES, ENDS):
         x = rng.integers(0, 99, shape).astype(dtype)
         for y in (x[:1], x[..., :1], x[(0,) * x.ndim + (...,)]):
             a, b, out = (guarded(each, at_end) for each in (x, y.copy(), x))
@@ -52,7 +50,6 @@ def test_every_broadcast(dtype, at_end, rng):
             assert_same(tk.subtract(b, a, out), y - x, shape)
 
 
-@at_both_ends
 @pytest.mark.parametrize(
     ("dtype", "call"),
     [
@@ -66,18 +63,17 @@ def test_every_broadcast(dtype, at_end, rng):
         ("bfloat16", tk.fuse(lambda x: x * x if x > 0 else -x)),
     ],
 )
-def test_every_kind_of_rule(dtype, call, at_end, rng):
+def test_every_kind_of_rule(dtype, call, rng):
     x = values(rng, dtype, max(LENGTHS))
     want = call(x)
-    for n in LENGTHS:
+    for n, at_end in itertools.product(LENGTHS, ENDS):
         out = guarded(np.zeros_like(want[:n]), at_end)
         assert_same(call(guarded(x[:n], at_end), out=out), want[:n], n)
 
 
-@at_both_ends
 @pytest.mark.parametrize("dtype", SIZES[:-1])
-def test_every_scan(dtype, at_end, rng):
-    for shape, relay in itertools.product(SHAPES, LAYOUTS.values()):
+def test_every_scan(dtype, rng):
+    for shape, relay, at_end in itertools.product(SHAPES, LAYOUTS.values(), ENDS):
         x = guarded(relay(rng.integers(0, 99, shape).astype(dtype)), at_end)
         for axis in range(x.ndim):
             want = np.asarray(x.max(axis)), np.asarray(x.argmax(axis))

@@ -2,11 +2,10 @@
 
 import gc
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
-from support import assert_same
+from support import assert_same, run_python
 
 import tilekern as tk
 
@@ -78,12 +77,17 @@ def test_many_calls_leak_nothing(request):
     assert later_blocks - blocks < 500
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_plans_and_scratch_memory_are_bounded():
-    x = np.ones((40_000, 2), "f4")[:, 0]
-    tk.add(x[:9000], 1)
-    tracemalloc.start()
-    for n in range(9000, 9000 + 3 * 4096):
-        tk.add(x[:n], 1)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8 * 10**6
+    source = """
+        import mmap, pathlib
+        x, statm = np.ones((40_000, 2), "f4")[:, 0], pathlib.Path("/proc/self/statm")
+        tk.add(x[:9000], 1)
+        before = peak = int(statm.read_text().split()[1])
+        for n in range(9000, 9000 + {calls}):
+            tk.add(x[:n], 1)
+            peak = max(peak, int(statm.read_text().split()[1]))
+        print((peak - before) * mmap.PAGESIZE)
+        """
+    run_python(source.format(calls=1))  # memory that the compiler has freed would hide growth
+    assert int(run_python(source.format(calls=3 * 4096)).stdout) < 8 * 10**6
