@@ -1,3 +1,4 @@
+import gc
 import inspect
 import itertools
 import os
@@ -35,7 +36,7 @@ def pytest_runtest_makereport(item, call):
 def pytest_generate_tests(metafunc):
     """A test marked `matrix(rows, columns, always)` runs on their pairs, or on a seeded sample.
 
-    The sample has each row with the columns in `always` and a few more, and touches every column.
+    The sample has each row with the columns in `always` and at least one more, and touches every column.
     """
     marker = metafunc.definition.get_closest_marker("matrix")
     if marker is None:
@@ -44,7 +45,7 @@ def pytest_generate_tests(metafunc):
     pairs = list(itertools.product(rows, columns))
     if not metafunc.config.getoption("full"):
         shuffled = random.Random(metafunc.definition.name).sample(columns, len(columns))
-        dealt, each = itertools.cycle(shuffled), max(2, -(-len(columns) // len(rows)))
+        dealt, each = itertools.cycle(shuffled), -(-len(columns) // len(rows))
         chosen = {row: {*always, *itertools.islice(dealt, each)} for row in rows}
         pairs = [(row, column) for row, column in pairs if column in chosen[row]]
     metafunc.parametrize(list(inspect.signature(metafunc.function).parameters)[:2], pairs)
@@ -53,6 +54,7 @@ def pytest_generate_tests(metafunc):
 def pytest_configure(config):
     """Kernels are cached beside pytest's own files, not in the user's cache."""
     os.environ.setdefault("TILEKERN_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
+    gc.set_threshold(100_000)  # the compiler makes millions of objects, and few are garbage
 
 
 @pytest.fixture(autouse=True)

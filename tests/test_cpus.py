@@ -77,6 +77,7 @@ def test_a_cpu_that_the_host_cannot_run():
     assert "ValueError: TILEKERN_CPU='x86-64-v4' cannot run on this" in error
 
 
+@pytest.mark.xdist_group("aarch64")  # so that the shared kernels are compiled once
 @pytest.mark.matrix(list(OPS), ["bfloat16", "float8_e4m3fn", "float64", "int8", "complex64"])
 def test_kernels_compile_for_aarch64(op, dtype):
     target = other_target("aarch64-unknown-linux-gnu", "generic", "")
