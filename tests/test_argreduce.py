@@ -29,29 +29,58 @@ def first_extreme_number(x, axis, largest):
     return np.argmax(wide == (np.max if largest else np.min)(numbers, axis, keepdims=True), axis)
 
 
-@pytest.mark.matrix(["max", "min"], ALL_REALS, ["float32"])
-def test_the_whole_family(op, dtype, threads, rng):
+def along_and_across(rng, dtype):
     for shape in [(300, 700), (5000, 40), (40, 5000), (9001, 3)]:
-        x = values(rng, dtype, shape)
-        wide = x.astype("f4") if x.dtype.type.__module__ == "ml_dtypes" else x
-        for axis in (0, 1, None):
-            index = getattr(np, f"arg{op}")(wide, axis)
-            at = (
-                x.reshape(-1)[index]
-                if axis is None
-                else np.take_along_axis(x, np.expand_dims(index, axis), axis).squeeze(axis)
-            )
-            value, position = getattr(tk, f"{op}_with_index")(x, axis)
-            assert_same(position, index)
-            assert (value.dtype, np.asarray(value).tobytes()) == (x.dtype, np.asarray(at).tobytes())
-            assert_same(getattr(tk, op)(x, axis), at.astype(getattr(np, op)(x[:1]).dtype))
-            assert_same(tk.argminmax(x, axis)[op == "max"], index)
-            want = first_extreme_number(x, axis, op == "max")
-            if want is None:
-                with pytest.raises(ValueError, match="All-NaN"):
-                    getattr(tk, f"nanarg{op}")(x, axis)
-            else:
-                assert_same(getattr(tk, f"nanarg{op}")(x, axis), want)
+        yield from itertools.product([values(rng, dtype, shape)], (0, 1, None))
+
+
+def extreme(x, axis, which):
+    """The element that NumPy's `argmax` or `argmin` picks, and its index."""
+    wide = x.astype("f4") if x.dtype.type.__module__ == "ml_dtypes" else x
+    index = getattr(np, f"arg{which}")(wide, axis)
+    if axis is None:
+        return x.reshape(-1)[index], index
+    return np.take_along_axis(x, np.expand_dims(index, axis), axis).squeeze(axis), index
+
+
+def check_value(op, x, axis):
+    want = extreme(x, axis, op)[0]
+    assert_same(getattr(tk, op)(x, axis), want.astype(getattr(np, op)(x[:1]).dtype))
+
+
+def check_value_with_index(op, x, axis):
+    want, index = extreme(x, axis, op[:3])
+    value, position = getattr(tk, op)(x, axis)
+    assert_same(position, index)
+    assert (value.dtype, np.asarray(value).tobytes()) == (x.dtype, np.asarray(want).tobytes())
+
+
+def check_both_indices(op, x, axis):
+    for got, which in zip(getattr(tk, op)(x, axis), ("min", "max"), strict=True):
+        assert_same(got, extreme(x, axis, which)[1])
+
+
+def check_skipping_nan(op, x, axis):
+    want = first_extreme_number(x, axis, op == "nanargmax")
+    if want is None:
+        with pytest.raises(ValueError, match="All-NaN"):
+            getattr(tk, op)(x, axis)
+    else:
+        assert_same(getattr(tk, op)(x, axis), want)
+
+
+FAMILY = {
+    **dict.fromkeys(["max", "min"], check_value),
+    **dict.fromkeys(["max_with_index", "min_with_index"], check_value_with_index),
+    **dict.fromkeys(["nanargmax", "nanargmin"], check_skipping_nan),
+    "argminmax": check_both_indices,
+}
+
+
+@pytest.mark.matrix(list(FAMILY), ALL_REALS, ["float32"])
+def test_the_whole_family(op, dtype, threads, rng):
+    for x, axis in along_and_across(rng, dtype):
+        FAMILY[op](op, x, axis)
 
 
 @pytest.mark.parametrize("shape", [(3, 4), (9000, 50), (50, 9000), (2, 200_000)])
