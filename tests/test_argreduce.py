@@ -9,8 +9,12 @@ from support import ALL_REALS, FLOATS, assert_same, is_float, random_shape, rela
 import tilekern as tk
 
 
+def in_numpy_dtype(x):
+    return x.astype("f4") if x.dtype.type.__module__ == "ml_dtypes" else x
+
+
 def check(x, axis=None, **kwargs):
-    wide = x.astype("f4") if x.dtype.type.__module__ == "ml_dtypes" else x
+    wide = in_numpy_dtype(x)
     for op in ("argmax", "argmin"):
         want = getattr(np, op)(wide, axis, **kwargs)
         assert_same(
@@ -29,15 +33,9 @@ def first_extreme_number(x, axis, largest):
     return np.argmax(wide == (np.max if largest else np.min)(numbers, axis, keepdims=True), axis)
 
 
-def along_and_across(rng, dtype):
-    for shape in [(300, 700), (5000, 40), (40, 5000), (9001, 3)]:
-        yield from itertools.product([values(rng, dtype, shape)], (0, 1, None))
-
-
 def extreme(x, axis, which):
     """The element that NumPy's `argmax` or `argmin` picks, and its index."""
-    wide = x.astype("f4") if x.dtype.type.__module__ == "ml_dtypes" else x
-    index = getattr(np, f"arg{which}")(wide, axis)
+    index = getattr(np, f"arg{which}")(in_numpy_dtype(x), axis)
     if axis is None:
         return x.reshape(-1)[index], index
     return np.take_along_axis(x, np.expand_dims(index, axis), axis).squeeze(axis), index
@@ -79,8 +77,10 @@ FAMILY = {
 
 @pytest.mark.matrix(list(FAMILY), ALL_REALS, ["float32"])
 def test_the_whole_family(op, dtype, threads, rng):
-    for x, axis in along_and_across(rng, dtype):
-        FAMILY[op](op, x, axis)
+    for shape in [(300, 700), (5000, 40), (40, 5000), (9001, 3)]:
+        x = values(rng, dtype, shape)
+        for axis in (0, 1, None):
+            FAMILY[op](op, x, axis)
 
 
 @pytest.mark.parametrize("shape", [(3, 4), (9000, 50), (50, 9000), (2, 200_000)])
@@ -122,7 +122,7 @@ def test_tuple_axes_and_two_outs(threads, rng):
 def test_merging_partial_results(op, dtype, rng):
     x, merge = values(rng, dtype, (2, 3000)), getattr(tk, f"merge_{op}")
     x[1, ::3] = x[0, ::3]
-    wide = x.astype("f4") if x.dtype.type.__module__ == "ml_dtypes" else x
+    wide = in_numpy_dtype(x)
     for skip_nan in (False, True):
         want = getattr(np, op)(wide, 0)
         if skip_nan:
