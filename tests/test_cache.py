@@ -119,3 +119,15 @@ def test_other_versions_share_the_directory(cache):
 def test_other_cpus_share_the_directory(cache):
     assert outcome(cache, TILEKERN_CPU="nehalem") == "compiled"
     assert [outcome(cache, TILEKERN_CPU="nehalem"), outcome(cache)] == ["cached", "cached"]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs an x86-64 host")
+def test_a_named_cpu_is_the_same_on_another_host(tmp_path):
+    host = """
+import llvmlite.binding as llvm
+features = llvm.get_host_cpu_features()
+features["sha"] = not features["sha"]
+llvm.get_host_cpu_features, llvm.get_host_cpu_name = lambda: features, lambda: "nehalem"
+"""
+    assert outcome(tmp_path, TILEKERN_CPU="nehalem") == "compiled"
+    assert outcome(tmp_path, host, TILEKERN_CPU="nehalem") == "cached"

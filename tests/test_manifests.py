@@ -80,11 +80,31 @@ def test_pyproject_and_unions(read):
         pytest.param("#" * 17_000_000, "over 16 MB", id="large"),
         pytest.param("a = " + "[" * 100_000, "nested too deeply", id="deep array"),
         pytest.param("a" + ".a" * 100_000 + " = 1", "nested too deeply", id="deep key"),
+        pytest.param(
+            "".join(f"k{n}{' . a' * 20} = 1\n" for n in range(9999)), "dotted keys", id="many keys"
+        ),
     ],
 )
 def test_bad_toml(read, content, message):
     with pytest.raises(ValueError, match=rf"0manifest\.toml: .*{message}"):
         read(content)
+
+
+def test_dots_that_are_no_keys(read):
+    assert read(f"# {'.' * 9999}\n# {'1.' * 500}\n{TOML}")[0] == SELECTED
+
+
+def test_a_kernel_key_without_tensors(read):
+    text = (
+        "et_kernel_metadata: {aten::mul.out: [v1, v1/6;0], aten::argmax.out: [v1], prim::add: [v1]}"
+    )
+    assert read(text, name=".yaml")[0] == {"multiply": {"float32"}, "argmax": set(ALL_REALS)}
+
+
+@pytest.mark.parametrize("end", ["1", "1.5"])
+def test_numbers_are_not_converted(read, end):
+    text = f"operators: {{aten::argmax.out: {{debug_info: {'1:' * 500_000}{end}}}}}"
+    assert read(text, name=".yaml")[0] == {"argmax": set(ALL_REALS)}
 
 
 def test_a_missing_file(tmp_path):
@@ -152,6 +172,7 @@ def test_executorch_names(read, name, ops):
             "aliases",
             id="alias bomb",
         ),
+        pytest.param(f"operators: [&a {'x' * 10**5}{', *a' * 999}]", "aliases", id="long aliases"),
     ],
 )
 def test_bad_yaml(read, content, message):

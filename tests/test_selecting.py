@@ -89,6 +89,13 @@ def test_the_record_command(tmp_path):
     )
 
 
+def test_the_record_command_fails_if_it_leaves_a_function_out(tmp_path):
+    (tmp_path / "app.py").write_text("import tilekern as tk\ntk.add(tk.fuse(lambda x: -x)([1]), 1)")
+    done = run_command("record", "-o", "used.toml", "--", "app.py", cwd=tmp_path)
+    assert (done.returncode, "no import path" in done.stderr) == (2, True)
+    assert "add" in (tmp_path / "used.toml").read_text()
+
+
 def test_warm_and_cache_clear(tmp_path):
     (tmp_path / "m.toml").write_text('[ops]\nadd = ["int8"]')
     cache = {"TILEKERN_CACHE_DIR": tmp_path}

@@ -36,5 +36,7 @@ def _about_the_compiler() -> dict[str, str]:
         **{name: importlib.metadata.version(name) for name in ("ml_dtypes", "numba", "llvmlite")},
         "cpu": f"{target.cpu}, {8 * target.vector_bytes}-bit vectors",
         "cache": f"{cache.directory()}: {len(files)} kernels in {kilobytes:.0f} KB, "
-        f"{usable} of them for this version and CPU",
+        f"{usable} of them for this version and CPU"
+        if cache.directory()
+        else "none, since there is no home directory; set TILEKERN_CACHE_DIR",
     }

@@ -39,9 +39,8 @@ def run(options: argparse.Namespace) -> int:
         finally:
             signal.signal(signal.SIGINT, before)
         notes = set(log.read().decode().splitlines())
-    problems = [] if notes else ["no call was recorded"]
-    if notes or not status:  # a script that did not start leaves an earlier manifest alone
-        problems += write_manifest(notes, output)
-    for problem in problems:
+    # A script that did not start leaves an earlier manifest alone.
+    left_out = write_manifest(notes, output) if notes or not status else []
+    for problem in left_out if notes else ["no call was recorded"]:
         print(f"tilekern: {problem}", file=sys.stderr)
-    return status if status >= 0 else 128 - status
+    return 128 - status if status < 0 else status or 2 * bool(left_out)

@@ -88,6 +88,15 @@ _OVERLOADS = {
 }
 _TENSOR = re.compile(r"(\d{1,3});[\d,]*", re.ASCII)
 _MOST_NODES, _MOST_DEPTH = 200_000, 32
+_NODE_CHARACTERS = 64  # a longer text counts as several nodes
+
+
+class _Loader(yaml.CSafeLoader):
+    """Leaves numbers as text. None is needed, and one in base 60 can take any time to convert."""
+
+
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
 
 
 def read(text: str, catalog: Mapping[str, Op], into: Selection) -> list[str]:
@@ -141,7 +150,7 @@ def _dtype_numbers(name: str, keys: Any) -> set[int] | None:
         raise ValueError(f"the kernel keys of {name} must be a list")
     numbers = set()
     for key in keys or ():
-        if key == "default":
+        if key in ("default", "v1"):  # the second is of a kernel without tensors
             continue
         is_version_1 = isinstance(key, str) and key.startswith("v1/")
         tensors = (
@@ -152,7 +161,7 @@ def _dtype_numbers(name: str, keys: Any) -> set[int] | None:
                 f"{name} has the kernel key {reprlib.repr(key)}, not one such as v1/6;0,1|6;0,1"
             )
         numbers |= {int(tensor[1]) for tensor in tensors if tensor}
-    return numbers if keys and "default" not in keys else None
+    return numbers if numbers and "default" not in keys else None
 
 
 def _mapping(document: dict[Any, Any], key: str) -> dict[str, Any]:
@@ -167,7 +176,7 @@ def _mapping(document: dict[Any, Any], key: str) -> dict[str, Any]:
 def _parsed(text: str) -> dict[Any, Any]:
     try:
         _check_size(text)
-        document = yaml.load(text, yaml.CSafeLoader)
+        document = yaml.load(text, _Loader)
     except (yaml.YAMLError, LookupError, AttributeError, TypeError) as error:  # a bad tag gives any
         raise ValueError(f"malformed YAML: {error}") from None
     known = {"operators", "et_kernel_metadata", "include_all_operators"}
@@ -185,7 +194,10 @@ def _check_size(text: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = opened.pop()
             sizes[anchor] = total - start
-        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // _NODE_CHARACTERS
+        is_leaf = isinstance(event, yaml.AliasEvent | yaml.ScalarEvent)
+        total += sizes.get(event.anchor, 1) if is_leaf else 1  # type: ignore[attr-defined]
         if len(opened) > _MOST_DEPTH:
             raise ValueError("it is nested too deeply for a manifest")
         if total > _MOST_NODES:

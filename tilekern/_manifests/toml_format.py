@@ -1,6 +1,7 @@
 """tilekern's own manifest, alone or under `[tool.tilekern]`."""
 
 import json
+import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,7 +11,9 @@ from .._planning.ops import Op
 from .._registry.selection import Selection, is_import_path
 
 FORMAT = 1
-_MOST_DOTS = 200  # in a line: tomllib takes quadratic time on a dotted key
+# For a key with n dots, tomllib takes about n * (n + 100) words of memory.
+_MOST_KEY_WORDS = 2 * 10**6
+_DOT_BEFORE_KEY = re.compile(r"""\.[ \t]*[\w"'-]""")
 _shown = reprlib.Repr()
 _shown.maxstring = 80
 
@@ -57,14 +60,15 @@ def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
 def _parsed(text: str) -> dict[str, Any]:
     import tomllib
 
+    dots = (len(_DOT_BEFORE_KEY.findall(each)) for each in text.split("\n"))
     try:
-        if all(each.count(".") <= _MOST_DOTS for each in text.split("\n")):
+        if sum(n * (n + 100) for n in dots) <= _MOST_KEY_WORDS:
             return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"malformed TOML: {error}") from None
     except RecursionError:
         pass
-    raise ValueError("it is nested too deeply for a manifest")
+    raise ValueError("it is nested too deeply, or has too many dotted keys, for a manifest")
 
 
 def _table(document: dict[str, Any], key: str) -> dict[str, Any]:

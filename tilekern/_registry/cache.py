@@ -7,41 +7,40 @@ folder's, which is a fingerprint of all that the code depends on.
 import contextlib
 import functools
 import hashlib
-import importlib.util
 import os
 import sys
 from pathlib import Path
 
 from .._language.target import Target
+from . import sources
 
-_PACKAGE = Path(__file__).parent.parent
 _ANY_FOLDER = "*-" + "[0-9a-f]" * 16
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def directory() -> Path:
-    if chosen := os.environ.get("TILEKERN_CACHE_DIR"):
-        return Path(os.path.expanduser(chosen))
+def directory() -> Path | None:
+    """None for a user who has no home directory, and has not chosen another."""
     import platformdirs
 
-    return platformdirs.user_cache_path("tilekern")
+    try:
+        chosen = os.environ.get("TILEKERN_CACHE_DIR") or platformdirs.user_cache_dir("tilekern")
+        return Path(chosen).expanduser()
+    except RuntimeError:
+        return None
 
 
 @functools.cache
 def fingerprint(target: Target) -> str:
     import llvmlite
 
-    numba = importlib.util.find_spec("numba")  # its version, without the cost of importing it
-    numba_version = [Path(numba.origin).with_name("_version.py")] if numba and numba.origin else []
     python = sys.implementation.cache_tag, object.__basicsize__
-    digest = hashlib.sha256(repr((target, python, llvmlite.__version__)).encode())
-    for source in [*sorted(_PACKAGE.rglob("*.py")), *numba_version]:
-        digest.update(source.read_bytes())
+    digest = hashlib.sha256(repr((target, python, llvmlite.__version__, sources.digest())).encode())
     return f"{target.cpu}-{digest.hexdigest()[:16]}"
 
 
-def _path(name: str, target: Target) -> Path:
-    return directory() / fingerprint(target) / f"{name}.kernel"
+def _path(name: str, target: Target) -> Path | None:
+    folder = directory()
+    return folder / fingerprint(target) / f"{name}.kernel" if folder and sources.digest() else None
 
 
 def _digest(path: Path, code: bytes) -> bytes:
@@ -77,7 +76,7 @@ def read(name: str, target: Target) -> bytes | None:
     """The object, if it is whole and nobody but this user or root could have put it there."""
     path = _path(name, target)
     try:
-        if not _are_folders_trusted(path):
+        if path is None or not _are_folders_trusted(path):
             return None
         with path.open("rb") as file:
             if not _is_trusted(os.fstat(file.fileno())):
@@ -91,6 +90,8 @@ def read(name: str, target: Target) -> bytes | None:
 def write(name: str, target: Target, code: bytes) -> None:
     """Store an object atomically. Without a writable cache, it serves this process alone."""
     path = _path(name, target)
+    if path is None or not sources.are_unchanged():
+        return
     draft = path.with_suffix(f".{os.urandom(8).hex()}.draft")
     try:
         if not _are_folders_trusted(path):
@@ -105,17 +106,22 @@ def write(name: str, target: Target, code: bytes) -> None:
             draft.unlink()
 
 
+def _found(pattern: str) -> list[Path]:
+    folder = directory()
+    return list(folder.glob(pattern)) if folder else []
+
+
 def files() -> list[Path]:
     """The kernels of every version and CPU."""
-    return list(directory().glob(f"{_ANY_FOLDER}/*.kernel"))
+    return _found(f"{_ANY_FOLDER}/*.kernel")
 
 
 def clear() -> int:
     """Delete the kernels and count them. The directory may hold the user's files too."""
     kernels = files()
-    for file in [*kernels, *directory().glob(f"{_ANY_FOLDER}/*.draft")]:
+    for file in [*kernels, *_found(f"{_ANY_FOLDER}/*.draft")]:
         file.unlink(missing_ok=True)
-    for folder in directory().glob(_ANY_FOLDER):
+    for folder in _found(_ANY_FOLDER):
         with contextlib.suppress(OSError):
             folder.rmdir()
     return len(kernels)

@@ -51,9 +51,9 @@ def current_target() -> Target:
         llvm.get_host_cpu_name(),
         llvm.get_host_cpu_features(),
     )
-    name = os.environ.get("TILEKERN_CPU", "").strip() or host
+    name = os.environ.get("TILEKERN_CPU", "").strip()
     is_x86 = triple.startswith("x86_64")
-    if name != host and not (is_x86 and name in _LEVEL_OF):
+    if name not in ("", host) and not (is_x86 and name in _LEVEL_OF):
         known = ", ".join(dict.fromkeys([host, *(_LEVEL_OF if is_x86 else ())]))
         raise ValueError(f"TILEKERN_CPU={name!r} is not known; unset it or use one of {known}")
     if not is_x86:
@@ -64,16 +64,16 @@ def current_target() -> Target:
         for level, names in _LEVEL_FEATURES.items()
     }
     host_level = next((level - 1 for level in lacking if lacking[level]), max(lacking))
-    if name == host:
+    if name not in _LEVEL_OF:
         return x86_target(triple, host, features.flatten(), host_level)
-    if _LEVEL_OF[name] > host_level:
+    if _LEVEL_OF[name] > host_level and name != host:
         raise ValueError(
             f"TILEKERN_CPU={name!r} cannot run on this {host}, which lacks "
             f"{', '.join(lacking[host_level + 1])}; unset it or name an older CPU"
         )
-    # A named CPU may have extensions beyond its level that the host lacks.
-    absent = ",".join(f"-{feature}" for feature in sorted(features) if not features[feature])
-    return x86_target(triple, name, absent, _LEVEL_OF[name])
+    # A name stands for its level: hosts differ in the extensions beyond, and may share a cache.
+    level = min(_LEVEL_OF[name], host_level)
+    return x86_target(triple, f"x86-64-v{level}" if level > 1 else "x86-64", "", level)
 
 
 def portable_cpus() -> list[str]:

@@ -1,37 +1,27 @@
 """From a kernel's description to the address of its code."""
 
-import os
-import threading
-
 from .._kernels.tile import Kernel
 from .._language.target import Target
-from . import prebuilt
+from . import prebuilt, sources  # noqa: F401  (it notes the files' state at import)
 from .cpu import current_target
+from .shelter import sheltered
 
 _addresses: dict[str, int] = {}
-_lock = threading.RLock()
-
-# A fork waits for a compilation in progress, whose locks and half-made state the child would inherit.
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
 
 
 def address_of(kernel: Kernel) -> int:
-    name = kernel.name
-    if name not in _addresses:
-        with _lock:
-            if name not in _addresses:
-                _addresses[name] = _load(kernel)
-    return _addresses[name]
+    return _addresses.get(kernel.name) or sheltered(lambda: _load(kernel))
 
 
 def _load(kernel: Kernel) -> int:
-    if prebuilt.build():
-        return prebuilt.address_of(_symbol(kernel))
-    from . import loader
+    name = kernel.name
+    if name not in _addresses and prebuilt.build():
+        _addresses[name] = prebuilt.address_of(_symbol(kernel))
+    elif name not in _addresses:
+        from . import loader
 
-    return loader.load(object_code(kernel, current_target()), _symbol(kernel))
+        _addresses[name] = loader.load(object_code(kernel, current_target()), _symbol(kernel))
+    return _addresses[name]
 
 
 def _symbol(kernel: Kernel) -> str:
