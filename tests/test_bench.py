@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tilekern._cli.main import main
+from tilekern._tools.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("threads_restored")
 GROUPS = {"stream", "narrow", "broadcast", "heavy", "axpy", "argreduce", "fused", "tiny"}

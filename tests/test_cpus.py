@@ -6,18 +6,20 @@ import re
 
 import pytest
 from support import run_python
-
-from tilekern._build.needs import kernels_for, runtime_kernels
-from tilekern._calls.catalog import OPS
-from tilekern._compiler.backend import assembly
-from tilekern._dtypes.order import Order
-from tilekern._dtypes.table import DTYPES
+from tilekern._codegen.backend import assembly
+from tilekern._ir.catalog import OPS
+from tilekern._ir.dtypes.order import Order
+from tilekern._ir.dtypes.table import DTYPES
+from tilekern._ir.graph import single
+from tilekern._ir.rules import Loop
 from tilekern._kernels.elementwise import Elementwise
-from tilekern._kernels.rules import Loop
-from tilekern._kernels.scans import Scan
-from tilekern._registry.cpu import other_target, x86_target
+from tilekern._kernels.extremes import search
+from tilekern._kernels.reduction import Reduction
+from tilekern._runtime.cpu import other_target, x86_target
+from tilekern._schedule.needs import runtime_kernels
+from tilekern._ship.coverage import kernels_for
 
-COMPILED_FOR_AARCH64 = set()
+AARCH64 = other_target("aarch64-unknown-linux-gnu", "generic", "")
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 
 
@@ -77,19 +79,25 @@ def test_a_cpu_that_the_host_cannot_run():
     assert "ValueError: TILEKERN_CPU='x86-64-v4' cannot run on this" in error
 
 
-@pytest.mark.xdist_group("aarch64")  # so that the shared kernels are compiled once
-@pytest.mark.matrix(list(OPS), ["bfloat16", "float8_e4m3fn", "float64", "int8", "complex64"])
-def test_kernels_compile_for_aarch64(op, dtype):
-    target = other_target("aarch64-unknown-linux-gnu", "generic", "")
-    own, feeders = kernels_for(OPS[op].ops[0], {DTYPES[dtype]})
-    shared = {kernel.name: kernel for kernel in (*feeders, *runtime_kernels())}
-    fresh = [shared[name] for name in sorted(shared.keys() - COMPILED_FOR_AARCH64)]
-    COMPILED_FOR_AARCH64.update(shared)
-    for kernel in (*own[:2], *fresh):
-        text = assembly(kernel.source(target), "kernel", target)
-        called = set(re.findall(r"\bbl\s+(\w+)", text))
+def check_on_aarch64(kernels):
+    assert kernels
+    for kernel in kernels:
+        text = assembly(kernel.source(AARCH64), "kernel", AARCH64)
+        called = set(re.findall(r"\bbl\s+([A-Za-z]\w+)$", text, re.MULTILINE))
         assert "kernel:" in text
         assert all(name.startswith(("Py", "mem", "clock_gettime")) for name in called), called
+
+
+@pytest.mark.matrix(list(OPS), range(5))
+def test_ops_compile_for_aarch64(op, choice):
+    names = ["bfloat16", "float8_e4m3fn", "float64", "int8", "complex64"]
+    taken = [DTYPES[name] for name in names if OPS[op].accepts(DTYPES[name])]
+    check_on_aarch64(kernels_for(OPS[op], {taken[choice % len(taken)]}).own[:1])
+
+
+def test_the_runtime_and_the_moves_compile_for_aarch64():
+    feeders = kernels_for(OPS["add"], {DTYPES["bfloat16"]}).feeders
+    check_on_aarch64([*dict.fromkeys(feeders), *runtime_kernels(reduces=True)])
 
 
 def test_an_unknown_cpu():
@@ -98,9 +106,8 @@ def test_an_unknown_cpu():
 
 
 def elementwise(op, dtype, constant=()):
-    declared = OPS[op].ops[0]
-    loop = Loop((DTYPES[dtype],) * len(declared.parameters), (DTYPES[dtype],))
-    return Elementwise(declared.rules[0], loop, constant)
+    loop = Loop((DTYPES[dtype],) * len(OPS[op].inputs), (DTYPES[dtype],))
+    return Elementwise(single(OPS[op].expand.rules["high"], loop), constant)
 
 
 @pytest.mark.parametrize(("level", "register"), [(3, "ymm"), (4, "zmm")])
@@ -112,8 +119,8 @@ def elementwise(op, dtype, constant=()):
         (elementwise("divide", "bfloat16", (1,)), "vdivps"),
         (elementwise("maximum", "int8"), "vpmaxsb"),
         (elementwise("axpy", "float64", (0,)), r"vfmadd\d+pd"),
-        (Scan(Order(largest=True), DTYPES["float16"], True, False), "vpmaxsw"),
-        (Scan(Order(largest=True), DTYPES["float32"], False, False), "vpmaxsd"),
+        (Reduction(search(DTYPES["float16"], Order(largest=True), False), "along"), "vpmaxsw"),
+        (Reduction(search(DTYPES["float32"], Order(largest=True), False), "across"), "vpmaxsd"),
     ],
     ids=lambda each: getattr(each, "name", ""),
 )

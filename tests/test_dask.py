@@ -110,3 +110,14 @@ def test_on_worker_processes(rng):
         big = da.arange(2**22, chunks=2**20, dtype="f4")
         assert tk.argmin(tk.fuse(lambda x: abs(x * scale - 6e6))(big)).compute() == 2e6
         assert client.run(native_threads) == before
+
+
+@pytest.mark.parametrize(
+    "call", [tk.max, tk.argmin, lambda x: tk.add(x, 1), tk.fuse(lambda x: x * 2)], ids=range(4)
+)
+def test_chunks_that_are_not_what_the_array_declares(call):
+    x = da.arange(4, chunks=2)
+    with pytest.raises(TypeError, match="masked"):
+        call(x.map_blocks(np.ma.masked_less, 1, meta=x._meta)).compute()
+    with pytest.raises(TypeError, match=r"float64.*declares int64"):
+        call(x.map_blocks(np.float64, dtype=x.dtype)).compute()

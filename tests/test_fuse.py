@@ -216,20 +216,20 @@ def test_it_is_an_op_like_the_others():
     {
         "for _ in (1, 2): x += 1": "a loop",
         "while x > 0: x -= 1": "a loop",
-        "x = math.sin(x)": "a call of 'sin'",
-        "x = np.exp(x)": "a call of 'exp'",
+        "x = math.gamma(x)": "a call of 'gamma'",
+        "x = math.remainder(x, 2)": "a call of 'remainder'",
+        "x = np.sort(x)": "a call of 'sort'",
         "x = tk.argmax(x)": "a call of 'argmax'",
         "x = math.log(x, 2)": "a call of 'log' with these arguments",
-        "x = tk.add(x, 1, dtype='f4')": "this dtype= of 'add'",
+        "x = tk.add(x, 1, out=x)": "out= or where= of 'add'",
         "x = x[0]": "indexing",
         "x = x.real": "the attribute 'real'",
-        "x = ~x": "the operator ~",
         "x = x @ x": "the operator @",
         "x = x + table": "type ndarray",
         "x = x + 1j": "type complex",
         "x = x + absent": "the name 'absent'",
         "x = [x]": "a list",
-        "return x, x": "returning a value of type tuple",
+        "return x, (x, x)": "returning a value of type tuple",
         "if x: return": "returning None",
         "if x: raise ValueError": "raise",
         "x = (x and (y := 1)) + y": "reading 'y'",
@@ -243,7 +243,7 @@ def test_unsupported_constructs(body, what):
     assert len(str(caught.value)) < 250
 
 
-@pytest.mark.parametrize("function", [lambda: 1, lambda *x: 1, lambda x, *, y: 1, abs, tk.add, 3])
+@pytest.mark.parametrize("function", [lambda: 1, lambda *x: 1, lambda x, **y: 1, abs, tk.add, 3])
 def test_unsupported_functions(function):
     with pytest.raises(TypeError, match="fuse: "):
         tk.fuse(function)

@@ -10,28 +10,9 @@ import pytest
 from support import DTYPES, REALS, run_python
 
 import tilekern as tk
-from tilekern._cli.main import main
+from tilekern._tools.cli.main import main
 
-LAYERS = [
-    "_language",
-    "_compiler",
-    "_math",
-    "_dtypes",
-    "_kernels",
-    "_registry",
-    "_runtime",
-    "_planning",
-    "_manifests",
-    "_calls",
-    "_interop",
-    "_api",
-    "ops",
-    "_fusion",
-    "_build",
-    "_bench",
-    "",
-    "_cli",
-]
+LAYERS = "_language _codegen _ir _kernels _runtime _schedule _ship _frontend ops tilekern _tools"
 
 
 def test_explain_a_broadcast(threads):
@@ -52,7 +33,7 @@ def test_explain_other_calls():
     assert tk.explain(tk.axpy, 2, np.ones(99), np.ones(99)).threads == 1
     assert tk.explain(tk.add, np.ones((2, 3) * 3), np.ones((2, 1) * 3)).outer == (2, 3)
     assert tk.explain(tk.add, np.ones(0), 1).steps == ()
-    assert tk.explain(tk.argmax, np.ones((99, 99)), axis=0).variant == "argmax_across_only__float64"
+    assert tk.explain(tk.argmax, np.ones((99, 99)), axis=0).variant == "argmax_across__float64"
     with pytest.raises(TypeError, match="not a tilekern op"):
         tk.explain(np.add, 1, 2)
     with pytest.raises(ValueError, match="broadcast"):
@@ -79,17 +60,19 @@ def test_ops_are_plain_documented_functions():
         "casting",
         "dtype",
     ]
-    assert {name for name in vars(tk) if not name.startswith("_")} == {*tk.__all__, "ops"}
+    assert {name for name in vars(tk) if not name.startswith("_")} == {*tk.__all__, "ops", "abs"}
 
 
 def test_imports_run_one_way():
     package = Path(tk.__file__).parent
-    for path in package.glob("*/*.py"):
+    layers = LAYERS.split()
+    for path in package.glob("*/**/*.py"):
+        folders = path.relative_to(package).parts[:-1]
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == 2:
-                imported = (node.module or "").partition(".")[0]
-                assert LAYERS.index(imported) < LAYERS.index(path.parent.name), path
-            elif isinstance(node, ast.Import | ast.ImportFrom) and path.parent.name != "_compiler":
+            if isinstance(node, ast.ImportFrom) and node.level == len(folders) + 1:
+                imported = (node.module or "tilekern").partition(".")[0]
+                assert layers.index(imported) < layers.index(folders[0]), path
+            elif isinstance(node, ast.Import | ast.ImportFrom) and folders[0] != "_codegen":
                 assert "numba" not in ast.unparse(node), path
 
 

@@ -5,9 +5,8 @@ import random
 import pytest
 import yaml
 from support import ALL_REALS, DTYPES
-
-from tilekern._calls.catalog import OPS, by_any_name
-from tilekern._manifests.reading import read_manifests
+from tilekern._ir.catalog import OPS, by_any_name
+from tilekern._ship.manifests.reading import read_manifests
 
 TOML = """format = 1  # café
 [ops]

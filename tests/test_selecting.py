@@ -6,16 +6,19 @@ import tomllib
 import numpy as np
 import pytest
 from support import DTYPES, broadcastable, random_shape, relaid, run_command, run_python
-
 import tilekern as tk
-from tilekern._api.inspection import _bound
-from tilekern._build.compiling import contents_of
-from tilekern._calls.catalog import OPS
-from tilekern._calls.selecting import dtypes_of
-from tilekern._registry.selection import Selection
+from tilekern._frontend.function import FUNCTIONS
+from tilekern._frontend.looking import look_at
+from tilekern._frontend.selecting import dtypes_of
+from tilekern._ir.catalog import OPS
+from tilekern._runtime import registry
+from tilekern._schedule.planning import kernels_in
+from tilekern._ship.compiling import contents_of
+from tilekern._ship.selection import Selection
 
 X = np.ones(5, "f4")
 blend = tk.fuse(lambda a, b, t: a * (1 - t) + b * t if t > 0 else a**b)
+mixed = tk.fuse(lambda a, b, c: a // (b + 1) + (3 if c > b else c * 2) * 2 + (a < 300) + abs(c) / b)
 
 
 def test_record_sees_warm_calls_and_other_threads(tmp_path):
@@ -123,12 +126,12 @@ def random_call(rng, name, function, listed):
         numbers = [True, 1, 0.5, 1j, 2**63, -1, 200]
         return numbers[rng.integers(7)] if rng.random() < 0.25 else array(broadcastable(rng, shape))
 
-    op, indices, kwargs = function._entry.ops[0], ["i1", "u2", "i4", "i8"], {}
-    if hasattr(op, "outputs"):
+    op, indices, kwargs = function._op, ["i1", "u2", "i4", "i8"], {}
+    if op.reduces:
         axis = int(rng.integers(len(shape))) if shape else None
         kept = np.zeros(shape, bool).any(axis).shape
         outs = tuple(
-            array(kept, indices if each.part == "index" else listed) for each in op.outputs
+            array(kept, indices if n + 1 in op.indices else listed) for n in range(op.results)
         )
         return [array(shape), axis, outs if rng.random() < 0.5 else None], {}
     if name.startswith("merge"):
@@ -139,39 +142,31 @@ def random_call(rng, name, function, listed):
         return [operand(), rng.choice(listed)], kwargs | {"saturate": rng.random() < 0.5}
     if kwargs and rng.random() < 0.3:
         kwargs["where"] = array(broadcastable(rng, shape), ["bool"])
-    if len(function._entry.ops) > 1:
+    if len(op.settings) > 1:
         kwargs["precision"] = rng.choice(["high", "fast"])
     kwargs |= {
         "casting": "unsafe",
         "dtype": str(rng.choice(listed)) if rng.random() < 0.2 else None,
     }
-    return [operand() for _ in op.parameters], kwargs
+    return [operand() for _ in op.inputs], kwargs
 
 
-@pytest.mark.parametrize("name", [*OPS, "test_selecting:blend"])
-def test_a_build_has_every_kernel_that_its_calls_plan(name, rng):
-    function, planned = OPS[name].function if name in OPS else blend, 0
-    for _ in range(6):
-        listed = [*rng.choice(DTYPES, 2).tolist(), str(rng.choice(["int32", "uint8"])), "float16"][
-            rng.integers(3) :
-        ]
-        built = {
-            each
-            for group in contents_of(Selection({name: frozenset(listed)})).kernels.values()
-            for each in group
-        }
-        for _ in range(40):
-            args, kwargs = random_call(rng, name, function, listed)
+@pytest.mark.parametrize("name", [*OPS, "test_selecting:blend", "test_selecting:mixed"])
+def test_a_build_has_every_kernel_that_its_calls_plan(name, rng, monkeypatch):
+    function, planned, built = FUNCTIONS.get(name) or globals()[name.partition(":")[2]], 0, set()
+    monkeypatch.setattr(registry, "is_warmed", lambda name: True)
+    monkeypatch.setattr(registry, "is_ready", lambda kernel: kernel.name in built)
+    for _ in range(4):
+        listed = [*rng.choice(DTYPES, 2).tolist(), str(rng.choice(["int32", "uint8"])), "float16"]
+        listed = listed[rng.integers(3) :]
+        contents = contents_of(Selection({name: frozenset(listed)}), lambda name: function._op)
+        built = {each for group in contents.kernels.values() for each in group}
+        for _ in range(30 if name in OPS else 200):
             try:
-                call = _bound(function._entry, tuple(args), kwargs)
-                if any(type(each) is int for each in call.inputs):
-                    call.fit_integers()
-                sweeps = call.plan().program.sweeps
+                look = look_at(function, *random_call(rng, name, function, listed))
             except (TypeError, OverflowError):
                 continue
-            if dtypes_of(call) <= set(listed):
+            if dtypes_of(look.call, look.graph) <= set(listed):
                 planned += 1
-                assert {step.kernel.name for sweep in sweeps for step in sweep.steps} <= built, (
-                    listed
-                )
+                assert {each.name for each in kernels_in(look.tiles.planned.plan)} <= built, listed
     assert planned

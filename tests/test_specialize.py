@@ -1,6 +1,7 @@
 """Functions with their extents and strides compiled in."""
 
 import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -43,3 +44,12 @@ def test_any_other_geometry_is_refused(args, kwargs):
     tk.add(*args, **kwargs)
     with pytest.raises(ValueError, match=r"add: .*specialized for \[float64 \(4, 3\)"):
         add(*args, **kwargs)
+
+
+@pytest.mark.parametrize("op", [tk.subtract, tk.fuse(lambda a, b: a - b)], ids=["public", "fused"])
+def test_it_pickles(op):
+    x = np.float32([1, 2, 4])
+    function = pickle.loads(pickle.dumps(tk.specialize(op, x, 1)))
+    assert_same(function(x, 2), x - 2)
+    with pytest.raises(ValueError, match="specialized for"):
+        function(x[:2], 2)

@@ -105,3 +105,53 @@ def test_no_library_is_imported_unasked():
         "import sys; tk.add([1], 2); print({'torch', 'jax', 'xarray', 'dask'} & set(sys.modules))"
     )
     assert run_python(source).stdout == "set()\n"
+
+
+def test_a_tensor_can_be_resized_after_a_call():
+    x, out, mask = torch.ones(4), torch.ones(4), torch.ones(4, dtype=bool)
+    tk.add(x, 1, out=out, where=mask), tk.argmax(x), tk.explain(tk.add, x, x)
+    assert [each.resize_(100).shape for each in (x, out, mask)] == [(100,)] * 3
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_tensors_under_transforms_are_refused():
+    forward_ad, x = torch.autograd.forward_ad, torch.ones(3)
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, x)
+        assert tk.add(x, 1).tolist() == [2] * 3
+        for call in (lambda: tk.add(dual, 1), lambda: tk.add(x, 1, out=dual), lambda: tk.max(dual)):
+            with pytest.raises(TypeError, match="tangent"):
+                call()
+    with pytest.raises(TypeError, match="no memory"):
+        torch.vmap(lambda row: tk.add(row, 1))(torch.ones(2, 3))
+    with pytest.raises(TypeError, match="this tensor"):
+        torch.func.jvp(lambda row: tk.add(row, 1), (x,), (x,))
+
+
+def test_other_libraries_dtypes():
+    assert_same(tk.astype(np.ones(2), torch.bfloat16), np.ones(2, "bfloat16"))
+    assert tk.add(torch.ones(2), 1, dtype=torch.float64).dtype == torch.float64
+    assert tk.add(np.ones(2, "f4"), 1, dtype=jnp.float16).dtype == "f2"
+    with pytest.raises(TypeError, match=r"astype: .*qint8.*pass a dtype"):
+        tk.astype(np.ones(2), torch.qint8)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float8_e4m3fn", "float8_e5m2"])
+def test_an_object_with_nothing_but_dlpack(dtype):
+    class Exporter:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    for array in (torch.arange(4.0).to(getattr(torch, dtype)), jnp.arange(4.0).astype(dtype)):
+        assert_same(tk.add(Exporter(array), 1), np.arange(1, 5).astype(dtype))
+
+
+def test_a_jax_array_on_several_devices():
+    source = """
+        import jax
+        mesh = jax.sharding.Mesh(jax.devices("cpu"), ["rows"])
+        for axes in (["rows"], []):
+            sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*axes))
+            assert tk.argmax(jax.device_put(np.float32([1, 2, 4, 3]), sharding)) == 2
+        """
+    run_python(source, XLA_FLAGS="--xla_force_host_platform_device_count=2", JAX_PLATFORMS="cpu")

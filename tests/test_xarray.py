@@ -60,3 +60,18 @@ def test_a_refused_operand_is_refused_beside_a_dataarray():
     for other in (np.ma.ones(3), GRID[0].to_series(), GRID.to_dataset()):
         with pytest.raises(TypeError, match="add: "):
             tk.add(GRID, other)
+
+
+@pytest.mark.parametrize("cache", [False, True])
+def test_an_out_that_is_read_from_a_file(cache, tmp_path):
+    pytest.importorskip("scipy")
+    GRID[0].to_netcdf(tmp_path / "t.nc", engine="scipy")
+    for call, want in [
+        (lambda out: tk.max(GRID, dim="y", out=out), [8, 9, 4]),
+        (lambda out: tk.add(out, 1, out=out, where=out > 2), [1, 10, 4]),
+    ]:
+        with xr.open_dataarray(tmp_path / "t.nc", engine="scipy", cache=cache) as out:
+            assert call(out) is out
+            assert out.values.tolist() == want
+    with pytest.raises((TypeError, ValueError), match="out"):
+        tk.add(GRID.x, 1, out=GRID.x)

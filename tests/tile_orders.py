@@ -3,26 +3,35 @@
 import contextlib
 from unittest import mock
 
-from tilekern._planning import sweeps
-from tilekern._runtime import programs
-from tilekern._runtime.program import Sweep
+import tilekern as tk
+from tilekern._frontend.function import FUNCTIONS
+from tilekern._runtime.compiled.records import Plan
+from tilekern._schedule import planning
 
+# The runtime deals out tiles by their work, so each order is a cost for an element.
 ORDERS = {
-    "as planned": lambda sweep: {},
+    "as planned": lambda plan: plan["element_work"],
     # Each is its thread's first, and finds nothing in the buffers.
-    "each alone": lambda sweep: {"tasks_per_launch": 1},
-    # Every second call goes from the last to the first.
-    "by turns": lambda sweep: {"tasks_per_claim": 1, "alternates": sweep["tasks"] > 1},
+    "each alone": lambda plan: 2**26 if plan["is_buffered"] else 512,
+    # Each is claimed alone, and every second call goes from the last to the first.
+    "by turns": lambda plan: 512,
 }
+
+
+def _forget_plans():
+    with tk.record():  # which drops the programs
+        for function in FUNCTIONS.values():
+            function._tasks.clear()
 
 
 @contextlib.contextmanager
 def tile_order(name):
-    programs.forget()
+    def costed(**plan):
+        return Plan(**plan | {"element_work": ORDERS[name](plan)})
+
+    _forget_plans()
     try:
-        with mock.patch.object(
-            sweeps, "Sweep", lambda **sweep: Sweep(**sweep | ORDERS[name](sweep))
-        ):
+        with mock.patch.object(planning, "Plan", costed):
             yield
     finally:
-        programs.forget()
+        _forget_plans()

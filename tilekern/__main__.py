@@ -1,5 +1,5 @@
 """`python -m tilekern`."""
 
-from ._cli.main import main
+from ._tools.cli.main import main
 
 raise SystemExit(main())

@@ -1,4 +1,4 @@
-"""The loop template of every elementwise op and cast, with any number of operands.
+"""The loop template of every graph of rules, from one cast to a fused function.
 
 Along a row each operand is contiguous, or constant where the variant says so. An output may be an
 input: a vector is read whole before it is written.
@@ -8,63 +8,81 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._dtypes.codecs import Codec, codec
-from .._dtypes.table import DType
+from .._ir.dtypes.table import DType
+from .._ir.graph import Constant, Graph, single
+from .._ir.rules import Loop
 from .._language.elements import Lanes, Vector
-from .._language.lanes import any_lane, each, like, shuffle
+from .._language.lanes import any_lane, each, shuffle
 from .._language.memory import load, read_only, store
 from .._language.target import Target
-from .rules import Loop, OnBits, Rules
-from .tile import Tile, View
+from .composing import Composer
+from .tile import REFUSED, Tile, View
 
 _REGISTERS_PER_VALUE = 2  # independent work hides latency, and halves the loop's overhead
 _COSTLY = 16  # from this cost on, one copy of the rule serves whole and partial vectors
 _ALIGN_FROM = 16  # vectors in a row that repay a partial one to align the stores
+_LONGEST_NAME = 160  # it is a file's name too
 
 
 class Elementwise(NamedTuple):
-    rules: Rules
-    loop: Loop
+    graph: Graph  # of rules, with its inputs numbered in order
     constant: tuple[int, ...] = ()  # the inputs that do not change along a row
+    refuses: bool = False  # it writes nothing, and refuses the data where its one output is true
+
+    @property
+    def loop(self) -> Loop:
+        graph = self.graph
+        inputs = tuple(node.dtypes[0] for node in graph.inputs)
+        return Loop(inputs, tuple(map(graph.dtype_of, graph.outputs)))
+
+    @property
+    def cost(self) -> int:
+        return sum(rules.cost for rules in self.graph.rules)
+
+    @property
+    def is_single(self) -> bool:
+        """Whether it is one rule on its inputs, as a plain call of an op is."""
+        rules = self.graph.rules
+        return len(rules) == 1 and self.graph == single(rules[0], self.loop)
 
     @property
     def name(self) -> str:
-        inputs = [
-            f"{d.name}{'_const' * (n in self.constant)}" for n, d in enumerate(self.loop.inputs)
-        ]
-        return "__".join([self.rules.name, *inputs, "to", *(d.name for d in self.loop.outputs)])
+        return _name(self)
 
     def source(self, target: Target) -> Callable[..., int]:
         inputs, outputs = self.loop
-        rule = self.rules.find((inputs + outputs)[0])
-        assert rule is not None
-        on_bits = isinstance(rule, OnBits)
-        is_costly = self.rules.cost >= _COSTLY  # such rules also widen small integers
+        is_costly = self.cost >= _COSTLY  # such rules also widen small integers
         widest = max(4 * is_costly, *(d.compute_dtype.itemsize for d in inputs + outputs))
         lanes = _REGISTERS_PER_VALUE * target.vector_bytes // widest
-
-        def port(make: Callable[..., Any], dtype: DType) -> Any:
-            return make(dtype, lanes, _UNCHANGED if on_bits else codec(dtype, target))
-
         ports = [
-            port(_constant if n in self.constant else _stream, d) for n, d in enumerate(inputs)
+            (_constant if n in self.constant else _stream)(d, lanes) for n, d in enumerate(inputs)
         ]
         return _kernel(
             tuple(opener for opener, _ in ports),
             tuple(reader for _, reader in ports),
-            rule.make(self.loop, target) if isinstance(rule, OnBits) else rule,
-            tuple(port(_writer, dtype) for dtype in outputs),
+            Composer(self.graph, self.constant, lanes, target).function(),
+            () if self.refuses else tuple(map(_writer, outputs)),
             lanes,
-            (outputs or inputs)[0].itemsize,
+            (inputs if self.refuses else outputs)[0].itemsize,
             not is_costly,
         )
 
 
-def _unchanged(bits: Lanes) -> Lanes:
-    return bits
+@functools.lru_cache(4096)
+def _name(kernel: Elementwise) -> str:
+    graph, (inputs, outputs) = kernel.graph, kernel.loop
+    names = [f"{dtype}{'_const' * (n in kernel.constant)}" for n, dtype in enumerate(inputs)]
+    names += ["refusing"] if kernel.refuses else ["to", *map(str, outputs)]
+    if kernel.is_single:
+        return "__".join([graph.rules[0].name, *names])
+    import hashlib
 
-
-_UNCHANGED = Codec(_unchanged, _unchanged)
+    nodes = [
+        (action.bits if isinstance(action, Constant) else getattr(action, "name", ""), *rest)
+        for action, *rest in graph.nodes
+    ]
+    digest = hashlib.sha256(repr((nodes, graph.outputs, names)).encode()).hexdigest()[:24]
+    return "__".join([f"fused_{digest}", *names])[:_LONGEST_NAME]
 
 
 def _row_address(views: list[View], number: int, row: int) -> int:
@@ -73,24 +91,24 @@ def _row_address(views: list[View], number: int, row: int) -> int:
 
 
 @functools.cache
-def _stream(dtype: DType, lanes: int, coding: Codec) -> tuple[Any, Any]:
+def _stream(dtype: DType, lanes: int) -> tuple[Any, Any]:
     """An input is a pair of functions: one opens a row, one reads a vector from what that gave."""
-    parts, size, decode = dtype.parts, dtype.itemsize, coding.decode
+    parts, size = dtype.parts, dtype.itemsize
     vector = Vector(dtype.storage, lanes * parts)
 
     def read(start: int, col: int, count: int) -> Lanes:
-        return decode(load(vector, start + col * size, count * parts))
+        return load(vector, start + col * size, count * parts)
 
     return _row_address, read
 
 
 @functools.cache
-def _constant(dtype: DType, lanes: int, coding: Codec) -> tuple[Any, Any]:
-    one, decode = Vector(dtype.storage, dtype.parts), coding.decode
+def _constant(dtype: DType, lanes: int) -> tuple[Any, Any]:
+    one = Vector(dtype.storage, dtype.parts)
     picks = tuple(range(dtype.parts)) * lanes
 
     def spread(views: list[View], number: int, row: int) -> Lanes:
-        return decode(shuffle(load(one, _row_address(views, number, row)), picks))
+        return shuffle(load(one, _row_address(views, number, row)), picks)
 
     return spread, _held
 
@@ -100,12 +118,11 @@ def _held(value: Lanes, col: int, count: int) -> Lanes:
 
 
 @functools.cache
-def _writer(dtype: DType, lanes: int, coding: Codec) -> Any:
-    parts, size, encode = dtype.parts, dtype.itemsize, coding.encode
-    vector = Vector(dtype.storage, lanes * parts)
+def _writer(dtype: DType) -> Any:
+    parts, size = dtype.parts, dtype.itemsize
 
     def write(start: int, value: Lanes, col: int, count: int) -> None:
-        store(start + col * size, like(vector, encode(value)), count * parts)
+        store(start + col * size, value, count * parts)
 
     return write
 
@@ -124,12 +141,11 @@ def _kernel(
     output_openers = (_row_address,) * len(writers)
     alignment = min(64, lanes * stored_size)
     aligned = (outputs or inputs)[0]
-    as_tuple = _unchanged if len(writers) > 1 else _single
-    verdict = _accepted if writers else any_lane
+    verdict = _accepted if writers else _is_any_set
 
     def step(sources: Any, targets: Any, col: int, count: int) -> Any:
         result = rule(*each(readers, sources, col, count))
-        each(writers, targets, as_tuple(result), col, count)
+        each(writers, targets, result, col, count)
         return verdict(result)
 
     def kernel(address: int) -> int:
@@ -149,13 +165,13 @@ def _kernel(
                     refused |= step(sources, targets, col, lanes)
                     col += lanes
                 edge = min(lanes, cols - col)
-        return refused
+        return refused * REFUSED
 
     return kernel
 
 
-def _single(result: Lanes) -> tuple[Lanes]:
-    return (result,)
+def _is_any_set(result: Lanes) -> Any:
+    return any_lane(result[0] != 0)
 
 
 def _accepted(result: Lanes) -> bool:

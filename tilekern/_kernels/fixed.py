@@ -3,43 +3,42 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._language.lanes import each
-from .._language.memory import assume, read_only
+from .._language.memory import read_only
 from .._language.target import Target
-from .tile import Kernel, Tile, View
+from .tile import Kernel, Tile
 
 
 class Fixed(NamedTuple):
+    """Other tiles, such as the last, go to a second copy: their size follows the thread count."""
+
     general: Kernel
-    rows: int  # 0 where tiles differ
+    rows: int
     cols: int
     row_strides: tuple[int, ...]
-    col_strides: tuple[int, ...]
 
     @property
     def name(self) -> str:
         import hashlib
 
-        strides = hashlib.sha256(repr((self.row_strides, self.col_strides)).encode()).hexdigest()
+        strides = hashlib.sha256(repr(self.row_strides).encode()).hexdigest()
         return f"{self.general.name}__fixed_{self.rows}x{self.cols}_{strides[:16]}"
 
     def source(self, target: Target) -> Callable[[int], int]:
-        general, rows, cols = self.general.source(target), self.rows, self.cols
-        row_strides, col_strides = self.row_strides, self.col_strides
-        numbers, assumers = tuple(range(len(row_strides))), (_assume_strides,) * len(row_strides)
+        # Two functions that are each called once are both inlined.
+        fixed, general = self.general.source(target), self.general.source(target)
+        rows, cols, has_strides = self.rows, self.cols, _having(self.row_strides)
 
         def kernel(address: int) -> int:
             tile = read_only(Tile, address)
-            if rows:
-                assume(tile.rows == rows)
-            if cols:
-                assume(tile.cols == cols)
-            each(assumers, tile.views, numbers, row_strides, col_strides)
+            if tile.rows == rows and tile.cols == cols and has_strides(tile):
+                return fixed(address)
             return general(address)
 
         return kernel
 
 
-def _assume_strides(views: list[View], number: int, row_stride: int, col_stride: int) -> None:
-    assume(views[number].row_stride == row_stride)
-    assume(views[number].col_stride == col_stride)
+def _having(strides: tuple[int, ...]) -> Callable[[Tile], bool]:
+    if not strides:
+        return lambda tile: True
+    last, stride, has_others = len(strides) - 1, strides[-1], _having(strides[:-1])
+    return lambda tile: has_others(tile) and tile.views[last].row_stride == stride

@@ -1,11 +1,11 @@
 """Kernels that only move items: into tile buffers, and from them to strided or masked outputs."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .._language.elements import Element, Lanes, Vector, uint8, uint32
-from .._language.lanes import each, lane_numbers, like, look_up, shuffle, transpose
-from .._language.memory import External, load, read_only, store, store_where
+from .._language.lanes import any_lane, each, lane_numbers, like, look_up, shuffle, transpose
+from .._language.memory import External, load, read_only, span_at, store, store_where
 from .._language.target import Target
 from .tile import Tile
 
@@ -13,14 +13,26 @@ STEPS = (-1, 1, 2, 3, 4)
 """Source strides, in items, that have a vector kernel."""
 
 Form: TypeAlias = Literal[
-    "strided", "step", "transpose", "spread", "repeat", "where", "where_strided"
+    "strided",
+    "gather",
+    "scatter",
+    "step",
+    "transpose",
+    "spread",
+    "repeat",
+    "where",
+    "where_strided",
+    "where_scatter",
 ]
 _Source: TypeAlias = Callable[[int], int]
 _memmove = External("memmove")
 
 
 class Move(NamedTuple):
-    """Copies view 0 to the last view. The `where` forms have a mask between them."""
+    """Copies view 0 to the last view. The `where` forms have a mask between them.
+
+    The odd side of a gather or a scatter has, for its `col_stride`, the address of a table of offsets.
+    """
 
     form: Form
     itemsize: int
@@ -35,24 +47,18 @@ class Move(NamedTuple):
         item = Element("uint", 8 * self.itemsize)
         lanes = max(2, target.vector_bytes // self.itemsize)
         forms: dict[Form, Callable[[], _Source]] = {
-            "strided": lambda: _strided(item),
+            "strided": lambda: _item_by_item(item, _by_stride, _by_stride),
+            "gather": lambda: _item_by_item(item, _by_table, _by_stride),
+            "scatter": lambda: _item_by_item(item, _by_stride, _by_table),
             "step": lambda: _stepped(Vector(item, lanes), self.step),
             "transpose": lambda: _transposed(Vector(item, block_side(self.itemsize))),
             "spread": lambda: _spread(item, target.vector_bytes),
             "repeat": lambda: _repeated(Vector(uint8, target.vector_bytes)),
-            "where": lambda: _masked(Vector(item, lanes)),
-            "where_strided": lambda: _masked(Vector(item, 1)),
+            "where": lambda: _masked(Vector(item, lanes), _by_stride),
+            "where_strided": lambda: _masked(Vector(item, 1), _by_stride),
+            "where_scatter": lambda: _masked(Vector(item, 1), _by_table),
         }
         return forms[self.form]()
-
-
-def moves_of(itemsize: int) -> list[Move]:
-    """All but `repeat`, which is the same for every size."""
-    plain = (form for form in get_args(Form) if form not in ("step", "repeat"))
-    return [
-        *(Move(form, itemsize) for form in plain),
-        *(Move("step", itemsize, step) for step in STEPS),
-    ]
 
 
 def block_side(itemsize: int) -> int:
@@ -60,7 +66,15 @@ def block_side(itemsize: int) -> int:
     return min(8, 32 // itemsize)
 
 
-def _strided(item: Element) -> _Source:
+def _by_stride(stride: int, col: int) -> int:
+    return col * stride
+
+
+def _by_table(table: int, col: int) -> Any:
+    return span_at(int, table, col + 1)[col]
+
+
+def _item_by_item(item: Element, read_at: Any, write_at: Any) -> _Source:
     one = Vector(item, 1)
 
     def kernel(address: int) -> int:
@@ -72,8 +86,10 @@ def _strided(item: Element) -> _Source:
             if cols & 1:
                 store(write, load(one, read))
             for col in range(cols & 1, cols, 2):
-                store(write + col * write_stride, load(one, read + col * read_stride))
-                store(write + (col + 1) * write_stride, load(one, read + (col + 1) * read_stride))
+                first = load(one, read + read_at(read_stride, col))
+                second = load(one, read + read_at(read_stride, col + 1))
+                store(write + write_at(write_stride, col), first)
+                store(write + write_at(write_stride, col + 1), second)
         return 0
 
     return kernel
@@ -106,7 +122,8 @@ def _stepped(vector: Vector, step: int) -> _Source:
 
 def _transposed(vector: Vector) -> _Source:
     """For a source that is contiguous down its columns. The last block overlaps the one before."""
-    side, size, item_by_item = vector.length, vector.element.bits // 8, _strided(vector.element)
+    side, size = vector.length, vector.element.bits // 8
+    item_by_item = _item_by_item(vector.element, _by_stride, _by_stride)
 
     def read(start: int, stride: int, line: int) -> Lanes:
         return load(vector, start + line * stride)
@@ -205,7 +222,7 @@ def _repeated(vector: Vector) -> _Source:
     return kernel
 
 
-def _masked(vector: Vector) -> _Source:
+def _masked(vector: Vector, write_at: Any) -> _Source:
     """Writes only where the mask is set. With more than one lane, every view is contiguous."""
     lanes, flags = vector.length, Vector(uint8, vector.length)
 
@@ -219,9 +236,10 @@ def _masked(vector: Vector) -> _Source:
             (read, read_stride), (mask, mask_stride) = at(views[0], row), at(views[1], row)
             write, write_stride = at(views[2], row)
             for col in range(0, cols, lanes):
-                items = load(vector, read + col * read_stride, cols - col)
                 wanted = load(flags, mask + col * mask_stride, cols - col) != 0
-                store_where(write + col * write_stride, items, wanted)
+                if any_lane(wanted):
+                    items = load(vector, read + col * read_stride, cols - col)
+                    store_where(write + write_at(write_stride, col), items, wanted)
         return 0
 
     return kernel

@@ -1,6 +1,6 @@
 """The one argument of every kernel, and what the registry needs to know of a kernel.
 
-A kernel is the C function `int64 kernel(Tile *)`. It returns nonzero to refuse the data.
+A kernel is the C function `int64 kernel(Tile *)`. It returns 0, or one of the two verdicts below.
 """
 
 from collections.abc import Callable
@@ -8,6 +8,10 @@ from typing import NamedTuple, Protocol
 
 from .._language.records import Record
 from .._language.target import Target
+
+REFUSED = 1
+FINAL = 2
+"""No later element can change any of the tile's results."""
 
 
 class View(Record):
@@ -21,6 +25,7 @@ class View(Record):
 class Tile(Record):
     rows: int  # at least one, as is `cols`
     cols: int
+    is_first: int  # of the tiles that go into a reducer's state, which is yet to be set
     views: list[View]  # inputs, then outputs
 
 

@@ -1,6 +1,6 @@
 """The subset of Python that kernels are written in.
 
-Only declarations live here, so that rules and kernels import without Numba; `_compiler` gives each
+Only declarations live here, so that rules and kernels import without Numba; `_codegen` gives each
 its machine code. Compiled code has these values:
 
 - lanes: a vector of one element type. Operators work lane by lane, keep that type and wrap.

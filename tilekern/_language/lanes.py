@@ -62,6 +62,14 @@ def saturating_subtract(a: Lanes, b: Lanes) -> Lanes:
     """The integer difference, clamped to the lanes' range."""
 
 
+def opaque(value: Lanes) -> Lanes:
+    """The same floats, of whose origin the optimizer knows nothing. For where it would do harm."""
+
+
+def leading_zeros(value: Lanes) -> Lanes:
+    """How many high bits are zero."""
+
+
 def trailing_zeros(value: Lanes) -> Lanes:
     """How many low bits are zero. For 0 it is undefined."""
 
@@ -106,12 +114,28 @@ def interleave(even: Lanes, odd: Lanes) -> Lanes:
     """The reverse of `deinterleave`."""
 
 
+def halves(value: Lanes) -> Any:
+    """The first half of the lanes and the second."""
+
+
+def joined(first: Lanes, second: Lanes) -> Lanes:
+    """The reverse of `halves`."""
+
+
 def transpose(rows: tuple[Lanes, ...]) -> Any:
     """The columns of a square block whose side is a power of two."""
 
 
 def each(functions: tuple[Callable[..., Any], ...], *args: Any) -> Any:
     """Call every function, giving a tuple. Tuples among `args` are dealt out; the rest is shared."""
+
+
+def mapped(function: Callable[..., Any], *args: Any) -> Any:
+    """Like `each`, with one function for as many items as the tuples have."""
+
+
+def bundle(*values: Any) -> Any:
+    """A tuple of them."""
 
 
 class Composition:
@@ -121,7 +145,7 @@ class Composition:
     """
 
     class Literal(NamedTuple):
-        value: float
+        value: Any
 
     def __init__(self, calls: Sequence[tuple[Any, ...]]) -> None:
         self.calls = calls

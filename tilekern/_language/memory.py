@@ -17,6 +17,18 @@ def store_where(address: int, value: Lanes, mask: Lanes) -> None:
     """Write only the lanes that are set in `mask`."""
 
 
+def store_all(address: int, values: tuple[Lanes, ...]) -> None:
+    """Write lanes one after another, into `size_of(values)` bytes."""
+
+
+def load_all(examples: tuple[Lanes, ...], address: int) -> Any:
+    """Read what `store_all` wrote, given values of the same types."""
+
+
+def size_of(values: tuple[Lanes, ...]) -> Any:
+    """Their bytes."""
+
+
 def on_stack(item: type, count: int) -> Any:
     """An uninitialized span of a constant number of records or words, aligned to a cache line."""
 
@@ -59,6 +71,14 @@ def atomic_replace(address: int, old: int, new: int) -> Any:
 
 def pause() -> None:
     """Tell the core that this loop is waiting for another."""
+
+
+def float_mode() -> Any:
+    """This thread's rounding, flushing and trapping of floats. IEEE 754's default is 0."""
+
+
+def set_float_mode(mode: int) -> None:
+    """Arithmetic that it is meant for must be behind a `call`."""
 
 
 def call(address: int, *words: int) -> Any:

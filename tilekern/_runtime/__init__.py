@@ -1,1 +1,1 @@
-"""Runs plans: the compiled entry, the tile walker and the thread pool."""
+"""Where kernels come from, and the threads and the entry that run them."""

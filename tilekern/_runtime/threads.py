@@ -3,36 +3,51 @@
 import ctypes
 import operator
 import os
-import threading
-from collections.abc import Callable
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
-from .._language.records import WORD, fields_of
-from .._registry.kernels import address_of
+from .._language.records import WORD, words_in
+from .compiled.pool import Worker, launch, serve
+from .compiled.records import Pool, routine
+from .compiled.walker import SHARE_BYTES
 from .cores import usable_cores
-from .pool import Pool, Worker, serve
-from .program import routine
-from .walker import SHARE_BYTES
+from .platform import around_fork, field, python_api
+from .registry import address_of
+from .shelter import sheltered
 
 MAX_THREADS = 1024
 _FAILED_TO_START = ctypes.c_ulong(-1).value
 
-_count: int | None = None
+_zeroed = python_api("PyMem_RawCalloc", ctypes.c_size_t, ctypes.c_size_t, ctypes.c_size_t)
+_new_lock = python_api("PyThread_allocate_lock", ctypes.c_size_t)
+_acquire = python_api("PyThread_acquire_lock", ctypes.c_int, ctypes.c_size_t, ctypes.c_int)
+_start = python_api("PyThread_start_new_thread", ctypes.c_ulong, ctypes.c_size_t, ctypes.c_size_t)
+
+
+def _new_record() -> int:
+    """Zeroed memory on cache lines of its own. It is never freed, since workers never end."""
+    address = _zeroed(2, SHARE_BYTES)
+    if not address:
+        raise MemoryError
+    return int(address + -address % SHARE_BYTES)
+
+
+POOL = _new_record()
+_count, _provided = field(Pool, POOL, "threads"), field(Pool, POOL, "provided")
+_provided.value = 1
+_workers: list[int] = []  # bare threads, which Python knows nothing of
 
 
 def get_count() -> int:
-    global _count
-    if _count is None:
-        _count = min(_from_environment() or usable_cores(), MAX_THREADS)
-    return _count
+    if not _count.value:
+        _count.value = min(_from_environment() or usable_cores(), MAX_THREADS)
+    return _count.value
 
 
 def set_count(n: SupportsIndex) -> None:
-    global _count
     count = operator.index(n)
     if not 1 <= count <= MAX_THREADS:
         raise ValueError(f"set_num_threads: the count must be from 1 to {MAX_THREADS}, not {count}")
-    _count = count
+    _count.value = count
 
 
 def _from_environment() -> int | None:
@@ -45,53 +60,35 @@ def _from_environment() -> int | None:
     return int(text) if text.isdecimal() else None
 
 
-def _python_api(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
-    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
+def provide(threads: int) -> None:
+    """Start workers for a job of so many threads. It gets done with fewer too."""
+    sheltered(lambda: _provide(threads))
 
 
-_zeroed = _python_api("PyMem_RawCalloc", ctypes.c_size_t, ctypes.c_size_t, ctypes.c_size_t)
-_new_lock = _python_api("PyThread_allocate_lock", ctypes.c_size_t)
-_acquire = _python_api("PyThread_acquire_lock", ctypes.c_int, ctypes.c_size_t, ctypes.c_int)
-_start = _python_api("PyThread_start_new_thread", ctypes.c_ulong, ctypes.c_size_t, ctypes.c_size_t)
+def _provide(threads: int) -> None:
+    field(Pool, POOL, "launch").value = address_of(routine(launch))
+    while len(_workers) + 1 < threads and (worker := _start_worker()):
+        before = field(Worker, _workers[-1], "next") if _workers else field(Pool, POOL, "next")
+        before.value = worker
+        _workers.append(worker)
+    _provided.value = max(threads, _provided.value)
 
 
-def _new_record() -> int:
-    """Zeroed memory on cache lines of its own. It is never freed, since workers never end."""
-    address = _zeroed(2, SHARE_BYTES)
-    if not address:
-        raise MemoryError
-    return int(address + -address % SHARE_BYTES)
+def _start_worker() -> int:
+    worker = _new_record()
+    for name in ("wake_lock", "done_lock"):
+        lock = field(Worker, worker, name).value = _new_lock()
+        if not lock:
+            return 0
+        _acquire(lock, 0)
+    return 0 if _start(address_of(routine(serve)), worker) == _FAILED_TO_START else worker
 
 
-def _write(record: type, address: int, field: str, value: int) -> None:
-    ctypes.c_int64.from_address(address + WORD * fields_of(record)[field].offset).value = value
+def _start_over_in_child() -> None:
+    count, launcher = _count.value, field(Pool, POOL, "launch").value
+    ctypes.memset(POOL, 0, WORD * words_in(Pool))
+    _count.value, _provided.value, field(Pool, POOL, "launch").value = count, 1, launcher
+    _workers.clear()
 
 
-class Workers:
-    """The threads of one process: bare ones, which Python knows nothing of."""
-
-    def __init__(self) -> None:
-        self.address = _new_record()
-        self._last: tuple[type, int] = Pool, self.address
-        self._started = 0
-        self._lock = threading.RLock()
-
-    def provide(self, count: int) -> None:
-        """Start workers until there are `count`. Jobs get done with fewer too."""
-        if self._started >= count:
-            return
-        life = address_of(routine(serve))
-        with self._lock:
-            while self._started < count:
-                worker = _new_record()
-                for field in ("wake_lock", "done_lock"):
-                    lock = _new_lock()
-                    if not lock:
-                        return
-                    _acquire(lock, 0)
-                    _write(Worker, worker, field, lock)
-                if _start(life, worker) == _FAILED_TO_START:
-                    return
-                _write(*self._last, "next", worker)
-                self._last = Worker, worker
-                self._started += 1
+around_fork(after_in_child=_start_over_in_child)

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._api.declare import binary, binary_with_precision
-from .._dtypes.codecs import codec
-from .._dtypes.table import COMPLEX, FLOATS, INTEGERS, REALS, SIGNED, SINGLE_FLOATS
-from .._kernels.rules import Loop, refusing
+from .._frontend.declare import binary, binary_with_precision
+from .._ir.dtypes.codecs import codec
+from .._ir.dtypes.table import COMPLEX, FLOATS, INTEGERS, REALS, SINGLE_FLOATS
+from .._ir.promotion import result_like
+from .._ir.rules import Loop
+from .._kernels.math import complex as complex_math
+from .._kernels.math import powers
 from .._language.elements import Lanes
 from .._language.lanes import saturating_add, saturating_subtract
 from .._language.target import Target
-from .._math import complex as complex_math
-from .._math import powers
-from .._planning.ops import Refusal
 
 
 @binary(REALS, {COMPLEX: complex_math.sum_of})
@@ -66,11 +66,7 @@ def divide(a: Lanes, b: Lanes) -> Lanes:
     },
     fast={SINGLE_FLOATS: powers.fast_single_power},
     cost=64,
-    refusal=Refusal(
-        (1,),
-        refusing("is_negative", SIGNED, lambda exponent: exponent < 0),
-        "Integers to negative integer powers are not allowed; pass dtype=float",
-    ),
+    not_negative=(1, "Integers to negative integer powers are not allowed; pass dtype=float"),
 )
 def power(a: Lanes, b: Lanes) -> Lanes:
     """`x1 ** x2`, with C99's special values. Integers wrap, and refuse a negative exponent.
@@ -90,7 +86,7 @@ def _clamped(combine: Callable[..., Lanes], loop: Loop, target: Target) -> Calla
     return lambda a, b: encode(min(max(combine(first(a), second(b)), low), high))
 
 
-@binary(INTEGERS, result_like=np.add)
+@binary(INTEGERS, promote=result_like(np.add))
 def add_saturate(loop: Loop, target: Target) -> Callable[..., Lanes]:
     """`x1 + x2` of integers, clamped to the dtype's range.
 
@@ -100,7 +96,7 @@ def add_saturate(loop: Loop, target: Target) -> Callable[..., Lanes]:
     return _clamped(saturating_add, loop, target)
 
 
-@binary(INTEGERS, result_like=np.add)
+@binary(INTEGERS, promote=result_like(np.add))
 def subtract_saturate(loop: Loop, target: Target) -> Callable[..., Lanes]:
     """`x1 - x2` of integers, clamped to the dtype's range.
 

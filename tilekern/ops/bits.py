@@ -1,7 +1,7 @@
 """Bitwise logic and shifts."""
 
-from .._api.declare import binary
-from .._dtypes.table import BOOLS, INTEGERS
+from .._frontend.declare import binary, unary
+from .._ir.dtypes.table import BOOLS, INTEGERS
 from .._language.elements import Lanes
 from .._language.lanes import by_width, select, unsigned
 
@@ -34,6 +34,16 @@ def bitwise_xor(a: Lanes, b: Lanes) -> Lanes:
     array([6, 0])
     """
     return a ^ b
+
+
+@unary(BOOLS | INTEGERS)
+def invert(a: Lanes) -> Lanes:
+    """`~x`. On bool it is "not".
+
+    >>> tk.invert(np.uint8([0, 12]))
+    array([255, 243], dtype=uint8)
+    """
+    return ~a
 
 
 def _is_within_width(count: Lanes) -> Lanes:

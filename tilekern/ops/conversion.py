@@ -1,11 +1,27 @@
 """From one dtype to another."""
 
-from .._api.declare import conversion
-from .._kernels.rules import CAST, SATURATING_CAST, Rules
+from collections.abc import Callable, Sequence
+
+from .._frontend import signatures
+from .._frontend.declare import inputs, public
+from .._frontend.options import OUT, TARGET_DTYPE, flag
+from .._ir.building import Builder, Value, own_dtype
+from .._ir.dtypes.table import row_for
+from .._ir.ops import Expansion, Options
+from .._ir.promotion import check_out
+from .._ir.rules import SATURATING_CAST, Loop
+
+_conversion: Callable[[Expansion], signatures.Conversion] = public(
+    (*inputs("x"), TARGET_DTYPE, OUT, flag("saturate")),
+    2,
+    3,
+    settings=({"saturate": False}, {"saturate": True}),
+    keeps_byte_order=True,
+)
 
 
-@conversion
-def astype(saturate: bool) -> Rules:
+@_conversion
+def astype(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """`x` in another dtype, as NumPy casts but always rounded once.
 
     To a float it rounds to nearest even (float8_e8m0fnu's ties go up). A float to an integer
@@ -18,4 +34,11 @@ def astype(saturate: bool) -> Rules:
     >>> tk.astype([-3.7, 300.0, np.nan], np.uint8, saturate=True)
     array([  0, 255,   0], dtype=uint8)
     """
-    return SATURATING_CAST if saturate else CAST
+    (x,), wanted = args, options.get("dtype")
+    source = graph.held_as(x.ref) if x.ref else own_dtype("astype", x)
+    to = source if wanted is None else row_for("astype", wanted)
+    check_out("astype", to, options["out"][0], "same_kind")
+    x = graph.read(x, source)
+    if options["saturate"]:
+        return graph.apply(SATURATING_CAST, Loop((source,), (to,)), [x])
+    return [graph.read(x, to)]

@@ -1,10 +1,8 @@
 """Whole quotients, remainders and divisors. An integer divided by zero gives 0."""
 
-from .._api.declare import binary, binary_with_precision
-from .._dtypes.table import FLOATS, INTEGERS
-from .._language.elements import Lanes
-from .._language.lanes import like, select, unsigned
-from .._math.division import (
+from .._frontend.declare import binary, binary_with_precision
+from .._ir.dtypes.table import FLOATS, INTEGERS
+from .._kernels.math.division import (
     common_divisor,
     fast_truncated_remainder,
     floored,
@@ -13,6 +11,8 @@ from .._math.division import (
     integer_remainder,
     truncated_remainder,
 )
+from .._language.elements import Lanes
+from .._language.lanes import like, select, unsigned
 
 
 @binary(FLOATS, {INTEGERS: integer_quotient}, cost=8)

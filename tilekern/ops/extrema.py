@@ -1,12 +1,12 @@
 """The larger or the smaller of two."""
 
-from .._api.declare import binary
-from .._dtypes.table import REALS
+from .._frontend.declare import binary
+from .._ir.dtypes.table import REALS
 from .._language.elements import Lanes
 from .._language.lanes import select
 
 
-@binary(REALS)
+@binary(REALS, picks=True)
 def maximum(a: Lanes, b: Lanes) -> Lanes:
     """The larger of `x1` and `x2`, or NaN if either is.
 
@@ -16,7 +16,7 @@ def maximum(a: Lanes, b: Lanes) -> Lanes:
     return select(a != a, a, max(a, b))
 
 
-@binary(REALS)
+@binary(REALS, picks=True)
 def minimum(a: Lanes, b: Lanes) -> Lanes:
     """The smaller of `x1` and `x2`, or NaN if either is.
 
@@ -26,7 +26,7 @@ def minimum(a: Lanes, b: Lanes) -> Lanes:
     return select(a != a, a, min(a, b))
 
 
-@binary(REALS)
+@binary(REALS, picks=True)
 def fmax(a: Lanes, b: Lanes) -> Lanes:
     """The larger of `x1` and `x2`, or the one that is not NaN.
 
@@ -36,7 +36,7 @@ def fmax(a: Lanes, b: Lanes) -> Lanes:
     return select(b != b, a, max(a, b))
 
 
-@binary(REALS)
+@binary(REALS, picks=True)
 def fmin(a: Lanes, b: Lanes) -> Lanes:
     """The smaller of `x1` and `x2`, or the one that is not NaN.
 

@@ -4,15 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._api.declare import binary
-from .._dtypes.codecs import codec
-from .._dtypes.table import FLOATS
-from .._kernels.rules import Loop
+from .._frontend.declare import binary
+from .._ir.dtypes.codecs import codec
+from .._ir.dtypes.table import FLOATS
+from .._ir.promotion import result_like
+from .._ir.rules import Loop
+from .._kernels.math.exponential import LOG2_E, exp, exp2, log1p_of_fraction
+from .._kernels.math.trigonometry import angle, length
 from .._language.elements import Lanes
 from .._language.lanes import fma, like, select
 from .._language.target import Target
-from .._math.exponential import LOG2_E, exp, exp2, log1p_of_fraction
-from .._math.trigonometry import angle, length
 
 
 @binary(FLOATS)
@@ -30,7 +31,7 @@ def copysign(loop: Loop, target: Target) -> Callable[..., Lanes]:
     return lambda a, b: a & size | b & sign
 
 
-@binary(FLOATS)
+@binary(FLOATS, needs_format=True)
 def nextafter(loop: Loop, target: Target) -> Callable[..., Lanes]:
     """The neighbour of `x1` in the direction of `x2`, or `x2` if they are equal.
 
@@ -105,7 +106,7 @@ def logaddexp2(a: Lanes, b: Lanes) -> Lanes:
     return fma(log1p_of_fraction(exp2(-_gap(a, b))), LOG2_E, max(a, b))
 
 
-@binary(FLOATS, cost=24, result_like=np.hypot)
+@binary(FLOATS, cost=24, promote=result_like(np.hypot), names=None)
 def exp_diff(a: Lanes, b: Lanes) -> Lanes:
     """`exp(a - b)`, the step of a softmax, in the dtype of `hypot(a, b)`.
 
@@ -115,7 +116,7 @@ def exp_diff(a: Lanes, b: Lanes) -> Lanes:
     return exp(a - b)
 
 
-@binary(FLOATS, result_like=np.hypot)
+@binary(FLOATS, promote=result_like(np.hypot), names=None)
 def leaky_relu(x: Lanes, slope: Lanes) -> Lanes:
     """`x*slope` where `x` is negative and `x` elsewhere, in the dtype of `hypot(x, slope)`.
 

@@ -1,13 +1,20 @@
 """Products and sums with one rounding."""
 
-from .._api.declare import scaled, ternary
-from .._dtypes.table import COMPLEX, REALS
+from .._frontend.declare import ternary
+from .._ir.dtypes.table import COMPLEX, REALS
+from .._ir.promotion import product_sum, scaled_sum
+from .._kernels.math.complex import product_plus
 from .._language.elements import Lanes
 from .._language.lanes import fma as fused_multiply_add
-from .._math.complex import product_plus
 
 
-@scaled(REALS, {COMPLEX: product_plus})
+@ternary(
+    REALS,
+    {COMPLEX: product_plus},
+    promote=scaled_sum,
+    scalars=(0,),
+    constant_sets=((), (0,), (0, 1)),
+)
 def axpy(alpha: Lanes, x: Lanes, y: Lanes) -> Lanes:
     """`alpha*x + y` as one fused multiply-add, in the dtype of `add(x, y)`.
 
@@ -21,7 +28,9 @@ def axpy(alpha: Lanes, x: Lanes, y: Lanes) -> Lanes:
     return fused_multiply_add(alpha, x, y)
 
 
-@ternary(REALS, {COMPLEX: product_plus})
+@ternary(
+    REALS, {COMPLEX: product_plus}, promote=product_sum, constant_sets=((), (0,), (1,), (1, 2))
+)
 def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """`a*b + c` as one fused multiply-add, in the dtype of `add(multiply(a, b), c)`.
 

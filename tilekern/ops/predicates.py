@@ -3,13 +3,13 @@
 import operator
 from collections.abc import Callable
 
-from .._api.declare import ByGroup, binary
-from .._dtypes.table import COMPLEX, LONG_INTEGERS, REALS
-from .._kernels.rules import Loop, OnBits
+from .._frontend.declare import ByGroup, binary, unary
+from .._ir.dtypes.table import COMPLEX, LONG_INTEGERS, REALS
+from .._ir.rules import Loop, OnBits
+from .._kernels.math.complex import are_equal
 from .._language.elements import Lanes, uint8
 from .._language.lanes import bitcast, select, signed
 from .._language.target import Target
-from .._math.complex import are_equal
 
 
 def _across_signs(compare: Callable[..., Lanes]) -> ByGroup:
@@ -26,7 +26,7 @@ def _across_signs(compare: Callable[..., Lanes]) -> ByGroup:
     return {LONG_INTEGERS: OnBits(make)}
 
 
-@binary(REALS, {**_across_signs(operator.eq), COMPLEX: are_equal}, compares=True)
+@binary(REALS, {**_across_signs(operator.eq), COMPLEX: are_equal}, compare=operator.eq)
 def equal(a: Lanes, b: Lanes) -> Lanes:
     """`x1 == x2`.
 
@@ -37,7 +37,9 @@ def equal(a: Lanes, b: Lanes) -> Lanes:
 
 
 @binary(
-    REALS, {**_across_signs(operator.ne), COMPLEX: lambda a, b: ~are_equal(a, b)}, compares=True
+    REALS,
+    {**_across_signs(operator.ne), COMPLEX: lambda a, b: ~are_equal(a, b)},
+    compare=operator.ne,
 )
 def not_equal(a: Lanes, b: Lanes) -> Lanes:
     """`x1 != x2`.
@@ -48,7 +50,7 @@ def not_equal(a: Lanes, b: Lanes) -> Lanes:
     return a != b
 
 
-@binary(REALS, _across_signs(operator.lt), compares=True)
+@binary(REALS, _across_signs(operator.lt), compare=operator.lt)
 def less(a: Lanes, b: Lanes) -> Lanes:
     """`x1 < x2`.
 
@@ -58,7 +60,7 @@ def less(a: Lanes, b: Lanes) -> Lanes:
     return a < b
 
 
-@binary(REALS, _across_signs(operator.le), compares=True)
+@binary(REALS, _across_signs(operator.le), compare=operator.le)
 def less_equal(a: Lanes, b: Lanes) -> Lanes:
     """`x1 <= x2`.
 
@@ -68,7 +70,7 @@ def less_equal(a: Lanes, b: Lanes) -> Lanes:
     return a <= b
 
 
-@binary(REALS, _across_signs(operator.gt), compares=True)
+@binary(REALS, _across_signs(operator.gt), compare=operator.gt)
 def greater(a: Lanes, b: Lanes) -> Lanes:
     """`x1 > x2`.
 
@@ -78,7 +80,7 @@ def greater(a: Lanes, b: Lanes) -> Lanes:
     return a > b
 
 
-@binary(REALS, _across_signs(operator.ge), compares=True)
+@binary(REALS, _across_signs(operator.ge), compare=operator.ge)
 def greater_equal(a: Lanes, b: Lanes) -> Lanes:
     """`x1 >= x2`.
 
@@ -116,3 +118,13 @@ def logical_xor(a: Lanes, b: Lanes) -> Lanes:
     array([False,  True, False])
     """
     return (a != 0) ^ (b != 0)
+
+
+@unary(REALS)
+def logical_not(a: Lanes) -> Lanes:
+    """Whether it is zero.
+
+    >>> tk.logical_not([0.0, 2.0, np.nan])
+    array([ True, False, False])
+    """
+    return a == 0

@@ -1,1 +1,0 @@
-"""The public functions: what is made from a declaration, and those that inspect and control."""

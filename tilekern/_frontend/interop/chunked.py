@@ -1,0 +1,81 @@
+"""Dask arrays, lazily and chunk by chunk. Dask has a thread on each core, so a task starts none."""
+
+import functools
+import math
+import sys
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from ..call import Call, as_tuple
+from ..errors import broadcast
+from ..operands import as_argument
+from . import chunked_reductions
+from .chunks import checked, member, packed
+
+
+def perform(call: Call) -> Any:
+    name = call.op.name
+    if any(out is not None for out in call.outs):
+        raise TypeError(
+            f"{name}: with a Dask array the result is lazy, so there is no out; use its store()"
+        )
+    if call.function._geometry:
+        raise ValueError(f"{name}: a specialized function takes no Dask array; call tk.{name}")
+    if call.mask is not None:
+        raise ValueError(f"{name}: where= needs an out, which a lazy result cannot have")
+    call = call.with_operands(functools.partial(_plain, name))
+    return chunked_reductions.perform(call) if call.op.reduces else _elementwise(call)
+
+
+def _plain(op: str, value: Any) -> Any:
+    if isinstance(value, da.Array):
+        as_argument(op, value._meta)  # refuses masked, sparse and GPU chunks
+        return value
+    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+        from .tensors import as_numpy
+
+        return as_numpy(op, value).copy()  # it may be resized before the result is computed
+    return as_argument(op, value)
+
+
+def _elementwise(call: Call) -> Any:
+    inputs, name = call.inputs, call.op.name
+    if not any(math.isnan(extent) for each in inputs for extent in np.shape(each)):
+        broadcast(name, [np.shape(each) for each in inputs])
+    rank = max(np.ndim(each) for each in inputs)
+    # The same call on no elements gives the dtypes, and raises what the arguments would.
+    metas = [
+        np.empty((0,) * rank, each.dtype) for each in as_tuple(call.with_operands(_sample).run())
+    ]
+
+    axes = tuple(range(rank))
+    indexed: list[Any] = []
+    for each in inputs:
+        is_array = isinstance(each, da.Array) or np.ndim(each)
+        indexed += [da.asarray(each), axes[rank - each.ndim :]] if is_array else [each, None]
+    declared = [each.dtype.name if isinstance(each, da.Array) else None for each in inputs]
+    task = functools.partial(_on_chunks, call.function, call.options, declared)
+    whole = da.blockwise(task, axes, *indexed, meta=metas[0], token=name)
+    if len(metas) == 1:
+        return whole
+    return tuple(
+        whole.map_blocks(member, n, meta.dtype.name, meta=meta) for n, meta in enumerate(metas)
+    )
+
+
+def _sample(value: Any) -> Any:
+    if isinstance(value, da.Array):
+        return np.zeros((0,) * bool(value.ndim), value.dtype)
+    return np.zeros(0, value.dtype) if np.ndim(value) else value
+
+
+def _on_chunks(
+    function: Any, options: dict[str, Any], declared: list[str | None], *chunks: Any
+) -> Any:
+    op = function._op
+    pairs = zip(chunks, declared, strict=True)
+    inputs = tuple(checked(op.name, chunk, dtype) if dtype else chunk for chunk, dtype in pairs)
+    result = Call(function._variant(is_serial=True), inputs, (None,) * op.results, True, options).run()
+    return packed(*result) if type(result) is tuple else np.asarray(result)

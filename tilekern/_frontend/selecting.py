@@ -1,0 +1,75 @@
+"""Which calls a trimmed wheel admits, and so too a full installation under TILEKERN_MANIFEST."""
+
+import functools
+import os
+
+from .._ir.catalog import by_any_name
+from .._ir.graph import Graph
+from .._ir.ops import FusedOp, Op
+from .._runtime import prebuilt
+from .._ship.selection import Selection, VariantNotBuiltError
+from . import import_paths
+from .call import Call
+
+
+@functools.cache
+def current() -> Selection | None:
+    """None where everything exists. A wheel has its own selection, whatever the environment says."""
+    if built := prebuilt.build():
+        return Selection({op: frozenset(names) for op, names in built.selection.items()})
+    if paths := [
+        each for each in os.environ.get("TILEKERN_MANIFEST", "").split(os.pathsep) if each
+    ]:
+        from .._ship.manifests.reading import read_manifests
+
+        return read_manifests(paths, by_any_name())[0]
+    return None
+
+
+def dtypes_of(call: Call, graph: Graph) -> set[str]:
+    from .._ship.coverage import dtypes_to_list
+
+    return {each.name for each in dtypes_to_list(call.op, call.types, call.settings, graph)}
+
+
+def admit(call: Call, graph: Graph) -> None:
+    selection = current()
+    if selection is None:
+        return
+    names, dtypes = _names_in(selection, call.op), dtypes_of(call, graph)
+    if not any(all(selection.has(name, dtype) for dtype in dtypes) for name in names):
+        raise VariantNotBuiltError(_complaint(selection, call.op, names, dtypes))
+
+
+def _names_in(selection: Selection, op: Op) -> list[str]:
+    if not isinstance(op, FusedOp):
+        return [op.name]
+    if built := prebuilt.build():
+        return [path for path, digest in built.digests.items() if digest == op.digest]
+    return [path for path in selection.import_paths if import_paths.stands_for(_found(path), op)]
+
+
+def _found(path: str) -> object:
+    try:
+        return import_paths.imported(path)
+    except (ImportError, AttributeError):  # also while its module is still being imported
+        return None
+
+
+def _complaint(selection: Selection, op: Op, names: list[str], dtypes: set[str]) -> str:
+    from .._ship.manifests.toml_format import line
+
+    name = names[0] if names else import_paths.path_of(op) if isinstance(op, FusedOp) else None
+    if name is None:
+        return (
+            f"{op.name} is not built for {', '.join(sorted(dtypes))}: "
+            + import_paths.NO_PATH.format(name=op.name)
+        )
+    if name in selection and not names:
+        return f"{name}: its code or its captured values have changed since the build; build again"
+    has = selection.get(name, frozenset())
+    where = "this trimmed tilekern" if prebuilt.build() else "the selection of TILEKERN_MANIFEST"
+    return (
+        f"{op.name} is not built for {', '.join(sorted(dtypes - has))} in {where}; put this line under "
+        f"[{'fused' if isinstance(op, FusedOp) else 'ops'}] in the manifest: {line(name, has | dtypes)}"
+    )

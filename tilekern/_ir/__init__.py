@@ -1,0 +1,1 @@
+"""What is computed: dtypes, ops, their promotion, and the graph that every call becomes."""

@@ -1,0 +1,108 @@
+"""The one model of an op: parameters, and how a call of it adds to a graph."""
+
+import enum
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .building import Builder, Value
+from .dtypes.table import DType
+from .graph import Graph, Input
+
+Options: TypeAlias = Mapping[str, Any]
+"""By name, each already checked. "out" has the dtype of each `out`, or None. For "careful" see `Redo`."""
+Expansion: TypeAlias = Callable[[Builder, Sequence[Value], Options], Sequence[Value]]
+
+REQUIRED: Any = object()
+
+
+class Role(enum.Enum):
+    INPUT = enum.auto()
+    OUT = enum.auto()
+    WHERE = enum.auto()  # of an elementwise op: which elements of `out` are written
+    AXIS = enum.auto()
+    OPTION = enum.auto()
+
+
+class Parameter(NamedTuple):
+    name: str
+    role: Role = Role.INPUT
+    default: Any = REQUIRED
+    check: Callable[[str, Any], Any] | None = (
+        None  # from an option as it is given to its plain form
+    )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Op:
+    name: str
+    parameters: tuple[Parameter, ...]
+    positional_only: int  # how many of them
+    positional: int  # how many may be given by position
+    expand: Expansion
+    results: int = 1
+    settings: tuple[Options, ...] = ({},)  # the values of its options that take other kernels
+    scalars: tuple[int, ...] = ()  # the inputs that may have no axes
+    optional: tuple[int, ...] = ()  # the inputs that may be None
+    indices: tuple[int, ...] = ()  # the inputs, and after them the results, that are not data
+    compares: bool = False  # it takes a Python integer exactly, even one beyond the dtype
+    keeps_byte_order: bool = False  # that of `dtype`, in a new result
+
+    def named(self, role: Role) -> list[Parameter]:
+        return [each for each in self.parameters if each.role is role]
+
+    @functools.cached_property
+    def inputs(self) -> list[Parameter]:
+        return self.named(Role.INPUT)
+
+    @functools.cached_property
+    def reduces(self) -> bool:
+        return bool(self.named(Role.AXIS))
+
+    @functools.cached_property
+    def defaults(self) -> dict[str, Any]:
+        """Of its options."""
+        given = (each for each in self.named(Role.OPTION) if each.default is not REQUIRED)
+        return {"out": (None,) * self.results, "careful": False} | {each.name: each.default for each in given}
+
+    def __call__(self, graph: Builder, *args: Value, **options: Any) -> Sequence[Value]:
+        return self.expand(graph, args, self.defaults | options)
+
+    def graph_of(self, args: Sequence[Value], options: Options, mask: Value | None = None) -> Graph:
+        builder = Builder(self.name)
+        builder.guards += [mask] if mask else []
+        return builder.finish(self(builder, *args, **options))
+
+    def accepts(self, dtype: DType) -> bool:
+        types = [
+            np.dtype(int) if n in self.indices else dtype.numpy for n in range(len(self.inputs))
+        ]
+        try:
+            self(Builder(self.name), *(Value(t, operand=Input(n)) for n, t in enumerate(types)))
+        except TypeError:
+            return False
+        return True
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FusedOp(Op):
+    """One that a user wrote. A manifest names it by its import path."""
+
+    digest: str  # of all that the function computes
+    source: object = None  # the Python function, in the process that fused it
+    import_path: str | None = None  # in a process that has only unpickled it
+
+    def hoisted(
+        self, are_numbers: tuple[bool, ...]
+    ) -> "tuple[Callable[..., list[Any]], Op] | None":
+        """If it does arithmetic among these inputs alone: a Python function that gives the results of
+        that, and an op that takes them as further inputs.
+        """
+        raise NotImplementedError
+
+    def covering(self, dtypes: set[DType]) -> tuple[list[Graph], Graph]:
+        """Its graphs for the usual calls on these dtypes, and one with the nodes of every call."""
+        raise NotImplementedError

@@ -1,0 +1,46 @@
+"""How fused and specialized functions are pickled: by value, as plain data.
+
+Pickles name this module and its two public functions, so those stay as they are.
+"""
+
+from typing import Any
+
+from ._frontend import import_paths
+from ._frontend.function import FUNCTIONS, Function
+from ._frontend.fusion.expression import Expression, Step
+from ._frontend.fusion.op import ExpressionOp, expression_op
+from ._frontend.geometry import Geometry
+from ._ir.ops import REQUIRED, Parameter
+
+
+def reduced(function: Function) -> tuple[Any, ...]:
+    op = function._op
+    if geometry := function._geometry:
+        general = function._variant() if isinstance(op, ExpressionOp) else FUNCTIONS[op.name]
+        return specialized, (general, tuple(geometry))
+    assert isinstance(op, ExpressionOp)
+    operands = [(each.name, *[each.default] * (each.default is not REQUIRED)) for each in op.inputs]
+    steps, counts = [*map(tuple, op.expression.steps)], (op.positional_only, op.positional - 1)
+    path = import_paths.path_of(op)
+    return fused, (op.name, function.__doc__, operands, counts, steps, op.expression.results, path)
+
+
+def fused(
+    name: str,
+    doc: str | None,
+    operands: list[tuple[Any, ...]],
+    counts: tuple[int, int],
+    steps: list[tuple[Any, ...]],
+    results: tuple[int, ...],
+    path: str | None,
+) -> Function:
+    """An operand is its name and perhaps a default. The counts are of the positional ones."""
+    parameters = [
+        Parameter(own, default=default[0] if default else REQUIRED) for own, *default in operands
+    ]
+    expression = Expression(len(operands), tuple(Step(*each) for each in steps), results)
+    return Function(expression_op(name, expression, parameters, *counts, import_path=path), doc)
+
+
+def specialized(general: Function, geometry: tuple[Any, ...]) -> Function:
+    return general._copy(geometry=Geometry(*geometry))

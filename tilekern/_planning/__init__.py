@@ -1,1 +1,0 @@
-"""From dtypes, shapes and strides to a program. Nothing here reads data or compiles."""

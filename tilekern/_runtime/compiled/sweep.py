@@ -1,0 +1,138 @@
+"""Runs a job's stages over its tiles: scratch memory, the GIL, launches and Ctrl-C."""
+
+from typing import Any
+
+from ..._language.memory import address_of, call, float_mode, on_stack, record_at, set_float_mode, span_at
+from ..platform import C_INT, microseconds
+from . import python
+from .records import ALONG, KEEPS_ROWS, PADDING, RAISED, Job, Stage
+from .tiling import COL_MULTIPLE, LAUNCH_WORK, THREAD_WORK, work_per_claim
+from .walker import SHARE_BYTES, Share
+
+_GIL_WORK = 2 * THREAD_WORK  # repays letting go of it. No call keeps it while it waits for a thread
+_BRIEF_WORK = 1 << 21  # a thread's work of which the handing over is still a noticeable part
+_PROBE_BYTES = 32 << 10  # that are looked at for an early end before any thread is woken
+_STACK_WORDS = 2048
+_APART = 4096  # between threads' blocks, or one's prefetcher takes away the lines of the next
+_SIGNAL_MICROSECONDS = 100_000  # looking for Ctrl-C takes the GIL, which may be a long wait
+_ALL = 2**62
+
+
+def run(job: Job) -> Any:
+    """Returns its status."""
+    plan, size, heap = job.plan, _lay_out_scratch(job), 0
+    job.scratch = address_of(on_stack(int, _STACK_WORDS))
+    if size > 8 * _STACK_WORDS:
+        heap = python.allocate(size + 63)
+        if not heap:
+            python.no_memory()
+            return RAISED
+        job.scratch = (heap + 63) & -64
+    job.shares = job.scratch + size - SHARE_BYTES * job.threads
+    job.status = job.last_look = 0
+    job.thread_state = python.release_gil() if job.work >= _GIL_WORK else 0
+    job.float_mode = float_mode()  # another library may have set flush-to-zero
+    if job.float_mode:
+        set_float_mode(0)
+    for turn in range(not len(plan.rehearsal), 2):
+        _sweep(job, plan.stages if turn else plan.rehearsal)
+    if job.float_mode:
+        set_float_mode(job.float_mode)
+    if job.thread_state:
+        python.take_gil(job.thread_state)
+    if heap:
+        python.free(heap)
+    return job.status
+
+
+def _lay_out_scratch(job: Job) -> Any:
+    plan, rows, cols = job.plan, job.row.tile, job.col.tile
+    results = (rows if job.flags & KEEPS_ROWS else 1) if job.flags & ALONG else cols
+    job.tile_area, job.group_area = (
+        (rows * cols + 63) & -64,
+        (results + COL_MULTIPLE - 1) & -COL_MULTIPLE,
+    )
+    tile_bytes = job.tile_area * plan.tile_bytes + PADDING * plan.tile_buffers
+    job.block_bytes = job.group_area * plan.group_bytes + PADDING * plan.group_buffers
+    own = tile_bytes + job.block_bytes * (not job.is_split)
+    job.thread_bytes = own + _APART * (job.threads > 1 and own > 0)
+    size = job.thread_bytes * job.threads
+    job.group_offset = size if job.is_split else tile_bytes
+    return (
+        size + job.block_bytes * job.groups * job.parts * job.is_split + SHARE_BYTES * job.threads
+    )
+
+
+def _sweep(job: Job, stages: list[Stage]) -> None:
+    job.stages, job.most_cols, job.live_parts = stages, _ALL, job.parts
+    job.first_member, job.stop_member = 0, job.part_members
+    job.is_final = job.is_finishing = 0
+    if job.groups == 1 and not job.is_split:
+        if not job.status:
+            call(job.context.walk, address_of(job), 0, 0, 1)
+        return
+    for number in range(len(stages) if job.is_split else 1):
+        if not job.is_split:
+            _launch(job, job.groups, job.members)
+            return
+        job.stages = span_at(Stage, address_of(stages[number]), 1)
+        _fill_parts(job)
+        job.is_finishing = 1
+        if not job.status:
+            call(job.context.walk, address_of(job), 0, 0, job.groups)
+        job.is_finishing = 0
+
+
+def _fill_parts(job: Job) -> None:
+    """In rounds, so that no task is long."""
+    pool, may_end = (
+        job.context.pool,
+        job.program.can_finish_early & job.is_ordered & (job.groups == 1),
+    )
+    if may_end and job.flags & ALONG and not job.status:
+        job.stop_member, job.most_cols = 1, _PROBE_BYTES // job.plan.widest
+        call(job.context.walk, address_of(job), 0, 0, 1)
+        job.most_cols = _ALL
+    members = max(1, LAUNCH_WORK // job.tile_work)
+    for first in range(0, job.part_members, members):
+        if job.status or (job.is_final and job.live_parts == 1):
+            break
+        job.first_member, job.stop_member = first, min(first + members, job.part_members)
+        _launch(job, job.groups * job.parts, job.stop_member - first)
+    if may_end:
+        pool.finished_early = address_of(job.plan) * job.is_final
+
+
+def _launch(job: Job, tasks: int, members: int) -> None:
+    pool, threads, task_work = job.context.pool, job.threads, members * job.tile_work
+    job.tasks_per_claim = max(1, work_per_claim(job.work, threads) // task_work)
+    at_once = threads * max(1, LAUNCH_WORK // task_work)
+    job.is_brief, job.is_backwards = job.work < threads * _BRIEF_WORK, 0
+    # Consecutive calls mostly share arrays, and a core's cache holds what it did last. So each starts
+    # at the end where the one before it stopped, unless it may well finish near the front.
+    if threads * job.tasks_per_claim < tasks <= at_once and pool.finished_early != address_of(
+        job.plan
+    ):
+        job.is_backwards = pool.went_backwards = pool.went_backwards ^ 1
+    for first in range(0, tasks, at_once):
+        if (first or job.first_member) and job.thread_state and not job.status:
+            _look_for_signals(job)
+        if job.status:
+            break
+        stop = min(first + at_once, tasks)
+        if threads > 1:
+            call(pool.launch, address_of(job), first, stop)
+        else:
+            share = record_at(Share, job.shares)
+            share.start, share.next, share.stop = first, first, stop
+            call(job.context.walk, address_of(job), 0, 0, 0)
+
+
+def _look_for_signals(job: Job) -> None:
+    job.last_look = job.last_look or microseconds()
+    if abs(microseconds() - job.last_look) > _SIGNAL_MICROSECONDS:
+        set_float_mode(job.float_mode)
+        python.take_gil(job.thread_state)
+        job.status, job.last_look = RAISED if python.check_signals() & C_INT else 0, 0
+        python.release_gil()
+        set_float_mode(0)

@@ -1,0 +1,221 @@
+"""All that depends on the operating system, or on how CPython and NumPy lay out their objects.
+
+`check_layouts` compares the latter with real objects before compiled code reads any.
+"""
+
+import ctypes
+import functools
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._language.memory import External, address_of, on_stack, record_at, span_at
+from .._language.records import WORD, Record, fields_of
+
+HEADER = object.__basicsize__  # it ends with the object's type
+C_CONTIGUOUS, F_CONTIGUOUS, WRITEABLE = 1, 2, 0x400
+C_INT = 0xFFFFFFFF  # the bits of a word that a C int has
+_TUPLE_ITEMS, _BYTES_DATA = tuple.__basicsize__, bytes.__basicsize__ - 1
+_NEW_FROM_DESCR, _SCALAR = 94, 60  # places in NumPy's table of C functions, fixed by its ABI
+_BYTE_ORDER = 0xFF0000
+_REALTIME = 0  # the one clock whose number is the same on every system
+_read_clock = External("clock_gettime")
+
+
+class Array(Record):
+    """NumPy 2's PyArrayObject after the header. `ndim` and `flags` are C ints and padding."""
+
+    data: int
+    ndim: int
+    shape: int
+    strides: int
+    base: int
+    dtype: int
+    flags: int
+
+
+class _Descriptor(Record):
+    scalar_type: int
+    characters: int  # the third is the byte order
+
+
+# In the kernel language.
+
+
+def word_at(address: int) -> Any:
+    return span_at(int, address, 1)[0]
+
+
+def type_of(value: int) -> Any:
+    return word_at(value + HEADER - WORD)
+
+
+def items_of(a_tuple: int) -> Any:
+    return span_at(int, a_tuple + _TUPLE_ITEMS, word_at(a_tuple + HEADER))
+
+
+def data_of(a_bytes: int) -> int:
+    return a_bytes + _BYTES_DATA
+
+
+def array_at(value: int) -> Any:
+    return record_at(Array, value + HEADER)
+
+
+def dtype_word(dtype: int) -> Any:
+    """The same for equal dtypes of numbers. No address reaches its top byte."""
+    descriptor = record_at(_Descriptor, dtype + HEADER)
+    return descriptor.scalar_type ^ ((descriptor.characters & _BYTE_ORDER) << 40)
+
+
+def microseconds() -> Any:
+    """Since 1970. The clock may be set, so a difference may be of any size or sign."""
+    now = on_stack(int, 2)
+    _read_clock(_REALTIME, address_of(now))
+    return now[0] * 1_000_000 + now[1] // 1000
+
+
+# In Python.
+
+
+def field(record: type, address: int, name: str) -> ctypes.c_int64:
+    return ctypes.c_int64.from_address(address + WORD * fields_of(record)[name].offset)
+
+
+def words_at(address: int, count: int) -> list[int]:
+    return list((ctypes.c_int64 * count).from_address(address))
+
+
+def _word(address: int) -> int:
+    return ctypes.c_int64.from_address(address).value
+
+
+def _layouts_match() -> bool:
+    x, pair, text = np.ones((2, 6), ">f4")[:, ::2], (None, True), b"12345678"
+    array = {name: field(Array, id(x) + HEADER, name).value for name in fields_of(Array)}
+    numbers: list[Any] = [1.5, 1.5 - 2j, np.float32(1.5), np.complex128(1.5 - 2j)]
+    return (
+        ctypes.sizeof(ctypes.c_void_p) == WORD
+        and sys.byteorder == "little"
+        and (array["data"], array["dtype"]) == (x.ctypes.data, id(x.dtype))
+        and (array["ndim"] & C_INT, array["flags"] & C_INT) == (2, x.flags.num)
+        and (_word(array["shape"] + WORD), _word(array["strides"] + WORD)) == (3, 8)
+        and _word(id(x) + HEADER - WORD) == id(np.ndarray)
+        and _word(id(x.dtype) + HEADER) == id(np.float32)
+        and _word(id(x.dtype) + HEADER + WORD) & _BYTE_ORDER == ord(">") << 16
+        and (_word(id(pair) + HEADER), _word(id(pair) + _TUPLE_ITEMS + WORD)) == (2, id(True))
+        and ctypes.string_at(data_of(id(text)), len(text)) == text
+        and all(map(holds_value_after_header, numbers))
+    )
+
+
+def holds_value_after_header(scalar: Any) -> bool:
+    value = np.asarray(scalar).tobytes()
+    return ctypes.string_at(id(scalar) + HEADER, len(value)) == value
+
+
+def check_layouts() -> None:
+    if not _layouts_match():
+        raise RuntimeError(
+            f"tilekern does not know how this Python ({sys.version.split()[0]}) and this NumPy "
+            f"({np.__version__}) lay out their objects; upgrade tilekern, or use older ones"
+        )
+
+
+def python_api(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
+
+
+def numpy_constructors() -> tuple[int, int]:
+    """The addresses of PyArray_NewFromDescr and PyArray_Scalar."""
+    capsule = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
+    opened = python_api("PyCapsule_GetPointer", ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
+    table = opened(capsule, None)
+    return _word(table + WORD * _NEW_FROM_DESCR), _word(table + WORD * _SCALAR)
+
+
+class _Member(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("type", ctypes.c_int),
+        ("offset", ctypes.c_ssize_t),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+class _Slot(ctypes.Structure):
+    _fields_ = (("slot", ctypes.c_int), ("value", ctypes.c_void_p))
+
+
+class _Specification(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("basicsize", ctypes.c_int),
+        ("itemsize", ctypes.c_int),
+        ("flags", ctypes.c_uint),
+        ("slots", ctypes.c_void_p),
+    )
+
+
+class CallableBase:
+    """The layout of the base that `directly_callable` takes."""
+
+
+CODE_OFFSET = CallableBase.__basicsize__
+CALLEE_OFFSET = CODE_OFFSET + WORD
+_SSIZE_T, _READ_ONLY, _TP_MEMBERS, _HAVE_VECTORCALL = 19, 1, 72, 1 << 11  # of the stable ABI
+
+
+def directly_callable(base: type[CallableBase], name: bytes) -> Any:
+    """A subclass with two more words. Once the first has code, a call goes there and not to `__call__`.
+
+    That is PEP 590's protocol, and saves a Python frame: a third of a small call.
+    """
+    members = (_Member * 2)((b"__vectorcalloffset__", _SSIZE_T, CODE_OFFSET, _READ_ONLY, None))
+    slots = (_Slot * 2)((_TP_MEMBERS, ctypes.addressof(members)))
+    spec = _Specification(name, CALLEE_OFFSET + WORD, 0, _HAVE_VECTORCALL, ctypes.addressof(slots))
+    make = python_api(
+        "PyType_FromSpecWithBases", ctypes.py_object, ctypes.c_void_p, ctypes.py_object
+    )
+    made = make(ctypes.addressof(spec), (base,))
+    made._specification = spec, members  # the type points to their names
+    return made
+
+
+def has_code(function: CallableBase) -> bool:
+    return bool(_word(id(function) + CODE_OFFSET))
+
+
+def set_code(function: CallableBase, code: int, callee: bytes) -> None:
+    ctypes.c_size_t.from_address(id(function) + CALLEE_OFFSET).value = data_of(id(callee))
+    ctypes.c_size_t.from_address(id(function) + CODE_OFFSET).value = code
+
+
+def around_fork(**hooks: Callable[[], object]) -> None:
+    os.register_at_fork(**hooks)
+
+
+def is_writable_by_others(status: os.stat_result) -> bool:
+    """Than this user and root."""
+    return status.st_uid not in (0, os.geteuid()) or bool(status.st_mode & 0o022)
+
+
+@functools.cache
+def _mprotect() -> Any:
+    function = ctypes.CDLL(None, use_errno=True).mprotect
+    function.argtypes = ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int
+    return function
+
+
+def refusal_of_executable_memory() -> str | None:
+    """Why this process cannot make a page executable, if it cannot."""
+    import mmap
+
+    with mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE) as page:
+        address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+        failed = _mprotect()(address, mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_EXEC)
+    return os.strerror(ctypes.get_errno()) if failed else None

@@ -1,0 +1,68 @@
+"""From a kernel's description to the address of its code."""
+
+from .._kernels.tile import Kernel
+from .._language.target import Target
+from . import prebuilt, sources  # noqa: F401  (it notes the files' state at import)
+from .cpu import current_target
+from .shelter import sheltered
+
+_addresses: dict[str, int] = {}
+
+
+def address_of(kernel: Kernel) -> int:
+    return _addresses.get(kernel.name) or sheltered(lambda: _load(kernel))
+
+
+def _load(kernel: Kernel) -> int:
+    name = kernel.name
+    if name not in _addresses and prebuilt.build():
+        _addresses[name] = prebuilt.address_of(_symbol(kernel))
+    elif name not in _addresses:
+        from . import loader
+
+        _addresses[name] = loader.load(object_code(kernel, current_target()), _symbol(kernel))
+    return _addresses[name]
+
+
+def is_ready(kernel: Kernel) -> bool:
+    """Whether it can be had without the compiler."""
+    if prebuilt.build():
+        return prebuilt.has(_symbol(kernel))
+    return kernel.name in _addresses or _is_cached(kernel.name)
+
+
+def is_warmed(name: str) -> bool:
+    """Whether all that an op needs was compiled ahead, so that no call of it should wait for more."""
+    return bool(prebuilt.build()) or _is_cached(f"warmed_{name}")
+
+
+def note_warmed(name: str) -> None:
+    from . import cache
+
+    cache.write(f"warmed_{name}", current_target(), b"")
+
+
+def _is_cached(name: str) -> bool:
+    def look() -> bool:
+        from . import cache
+
+        return cache.read(name, current_target()) is not None
+
+    return sheltered(look)
+
+
+def _symbol(kernel: Kernel) -> str:
+    return f"tilekern_{kernel.name}"
+
+
+def object_code(kernel: Kernel, target: Target) -> bytes:
+    """From the disk cache, or else compiled and put there."""
+    from . import cache
+
+    code = cache.read(kernel.name, target)
+    if code is None:
+        from .._codegen import backend
+
+        code = backend.object_code(kernel.source(target), _symbol(kernel), target)
+        cache.write(kernel.name, target, code)
+    return code

@@ -1,0 +1,166 @@
+"""Picks the kernels that compute a graph's rules on a tile.
+
+A graph is one kernel if that can be had. Where kernels were compiled ahead, a rare mix of dtypes or
+numbers is staged to a common one, or else runs rule by rule. The bits are the same.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
+
+from .._ir.graph import Constant, Graph, Input, Ref, single
+from .._ir.rules import CAST, Rules
+from .._kernels.elementwise import Elementwise
+from .._kernels.tile import Kernel
+from .._runtime.compiled.records import BUFFERS_STALE, EVERY_TILE
+from .layouts import Axes
+from .staging import Steps, View, axes_of, constant_view, events_of
+
+IsReady: TypeAlias = Callable[[Kernel], bool] | None
+"""Whether a kernel of several rules can be had. None if any can."""
+
+_TABLE_COST = 8  # of rules that are as quick as a look-up
+_SKIPPED_COST = 8  # of rules that are worth skipping where a mask is not set
+
+
+class Mapper:
+    def __init__(
+        self,
+        graph: Graph,
+        operands: Mapping[int, View],
+        steps: Steps,
+        known: dict[Ref, View],
+        is_ready: IsReady,
+        *,
+        has_many: bool = False,
+    ) -> None:
+        """`known` has the values that are in memory, and gains those that this puts there."""
+        self._graph, self._operands, self._steps = graph, operands, steps
+        self._known, self._is_ready, self._has_many = known, is_ready, has_many
+        self.mask: View | None = None
+        self.main: Kernel | None = None
+
+    def view(self, ref: Ref) -> View:
+        """Of a value that needs no more kernels of the graph."""
+        if ref not in self._known:
+            action, dtype = self._graph.nodes[ref.node].action, self._graph.dtype_of(ref)
+            if isinstance(action, Constant):
+                return constant_view(action.bits, dtype)
+            assert isinstance(action, Input)
+            self._known[ref] = self._steps.converted(self._operands[action.position], dtype)
+        return self._known[ref]
+
+    def is_given(self, ref: Ref) -> bool:
+        return ref in self._known or isinstance(self._graph.nodes[ref.node].action, Input)
+
+    def compute(self, refs: Sequence[Ref], outs: Mapping[Ref, View]) -> None:
+        """The last kernel may write `outs` itself, and then they are those values' views."""
+        targets = [ref for ref in dict.fromkeys(refs) if self._needs_kernel(ref)]
+        if not targets or self._as_one_kernel(targets, outs):
+            return
+        nodes, is_narrowing = self._graph.nodes, self._is_narrowing
+        inner = [nodes[ref.node].args[0] if is_narrowing(ref) else ref for ref in targets]
+        widened = set(filter(self._is_widening, self._graph.needed_for(inner, self.is_given)))
+        for ref in sorted(widened):
+            self._by_rule(ref, {})
+        if inner := [ref for ref in dict.fromkeys(inner) if self._needs_kernel(ref)]:
+            self._as_one_kernel(inner, outs if inner == targets else {})
+        needed = self._graph.needed_for(targets, self.is_given)
+        for ref in needed:
+            if self._needs_kernel(ref):
+                self._by_rule(ref, outs if ref == needed[-1] else {})
+
+    def check(self, condition: Ref, error: int) -> None:
+        part, given = self._graph.part([condition], self.is_given)
+        views = [self.view(ref) for ref in given]
+        kernel = self._variant(part, views, axes_of(views), refuses=True) if given else None
+        if kernel is None:
+            self.compute([condition], {})
+            views = [self.view(condition)]
+            kernel = Elementwise(self._graph.part([condition], lambda ref: True)[0], (), True)
+        self._steps.add(
+            kernel, self._staged(kernel, views, axes_of(views)), events_of(views), None, error
+        )
+
+    def _needs_kernel(self, ref: Ref) -> bool:
+        return ref not in self._known and isinstance(self._graph.nodes[ref.node].action, Rules)
+
+    def _is_narrowing(self, ref: Ref) -> bool:
+        return self._graph.nodes[ref.node].action is CAST and self._graph.dtype_of(ref).is_narrow
+
+    def _is_widening(self, ref: Ref) -> bool:
+        node = self._graph.nodes[ref.node]
+        if node.action is not CAST or ref in self._known or not self.is_given(node.args[0]):
+            return False
+        return self._graph.dtype_of(node.args[0]).compute_dtype is node.dtypes[0]
+
+    def _as_one_kernel(self, targets: list[Ref], outs: Mapping[Ref, View]) -> bool:
+        node = self._graph.nodes[targets[0].node]
+        if len({ref.node for ref in targets}) == 1 and all(map(self.is_given, node.args)):
+            self._by_rule(targets[0], outs)
+            return True
+        part, given = self._graph.part(targets, self.is_given)
+        return bool(given) and self._add(part, given, targets, outs)
+
+    def _by_rule(self, ref: Ref, outs: Mapping[Ref, View]) -> None:
+        node = self._graph.nodes[ref.node]
+        assert isinstance(node.action, Rules)
+        results = [Ref(ref.node, part) for part in range(len(node.dtypes))]
+        self._add(single(node.action, self._graph.loop_of(node)), node.args, results, outs)
+
+    def _add(
+        self, part: Graph, given: Sequence[Ref], results: list[Ref], outs: Mapping[Ref, View]
+    ) -> bool:
+        steps, views = self._steps, [self.view(ref) for ref in given]
+        direct = {ref: outs[ref] for ref in results if ref in outs}
+        axes = axes_of([*views, *direct.values()])
+        kernel = self._variant(part, views, axes)
+        if kernel is None:
+            return False
+        views, events = self._staged(kernel, views, axes), events_of(views)
+        for ref in results:
+            self._known[ref] = direct.get(ref) or steps.buffer(
+                self._graph.dtype_of(ref), axes, events
+            )
+        views += [self._known[ref] for ref in results]
+        self.main = kernel
+        if self._suits_a_table(kernel, views):
+            steps.add_by_table(kernel, views, min({*range(len(given))} - {*kernel.constant}))
+        elif self.mask and axes == self.mask.axes and kernel.cost >= _SKIPPED_COST:
+            steps.add(kernel, views, EVERY_TILE, self.mask)
+            self._known.update(
+                (ref, self._known[ref]._replace(events=EVERY_TILE)) for ref in results
+            )
+        else:
+            steps.add(kernel, views, EVERY_TILE if direct else events)
+        return True
+
+    def _variant(
+        self, part: Graph, views: list[View], axes: Axes, refuses: bool = False
+    ) -> Elementwise | None:
+        """The one that holds the most inputs constant."""
+        held = tuple(n for n, view in enumerate(views) if self._steps.can_hold(view, axes))
+        kernel = Elementwise(part, held, refuses)
+        if kernel.is_single and not refuses:
+            sets = (each for each in part.rules[0].constant_sets if {*each} <= {*held})
+            return kernel._replace(constant=max(sets, key=len, default=()))
+        if self._is_ready is None:
+            return kernel
+        everywhere = tuple(n for n in held if views[n].events == BUFFERS_STALE)
+        variants = (kernel._replace(constant=each) for each in (held, everywhere, ()))
+        return next(filter(self._is_ready, variants), None)
+
+    def _staged(self, kernel: Elementwise, views: list[View], axes: Axes) -> list[View]:
+        return [
+            v if n in kernel.constant else self._steps.filled(v, axes) for n, v in enumerate(views)
+        ]
+
+    def _suits_a_table(self, kernel: Elementwise, views: list[View]) -> bool:
+        """Whether it is on many single bytes and numbers, and is more work than looking it up."""
+        mapped = [view.dtype for n, view in enumerate(views) if n not in kernel.constant]
+        return (
+            self._has_many
+            and len(kernel.graph.outputs) == 1
+            and [dtype.itemsize for dtype in mapped] == [1, 1]
+            and (kernel.cost > _TABLE_COST or any(dtype.format for dtype in mapped))
+            and all(views[n].events == BUFFERS_STALE for n in kernel.constant)
+        )

@@ -1,0 +1,87 @@
+"""From a selection to the object code of its kernels, on all cores."""
+
+import multiprocessing
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from .._ir.dtypes.table import DTYPES
+from .._ir.ops import FusedOp, Op
+from .._kernels.tile import Kernel
+from .._language.target import Target
+from .._runtime import threads
+from .._runtime.registry import object_code
+from .._schedule.needs import runtime_kernels
+from .coverage import kernels_for
+from .selection import Selection
+
+SHARED, RUNTIME = "(casts and moves)", "(runtime)"
+_BATCH = 4  # kernels that a worker takes at once
+
+_jobs: list[tuple[Kernel, Target]] = []  # forked workers inherit them: rules do not pickle
+
+
+class Contents(NamedTuple):
+    kernels: dict[str, dict[str, Kernel]]  # by op and then by name; each is under just one op
+    digests: dict[str, str]
+    skipped: list[str]
+
+
+def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents:
+    contents = Contents({}, {}, [])
+    ops = {name: op_named(name) for name in sorted(selection)}
+    shared: list[Kernel] = []
+    groups: dict[str, list[Kernel]] = {}
+    for name, op in tqdm(ops.items(), "listing kernels", leave=False, disable=None):
+        groups[name], feeders = kernels_for(op, {DTYPES[dtype] for dtype in selection[name]})
+        shared += feeders
+        if not feeders:
+            contents.skipped.append(
+                f"{name}: it takes none of {', '.join(sorted(selection[name]))}"
+            )
+        if isinstance(op, FusedOp):
+            contents.digests[name] = op.digest
+    if not shared:
+        raise ValueError(f"the selection is empty: {'; '.join(contents.skipped)}")
+    runtime = runtime_kernels(any(op.reduces for op in ops.values()))
+    seen: set[str] = set()
+    for name, kernels in (groups | {SHARED: shared, RUNTIME: runtime}).items():
+        named = {kernel.name: kernel for kernel in kernels}
+        contents.kernels[name] = {each: named[each] for each in sorted(named.keys() - seen)}
+        seen.update(named)
+    return contents
+
+
+def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, dict[str, bytes]]:
+    """Each kernel's object, by name. They go through the cache, so a second build is quick."""
+    kernels = [kernel for group in contents.kernels.values() for kernel in group.values()]
+    _jobs[:] = [(kernel, target) for target in targets for kernel in kernels]
+    objects: dict[Target, dict[str, bytes]] = {target: {} for target in targets}
+    workers = ProcessPoolExecutor(
+        threads.get_count(),
+        multiprocessing.get_context("fork"),
+        signal.signal,
+        (signal.SIGINT, signal.SIG_IGN),
+    )
+    try:
+        results = workers.map(_compile, range(len(_jobs)), chunksize=_BATCH)
+        progress = tqdm(
+            results,
+            "compiling",
+            len(_jobs),
+            leave=False,
+            mininterval=0.1 if sys.stderr.isatty() else 10,
+        )
+        for code, (kernel, target) in zip(progress, _jobs, strict=True):
+            objects[target][kernel.name] = code
+    finally:
+        workers.shutdown(cancel_futures=True)
+    return objects
+
+
+def _compile(job: int) -> bytes:
+    return object_code(*_jobs[job])

@@ -1,0 +1,95 @@
+"""tilekern's own manifest, alone or under `[tool.tilekern]`."""
+
+import json
+import re
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..._ir.dtypes.table import DTYPES
+from ..._ir.ops import Op
+from ..selection import Selection, is_import_path
+
+FORMAT = 1
+# For a key with n dots, tomllib takes about n * (n + 100) words of memory.
+_MOST_KEY_WORDS = 2 * 10**6
+_DOT_BEFORE_KEY = re.compile(r"""\.[ \t]*[\w"'-]""")
+_shown = reprlib.Repr()
+_shown.maxstring = 80
+
+
+def write(selection: Selection) -> str:
+    lines = [f"format = {FORMAT}", "", "[ops]"]
+    lines += [line(op, selection[op]) for op in sorted(selection) if not is_import_path(op)]
+    if paths := selection.import_paths:
+        lines += ["", "[fused]", *(line(path, selection[path]) for path in paths)]
+    return "\n".join(lines) + "\n"
+
+
+def line(op: str, dtypes: Iterable[str]) -> str:
+    key = json.dumps(op, ensure_ascii=False) if is_import_path(op) else op
+    return f"{key} = {json.dumps(sorted(dtypes))}"
+
+
+def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
+    document = _parsed(text)
+    if document.keys() & {"tool", "project", "build-system"}:
+        document = _table(_table(document, "tool"), "tilekern")
+        if not document:
+            raise ValueError("there is no [tool.tilekern] table; add one, or name a manifest")
+    version = document.get("format", FORMAT)
+    if type(version) is not int or version < 1:
+        raise ValueError(f"format must be the number {FORMAT}, not {_shown.repr(version)}")
+    if version > FORMAT:
+        raise ValueError(
+            f"its format is newer than {FORMAT}, which this tilekern reads; upgrade tilekern"
+        )
+    for key in document:
+        _known("key", key, ("format", "ops", "fused"))
+    for name, dtypes in _table(document, "ops").items():
+        into.add(catalog[_known("op", name, catalog)].name, _dtypes(name, dtypes))
+    for path, dtypes in _table(document, "fused").items():
+        module, _, attribute = path.partition(":")
+        if not all(part.isidentifier() for part in [*module.split("."), *attribute.split(".")]):
+            raise ValueError(
+                f'{_shown.repr(path)} is not an import path such as "myapp.layers:gate"'
+            )
+        into.add(path, _dtypes(path, dtypes))
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    import tomllib
+
+    dots = (len(_DOT_BEFORE_KEY.findall(each)) for each in text.split("\n"))
+    try:
+        if sum(n * (n + 100) for n in dots) <= _MOST_KEY_WORDS:
+            return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"malformed TOML: {error}") from None
+    except RecursionError:
+        pass
+    raise ValueError("it is nested too deeply, or has too many dotted keys, for a manifest")
+
+
+def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
+    table = document.get(key, {})
+    if not isinstance(table, dict):
+        raise ValueError(f"{key} must be a table, [{key}], not {_shown.repr(table)}")
+    return table
+
+
+def _dtypes(op: str, listed: Any) -> list[str]:
+    if listed == "all":
+        return list(DTYPES)
+    if not isinstance(listed, list) or not all(isinstance(each, str) for each in listed):
+        raise ValueError(f'{op} must be a list of dtype names or "all", not {_shown.repr(listed)}')
+    return [_known(f"dtype for {op}", name, DTYPES) for name in listed]
+
+
+def _known(what: str, name: str, names: Iterable[str]) -> str:
+    if name in names:
+        return name
+    import difflib
+
+    (nearest,) = difflib.get_close_matches(name[:80].lower(), list(names), 1, 0)
+    raise ValueError(f"unknown {what}: {_shown.repr(name)}; the nearest valid name is {nearest!r}")

@@ -1,0 +1,133 @@
+"""What is measured: the standard cases, and those that filters ask for."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._ir.catalog import OPS
+from ..._ir.dtypes.table import DTYPES, DType
+
+
+def normalize(x: Any, mean: Any, spread: Any) -> Any:
+    return (x - mean) / spread
+
+
+def lerp(a: Any, b: Any, t: Any) -> Any:
+    return a + t * (b - a)
+
+
+FUSED = {
+    "normalize": normalize,
+    "lerp": lerp,
+}
+_ARRAY = re.compile(r"(\d+(?:x\d+)*)(\.T|\.step2)?")
+_PLAIN_SHAPE = "1048576"
+
+
+class Case(NamedTuple):
+    group: str
+    op: str  # a public one, or one of FUSED
+    dtype: str  # `astype` converts from float32 to it
+    operands: str  # such as "512x512x3,3", "64x64.T,=2.5" or, for a reduction, "64x64,axis=0"
+
+    @property
+    def label(self) -> str:
+        return f"{self.op} {self.dtype} {self.operands}"
+
+    @property
+    def is_reduction(self) -> bool:
+        return self.op in OPS and OPS[self.op].reduces
+
+    @property
+    def axis(self) -> int | None:
+        _, _, axis = self.operands.partition(",axis=")
+        return int(axis) if axis else None
+
+    def make_operands(self) -> list[Any]:
+        """The last one given stands for any that are missing."""
+        count = 1 if self.is_reduction or self.op == "astype" else 2
+        count += self.op in ("fma", *FUSED)
+        given = self.operands.partition(",axis=")[0].split(",")
+        row, rng = DTYPES[self.dtype], np.random.default_rng(0)
+        stored = DTYPES["float32"] if self.op == "astype" else row
+        return [_operand(text, row, stored, rng) for text in (given + given[-1:] * count)[:count]]
+
+
+def _operand(text: str, row: DType, stored: DType, rng: np.random.Generator) -> Any:
+    """Its values suit `row`."""
+    if text.startswith("="):
+        return float(text[1:]) if "." in text else int(text[1:])
+    array = _ARRAY.fullmatch(text)
+    if array is None:
+        raise ValueError(
+            f"bench: {text!r} is not an operand; write one such as 1024x3, 64x64.T, 999.step2 or =2.5"
+        )
+    *outer, last = map(int, array[1].split("x"))
+    step = 2 if array[2] == ".step2" else 1
+    values: Any = rng.random((*outer, last * step), np.float32)
+    values = values * 4 + 0.5 if row.part.format else np.ceil(values * min(row.limits[1], 100))
+    if stored.kind == "complex":
+        values = values + 1j * values[..., ::-1]
+    data = values.astype(stored.numpy)[..., ::step]
+    return data.T if array[2] == ".T" else data
+
+
+STANDARD = tuple(
+    Case(*line.split())
+    for line in """
+    stream     add           float32        1048576
+    stream     multiply      float64        4194304,=2.5
+    stream     maximum       int16          1048576
+    stream     less          float32        1048576
+    narrow     add           float16        1048576
+    narrow     add           bfloat16       1048576
+    narrow     add           float8_e4m3fn  1048576
+    narrow     divide        float8_e5m2    1048576,=3.0
+    narrow     astype        float8_e4m3fn  1048576
+    broadcast  multiply      float32        512x512x3,3
+    broadcast  subtract      float32        1024x1024,1024x1
+    broadcast  divide        float32        262144x4,262144x1
+    broadcast  add           float32        1000x1000,1000x1000.T
+    heavy      power         float32        1048576
+    heavy      arctan2       float32        1048576
+    heavy      remainder     float32        1048576
+    heavy      floor_divide  int32          1048576,=7
+    heavy      gcd           int32          262144
+    axpy       axpy          float32        1048576
+    axpy       axpy          bfloat16       1048576
+    argreduce  argmax        float32        1024x1024,axis=0
+    argreduce  argmax        float32        1024x1024,axis=1
+    argreduce  argmin        float16        1048576
+    fused      normalize     float32        1024x1024,1024
+    fused      lerp          bfloat16       1048576,1048576,=0.25
+    tiny       add           float32        16
+    tiny       argmax        float32        256
+    """.strip().splitlines()
+)
+
+
+def select(ops: Sequence[str], dtypes: Sequence[str], shapes: Sequence[str]) -> list[Case]:
+    """The standard cases that match, and a plain one for each op or dtype that has none.
+
+    Shapes replace the standard cases. An empty filter lets all pass.
+    """
+    cases = [
+        case
+        for case in (() if shapes else STANDARD)
+        if case.op in (ops or [case.op]) and case.dtype in (dtypes or [case.dtype])
+    ]
+    if not (ops or dtypes or shapes):
+        return cases
+    for op, dtype in itertools.product(ops or [""], dtypes or [""]):
+        if not any(op in ("", each.op) and dtype in ("", each.dtype) for each in cases):
+            op = op or "add"
+            for name in [dtype] if dtype else ["float32", "int32"]:
+                if op in FUSED or OPS[op].accepts(DTYPES[name]):
+                    cases += [Case("other", op, name, each) for each in shapes or [_PLAIN_SHAPE]]
+                    break
+    if not cases:
+        raise ValueError("bench: none of these ops takes any of these dtypes; see `tilekern ops`")
+    return cases

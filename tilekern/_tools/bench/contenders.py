@@ -1,0 +1,110 @@
+"""Each library's way to do a case, written as its users would for speed: into `out`, or compiled."""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..._frontend.function import FUNCTIONS
+from ..._frontend.fusion.fused import fuse
+from ..._ir.catalog import OPS
+from ..._ir.dtypes.table import DTYPES
+from .cases import FUSED, Case
+
+Call: TypeAlias = Callable[[], Any]
+
+_ALPHA = 0.5
+# What NumPy has no function for, in terms of any library's namespace.
+_EXPRESSIONS: dict[str, Callable[..., Any]] = {
+    "axpy": lambda xp, x, y: _ALPHA * x + y,
+    "fma": lambda xp, a, b, c: a * b + c,
+    "exp_diff": lambda xp, a, b: xp.exp(a - b),
+    "leaky_relu": lambda xp, x, slope: xp.where(x < 0, x * slope, x),
+    "argminmax": lambda xp, x, axis: (xp.argmin(x, axis), xp.argmax(x, axis)),
+    "max_with_index": lambda xp, x, axis: (xp.amax(x, axis), xp.argmax(x, axis)),
+    "min_with_index": lambda xp, x, axis: (xp.amin(x, axis), xp.argmin(x, axis)),
+    **{name: lambda xp, *args, f=function: f(*args) for name, function in FUSED.items()},
+}
+_TORCH_NAMES = {
+    "power": "pow",
+    "equal": "eq",
+    "max": "amax",
+    "min": "amin",
+    "left_shift": "bitwise_left_shift",
+    "right_shift": "bitwise_right_shift",
+}
+
+
+def comparable_ops() -> list[str]:
+    return [name for name in (*OPS, *FUSED) if name in _EXPRESSIONS or hasattr(np, name)]
+
+
+def _bound(function: Callable[..., Any], case: Case, args: list[Any], out: Any) -> Call:
+    if case.is_reduction:
+        return functools.partial(function, *args, case.axis)
+    return functools.partial(function, *args, **({} if out is None else {"out": out}))
+
+
+def with_tilekern(case: Case, args: list[Any], out: Any) -> Call:
+    if case.op == "axpy":
+        args = [_ALPHA if DTYPES[case.dtype].part.format else True, *args]
+    elif case.op == "astype":
+        args = [*args, DTYPES[case.dtype].numpy]
+    function = fuse(FUSED[case.op]) if case.op in FUSED else FUNCTIONS[case.op]
+    return _bound(function, case, args, out)
+
+
+def with_numpy(case: Case, args: list[Any], out: Any) -> Call:
+    if case.op == "axpy":
+        alpha = args[0].dtype.type(_ALPHA) if DTYPES[case.dtype].part.format else True
+        return lambda: np.add(np.multiply(alpha, args[0], out=out), args[1], out=out)
+    if case.op == "astype" and out is not None:
+        return functools.partial(np.copyto, out, args[0], "unsafe")
+    if case.op == "astype":
+        return functools.partial(args[0].astype, DTYPES[case.dtype].numpy)
+    if case.op in _EXPRESSIONS:
+        return _bound(functools.partial(_EXPRESSIONS[case.op], np), case, args, None)
+    method = getattr(np.ndarray, case.op, None) if case.is_reduction else None  # it has no wrapper
+    return _bound(method or getattr(np, case.op), case, args, out)
+
+
+def with_torch(case: Case, args: list[Any], out: Any) -> Call:
+    torch = importlib.import_module("torch")
+    *args, out = (
+        torch.from_numpy(each.view(f"i{each.itemsize}") if each.itemsize <= 8 else each).view(
+            getattr(torch, each.dtype.name)
+        )
+        if isinstance(each, np.ndarray)
+        else each
+        for each in (*args, out)
+    )
+    if case.op == "axpy":
+        return functools.partial(torch.add, args[1], args[0], alpha=_ALPHA, out=out)
+    if case.op == "astype":
+        return functools.partial(out.copy_, args[0])
+    if case.op in _EXPRESSIONS:
+        return _bound(functools.partial(_EXPRESSIONS[case.op], torch), case, args, None)
+    return _bound(getattr(torch, _TORCH_NAMES.get(case.op, case.op)), case, args, out)
+
+
+def with_jax(case: Case, args: list[Any], out: Any) -> Call:
+    """JAX always allocates its result, and cannot see a view's strides."""
+    jax = importlib.import_module("jax")
+    jax.config.update("jax_enable_x64", True)
+    if not all(np.asarray(each).flags.c_contiguous for each in args):
+        raise NotImplementedError
+    if case.op in _EXPRESSIONS:
+        function = functools.partial(_EXPRESSIONS[case.op], jax.numpy)
+    else:
+        function = getattr(jax.numpy, case.op)
+    args = [*args, *[case.axis] * case.is_reduction]
+    args += [DTYPES[case.dtype].numpy] * (case.op == "astype")
+    constants = [n for n, each in enumerate(args) if not isinstance(each, np.ndarray)]
+    compiled, cpu = jax.jit(function, static_argnums=constants), jax.devices("cpu")[0]
+    args = [each if n in constants else jax.device_put(each, cpu) for n, each in enumerate(args)]
+    return lambda: jax.block_until_ready(compiled(*args))
+
+
+PEERS = {"numpy": with_numpy, "torch": with_torch, "jax": with_jax}

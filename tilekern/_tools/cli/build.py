@@ -1,0 +1,54 @@
+"""Build a trimmed wheel, which needs no Numba, from manifests."""
+
+import argparse
+import importlib.util
+from pathlib import Path
+
+from ..._ir.catalog import by_any_name
+from ..._runtime import cpu, prebuilt
+from ..._ship.manifests.reading import read_manifests
+from .selected import op_named
+
+NEEDS_FULL_INSTALL = True
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("manifests", nargs="+", metavar="MANIFEST")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--cpu",
+        action="extend",
+        type=lambda text: text.split(","),
+        help=f"build only for some of {','.join(cpu.portable_cpus())}",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    if not importlib.util.find_spec("wheel"):
+        raise ValueError("building needs the extra: pip install 'tilekern[build]'")
+    from ..._ship import compiling, linking, packing
+
+    selection, skipped = read_manifests(options.manifests, by_any_name())
+    targets = [
+        cpu.portable_target(name) for name in sorted(set(options.cpu or cpu.portable_cpus()))
+    ]
+    linker = linking.find_linker()
+    contents = compiling.contents_of(selection, op_named)
+    options.output.mkdir(parents=True, exist_ok=True)
+    objects = compiling.compile_all(contents, targets)
+    libraries = {target.cpu: linking.link(linker, objects[target]) for target in targets}
+    build = prebuilt.Build(
+        {op: sorted(dtypes) for op, dtypes in selection.items()}, contents.digests, list(libraries)
+    )
+    wheel = packing.write_wheel(build, libraries, options.output)
+
+    print(f"{'op':24}{'variants':>9}{'object bytes':>14}  dtypes")
+    for op, kernels in contents.kernels.items():
+        size = sum(len(objects[target][name]) for target in targets for name in kernels)
+        dtypes = sorted(selection.get(op, ()))
+        listed = " ".join(dtypes) if len(dtypes) < 9 else f"{len(dtypes)} of them"
+        print(f"{op:24}{len(kernels):9}{size:14,}  {listed}".rstrip())
+    for each in skipped + contents.skipped:
+        print(f"skipped {each}")
+    print(f"{wheel}: {wheel.stat().st_size / 1000:,.0f} KB, for {', '.join(libraries)}")
+    return 0

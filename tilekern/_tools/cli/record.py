@@ -1,0 +1,46 @@
+"""Run a Python script or module, and write the manifest of what it and its children use."""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from ..._frontend.recording import LOG_VARIABLE, write_manifest
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "tilekern record -o FILE -- SCRIPT [ARG ...] | -m MODULE [ARG ...]"
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="what `python` is given")
+
+
+def run(options: argparse.Namespace) -> int:
+    command = options.command[options.command[:1] == ["--"] :]
+    output = options.output
+    if not command:
+        raise ValueError("record: name a script, or -m and a module, after --")
+    if output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise ValueError(f"record: {output} cannot be written")
+    if output.name == "pyproject.toml" or (
+        output.exists() and os.path.exists(command[0]) and output.samefile(command[0])
+    ):
+        raise ValueError(
+            f"record: {output} would be overwritten; name a file for the manifest alone"
+        )
+    with tempfile.NamedTemporaryFile() as log:
+        before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the script
+        try:
+            status = subprocess.call(
+                [sys.executable, *command], env=os.environ | {LOG_VARIABLE: log.name}
+            )
+        finally:
+            signal.signal(signal.SIGINT, before)
+        notes = set(log.read().decode().splitlines())
+    # A script that did not start leaves an earlier manifest alone.
+    left_out = write_manifest(notes, output) if notes or not status else []
+    for problem in left_out if notes else ["no call was recorded"]:
+        print(f"tilekern: {problem}", file=sys.stderr)
+    return 128 - status if status < 0 else status or 2 * bool(left_out)
