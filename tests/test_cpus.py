@@ -6,6 +6,7 @@ import re
 
 import pytest
 from support import run_python
+
 from tilekern._codegen.backend import assembly
 from tilekern._ir.catalog import OPS
 from tilekern._ir.dtypes.order import Order

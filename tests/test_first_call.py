@@ -33,6 +33,7 @@ def test_an_interrupt_at_any_time(tmp_path):
                     break
                 except KeyboardInterrupt:
                     is_armed, interrupts = False, interrupts + 1
+        signal.setitimer(signal.ITIMER_REAL, 0)
         assert interrupts > 60, interrupts
         assert (tk.add(x, x).tolist(), tk.multiply(x, x).tolist(), tk.argmax(x)) == ([2, 4], [1, 4], 1)
         """,

@@ -19,7 +19,9 @@ class Subclass(np.ndarray):
 def python_calls(call):
     """How many of tilekern's Python functions run during a call."""
     names = []
-    sys.setprofile(lambda frame, event, _: event == "call" and names.append(frame.f_globals["__name__"]))
+    sys.setprofile(
+        lambda frame, event, _: event == "call" and names.append(frame.f_globals["__name__"])
+    )
     try:
         call()
     finally:
@@ -62,13 +64,19 @@ def test_new_shapes_and_equal_options_need_no_python(call, rng):
 def test_options_that_are_equal_only_to_python_are_told_apart():
     x = np.ones((2, 3))
     tk.argmax(x, 1), tk.add(x, x, dtype=float)
-    for call in (lambda: tk.argmax(x, True), lambda: tk.argmax(x, 1.0), lambda: tk.add(x, x, dtype=1)):
+    for call in (
+        lambda: tk.argmax(x, True),
+        lambda: tk.argmax(x, 1.0),
+        lambda: tk.add(x, x, dtype=1),
+    ):
         with pytest.raises(TypeError):
             call()
     assert tk.add(x, x, **{"".join("dtype"): "f4"}).dtype == "f4"
 
 
-@pytest.mark.parametrize("shape", [(2,) * 14, (3,) * 8, (900, 4, 4), (5, 7, 2, 3, 2, 5, 3)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(2,) * 14, (3,) * 8, (900, 4, 4), (5, 7, 2, 3, 2, 5, 3)], ids=str
+)
 def test_many_short_axes_in_any_order(shape, threads, rng):
     for _ in range(8):
         x, y, out, mask = (
@@ -111,7 +119,11 @@ def test_the_layouts_of_objects_are_checked(monkeypatch):
         platform.check_layouts()
 
 
-@pytest.mark.skipif((sys.platform, np.__config__.CONFIG["Machine Information"]["host"]["cpu"]) != ("linux", "x86_64"), reason="sets MXCSR through glibc")
+@pytest.mark.skipif(
+    (sys.platform, np.__config__.CONFIG["Machine Information"]["host"]["cpu"])
+    != ("linux", "x86_64"),
+    reason="sets MXCSR through glibc",
+)
 def test_another_librarys_float_mode():
     """Flush-to-zero and rounding upwards, from before the workers start and a kernel is compiled."""
     run_python(

@@ -52,7 +52,7 @@ def test_a_result_too_large_for_memory():
 def test_many_calls_leak_nothing(request):
     x, scale = np.ones(20_000, "f4"), np.float32(2)
     rounds = 200_000 if request.config.getoption("full") else 6000  # of five calls
-    tk.add(x, x)  # outside the count: the compiler, and the table of plans
+    tk.add(x, x)  # outside the count: the compiler
 
     def calls(n):
         part = x[: 2 + n % 19_000]
@@ -66,12 +66,11 @@ def test_many_calls_leak_nothing(request):
     def held_after(numbers):
         for n in numbers:
             calls(n)
-        tk.set_num_threads(tk.get_num_threads())  # which drops the plans
         gc.collect()
         objects = x, scale, x.dtype, np.dtype("i8")
         return sys.getallocatedblocks(), [sys.getrefcount(each) for each in objects]
 
-    blocks, references = held_after(range(50))
+    blocks, references = held_after([*range(50), *(2**n for n in range(18))])  # every key
     later_blocks, later_references = held_after(range(rounds))
     assert later_references == references
     assert later_blocks - blocks < 500

@@ -5,6 +5,7 @@ import random
 import pytest
 import yaml
 from support import ALL_REALS, DTYPES
+
 from tilekern._ir.catalog import OPS, by_any_name
 from tilekern._ship.manifests.reading import read_manifests
 

@@ -46,8 +46,10 @@ def test_both_directions_give_the_same_results(threads, rng, shape):
 def test_workers_start_for_large_arrays_only_and_again_after_a_fork():
     run_python(
         """
-        import os
-        count = lambda: len(os.listdir("/proc/self/task"))
+        import os, time
+        def count():
+            time.sleep(0.2)  # a thread that has loaded a kernel is still ending
+            return len(os.listdir("/proc/self/task"))
         x = np.arange(2**20, dtype="f4")
         def large_call_adds_three_threads():
             before = count()

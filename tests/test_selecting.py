@@ -6,6 +6,7 @@ import tomllib
 import numpy as np
 import pytest
 from support import DTYPES, broadcastable, random_shape, relaid, run_command, run_python
+
 import tilekern as tk
 from tilekern._frontend.function import FUNCTIONS
 from tilekern._frontend.looking import look_at

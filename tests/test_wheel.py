@@ -132,8 +132,10 @@ def test_what_the_wheel_declares(wheel, trimmed):
         [sys.executable, "-m", "auditwheel", "show", wheel], capture_output=True, text=True
     )
     assert any(f'"manylinux_2_{minor}_' in audit.stdout for minor in (5, 12, 17)), audit
-    commands = "from tilekern._tools.cli.main import main\n"
-        "print([main([c]) for c in ('info', 'ops', 'warm')])"
+    commands = """
+        from tilekern._tools.cli.main import main
+        print([main([c]) for c in ("info", "ops", "warm")])
+    """
     assert trimmed(commands).stdout.endswith("[0, 0, 2]\n")
 
 

@@ -16,7 +16,7 @@ from numba.core.typing import context as typing_context
 from numba.core.typing import signature
 
 from .._language.target import Target
-from . import lanes, memory, records  # noqa: F401  (they register their emitters)
+from . import lanes, memory, records, tables  # noqa: F401  (they register their emitters)
 from .desugar import desugar
 from .numba_types import NOTHING, Constant, as_value, pack, type_of, unpack
 from .operators import like

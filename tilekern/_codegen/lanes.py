@@ -11,7 +11,7 @@ from .._language import lanes
 from .._language.elements import Element, Vector, boolean, int64
 from .numba_types import as_value
 from .operators import alike, convert
-from .values import BOOL, FLOAT, INT32, Code, Value, emits, llvm_type, suffix
+from .values import BOOL, INT32, Code, Value, emits, llvm_type, suffix
 
 
 def _lanewise(intrinsic: str, code: Code, *values: Value) -> Value:
@@ -37,10 +37,10 @@ def _fma(code: Code, a: Value, b: Value, c: Value) -> Any:
 
 
 @emits(lanes.polynomial)
-def _polynomial(code: Code, x: Value, coefficients: tuple[float, ...]) -> Any:
-    total = Value(FLOAT, llvm_type(FLOAT)(coefficients[-1]))
+def _polynomial(code: Code, x: Value, coefficients: tuple[Any, ...]) -> Any:
+    total = as_value(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
-        total = _fma(code, total, x, Value(FLOAT, llvm_type(FLOAT)(coefficient)))
+        total = _fma(code, total, x, as_value(coefficient))
     return total
 
 
@@ -70,7 +70,9 @@ for _primitive, _intrinsic in {
     lanes.opaque: "arithmetic.fence",
     lanes.sqrt: "sqrt",
     lanes.floor: "floor",
+    lanes.rint: "rint",
     lanes.trunc: "trunc",
+    lanes.count_ones: "ctpop",
     lanes.with_sign: "copysign",
     lanes.swap_bytes: "bswap",
 }.items():
@@ -138,14 +140,6 @@ def _pick(code: Code, a: Value, b: Value, picks: Sequence[int]) -> Value:
 @emits(lanes.shuffle)
 def _shuffle(code: Code, value: Value, picks: tuple[int, ...]) -> Value:
     return _pick(code, value, value, picks)
-
-
-@emits(lanes.look_up)
-def _look_up(code: Code, table: Value, picks: Value) -> Value:
-    length = picks.type.length
-    name = {32: "llvm.x86.avx2.pshuf.b", 64: "llvm.x86.avx512.pshuf.b.512"}[length]
-    repeated = _shuffle(code, table, tuple(range(16)) * (length // 16))
-    return Value(picks.type, code.call_named(name, picks.llvm.type, repeated.llvm, picks.llvm))
 
 
 @emits(lanes.deinterleave)

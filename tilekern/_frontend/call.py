@@ -94,7 +94,7 @@ class Call(NamedTuple):
         return operand.dtype
 
     def _value(self, position: int, operand: Any) -> Value:
-        number = operand if type(operand) is int else None
+        number = operand if type(operand) in (int, bool) else None
         return Value(self._type_of(operand), None, Input(position, not np.ndim(operand)), number)
 
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from .._ir import promotion
 from .._ir.catalog import OPS
-from .._ir.dtypes.table import Group
+from .._ir.dtypes.table import FLOATS, NARROW_FLOATS, Group
 from .._ir.elementwise import Primitive
-from .._ir.ops import Expansion, Op, Parameter
+from .._ir.ops import Expansion, Op, Parameter, Role
 from .._ir.promotion import Promotion
 from .._ir.rules import OnBits, Rule, Rules
 from . import signatures
 from .function import FUNCTIONS, Function
-from .options import AXIS, DIM, ELEMENTWISE, KEEPDIMS, OUT, PRECISION
+from .options import AXIS, ELEMENTWISE, KEEPDIMS, LABELLED, OUT, PRECISION, REDUCING
 
 Declaration: TypeAlias = Callable[..., Any]
 ByGroup: TypeAlias = Mapping[Group, Rule]
@@ -41,6 +41,9 @@ def public(
             **{"expand": expand} | fields,
         )
         OPS[op.name], FUNCTIONS[op.name] = op, Function(op, expand.__doc__)
+        owner, _, method = op.name.partition(".")
+        if method:
+            setattr(FUNCTIONS[owner], method, FUNCTIONS[op.name])
         return FUNCTIONS[op.name]
 
     return declare
@@ -100,6 +103,20 @@ def unary(*args: Any, **kwargs: Any) -> Callable[[Declaration], signatures.Unary
     return elementwise("x", *args, **kwargs)
 
 
+def inexact(
+    cost: int,
+    fast: Rule | None = None,
+    special: ByGroup | None = None,
+    like: np.ufunc | None = None,
+) -> Callable[[Declaration], signatures.UnaryWithPrecision]:
+    """A function of one float. Narrow floats round away what the `fast` rule loses, and always take it."""
+    quick = {NARROW_FLOATS: fast} if fast else {}
+    by_group = {**quick, **(special or {})}
+    return elementwise(
+        "x", FLOATS, by_group, cost=cost, fast={FLOATS: fast} if fast else {}, like=like
+    )
+
+
 def binary(
     *args: Any, names: str | None = "x1 x2", **kwargs: Any
 ) -> Callable[[Declaration], signatures.Binary]:
@@ -116,9 +133,45 @@ def ternary(*args: Any, **kwargs: Any) -> Callable[[Declaration], signatures.Ter
     return elementwise(None, *args, **kwargs)
 
 
-def arg_reduction(*parts: str) -> Callable[[Expansion], signatures.ArgReduction]:
-    """A reduction whose results are each an "index" or a "value"."""
-    indices = tuple(n for n, part in enumerate(parts, 1) if part == "index")
+def arg_reduction(
+    *parts: str, extra: Sequence[Parameter] = ()
+) -> Callable[[Expansion], signatures.ArgReduction]:
+    """A reduction whose results are each an "index" or a "value". The extra inputs are indices."""
+    first = 1 + len(extra)
+    indices = (*range(1, first), *(n for n, part in enumerate(parts, first) if part == "index"))
     return public(
-        (*inputs("x"), AXIS, OUT, KEEPDIMS, DIM), 1, 3, results=len(parts), indices=indices, settings=({}, {"careful": True})
+        (*inputs("x"), AXIS, OUT, KEEPDIMS, *extra, *LABELLED),
+        1,
+        3,
+        results=len(parts),
+        indices=indices,
+        settings=({}, {"skipna": True}),
+        **dict.fromkeys(("optional", "scalars"), tuple(range(1, first))),
     )
+
+
+def reduction(
+    names: str, *own: Parameter, **fields: Any
+) -> Callable[[Expansion], signatures.Reduction]:
+    """From its parameters, as Python would have them: "a axis out * where"."""
+    words = names.split()
+    known = {each.name: each for each in (*REDUCING, *own)}
+    parameters = [known.get(each) or inputs(each)[0] for each in words if each not in "/*"]
+    operands = [each.name for each in parameters if each.role is Role.INPUT]
+
+    def among(*wanted: str) -> tuple[int, ...]:
+        return tuple(n for n, name in enumerate(operands) if name in wanted)
+
+    defaults = {
+        "optional": among("initial", "mean"),
+        "scalars": among("initial", "ddof"),
+        "followers": among("initial", "ddof", "mean"),
+        "masks": among("where"),
+        "is_led": len(operands) > 1,
+        "of_nothing": 0,
+        "settings": ({}, {"skipna": True}),
+    }
+    positional = (
+        [each for each in words if each != "/"].index("*") if "*" in words else len(parameters)
+    )
+    return public((*parameters, *LABELLED), int("/" in words), positional, **defaults | fields)

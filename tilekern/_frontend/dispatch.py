@@ -27,7 +27,7 @@ def program_for(call: Call) -> tuple[Program, Any]:
         ],
         [sys.intern(each) for each in call.options.values() if type(each) is str],
     ]
-    if redirect := _adapter(call) or _converter(call):
+    if redirect := _adapter(call) or _converter(call) or _detour(call):
         return Program([], id(redirect)), (keyed, redirect)
     call = call._replace(options=checked_options(call.op, call.options))
     redirect, inner = _hoister(call) or _comparer(call) or (None, call)
@@ -52,6 +52,11 @@ def _admit(call: Call, graph: Graph) -> None:
             recording.note(call, graph)
 
 
+def _detour(call: Call) -> Callable[..., Any] | None:
+    is_direct = {"is_direct", "looker"} & call.function._settings.keys()
+    return call.op.detour(call) if call.op.detour and not is_direct else None
+
+
 def _any_is(module: str, name: str, operands: tuple[Any, ...]) -> bool:
     kind = getattr(sys.modules.get(module), name, None)
     return kind is not None and any(isinstance(each, kind) for each in operands)
@@ -61,7 +66,7 @@ def _adapter(call: Call) -> Callable[..., Any] | None:
     """That of the first library, in order of rank, that any operand is from."""
     function, operands = call.function, call.operands
     if "looker" not in function._settings:
-        if _any_is("xarray", "DataArray", operands):
+        if _any_is("xarray", "DataArray", operands) or _any_is("xarray", "Dataset", operands):
             from .interop import labelled
 
             return lambda *values: labelled.perform(Call.of(function, values))
@@ -79,7 +84,8 @@ def _adapter(call: Call) -> Callable[..., Any] | None:
 def _converter(call: Call) -> Callable[..., Any] | None:
     """For operands that the entry cannot read, and options that it cannot compare."""
     op, function = call.op, call.function
-    roles = [*(Role.INPUT for _ in call.inputs), *(Role.OUT for _ in call.outs), Role.WHERE]
+    roles = [Role.WHERE if n in op.masks else Role.INPUT for n in range(len(call.inputs))]
+    roles += [*(Role.OUT for _ in call.outs), Role.WHERE]
     makers = [
         (n, maker)
         for n, (role, each) in enumerate(zip(roles, call.operands, strict=False))

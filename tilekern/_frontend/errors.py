@@ -32,16 +32,28 @@ def check_operands(call: Call) -> None:
         raise ValueError(f"{op.name}: the output array is read-only; pass a writable out, or none")
 
 
+def shape_and_axes(call: Call, graph: Graph) -> tuple[tuple[int, ...], list[int]]:
+    """The whole shape, and the reduced axes."""
+    op, kept = call.op, kept_outputs(graph)
+    whole = [
+        out for out, is_kept in zip(call.outs, kept, strict=True) if not (is_kept or op.reduces)
+    ]
+    shape = broadcast(op.name, [np.shape(each) for each in (*call.inputs, call.mask, *whole)])
+    if op.is_led and shape != np.shape(call.inputs[0]):
+        raise ValueError(
+            f"{op.name}: the array has shape {np.shape(call.inputs[0])}, but with the other operands "
+            f"it would be broadcast to {shape}; pass ones that broadcast to it"
+        )
+    return shape, reduced_axes(op.name, call.scope, len(shape)) if op.reduces else []
+
+
 def raise_misfit(call: Call, graph: Graph) -> NoReturn:
-    """For those that it does not: in the shapes, in the axes, or in a number."""
-    name = call.op.name
+    """For the faults that the key does not show: in the shapes, in the axes, or in a number."""
+    name, kept = call.op.name, kept_outputs(graph)
     call._replace(options=checked_options(call.op, call.options)).graph()
-    kept = kept_outputs(graph)
-    whole = [out for out, is_kept in zip(call.outs, kept, strict=True) if not is_kept]
-    shape = broadcast(name, [np.shape(each) for each in (*call.inputs, call.mask, *whole)])
-    reduced = reduced_axes(name, call.scope, len(shape)) if call.op.reduces else []
+    shape, reduced = shape_and_axes(call, graph)
     length = math.prod(shape[n] for n in reduced)
-    if not length:
+    if not length and (call.op.of_nothing is None or kept[0]):
         raise ValueError(
             f"{name}: attempt to get {name} of an empty sequence: "
             f"axis={call.scope} of shape {shape} has no elements"

@@ -44,6 +44,7 @@ class _Function(platform.CallableBase):
         - `is_serial`, for callers that have a thread on each core already
         - `is_inner`, if another function has seen to the selection and the recording
         - `is_careful`, the op's option
+        - `is_direct`, if the op's detour has been taken
         - `looker`, which is shown each call in place of its being run
         """
         return type(self)(op or self._op, self.__doc__, **self._settings | settings)
@@ -100,7 +101,8 @@ class _Function(platform.CallableBase):
         slots |= {each.name: len(inputs) for each in op.named(Role.OUT)}
         slots |= {each.name: scope for each in op.named(Role.WHERE) + op.named(Role.AXIS)}
         slots |= {each.name: n for n, each in enumerate(options, scope + 1)}
-        defaults = [*[None] * scope, True, *[None] * len(options)]
+        slots |= {each.name: slots[each.stands_for] for each in op.named(Role.ALIAS)}
+        defaults = [*[None] * scope, None if op.reduces else True, *[None] * len(options)]
         for each in op.parameters:
             defaults[slots[each.name]] = each.default
         return slots, defaults
@@ -130,6 +132,11 @@ class _Function(platform.CallableBase):
             raise TypeError(
                 f"{op.name}() takes {count} operands, as in {op.name}{self.__signature__}: {error}"
             ) from None
+        for each in op.named(Role.ALIAS):
+            if given.get(each.name, each.default) is each.default:
+                given.pop(each.name, None)
+            elif given.get(each.stands_for, each.default) is not each.default:
+                raise ValueError(f"{op.name}: pass {each.stands_for} or {each.name}, not both")
         slots, values = self._slots()
         for name, value in given.items():
             values[slots[name]] = value
@@ -154,6 +161,17 @@ class _Function(platform.CallableBase):
                 for n, each in enumerate(op.parameters)
             ]
         )
+
+    def outer(self, a: Any, b: Any, /, **keywords: Any) -> Any:
+        """The op on every pair of an element of `a` and one of `b`, as in NumPy."""
+        if len(self._op.inputs) != 2 or self._op.reduces:
+            raise ValueError(f"{self._op.name}: outer is only for an op of two operands")
+        if any(hasattr(each, "coords") for each in (a, b)):
+            raise TypeError(
+                f"{self._op.name}: outer takes no labels; name the dimensions apart instead"
+            )
+        a, b = (each if hasattr(each, "ndim") else np.asarray(each) for each in (a, b))
+        return self(a[(..., *[None] * b.ndim)] if a.ndim else a, b, **keywords)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         """A public op in a class is a method, like a Python function. A fused function is not."""

@@ -125,13 +125,14 @@ def specialize(op: Signature | str, /, *args: Any, **kwargs: Any) -> Signature:
 
 
 def variants() -> list[Variant]:
-    """Every op and dtype that this installation can run, with a selection's fused functions."""
+    """Every op and dtype that this installation can run, with a selection's fused functions and methods."""
     selection = selecting.current()
     offered = [
         Variant(name, dtype.name)
         for name, op in OPS.items()
         for dtype in DTYPES.values()
-        if (selection is None or selection.has(name, dtype.name)) and op.accepts(dtype)
+        if (selection.has(name, dtype.name) if selection else name.isidentifier())
+        and op.accepts(dtype)
     ]
     for path in selection.import_paths if selection else ():
         offered += [

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .._ir.graph import Graph
+from .._ir.graph import LENGTH, Graph
 from .._language.records import WORD, fields_of, words_in
 from .._runtime.compiled.records import Axis, Job
 from .._runtime.platform import field, words_at
@@ -37,7 +37,9 @@ class Look:
             planned,
             tuple(field(Axis, axis, "extent").value for axis in axes),
             [tuple(column[n] for column in columns) for n in range(len(_strides(row)))],
-            (self.call.mask is not None) + any(each.searches for each in self.graph.reducers),
+            (self.call.mask is not None)
+            + any(each.searches for each in self.graph.reducers)
+            + any(node.action == LENGTH for node in self.graph.inputs),
             (field(Axis, row, "tile").value, field(Axis, col, "tile").value),
             tuple(zip(_strides(row), _strides(col), strict=True)),
             field(Job, job, "threads").value,

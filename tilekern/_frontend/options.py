@@ -1,5 +1,6 @@
 """The parameters that ops share, and the checks that put an option's value into its plain form."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ def is_keyed_by_value(value: Any) -> bool:
 
 def checked_options(op: Op, given: dict[str, Any]) -> dict[str, Any]:
     options = op.named(Role.OPTION)
-    return {name: check(op.name, given[name]) for name, _, _, check in options if check}
+    return {each.name: each.check(op.name, given[each.name]) for each in options if each.check}
 
 
 def flag(name: str, default: bool = False) -> Parameter:
@@ -35,6 +36,28 @@ def one_of(name: str, default: str, allowed: tuple[str, ...]) -> Parameter:
     return Parameter(name, Role.OPTION, default, check)
 
 
+def integer(name: str, default: Any) -> Parameter:
+    def check(op: str, value: Any) -> Any:
+        if value is None is default:
+            return None
+        if not hasattr(value, "__index__"):
+            raise TypeError(f"{op}: {name} must be an integer, not {type(value).__name__}")
+        return operator.index(value)
+
+    return Parameter(name, Role.OPTION, default, check)
+
+
+def alias(name: str, of: Parameter) -> Parameter:
+    return Parameter(name, Role.ALIAS, of.default, stands_for=of.name)
+
+
+def _as_order(op: str, value: Any) -> str:
+    if value is None or (isinstance(value, str) and value.upper() in ("K", "C", "F", "A")):
+        return str(value or "K").upper()
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{op}: order must be one of 'C', 'F', 'A' or 'K', not {value!r}")
+
+
 def as_dtype(op: str, value: Any) -> Any:
     if type(value).__module__ == "torch":
         value = str(value).removeprefix("torch.")
@@ -46,9 +69,12 @@ def as_dtype(op: str, value: Any) -> Any:
         raise TypeError(f"{op}: {error}; pass a dtype that `tilekern ops` lists") from None
 
 
-def _no_dim(op: str, dim: Any) -> None:
-    if dim is not None:
-        raise TypeError(f"{op}: dim= is for an xarray DataArray; pass axis=")
+def _only_for_xarray(name: str, remedy: str) -> Parameter:
+    def check(op: str, value: Any) -> None:
+        if value is not None:
+            raise TypeError(f"{op}: {name}= is for an xarray DataArray or Dataset; {remedy}")
+
+    return Parameter(name, Role.OPTION, None, check)
 
 
 OUT = Parameter("out", Role.OUT, None)
@@ -61,6 +87,24 @@ TARGET_DTYPE = Parameter(
     "dtype", Role.OPTION, REQUIRED, lambda op, value: np.dtype(as_dtype(op, value))
 )
 KEEPDIMS = flag("keepdims")
-DIM = Parameter("dim", Role.OPTION, None, _no_dim)
-ELEMENTWISE = (OUT, WHERE, CASTING, DTYPE)
+LABELLED = (
+    _only_for_xarray("dim", "pass axis="),
+    Parameter("skipna", Role.OPTION, None, lambda op, value: bool(value)),
+    _only_for_xarray("keep_attrs", "leave it out"),
+)
+"""What ends the parameters of a reduction."""
+ORDER = Parameter("order", Role.OPTION, "K", _as_order)
+
+ELEMENTWISE = (OUT, WHERE, CASTING, DTYPE, ORDER)
 """What follows the operands of a ufunc."""
+
+_DDOF = Parameter("ddof", default=0)
+REDUCING = (
+    *(AXIS, DTYPE, OUT, KEEPDIMS, _DDOF, alias("correction", _DDOF)),
+    *(
+        Parameter("initial", default=None),
+        Parameter("mean", default=None),
+        Parameter("where", default=True),
+    ),
+)
+"""What NumPy's reductions may take."""

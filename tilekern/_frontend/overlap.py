@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.compiled.records import LAST_OPERAND_BIT
 from .._ir.ops import Op
+from .._runtime.compiled.records import LAST_OPERAND_BIT
 
 _COPIED_UNSEEN = 1 << 14  # bytes that take less time to copy than to prove apart
 

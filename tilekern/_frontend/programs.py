@@ -6,7 +6,7 @@ import numpy as np
 
 from .._ir.building import BOOL, HELD_AS, integer_dtype
 from .._ir.dtypes.table import DType, row_for
-from .._ir.graph import Graph, Redo
+from .._ir.graph import LENGTH, Graph, Redo
 from .._ir.ops import FusedOp
 from .._language.records import Record, pack
 from .._runtime import platform, registry, threads
@@ -15,7 +15,8 @@ from .._runtime.compiled.records import Program, Source, routine
 from .._schedule.layouts import Layout, Stored, Task
 from .._schedule.planning import Planned, kept_outputs, plan, stage_count
 from .call import KNOWN_APART, Call, Target
-from .errors import check_operands, raise_misfit
+from .empty import of_nothing
+from .errors import check_operands
 from .overlap import separated
 
 _ORDERS = {
@@ -50,9 +51,14 @@ def program_of(call: Call, graph: Graph) -> tuple[Program, object]:
     index = len(operands) if any(each.searches for each in graph.reducers) else None
     if index is not None:
         operands.append((Source(records.INDEX, 1), None))
+    length = len(operands) if any(node.action == LENGTH for node in graph.inputs) else None
+    if length is not None:
+        operands.append((Source(records.LENGTH, 8), None))
     has_outs = any(out is not None for out in call.outs)
     rehearses = has_outs and any(check.error is not Redo for check in graph.checks)
-    task = Task(graph, tuple(stored for _, stored in operands), first_out, mask, index, rehearses)
+    task = Task(
+        graph, tuple(stored for _, stored in operands), first_out, mask, index, rehearses, length
+    )
     owner = call.function._tasks.setdefault(task, _Owner(call.function, task))
     program = Program(
         key=[],
@@ -76,6 +82,8 @@ def _describe_reduction(program: Program, call: Call, task: Task) -> None:
     limits = (row_for(name, out.dtype).limits[1] + 1 for out in indices if out is not None)
     program.longest = min([_ANY_LENGTH, *limits])
     program.stages, program.rounds = stage_count(task.graph), any(each.rounds for each in reducers)
+    program.is_in_order = any(each.template for each in reducers)
+    program.is_along, program.is_led = any(each.is_along for each in reducers), call.op.is_led
     program.can_finish_early = program.stages == len(reducers) == 1 and reducers[0].can_finish_early
 
 
@@ -89,10 +97,14 @@ def _describe_straight(program: Program, call: Call, task: Task) -> None:
         or task.mask is not None
         or task.rehearses
         or program.order not in (records.LIKE_INPUTS, records.C_ORDER)
+        or program.is_along
+        or (program.is_led and not have_axes[0])
         or (out.is_kept and (program.has_outs or program.keepdims))
     ):
         return
-    flags = records.HAS_COLS | records.ALONG * call.op.reduces | records.WHOLE * (program.stages > 1)
+    flags = (
+        records.HAS_COLS | records.ALONG * call.op.reduces | records.WHOLE * (program.stages > 1)
+    )
     traits = [(records.HAS_COLS | records.VARIES) * each for each in (*have_axes, not out.is_kept)]
     program.straight = [flags, sum(each << records.TRAIT_BITS * n for n, each in enumerate(traits))]
     program.leader = have_axes.index(True)
@@ -174,9 +186,11 @@ class _Owner:
         if reason == records.REFUSAL:
             check = self._task.graph.checks[detail]
             if check.error is Redo:
-                return call._replace(function=self._function._variant(is_careful=True, is_inner=True)).run()
+                return call._replace(
+                    function=self._function._variant(is_careful=True, is_inner=True)
+                ).run()
             raise check.error(f"{call.op.name}: {check.message}")
-        return raise_misfit(call, self._task.graph)
+        return of_nothing(call, self._task.graph)
 
     def _add_plan(self, words: list[int]) -> Any:
         function, task = self._function, self._task

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike as DTypeLike
 Operand: TypeAlias = ArrayLike
 Out: TypeAlias = ArrayLike | tuple[ArrayLike | None, ...] | None
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+Order: TypeAlias = Literal["K", "A", "C", "F"] | None
 Dim: TypeAlias = Hashable | Sequence[Hashable]
 Precision: TypeAlias = Literal["high", "fast"]
 Reduced: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
@@ -27,6 +28,7 @@ class Binary(Protocol):
         where: Operand = True,
         casting: Casting = "same_kind",
         dtype: DTypeLike | None = None,
+        order: Order = "K",
     ) -> Any: ...
 
 
@@ -42,6 +44,24 @@ class Unary(Protocol):
         where: Operand = True,
         casting: Casting = "same_kind",
         dtype: DTypeLike | None = None,
+        order: Order = "K",
+    ) -> Any: ...
+
+
+class UnaryWithPrecision(Protocol):
+    __name__: str
+
+    def __call__(
+        self,
+        x: Operand,
+        /,
+        out: Out = None,
+        *,
+        where: Operand = True,
+        casting: Casting = "same_kind",
+        dtype: DTypeLike | None = None,
+        order: Order = "K",
+        precision: Precision = "high",
     ) -> Any: ...
 
 
@@ -58,6 +78,7 @@ class WithPrecision(Protocol):
         where: Operand = True,
         casting: Casting = "same_kind",
         dtype: DTypeLike | None = None,
+        order: Order = "K",
         precision: Precision = "high",
     ) -> Any: ...
 
@@ -76,6 +97,7 @@ class Ternary(Protocol):
         where: Operand = True,
         casting: Casting = "same_kind",
         dtype: DTypeLike | None = None,
+        order: Order = "K",
     ) -> Any: ...
 
 
@@ -83,7 +105,14 @@ class Conversion(Protocol):
     __name__: str
 
     def __call__(
-        self, x: Operand, dtype: DTypeLike, /, out: Out = None, *, saturate: bool = False
+        self,
+        x: Operand,
+        dtype: DTypeLike,
+        /,
+        out: Out = None,
+        *,
+        saturate: bool = False,
+        order: Order = "K",
     ) -> Any: ...
 
 
@@ -114,5 +143,16 @@ class ArgReduction(Protocol):
         out: Out = None,
         *,
         keepdims: bool = False,
+        fill: SupportsIndex | None = None,
         dim: Dim = None,
+        skipna: bool | None = None,
+        keep_attrs: bool | None = None,
     ) -> Any: ...
+
+
+class Reduction(Protocol):
+    """What follows the axis is as in NumPy's function of that name."""
+
+    __name__: str
+
+    def __call__(self, a: Operand, axis: Reduced = None, *args: Any, **keywords: Any) -> Any: ...

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .dtypes.table import DTYPES, DType, row_for
-from .graph import Check, Constant, Graph, Input, Node, Ref
+from .graph import LENGTH, Check, Constant, Graph, Input, Node, Ref
 from .rules import BOTH, CAST, DIFFER, IS_NEGATIVE, SELECT, Loop, Reducer, Rules
 
 BOOL = DTYPES["bool"]
@@ -28,7 +28,7 @@ class Value(NamedTuple):
     type: Any  # what promotion sees: a dtype, or the type of a Python number
     ref: Ref | None = None
     operand: Input | None = None
-    # A constant. Or an integer operand in this call; in later ones it has the same sign and bit length.
+    # A constant. Or an integer or bool operand, of which later calls keep the sign and the bit length.
     number: Any = None
     choice: tuple[Ref, "Value", "Value"] | None = None
 
@@ -101,10 +101,17 @@ class Builder:
         node = self._add(rules, refs, *outputs).node
         return [Value(dtype.numpy, Ref(node, n)) for n, dtype in enumerate(loop.outputs)]
 
-    def reduce(self, reducer: Reducer, value: Value) -> list[Value]:
-        """Its states."""
-        node = self._add(reducer, (self.convert(value, reducer.dtype),), *reducer.states).node
+    def reduce(self, reducer: Reducer, value: Value, *others: Value) -> list[Value]:
+        """Its states. The others are int64 that do not change along the reduced axes."""
+        refs = (
+            self.convert(value, reducer.dtype),
+            *(self.convert(each, HELD_AS[int]) for each in others),
+        )
+        node = self._add(reducer, refs, *reducer.states).node
         return [Value(dtype.numpy, Ref(node, n)) for n, dtype in enumerate(reducer.states)]
+
+    def length(self) -> Value:
+        return Value(HELD_AS[int].numpy, self._add(LENGTH, (), HELD_AS[int]))
 
     def refuse(self, condition: Value, error: type[Exception], message: str) -> None:
         ref = self.convert(condition, BOOL)
@@ -116,7 +123,7 @@ class Builder:
         """The outputs of another graph, with these values for its inputs."""
         nodes: list[int] = []
         for action, refs, dtypes in graph.nodes:
-            if isinstance(action, Input):
+            if isinstance(action, Input) and action != LENGTH:
                 nodes.append(self.convert(args[action.position], dtypes[0]).node)
             else:
                 nodes.append(

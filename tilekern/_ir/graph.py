@@ -21,6 +21,10 @@ class Input(NamedTuple):
     is_kept: bool = False  # it never changes along the reduced axes
 
 
+LENGTH = Input(-1, True)
+"""How many elements are reduced into each result."""
+
+
 class Constant(NamedTuple):
     bits: bytes
 

@@ -25,6 +25,7 @@ class Role(enum.Enum):
     WHERE = enum.auto()  # of an elementwise op: which elements of `out` are written
     AXIS = enum.auto()
     OPTION = enum.auto()
+    ALIAS = enum.auto()  # a second keyword for another parameter
 
 
 class Parameter(NamedTuple):
@@ -34,6 +35,7 @@ class Parameter(NamedTuple):
     check: Callable[[str, Any], Any] | None = (
         None  # from an option as it is given to its plain form
     )
+    stands_for: str = ""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,8 +50,16 @@ class Op:
     scalars: tuple[int, ...] = ()  # the inputs that may have no axes
     optional: tuple[int, ...] = ()  # the inputs that may be None
     indices: tuple[int, ...] = ()  # the inputs, and after them the results, that are not data
+    followers: tuple[int, ...] = ()  # the inputs that are only converted to a dtype of the others'
+    masks: tuple[int, ...] = ()  # the inputs of which only the truth counts
     compares: bool = False  # it takes a Python integer exactly, even one beyond the dtype
     keeps_byte_order: bool = False  # that of `dtype`, in a new result
+    # An element that gives the result of an empty reduction. NaN if only `initial` can.
+    of_nothing: float | None = None
+    is_led: bool = False  # no other input may be larger than the first
+    reduces_all: bool = False  # although it takes no axis
+    # Given a call, perhaps a Python function of the values that does those with its key instead.
+    detour: Callable[[Any], Callable[..., Any] | None] | None = None
 
     def named(self, role: Role) -> list[Parameter]:
         return [each for each in self.parameters if each.role is role]
@@ -60,13 +70,15 @@ class Op:
 
     @functools.cached_property
     def reduces(self) -> bool:
-        return bool(self.named(Role.AXIS))
+        return self.reduces_all or bool(self.named(Role.AXIS))
 
     @functools.cached_property
     def defaults(self) -> dict[str, Any]:
         """Of its options."""
         given = (each for each in self.named(Role.OPTION) if each.default is not REQUIRED)
-        return {"out": (None,) * self.results, "careful": False} | {each.name: each.default for each in given}
+        return {"out": (None,) * self.results, "careful": False} | {
+            each.name: each.default for each in given
+        }
 
     def __call__(self, graph: Builder, *args: Value, **options: Any) -> Sequence[Value]:
         return self.expand(graph, args, self.defaults | options)
@@ -77,11 +89,16 @@ class Op:
         return builder.finish(self(builder, *args, **options))
 
     def accepts(self, dtype: DType) -> bool:
-        types = [
-            np.dtype(int) if n in self.indices else dtype.numpy for n in range(len(self.inputs))
-        ]
+        def sample(n: int, default: Any) -> Value:
+            given = np.dtype(int) if n in self.indices else dtype.numpy
+            kind = given if default is REQUIRED else default if default is None else type(default)
+            number = default if kind is int else None
+            return Value(kind, None, Input(n), number)
+
         try:
-            self(Builder(self.name), *(Value(t, operand=Input(n)) for n, t in enumerate(types)))
+            self(
+                Builder(self.name), *(sample(n, each.default) for n, each in enumerate(self.inputs))
+            )
         except TypeError:
             return False
         return True

@@ -61,6 +61,15 @@ def like_ufunc(ufunc: np.ufunc) -> Promotion:
     return promote
 
 
+def common_dtype(op: str, types: Sequence[Any]) -> DType:
+    """`np.result_type`, which is not always what a ufunc would compute in."""
+    try:
+        return row_for(op, np.result_type(*(t if isinstance(t, np.dtype) else t() for t in types)))
+    except np.exceptions.DTypePromotionError as error:
+        error.add_note(f"{op}: convert the operands to one dtype")
+        raise
+
+
 def _rounded_once(types: Sequence[Any], result: DType) -> Loop:
     """Whatever is not of the result's dtype already goes straight to the compute type."""
     is_result = [isinstance(each, np.dtype) and each.name == result.name for each in types]

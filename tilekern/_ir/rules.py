@@ -75,13 +75,16 @@ class Reducer:
     dtype: DType
     states: tuple[DType, ...]
     fold: Callable[[Target], Fold]
-    neutral: int | None = (
-        None  # the bits of an element that changes nothing; None if a repeat does not
-    )
+    # The bits of an element, or of its real part, that changes nothing. None if a repeat does not.
+    neutral: int | None = None
     searches: bool = False
     can_finish_early: bool = False  # its fold has `is_final`
     rounds: bool = False  # the result depends on the order, which must then follow from the shape
     cost: int = 0
+    # Loops of its own, from (reducer, form, target). They get a group's tiles in order, on one thread.
+    template: Callable[..., Callable[[int], int]] | None = None
+    runs: bool = False  # its value is the state after each element, not only after the last
+    is_along: bool = False  # its template has only that form
 
 
 def _casts(name: str, saturate: bool) -> Rules:
@@ -98,6 +101,12 @@ def _selection(loop: Loop, target: Target) -> Callable[..., Lanes]:
 CAST, SATURATING_CAST = _casts("cast", False), _casts("saturating_cast", True)
 SWAP_BYTES = Rules("swap_bytes", {EVERY: OnBits(lambda loop, target: swap_bytes)})
 SELECT = Rules("select", {BOOLS: PerLoop(_selection)}, 0, ((), (1,), (2,), (1, 2)), picks=True)
+SELECT_BYTES = Rules(
+    "select_bytes",
+    {BOOLS: OnBits(lambda loop, target: lambda mask, a, b: select(mask != 0, a, b))},
+    0,
+    SELECT.constant_sets,
+)
 BOTH = Rules("both", {BOOLS: lambda a, b: a & b})
 DIFFER = Rules("differ", {INTEGERS: lambda a, b: a != b})
 IS_NEGATIVE = Rules("is_negative", {INTEGERS: lambda a: a < 0})

@@ -20,6 +20,8 @@ from .._language.lanes import (
     each,
     first_lanes,
     halves,
+    lane_numbers,
+    like,
     mapped,
     select,
     shuffle,
@@ -54,6 +56,8 @@ class Reduction(NamedTuple):
         return f"{self.reducer.name}_{self.form}__{self.reducer.dtype}"
 
     def source(self, target: Target) -> _Source:
+        if self.reducer.template:
+            return self.reducer.template(self.reducer, self.form, target)
         form = {"along": _along, "across": _across}[self.form]
         return form(self.reducer, self.reducer.fold(target))
 
@@ -67,7 +71,7 @@ class _States(NamedTuple):
 
 
 def _states(reducer: Reducer, fold: Fold, lanes: int) -> _States:
-    vectors = tuple(Vector(dtype.storage, lanes) for dtype in reducer.states)
+    vectors = tuple(Vector(dtype.storage, lanes * dtype.parts) for dtype in reducer.states)
     storages = tuple(dtype.storage for dtype in reducer.states)
     sizes, numbers = tuple(dtype.itemsize for dtype in reducer.states), tuple(range(len(vectors)))
     merge = searching.merge if reducer.searches else fold.merge
@@ -134,6 +138,9 @@ def _block_folder(reducer: Reducer, fold: Fold) -> Any:
         tuple(range(0, _VECTORS_AT_ONCE * width, width)),
     )
 
+    def neutrals() -> Lanes:
+        return select(lane_numbers(vector) & (parts - 1) == 0, like(vector, neutral), 0)
+
     def last_vector(row: int, stop: int) -> Lanes:
         """From 1 to `lanes` elements. Reading some again is quicker than reading a part."""
         count = (stop - 1) % lanes + 1
@@ -141,11 +148,11 @@ def _block_folder(reducer: Reducer, fold: Fold) -> Any:
             bits = load(vector, row, count * parts)
             filler = shuffle(bits, first_picks)
             is_new = first_lanes(vector, count * parts)
-            return select(is_new, bits, filler if may_repeat else neutral)
+            return select(is_new, bits, filler if may_repeat else neutrals())
         bits = load(vector, row + stop * size - width)
         if may_repeat or count == lanes:
             return bits
-        return select(first_lanes(vector, (lanes - count) * parts), neutral, bits)
+        return select(first_lanes(vector, (lanes - count) * parts), neutrals(), bits)
 
     def fold_block(row: int, first: int, stop: int) -> Any:
         partial, at = start(last_vector(row, stop)), row + first * size

@@ -22,8 +22,12 @@ def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """`a*b + c`, rounded once."""
 
 
-def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
-    """Horner's rule with `fma`, for constant coefficients that start with the constant term."""
+def polynomial(x: Lanes, coefficients: tuple[Lanes, ...]) -> Lanes:
+    """Horner's rule with `fma`, for coefficients that start with the constant term."""
+
+
+def table_at(table: tuple[float, ...], numbers: Lanes) -> Lanes:
+    """Constant floats, as wide as the integers whose low bits number them. Eight fit a register."""
 
 
 def by_width(example: Lanes, *choices: Any) -> Any:
@@ -44,6 +48,10 @@ def sqrt(value: Lanes) -> Lanes:
 
 def floor(value: Lanes) -> Lanes:
     """Rounded down, still as floats."""
+
+
+def rint(value: Lanes) -> Lanes:
+    """Rounded to nearest even, still as floats."""
 
 
 def trunc(value: Lanes) -> Lanes:
@@ -68,6 +76,10 @@ def opaque(value: Lanes) -> Lanes:
 
 def leading_zeros(value: Lanes) -> Lanes:
     """How many high bits are zero."""
+
+
+def count_ones(value: Lanes) -> Lanes:
+    """How many bits are set."""
 
 
 def trailing_zeros(value: Lanes) -> Lanes:

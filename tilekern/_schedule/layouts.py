@@ -30,6 +30,7 @@ class Task(NamedTuple):
     mask: int | None = None  # the operand that says where they are written
     index: int | None = None  # the one that counts along the reduced axes
     rehearses: bool = False  # an error in the data must come before the first write
+    length: int | None = None  # the operand that is the graph's LENGTH
 
 
 class Layout(NamedTuple):

@@ -43,6 +43,7 @@ def typical_kernels(graph: Graph) -> list[Kernel]:
     forms = [(MANY, _FULL)]
     if graph.reducers:
         forms = [(ALONG | KEEPS_ROWS, _COLUMN), (ALONG, 0), (0, _ROW)]
+        forms = forms[: 2 if graph.reducers[0].is_along else 3]
         forms += [(flags | WHOLE, traits) for flags, traits in forms]
     layouts = (
         Layout(_TILE | flags, (*inputs, *(traits if each else _FULL for each in kept), 0))
@@ -112,4 +113,4 @@ def _task_of(graph: Graph) -> Task:
         *map(inputs.get, range(count)),
         *(Stored(graph.dtype_of(ref)) for ref in graph.outputs),
     )
-    return Task(graph, operands, count, None, len(operands))
+    return Task(graph, operands, count, None, len(operands), length=len(operands))

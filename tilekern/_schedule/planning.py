@@ -7,14 +7,14 @@ next ones. A graph without reductions is one such pass.
 from typing import NamedTuple
 
 from .._ir.dtypes.table import DTYPES
-from .._ir.graph import Graph, Input, Ref, single
+from .._ir.graph import LENGTH, Graph, Input, Ref, single
 from .._ir.rules import Reducer
 from .._kernels.elementwise import Elementwise
 from .._kernels.reduction import Reduction, merge_of
 from .._kernels.tile import Kernel
 from .._runtime.compiled import records
 from .._runtime.compiled.records import EVERY_TILE, Plan, Port, Stage
-from .layouts import Layout, Task
+from .layouts import Layout, Stored, Task
 from .mapping import IsReady, Mapper
 from .staging import Block, Steps, View, operand_view
 
@@ -29,7 +29,7 @@ def levels_of(graph: Graph) -> list[Level]:
     for action, args, _ in graph.nodes:
         depth = max((levels[arg.node].depth for arg in args), default=0)
         if isinstance(action, Reducer):
-            levels.append(Level(depth + 1, True))
+            levels.append(Level(depth, False) if action.runs else Level(depth + 1, True))
         elif isinstance(action, Input):
             levels.append(Level(0, action.is_kept))
         else:
@@ -74,6 +74,8 @@ class _Planner:
             for n, stored in enumerate(task.operands)
             if stored
         }
+        if task.length is not None:
+            self._operands[LENGTH.position] = operand_view(task.length, Stored(DTYPES["int64"]), 0)
 
     def planned(self) -> Planned:
         task, graph = self._task, self._graph
@@ -85,7 +87,7 @@ class _Planner:
         sizes = [
             view.dtype.itemsize
             for n, view in self._operands.items()
-            if self._layout.traits[n] & records.VARIES and n not in kept
+            if n >= 0 and self._layout.traits[n] & records.VARIES and n not in kept
         ]
         live = {ref.node for ref in graph.needed_for(graph.outputs, lambda ref: False)}
         cost = sum(getattr(graph.nodes[n].action, "cost", 0) for n in live)
@@ -130,14 +132,17 @@ class _Planner:
                 self._is_ready,
                 has_many=bool(flags & records.MANY),
             )
-            now = [n for n in reducers if levels[n].depth == depth + 1]
+            now = [n for n in reducers if levels[n] == Level(depth + 1, True)]
+            for n in reducers:
+                if levels[n] == Level(depth, False):
+                    full[Ref(n)] = self._run(n, mapper, each, dict(outs).get(Ref(n)))
             ours = [Level(depth, False), *[Level(0, True)] * (depth == 0)]
             mask = self._task.mask if writes else None
             self._map(
                 mapper, each, ours, conditions, outs, [graph.nodes[n].args[0] for n in now], mask
             )
             for n in now:
-                kept |= self._reduce(n, mapper.view(graph.nodes[n].args[0]), each, merges)
+                kept |= self._reduce(n, mapper, each, merges)
             if mapper.main:
                 self._main.append(mapper.main)
 
@@ -195,23 +200,39 @@ class _Planner:
             if view is not out:
                 steps.deliver(steps.filled(view, out.axes), out, mapper.mask)
 
-    def _reduce(self, number: int, data: View, each: Steps, merges: Steps) -> dict[Ref, View]:
-        reducer, layout = self._graph.nodes[number].action, self._layout
+    def _run(self, number: int, mapper: Mapper, each: Steps, out: View | None) -> View:
+        """For a reducer that has a result for each element."""
+        node = self._graph.nodes[number]
+        mapper.compute(node.args, {})
+        if out is None or not each.can_write(out, node.dtypes[0]):
+            out = each.buffer(node.dtypes[0], self._layout.axes, EVERY_TILE)
+        self._fold(number, mapper, each, [out])
+        return out
+
+    def _reduce(self, number: int, mapper: Mapper, each: Steps, merges: Steps) -> dict[Ref, View]:
+        reducer, states = self._graph.nodes[number].action, self._fold(number, mapper, each, [])
         assert isinstance(reducer, Reducer)
-        states = [
-            self._group.buffer(dtype, layout.kept_axes, EVERY_TILE) for dtype in reducer.states
-        ]
-        own = [
-            view._replace(port=Port(**vars(view.port) | {"block": records.PART_BLOCK}))
-            for view in states
-        ]
-        views = [each.filled(data, layout.axes) if layout.axes[1] else data]
+        if not reducer.template:
+            views = [*states, *map(_in_part, states), *states]
+            merges.add(Elementwise(single(*merge_of(reducer))), views, EVERY_TILE)
+        return {Ref(number, part): view for part, view in enumerate(states)}
+
+    def _fold(self, number: int, mapper: Mapper, each: Steps, results: list[View]) -> list[View]:
+        """Returns the states."""
+        (reducer, args, dtypes), layout = self._graph.nodes[number], self._layout
+        assert isinstance(reducer, Reducer)
+        states = [self._group.buffer(dtype, layout.kept_axes, EVERY_TILE) for dtype in dtypes]
+        data, *views = map(mapper.view, args)
+        views.insert(0, each.filled(data, layout.axes) if layout.axes[1] else data)
         if reducer.searches:
             assert self._task.index is not None
             views.append(
                 View(Port(records.OPERAND, self._task.index), DTYPES["int64"], layout.axes, 0)
             )
         self._main.append(Reduction(reducer, "along" if layout.flags & records.ALONG else "across"))
-        each.add_shaped(self._main[-1], views + own)
-        merges.add(Elementwise(single(*merge_of(reducer))), states + own + states, EVERY_TILE)
-        return {Ref(number, part): view for part, view in enumerate(states)}
+        each.add_shaped(self._main[-1], [*views, *map(_in_part, states), *results])
+        return states
+
+
+def _in_part(state: View) -> View:
+    return state._replace(port=Port(**vars(state.port) | {"block": records.PART_BLOCK}))

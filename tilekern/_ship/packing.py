@@ -18,7 +18,7 @@ from .._ir.dtypes.table import DTYPES
 from .._runtime import prebuilt
 
 _PACKAGE = Path(__file__).parent.parent
-_LEFT_OUT = "_codegen/", "_kernels/math/fit_coefficients.py", "_tools/bench/"
+_LEFT_OUT = "_codegen/", "_kernels/math/fitting/", "_tools/bench/"
 _EPOCH = 1980, 1, 1, 0, 0, 0
 
 

@@ -2,57 +2,53 @@
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from .._frontend import signatures
 from .._frontend.declare import arg_reduction, inputs, public
-from .._frontend.options import OUT, flag
+from .._frontend.options import ORDER, OUT, flag
 from .._ir.building import BOOL, Builder, Value, own_dtype
 from .._ir.dtypes.order import Order
-from .._ir.dtypes.table import REALS, DType, row_for
-from .._ir.graph import Redo
-from .._ir.ops import Expansion, Options
-from .._ir.promotion import INDEX_DTYPES, Request, values_and_indices
-from .._ir.rules import Loop
-from .._kernels.extremes import ALL_SKIPPED, IS_MINUS_ZERO, extreme, merging, search
+from .._ir.dtypes.table import REALS, row_for
+from .._ir.ops import Expansion, Options, Parameter
+from .._ir.promotion import INDEX, INDEX_DTYPES, Request, kind_rank, values_and_indices
+from .._ir.rules import SELECT, Loop
+from .._kernels.extremes import ALL_SKIPPED, merging, search
+from ._reducing import ordered_dtype
 
 _LARGEST, _SMALLEST = Order(largest=True), Order(largest=False)
+_FILL = Parameter("fill", default=None)
 _Results = Sequence[Value]
 
 
-def _ordered_dtype(graph: Builder, x: Value) -> DType:
-    dtype = own_dtype(graph.name, x)
-    if dtype not in REALS:
-        raise TypeError(f"{graph.name}: dtype {dtype} has no order; reduce a real array")
-    return dtype
-
-
 def _find(
-    graph: Builder, x: Value, order: Order, out: np.dtype | None, *, with_value: bool = False
+    graph: Builder,
+    args: Sequence[Value],
+    options: Options,
+    order: Order,
+    part: int = 0,
+    *,
+    with_value: bool = False,
 ) -> _Results:
-    """The index, or the value and the index."""
-    dtype = _ordered_dtype(graph, x)
+    """The index, or the value and the index. `part` is the index's place among the results."""
+    dtype, out, refuses = ordered_dtype(graph, args[0]), options["out"][part], order.skips_nan
     if out is not None and row_for(graph.name, out) not in INDEX_DTYPES:
         raise TypeError(f"{graph.name}: indices cannot go into an out of dtype {out}; use np.intp")
-    rank, index, *value = graph.reduce(search(dtype, order.on(dtype), with_value), x)
-    if order.on(dtype).skips_nan:
+    order = Order(order.largest, order.skips_nan or bool(options["skipna"])).on(dtype)
+    rank, index, *value = graph.reduce(search(dtype, order, with_value), args[0])
+    if refuses and order.skips_nan:
         (is_all_nan,) = graph.apply(
             ALL_SKIPPED, Loop((own_dtype(graph.name, rank),), (BOOL,)), [rank]
         )
-        graph.refuse(
-            is_all_nan, ValueError, "All-NaN slice encountered; fill or drop such slices first"
-        )
+        if args[1].type is None:
+            graph.refuse(
+                is_all_nan, ValueError, "All-NaN slice encountered; pass fill=, or drop such slices"
+            )
+        elif kind_rank(graph.name, args[1].type) > kind_rank(graph.name, int):
+            raise TypeError(f"{graph.name}: fill is an index, so it must be an integer")
+        else:
+            (index,) = graph.apply(
+                SELECT, Loop((BOOL, INDEX, INDEX), (INDEX,)), [is_all_nan, args[1], index]
+            )
     return [*value, index]
-
-
-def _extreme(graph: Builder, x: Value, order: Order, options: Options) -> _Results:
-    dtype = _ordered_dtype(graph, x)
-    reducer = search(dtype, order, True) if dtype.format and options["careful"] else extreme(dtype, order)
-    value = graph.reduce(reducer, x)[-1]
-    if dtype.format and not reducer.searches:  # of +0 and -0 the first wins, which takes a search
-        (is_minus_zero,) = graph.apply(IS_MINUS_ZERO, Loop((dtype,), (BOOL,)), [value])
-        graph.refuse(is_minus_zero, Redo, "")
-    return [value]
 
 
 def _merge(graph: Builder, args: Sequence[Value], options: Options, largest: bool) -> _Results:
@@ -63,7 +59,7 @@ def _merge(graph: Builder, args: Sequence[Value], options: Options, largest: boo
 
 
 _merging: Callable[[Expansion], signatures.Merge] = public(
-    (*inputs("v0 i0 v1 i1"), OUT, flag("skip_nan")),
+    (*inputs("v0 i0 v1 i1"), OUT, flag("skip_nan"), ORDER),
     4,
     5,
     results=2,
@@ -79,7 +75,7 @@ def argmax(graph: Builder, args: Sequence[Value], options: Options) -> _Results:
     >>> tk.argmax([[1, 7, 7], [9, 0, 2]], axis=1)
     array([1, 0])
     """
-    return _find(graph, args[0], _LARGEST, options["out"][0])
+    return _find(graph, args, options, _LARGEST)
 
 
 @arg_reduction("index")
@@ -89,48 +85,31 @@ def argmin(graph: Builder, args: Sequence[Value], options: Options) -> _Results:
     >>> tk.argmin([[1, 7, 7], [9, 0, 2]])
     np.int64(4)
     """
-    return _find(graph, args[0], _SMALLEST, options["out"][0])
+    return _find(graph, args, options, _SMALLEST)
 
 
-@arg_reduction("index")
+@arg_reduction("index", extra=[_FILL])
 def nanargmax(graph: Builder, args: Sequence[Value], options: Options) -> _Results:
-    """The index of the first largest element that is not NaN. An all-NaN slice is a ValueError.
+    """The index of the first largest element that is not NaN.
+
+    An all-NaN slice is a ValueError, or has the index `fill`.
 
     >>> tk.nanargmax([np.nan, -np.inf])
     np.int64(1)
     """
-    return _find(graph, args[0], Order(largest=True, skips_nan=True), options["out"][0])
+    return _find(graph, args, options, Order(largest=True, skips_nan=True))
 
 
-@arg_reduction("index")
+@arg_reduction("index", extra=[_FILL])
 def nanargmin(graph: Builder, args: Sequence[Value], options: Options) -> _Results:
-    """The index of the first smallest element that is not NaN. An all-NaN slice is a ValueError.
+    """The index of the first smallest element that is not NaN.
+
+    An all-NaN slice is a ValueError, or has the index `fill`.
 
     >>> tk.nanargmin([[np.nan, 4], [2, 3]], axis=0)
     array([1, 1])
     """
-    return _find(graph, args[0], Order(largest=False, skips_nan=True), options["out"][0])
-
-
-@arg_reduction("value")
-def max(graph: Builder, args: Sequence[Value], options: Options) -> _Results:
-    """The largest element, or NaN if there is one.
-
-    >>> tk.max([[1, 7, 7], [9, 0, 2]], axis=0)
-    array([9, 7, 7])
-    """
-    return _extreme(graph, args[0], _LARGEST, options)
-
-
-@arg_reduction("value")
-def min(graph: Builder, args: Sequence[Value], options: Options) -> _Results:
-    """The smallest element, or NaN if there is one.
-
-    >>> tk.min([[1, 7, 7], [9, 0, 2]], axis=1, keepdims=True)
-    array([[1],
-           [0]])
-    """
-    return _extreme(graph, args[0], _SMALLEST, options)
+    return _find(graph, args, options, Order(largest=False, skips_nan=True))
 
 
 @arg_reduction("value", "index")
@@ -140,7 +119,7 @@ def max_with_index(graph: Builder, args: Sequence[Value], options: Options) -> _
     >>> tk.max_with_index([[1, 7, 7], [9, 0, 2]], axis=1)
     (array([7, 9]), array([1, 0]))
     """
-    return _find(graph, args[0], _LARGEST, options["out"][1], with_value=True)
+    return _find(graph, args, options, _LARGEST, 1, with_value=True)
 
 
 @arg_reduction("value", "index")
@@ -150,7 +129,7 @@ def min_with_index(graph: Builder, args: Sequence[Value], options: Options) -> _
     >>> tk.min_with_index([3.0, -1.0, -1.0])
     (np.float64(-1.0), np.int64(1))
     """
-    return _find(graph, args[0], _SMALLEST, options["out"][1], with_value=True)
+    return _find(graph, args, options, _SMALLEST, 1, with_value=True)
 
 
 @arg_reduction("index", "index")
@@ -160,8 +139,9 @@ def argminmax(graph: Builder, args: Sequence[Value], options: Options) -> _Resul
     >>> tk.argminmax([3, 9, 1])
     (np.int64(2), np.int64(1))
     """
-    orders = zip((_SMALLEST, _LARGEST), options["out"], strict=True)
-    return [_find(graph, args[0], order, out)[0] for order, out in orders]
+    return [
+        _find(graph, args, options, order, n)[0] for n, order in enumerate((_SMALLEST, _LARGEST))
+    ]
 
 
 @_merging

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._frontend.declare import binary, binary_with_precision
+from .._frontend.declare import binary, binary_with_precision, unary
 from .._ir.dtypes.codecs import codec
 from .._ir.dtypes.table import COMPLEX, FLOATS, INTEGERS, REALS, SINGLE_FLOATS
 from .._ir.promotion import result_like
 from .._ir.rules import Loop
 from .._kernels.math import complex as complex_math
-from .._kernels.math import powers
+from .._kernels.math import complex_functions, powers
 from .._language.elements import Lanes
-from .._language.lanes import saturating_add, saturating_subtract
+from .._language.lanes import saturating_add, saturating_subtract, select
 from .._language.target import Target
 
 
@@ -77,6 +77,40 @@ def power(a: Lanes, b: Lanes) -> Lanes:
     array([ 2., 64., inf])
     """
     return powers.double_power(a, b)
+
+
+@binary_with_precision(FLOATS, {SINGLE_FLOATS: powers.single_power}, fast={}, cost=64)
+def float_power(a: Lanes, b: Lanes) -> Lanes:
+    """`x1 ** x2` in float64, or in one of ml_dtypes' floats if both are of it.
+
+    >>> tk.float_power([2, 10], -2)
+    array([0.25, 0.01])
+    """
+    return powers.double_power(a, b)
+
+
+@unary(INTEGERS | FLOATS, {COMPLEX: complex_functions.square})
+def square(x: Lanes) -> Lanes:
+    """`x * x`. Integers wrap.
+
+    >>> tk.square([3, -1.5])
+    array([9.  , 2.25])
+    """
+    return x * x
+
+
+def _integer_reciprocal(x: Lanes) -> Lanes:
+    return select(abs(x) == 1, x, 0)
+
+
+@unary(FLOATS, {INTEGERS: _integer_reciprocal, COMPLEX: complex_functions.reciprocal}, cost=8)
+def reciprocal(x: Lanes) -> Lanes:
+    """`1 / x`. For an integer it is truncated, and that of 0 is 0.
+
+    >>> tk.reciprocal([4.0, -0.0])
+    array([0.25, -inf])
+    """
+    return 1 / x
 
 
 def _clamped(combine: Callable[..., Lanes], loop: Loop, target: Target) -> Callable[..., Lanes]:

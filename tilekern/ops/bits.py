@@ -2,8 +2,8 @@
 
 from .._frontend.declare import binary, unary
 from .._ir.dtypes.table import BOOLS, INTEGERS
-from .._language.elements import Lanes
-from .._language.lanes import by_width, select, unsigned
+from .._language.elements import Lanes, uint8
+from .._language.lanes import by_width, count_ones, select, unsigned
 
 
 @binary(BOOLS | INTEGERS)
@@ -46,6 +46,16 @@ def invert(a: Lanes) -> Lanes:
     return ~a
 
 
+@unary(INTEGERS)
+def bitwise_count(a: Lanes) -> Lanes:
+    """How many bits of the magnitude are set, as uint8.
+
+    >>> tk.bitwise_count([0, 7, -8])
+    array([0, 3, 1], dtype=uint8)
+    """
+    return uint8(count_ones(abs(a)))
+
+
 def _is_within_width(count: Lanes) -> Lanes:
     return unsigned(count) < by_width(count, 8, 16, 32, 64)
 
@@ -70,5 +80,6 @@ def right_shift(a: Lanes, b: Lanes) -> Lanes:
     return select(_is_within_width(b), a >> b, select(a < 0, ~(a ^ a), 0))
 
 
+bitwise_invert = bitwise_not = invert
 bitwise_left_shift = left_shift
 bitwise_right_shift = right_shift

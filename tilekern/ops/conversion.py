@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from .._frontend import signatures
 from .._frontend.declare import inputs, public
-from .._frontend.options import OUT, TARGET_DTYPE, flag
+from .._frontend.options import ORDER, OUT, TARGET_DTYPE, flag
 from .._ir.building import Builder, Value, own_dtype
 from .._ir.dtypes.table import row_for
 from .._ir.ops import Expansion, Options
@@ -12,7 +12,7 @@ from .._ir.promotion import check_out
 from .._ir.rules import SATURATING_CAST, Loop
 
 _conversion: Callable[[Expansion], signatures.Conversion] = public(
-    (*inputs("x"), TARGET_DTYPE, OUT, flag("saturate")),
+    (*inputs("x"), TARGET_DTYPE, OUT, flag("saturate"), ORDER),
     2,
     3,
     settings=({"saturate": False}, {"saturate": True}),

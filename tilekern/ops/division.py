@@ -42,6 +42,16 @@ def remainder(a: Lanes, b: Lanes) -> Lanes:
     return floored(truncated_remainder(a, b), b)
 
 
+@binary(FLOATS, {INTEGERS: lambda a, b: (integer_quotient(a, b), integer_remainder(a, b))}, cost=16)
+def divmod(a: Lanes, b: Lanes) -> Lanes:
+    """`(x1 // x2, x1 % x2)`.
+
+    >>> tk.divmod([7, -7], 2)
+    (array([ 3, -4]), array([1, 1]))
+    """
+    return floored_quotient(a, b), floored(truncated_remainder(a, b), b)
+
+
 def _integer_fmod(a: Lanes, b: Lanes) -> Lanes:
     size = like(a, integer_remainder(unsigned(abs(a)), unsigned(abs(b))))
     return select(a < 0, -size, size)

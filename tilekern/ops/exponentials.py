@@ -1,69 +1,76 @@
-"""Roots, exponentials and logarithms."""
+"""Exponentials and logarithms. Integers are converted to floats first."""
 
-import numpy as np
-
-from .._frontend.declare import unary
-from .._ir.dtypes.table import FLOATS
-from .._kernels.math import exponential, sigmoids
-from .._language import lanes
+from .._frontend.declare import inexact
+from .._ir.dtypes.table import COMPLEX
+from .._kernels.math import complex_functions, exponential, logarithms
 from .._language.elements import Lanes
 
 
-@unary(FLOATS, cost=8)
-def sqrt(x: Lanes) -> Lanes:
-    """The square root.
-
-    >>> tk.sqrt([4.0, 2.0])
-    array([2.        , 1.41421356])
-    """
-    return lanes.sqrt(x)
-
-
-@unary(FLOATS, cost=24, like=np.exp)
+@inexact(20, special={COMPLEX: complex_functions.exp})
 def exp(x: Lanes) -> Lanes:
-    """`exp(x)`.
+    """`e ** x`.
 
-    >>> tk.exp([1.0, 2.0])
-    array([2.71828183, 7.3890561 ])
+    >>> tk.exp([0.0, 1.0, -np.inf])
+    array([1.        , 2.71828183, 0.        ])
     """
     return exponential.exp(x)
 
 
-@unary(FLOATS, cost=24, like=np.exp)
+@inexact(20)
+def exp2(x: Lanes) -> Lanes:
+    """`2 ** x`, exact for whole numbers.
+
+    >>> tk.exp2([3.0, -0.5])
+    array([8.        , 0.70710678])
+    """
+    return exponential.exp2(x)
+
+
+@inexact(32, exponential.fast_expm1)
+def expm1(x: Lanes) -> Lanes:
+    """`exp(x) - 1`, which keeps its digits near 0.
+
+    >>> tk.expm1(1e-20)
+    np.float64(1e-20)
+    """
+    return exponential.expm1(x)
+
+
+@inexact(24, special={COMPLEX: complex_functions.log})
 def log(x: Lanes) -> Lanes:
-    """`log(x)`.
+    """The natural logarithm. For a negative real it is NaN.
 
-    >>> tk.log([1.0, 2.0])
-    array([0.        , 0.69314718])
+    >>> tk.log([1.0, 0.0, -1.0])
+    array([  0., -inf,  nan])
     """
-    return exponential.log(x)
+    return logarithms.log(x)
 
 
-@unary(FLOATS, cost=32, like=np.exp)
+@inexact(24)
+def log2(x: Lanes) -> Lanes:
+    """The logarithm to base 2, exact for its powers.
+
+    >>> tk.log2([8.0, 10.0])
+    array([3.        , 3.32192809])
+    """
+    return logarithms.log2(x)
+
+
+@inexact(24)
+def log10(x: Lanes) -> Lanes:
+    """The logarithm to base 10, exact for its powers.
+
+    >>> tk.log10([1000.0, 2.0])
+    array([3.     , 0.30103])
+    """
+    return logarithms.log10(x)
+
+
+@inexact(28)
 def log1p(x: Lanes) -> Lanes:
-    """`log1p(x)`.
+    """`log(1 + x)`, which keeps its digits near 0.
 
-    >>> tk.log1p([1.0, 2.0])
-    array([0.69314718, 1.09861229])
+    >>> tk.log1p(1e-20)
+    np.float64(1e-20)
     """
-    return exponential.log1p(x)
-
-
-@unary(FLOATS, cost=40, like=np.exp)
-def tanh(x: Lanes) -> Lanes:
-    """`tanh(x)`.
-
-    >>> tk.tanh([1.0, 2.0])
-    array([0.76159416, 0.96402758])
-    """
-    return sigmoids.tanh(x)
-
-
-@unary(FLOATS, cost=48, like=np.exp)
-def erf(x: Lanes) -> Lanes:
-    """`erf(x)`.
-
-    >>> tk.erf([1.0, 2.0])
-    array([0.84270079, 0.99532227])
-    """
-    return sigmoids.erf(x)
+    return logarithms.log1p(x)

@@ -9,8 +9,10 @@ from .._ir.dtypes.codecs import codec
 from .._ir.dtypes.table import FLOATS
 from .._ir.promotion import result_like
 from .._ir.rules import Loop
-from .._kernels.math.exponential import LOG2_E, exp, exp2, log1p_of_fraction
-from .._kernels.math.trigonometry import angle, length
+from .._kernels.math.angles import angle
+from .._kernels.math.exponential import LOG2_E, exp, exp2
+from .._kernels.math.logarithms import log1p_of_fraction
+from .._kernels.math.roots import length
 from .._language.elements import Lanes
 from .._language.lanes import fma, like, select
 from .._language.target import Target

@@ -84,7 +84,7 @@ def hoist(
 
     constants = [step.value for step in whole.steps[count:]]
     needed = whole._replace(results=tuple(derived)).live()
-    program = [(n, whole.steps[n].op, whole.steps[n].args) for n in needed if whole.steps[n].args]
+    program = [(n, whole.steps[n].op, whole.steps[n].args) for n in needed if is_derived(n)]
 
     def derive(*operands: Any) -> list[Any]:
         numbers = [*operands, *constants]

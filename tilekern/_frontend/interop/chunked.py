@@ -77,5 +77,7 @@ def _on_chunks(
     op = function._op
     pairs = zip(chunks, declared, strict=True)
     inputs = tuple(checked(op.name, chunk, dtype) if dtype else chunk for chunk, dtype in pairs)
-    result = Call(function._variant(is_serial=True), inputs, (None,) * op.results, True, options).run()
+    result = Call(
+        function._variant(is_serial=True), inputs, (None,) * op.results, True, options
+    ).run()
     return packed(*result) if type(result) is tuple else np.asarray(result)

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from ..._language.elements import Lanes, float16, float32, int16, uint8, uint16, uint32
 from ..._language.lanes import (
-    saturating_subtract,
     bitcast,
     deinterleave,
     halves,
     interleave,
     joined,
     saturating_add,
+    saturating_subtract,
     select,
     unsigned,
 )
 from ..._language.target import Target
-from .small_floats import decoder, encoder, fits_float16, decoder_through_float16
+from .small_floats import decoder, decoder_through_float16, encoder, fits_float16
 from .table import DType
 
 

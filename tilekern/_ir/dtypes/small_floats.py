@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..._language.elements import Element, Lanes, float16, float32, int16, uint8, uint16, uint32
+from ..._language.elements import Element, Lanes, float16, float32, int16, uint16, uint32
 from ..._language.lanes import bitcast, like, select, signed
 from .table import DTYPES, FloatFormat
 

@@ -147,6 +147,8 @@ COMPLEX = _of_kind("complex")
 REALS = BOOLS | INTEGERS | FLOATS
 EVERY = REALS | COMPLEX
 LONG_INTEGERS = frozenset(dtype for dtype in INTEGERS if dtype.bits == 64)
+NARROW_FLOATS = frozenset(dtype for dtype in FLOATS if dtype.is_narrow)
+ML_FLOATS = NARROW_FLOATS - {DTYPES["float16"]}
 SINGLE_FLOATS = FLOATS - {DTYPES["float64"]}
 """Those that rules see as float32."""
 

@@ -2,7 +2,9 @@
 
 from ..._language.elements import Lanes, float64
 from ..._language.lanes import any_lane, fma, like, select, trunc, with_sign
-from .exponential import exp_of_pair, log_as_pair
+from .angles import angle_as_pair
+from .circular import cos_and_sin
+from .exponential import exp_of_pair
 from .floats import (
     INF,
     NAN,
@@ -14,7 +16,8 @@ from .floats import (
     square_safe_scale,
     sum_of_squares,
 )
-from .trigonometry import angle_as_pair, cos_and_sin, sorted_sizes
+from .logarithms import log_as_pair
+from .roots import sorted_sizes
 
 _MULTIPLIED_BELOW = 100  # whole exponents below this are done by multiplication, as in NumPy
 

@@ -1,103 +1,122 @@
-"""Exponentials and logarithms."""
+"""Exponentials. An argument is `n ln 2 + r`, and a polynomial in `r` is doubled `n` times."""
 
 import math
 
 from ..._language.elements import Lanes
-from ..._language.lanes import by_width, fma, like, polynomial, select, signed, with_sign
+from ..._language.lanes import (
+    any_lane,
+    bitcast,
+    by_width,
+    fma,
+    like,
+    polynomial,
+    select,
+    signed,
+    with_sign,
+)
 from .coefficients import (
+    EXP2_32,
+    EXP2_64,
     EXP_32,
     EXP_64,
+    EXP_PAIR_64,
+    EXPM1_32,
+    EXPM1_64,
     LN2_32,
     LN2_64,
-    LN2_SHORT_64,
-    LOG1P_32,
-    LOG1P_64,
-    LOG_64,
-    TWO_THIRDS_64,
 )
-from .floats import INF, NAN, exact_product, exact_sum, near_one, ordered_sum, power_of_two, rounder
+from .floats import INF, clamped, mantissa_bits, ordered_sum, power_of_two, rounder
 
 LOG2_E = 1 / math.log(2)
 
 
-def clamped(x: Lanes, limit: Lanes) -> Lanes:
-    """NaN stays NaN."""
-    return min(limit, max(-limit, x))
+def reduced(x: Lanes) -> Lanes:
+    """`n` with the `rounder` added, and `r` as an exact part and a small one."""
+    ln2, shifted = by_width(x, LN2_32, LN2_64), fma(x, LOG2_E, rounder(x))
+    n = shifted - rounder(x)
+    return shifted, fma(n, -ln2[0], x), n * -ln2[1]
 
 
-def exp_of_pair(high: Lanes, low: Lanes) -> Lanes:
-    limit = by_width(high, 120.0, 800.0)  # beyond it the result is 0 or inf
-    x, ln2 = clamped(high, limit), by_width(high, LN2_32, LN2_64)
-    shifted = fma(x, LOG2_E, rounder(x))
-    doublings = shifted - rounder(x)
-    rest = fma(doublings, -ln2[1], select(abs(high) < limit, low, 0))
-    r, r_low = ordered_sum(fma(doublings, -ln2[0], x), rest)
-    return _scaled_exp(r, r_low, shifted)
+def quickly_reduced(x: Lanes) -> Lanes:
+    """The same, with `r` rounded."""
+    ln2, shifted = by_width(x, LN2_32, LN2_64), fma(x, LOG2_E, rounder(x))
+    n = shifted - rounder(x)
+    return shifted, fma(n, -ln2[1], fma(n, -ln2[0], x))
+
+
+def doubled_in_range(value: Lanes, shifted: Lanes) -> Lanes:
+    return bitcast(signed(value) + (signed(shifted) << mantissa_bits(value)), value)
+
+
+def doubled(value: Lanes, shifted: Lanes) -> Lanes:
+    """`value * 2**n`, for a value from 1/64 to 2. Where `n` is far out it may be anything."""
+    n = shifted - rounder(value)
+    if not any_lane(~(abs(n) < by_width(value, 119, 1015))):
+        return doubled_in_range(value, shifted)
+    # Zeros are chosen, not computed: they are common, and underflow is slow on some CPUs.
+    is_zero, is_infinite = n < by_width(value, -152, -1077), n > by_width(value, 250, 2000)
+    count = select(is_zero | is_infinite, 0, signed(shifted) - signed(rounder(value)))
+    value = select(is_zero, 0, select(is_infinite, INF, value))
+    return value * power_of_two(count >> 1, value) * power_of_two(count - (count >> 1), value)
+
+
+def slope_to(r: Lanes) -> Lanes:
+    """`(exp(r) - 1) / r`."""
+    return fma(polynomial(r, by_width(r, EXP_32, EXP_64)), r, 1)
 
 
 def exp(x: Lanes) -> Lanes:
-    return exp_of_pair(x, like(x, 0))
+    shifted, r = quickly_reduced(x)
+    return doubled(fma(slope_to(r), r, 1), shifted)
 
 
 def exp2(x: Lanes) -> Lanes:
-    x, ln2 = clamped(x, by_width(x, 170.0, 1150.0)), by_width(x, LN2_32, LN2_64)
     shifted = x + rounder(x)
-    fraction = x - (shifted - rounder(x))
-    r, r_low = exact_product(fraction, ln2[0])
-    return _scaled_exp(r, fma(fraction, ln2[1], r_low), shifted)
+    r = x - (shifted - rounder(x))
+    return doubled(fma(polynomial(r, by_width(x, EXP2_32, EXP2_64)), r, 1), shifted)
 
 
-def _scaled_exp(r: Lanes, r_low: Lanes, shifted: Lanes) -> Lanes:
-    """exp(r + r_low) times 2 to the integer in `shifted`, in two steps so as to reach subnormals."""
-    linear, low = ordered_sum(like(r, 1), r)
-    result = linear + fma(
-        r * r, polynomial(r, by_width(r, EXP_32, EXP_64)), fma(r_low, linear, low)
+def exp_of_pair(high: Lanes, low: Lanes) -> Lanes:
+    """For float64."""
+    x, ln2 = clamped(high, 800.0), LN2_64
+    shifted = fma(x, LOG2_E, rounder(x))
+    n = shifted - rounder(x)
+    r, r_low = ordered_sum(fma(n, -ln2[0], x), fma(n, -ln2[1], select(abs(high) < 800, low, 0)))
+    linear, lost = ordered_sum(like(r, 1), r)
+    return doubled(
+        linear + fma(r * r, polynomial(r, EXP_PAIR_64), fma(r_low, linear, lost)), shifted
     )
-    doublings = signed(shifted) - signed(rounder(r))
-    return result * power_of_two(doublings >> 1, r) * power_of_two(doublings - (doublings >> 1), r)
 
 
-def log1p_of_fraction(t: Lanes) -> Lanes:
-    """For -1/2 <= t <= 1. As 2s = t - st, the error of s enters only the smaller term."""
-    s = t / (2 + t)
-    z = s * s
-    return fma(-s, fma(-z, polynomial(z, by_width(t, LOG1P_32, LOG1P_64)), t), t)
+def expm1_as_pair(x: Lanes) -> Lanes:
+    """For results that do not overflow. The parts overlap."""
+    shifted, exact, small = reduced(x)
+    r, r_low = ordered_sum(exact, small)
+    tail = fma(r * r * r, polynomial(r, by_width(x, EXPM1_32, EXPM1_64)), fma(r_low, r, r_low))
+    scale = doubled_in_range(like(x, 1), shifted)
+    start, start_low = ordered_sum(scale, like(x, -1))
+    high = fma(scale, r, start)
+    return high, fma(scale, fma(0.5 * r, r, tail), fma(scale, r, start - high) + start_low)
 
 
-def _log_plus(x: Lanes, small: Lanes) -> Lanes:
-    m, doublings = near_one(x)
-    ln2 = by_width(x, LN2_32, LN2_64)
-    result = fma(doublings, ln2[0], log1p_of_fraction(m - 1) + fma(doublings, ln2[1], small))
-    return select((x > 0) & (x < INF), result, select(x == 0, -INF, select(x > 0, x, NAN)))
+def _beside_exp(x: Lanes, result: Lanes) -> Lanes:
+    is_large = x > by_width(x, 80, 700)
+    if any_lane(is_large):
+        result = select(is_large, exp(x), result)
+    return with_sign(result, x)
 
 
-def log(x: Lanes) -> Lanes:
-    return _log_plus(x, like(x, 0))
+def expm1(x: Lanes) -> Lanes:
+    high, low = expm1_as_pair(max(-40.0, x))
+    return _beside_exp(x, high + low)
 
 
-def log1p(x: Lanes) -> Lanes:
-    """Near 0 the series takes `x` itself. Elsewhere the rounding of `1 + x` is corrected for."""
-    total, lost = exact_sum(like(x, 1), x)
-    is_small = (x > -0.3) & (x < 1)
-    return with_sign(select(is_small, log1p_of_fraction(x), _log_plus(total, lost / total)), x)
+def quick_expm1(x: Lanes) -> Lanes:
+    """For results that do not overflow."""
+    shifted, r = quickly_reduced(x)
+    scale = doubled_in_range(like(x, 1), shifted)
+    return fma(scale, fma(r * r, polynomial(r, by_width(x, EXP_32, EXP_64)), r), scale - 1)
 
 
-def log_as_pair(m: Lanes, doublings: Lanes) -> Lanes:
-    """log(m * 2**doublings) to about 2**-65, for float64 from `near_one`. The parts may overlap."""
-    f, inverse = m - 1, 1 / (m + 1)
-    s = f * inverse
-    s_low = fma(-s, f, fma(-2, s, f)) * inverse
-
-    z, z_low = exact_product(s, s)
-    cube, cube_low = exact_product(z, s)
-    cube_low = fma(z_low, s, cube_low)
-    tail = polynomial(z, LOG_64)
-    factor = fma(z, tail, TWO_THIRDS_64[0])
-    factor_low = fma(z, tail, TWO_THIRDS_64[0] - factor) + fma(z_low, tail, TWO_THIRDS_64[1])
-    odd, odd_low = exact_product(cube, factor)
-    odd_low = fma(cube_low, factor, fma(cube, factor_low, odd_low))
-
-    series, series_low = ordered_sum(2 * s, odd)
-    slope = fma(z, fma(z, 2, 2), 2)  # the series' derivative, 2 / (1 - z)
-    high, low = ordered_sum(doublings * LN2_SHORT_64[0], series)
-    return high, low + fma(doublings, LN2_SHORT_64[1], series_low + fma(s_low, slope, odd_low))
+def fast_expm1(x: Lanes) -> Lanes:
+    return _beside_exp(x, quick_expm1(max(-40.0, x)))

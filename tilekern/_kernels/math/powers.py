@@ -12,11 +12,12 @@ from ..._language.lanes import (
     trunc,
     unsigned,
 )
-from .coefficients import EXP2_32, EXP2_64, LOG2_32, LOG2_64
-from .exponential import clamped, exp_of_pair, log_as_pair
+from .coefficients import POWER_EXP2_32, POWER_EXP2_64, POWER_LOG2_32, POWER_LOG2_64
+from .exponential import exp_of_pair
 from .floats import (
     INF,
     NAN,
+    clamped,
     exact_product,
     has_sign_bit,
     is_finite,
@@ -24,6 +25,7 @@ from .floats import (
     power_of_two,
     rounder,
 )
+from .logarithms import log_as_pair
 from .small_exponents import with_small_exponents
 
 
@@ -37,10 +39,10 @@ def _single_power(x: Lanes, y: Lanes) -> Lanes:
     """In float64, which has the spare bits that a large `y * log2(x)` uses up."""
     m, doublings = near_one(abs(x))
     s = (float64(m) - 1) / (float64(m) + 1)
-    t = clamped(float64(y) * fma(s, polynomial(s * s, LOG2_64), float64(doublings)), 200.0)
+    t = clamped(float64(y) * fma(s, polynomial(s * s, POWER_LOG2_64), float64(doublings)), 200.0)
     shifted = t + rounder(t)
     r = t - (shifted - rounder(t))
-    result = signed(fma(r, polynomial(r, EXP2_64), 1)) + (signed(shifted) << 52)
+    result = signed(fma(r, polynomial(r, POWER_EXP2_64), 1)) + (signed(shifted) << 52)
     return _with_special_values(float32(bitcast(result, t)), x, y)
 
 
@@ -48,10 +50,10 @@ def _fast_single_power(x: Lanes, y: Lanes) -> Lanes:
     """All in float32, so the error grows with `y * log2(x)`."""
     m, doublings = near_one(abs(x))
     s = (m - 1) / (m + 1)
-    t = clamped(y * fma(s, polynomial(s * s, LOG2_32), doublings), 200.0)
+    t = clamped(y * fma(s, polynomial(s * s, POWER_LOG2_32), doublings), 200.0)
     shifted = t + rounder(t)
     r, n = t - (shifted - rounder(t)), signed(shifted) - signed(rounder(t))
-    result = fma(r, polynomial(r, EXP2_32), 1) * power_of_two(n >> 1, t)
+    result = fma(r, polynomial(r, POWER_EXP2_32), 1) * power_of_two(n >> 1, t)
     return _with_special_values(result * power_of_two(n - (n >> 1), t), x, y)
 
 

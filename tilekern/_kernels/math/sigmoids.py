@@ -1,20 +1,36 @@
-"""`tanh` and `erf`: a polynomial near zero, and beyond it one minus a small tail."""
+"""The error functions and the logistic one."""
 
 from ..._language.elements import Lanes
-from ..._language.lanes import by_width, fma, polynomial, select, with_sign
-from .coefficients import ERF_32, ERF_64, ERFC_32, ERFC_64, TANH_32, TANH_64
-from .exponential import exp
-
-
-def tanh(x: Lanes) -> Lanes:
-    size, z = min(20.0, abs(x)), x * x
-    near = fma(size * z, polynomial(z, by_width(x, TANH_32, TANH_64)), size)
-    return with_sign(select(size < 0.625, near, 1 - 2 / (exp(2 * size) + 1)), x)
+from ..._language.lanes import by_width, fma, like, select
+from .coefficients import ERF_32, ERF_64, SCALED_ERFC_32, SCALED_ERFC_64
+from .exponential import doubled, exp, reduced, slope_to
+from .floats import exact_product, ordered_sum
+from .piecewise import odd_piecewise, piecewise
 
 
 def erf(x: Lanes) -> Lanes:
-    size = min(6.0, abs(x))
-    z = size * size
-    near = fma(size, polynomial(z, by_width(x, ERF_32, ERF_64)), size)
-    far = fma(-exp(-z), polynomial((size - 2) / (size + 2), by_width(x, ERFC_32, ERFC_64)), 1)
-    return with_sign(select(size < 1, near, far), x)
+    return odd_piecewise(x, by_width(x, ERF_32, ERF_64))
+
+
+def erfc(x: Lanes) -> Lanes:
+    """`exp(-x**2)` times a slowly falling function. Neither is rounded before the product is."""
+    size = min(30.0, abs(x))
+    value, way, slope = piecewise(size, by_width(x, SCALED_ERFC_32, SCALED_ERFC_64))
+    square, square_low = exact_product(size, size)
+    shifted, exact, small = reduced(-square)
+    r = exact + (small - square_low)
+    tail = doubled(value + fma(way, slope, r * slope_to(r) * fma(way, slope, value)), shifted)
+    return select(x < 0, 2 - tail, tail)
+
+
+def sigmoid(x: Lanes) -> Lanes:
+    small = exp(-abs(x))
+    divisor, divisor_low = ordered_sum(like(x, 1), small)
+    dividend, inverse = select(x < 0, small, 1), 1 / divisor
+    rough = dividend * inverse
+    return fma(fma(-rough, divisor_low, fma(-rough, divisor, dividend)), inverse, rough)
+
+
+def fast_sigmoid(x: Lanes) -> Lanes:
+    small = exp(-abs(x))
+    return select(x < 0, small, 1) / (1 + small)

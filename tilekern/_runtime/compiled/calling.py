@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from ..._language.memory import address_of, call, on_stack, record_at, span_at
+from ..._language.memory import address_of, call, on_stack, span_at
 from ..._language.records import WORD
-from ..platform import data_of, items_of, word_at
+from ..platform import items_of, word_at
 from . import layout, python, space, sweep, tiling
-from .straight import plan_of
 from .overlap import suspects
 from .records import (
     LOOK,
@@ -25,9 +24,9 @@ from .records import (
     GridAxis,
     Job,
     Operand,
-    Plan,
     Program,
 )
+from .straight import plan_of
 
 _DONE = 1
 _STACK_STRIDES = 512

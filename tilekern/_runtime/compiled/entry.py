@@ -86,7 +86,7 @@ def _bind(callee: Callee, args: list[int], names: int, values: list[int]) -> boo
             n = max(given, callee.positional_only)
             while n < len(parameters) and parameters[n].name != keywords[k]:
                 n += 1
-            if n == len(parameters):
+            if n == len(parameters) or values[parameters[n].slot] != defaults[parameters[n].slot]:
                 return False
             values[parameters[n].slot] = args[given + k]
     for n in range(given, callee.required):

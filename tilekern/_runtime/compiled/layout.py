@@ -170,7 +170,9 @@ def _varies(job: Job, n: int, apart_from: Axis) -> bool:
 def classify(job: Job, words: list[int]) -> Any:
     row, col, sources = job.row, job.col, job.program.sources
     job.flags |= (
-        HAS_ROWS * (row.extent > 1) | HAS_COLS * (col.extent > 1) | MANY * (job.elements >= MANY_ELEMENTS)
+        HAS_ROWS * (row.extent > 1)
+        | HAS_COLS * (col.extent > 1)
+        | MANY * (job.elements >= MANY_ELEMENTS)
     )
     words[0], used, word, shift = job.flags, 1, 0, 0
     for n in range(len(sources)):

@@ -30,7 +30,7 @@ def suspects(job: Job) -> int:
 def _is_in_place(job: Job, n: int, o: int) -> bool:
     """Whether each element of an input is the very element of the out that it goes into."""
     operand, out = job.operands[n], job.operands[o]
-    if operand.address != out.address or operand.size != out.size or job.program.arrange:
+    if operand.address != out.address or operand.size != out.size or job.program.sources[o].is_kept:
         return False
     difference = 0
     for axis in job.axes:

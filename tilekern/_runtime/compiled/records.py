@@ -116,6 +116,9 @@ class Program(Record):
     longest: int = 0  # reduced length that the outs can index
     stages: int = 1
     rounds: int = 0
+    is_in_order: int = 0
+    is_along: int = 0
+    is_led: int = 0  # the first operand has the whole shape
     can_finish_early: int = 0
 
 

@@ -10,10 +10,10 @@ from .records import ALONG, KEEPS_ROWS, WHOLE, Axis, Job
 from .tiling import BUFFER_BYTES, COL_MULTIPLE, LAUNCH_WORK, divided_up, even_part, lay_grid
 
 SHORT_REDUCED, _SHORT_KEPT = 32, 8  # below these, an inner axis is turned to lie down the rows
-_LONG_ROW = (
-    1 << 16
-)  # elements that one thread takes, and that stay in its buffers from stage to stage
+# Elements that one thread takes, and that stay in its buffers from stage to stage.
+_LONG_ROW = 1 << 16
 _WHOLE_ACROSS = 256  # rows that do
+_INTERLEAVED_ROWS = 4
 _MOST_RESULTS = 2048  # in a tile
 _ROW_BYTES = 4096  # of a tile, across rows
 _LEAST_STREAMED, _MOST_STREAMED = 32 << 10, 512 << 10  # bytes of a tile without buffers
@@ -27,15 +27,17 @@ def arrange(job_address: int) -> int:
     axes = job.axes
     spare = axes[len(axes)]
     is_turned = job.program.rounds != 0 and axes[0].extent == job.length < SHORT_REDUCED
-    is_turned = is_turned and axes[0].is_reduced != 0
+    is_turned = is_turned and axes[0].is_reduced != 0 and not job.program.is_in_order
     col = axes[len(axes) + 1]
     for axis in axes:
-        if not (is_turned and axis.is_reduced) and not _is_long(col):
+        if job.program.is_along:
+            col = axis if axis.is_reduced else col
+        elif not (is_turned and axis.is_reduced) and not _is_long(col):
             col = axis if _is_long(axis) or axis.extent > col.extent else col
     job.col = col
     job.row = _row_axis(job, spare)
     area = job.row.extent * col.extent
-    if area < TINY_TILE and job.elements > 4 * area:
+    if area < TINY_TILE and job.elements > 4 * area and not job.program.is_along:
         if not _gather(job, not is_turned and job.length >= job.elements // job.length):
             return 0
         job.row = _row_axis(job, spare)
@@ -99,8 +101,12 @@ def cut(job_address: int) -> int:
         if plan.is_buffered:
             least_rows = row.extent if job.flags & WHOLE else min(row.extent, SHORT_REDUCED)
             most_cols = min(max(elements // least_rows, SHORT_REDUCED), _MOST_RESULTS)
+        if job.program.is_in_order:  # only columns can be shared out
+            most_cols = min(most_cols, max(divided_up(col.extent, job.threads), COL_MULTIPLE))
         col.tile = even_part(col.extent, most_cols, COL_MULTIPLE)
     most_rows = max(1, elements // col.tile)
+    if job.program.is_in_order and not (plan.is_buffered or row.is_reduced):
+        most_rows = max(most_rows, min(_INTERLEAVED_ROWS, divided_up(row.extent, job.threads)))
     if not row.is_reduced:
         row.tile = even_part(row.extent, min(most_rows, _MOST_RESULTS), 8)
     elif job.flags & WHOLE or (row.extent < SHORT_REDUCED and not col.is_reduced):
@@ -114,7 +120,9 @@ def cut(job_address: int) -> int:
 
 def _split(job: Job, total: int) -> None:
     col, members = job.col, job.members
-    if job.program.rounds and col.is_reduced and col.extent == job.length:
+    if job.program.is_in_order:
+        job.part_members = members
+    elif job.program.rounds and col.is_reduced and col.extent == job.length:
         length = _LONG_ROW
         while length * _MOST_PARTS < job.length:
             length *= 2

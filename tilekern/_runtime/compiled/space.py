@@ -90,12 +90,21 @@ def measure(job: Job, strides: int, reduced: int) -> bool:
         axis.extent, axis.is_reduced, axis.tile, axis.strides = extent, 0, 1, steps
         elements *= extent
     job.elements, job.length = elements, 1
-    if reduced and not _mark_reduced(job, reduced):
+    if reduced and not (
+        _mark_reduced(job, reduced) and (not job.program.is_led or _has_it_all(job))
+    ):
         return False
     for n in range(count if job.program.has_outs else 0):
         if sources[n].is_out and operands[n].array and not _fits(job, n):
             return False
     return True
+
+
+def _has_it_all(job: Job) -> bool:
+    first, difference = job.operands[0], len(job.axes) ^ job.operands[0].rank
+    for axis in range(first.rank):
+        difference |= span_at(int, first.shape, 0)[axis] ^ job.axes[axis].extent
+    return difference == 0
 
 
 def _mark_reduced(job: Job, reduced: int) -> bool:

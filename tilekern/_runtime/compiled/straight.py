@@ -15,7 +15,7 @@ from ..._language.memory import (
     record_at,
     span_at,
 )
-from ..platform import C_CONTIGUOUS, C_INT, array_at, data_of, items_of, word_at
+from ..platform import C_CONTIGUOUS, C_INT, array_at, data_of, items_of, type_of, word_at
 from . import python
 from .layout import MANY_ELEMENTS
 from .records import (
@@ -52,7 +52,7 @@ def try_straight(callee: Callee, program: Program, values: list[int]) -> Any:
         length *= shape[axis]
     if length < program.shortest or float_mode():
         return DECLINED
-    if program.arrange and (values[callee.operands] != context.none or length > _LONGEST_REDUCED):
+    if program.arrange and (length > _LONGEST_REDUCED or not _reduces_all(callee, values, rank)):
         return DECLINED
     link, flags = word_at(program.plans), program.straight[0] | MANY * (length >= MANY_ELEMENTS)
     while link != context.none and not _is_for(plan_of(link), flags, program.straight[1]):
@@ -76,7 +76,10 @@ def try_straight(callee: Callee, program: Program, values: list[int]) -> Any:
             if (view.col_stride or source.is_out) and not _is_like(array, shape):
                 return DECLINED
         else:
-            view.address, view.col_stride = number_at(source, values[n], numbers + 16 * n, length), 0
+            view.address, view.col_stride = (
+                number_at(source, values[n], numbers + 16 * n, length),
+                0,
+            )
             if view.address < 0:
                 return DECLINED
     out, source = views[callee.first_out], sources[callee.first_out]
@@ -89,7 +92,9 @@ def try_straight(callee: Callee, program: Program, values: list[int]) -> Any:
         result = 0
     else:
         python.hold(source.dtype)  # the constructor steals it
-        result = call(context.new_array, context.ndarray, source.dtype, rank, first.shape, 0, 0, 0, 0)
+        result = call(
+            context.new_array, context.ndarray, source.dtype, rank, first.shape, 0, 0, 0, 0
+        )
         if not result:
             return 0
         out.address, out.col_stride = array_at(result).data, source.size
@@ -99,10 +104,19 @@ def try_straight(callee: Callee, program: Program, values: list[int]) -> Any:
     scratch = address_of(on_stack(int, _STACK_WORDS))
     for stage in plan.stages:
         for turn in range(2):
-            if _is_refused(stage.end if turn else stage.each, views, length, scratch, area, tile_bytes):
+            if _is_refused(
+                stage.end if turn else stage.each, views, length, scratch, area, tile_bytes
+            ):
                 python.drop(result)
                 return DECLINED
     return result or call(context.new_scalar, out.address, source.dtype, 0)
+
+
+def _reduces_all(callee: Callee, values: list[int], rank: int) -> Any:
+    axis, context = values[callee.operands], callee.context
+    if axis == context.none or rank != 1 or type_of(axis) != context.int_type:
+        return axis == context.none
+    return -1 <= python.as_index(axis, 0) <= 0
 
 
 def plan_of(link: int) -> Any:

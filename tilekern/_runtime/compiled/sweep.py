@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from ..._language.memory import address_of, call, float_mode, on_stack, record_at, set_float_mode, span_at
+from ..._language.memory import (
+    address_of,
+    call,
+    float_mode,
+    on_stack,
+    record_at,
+    set_float_mode,
+    span_at,
+)
 from ..platform import C_INT, microseconds
 from . import python
 from .records import ALONG, KEEPS_ROWS, PADDING, RAISED, Job, Stage

@@ -27,7 +27,7 @@ def write(selection: Selection) -> str:
 
 
 def line(op: str, dtypes: Iterable[str]) -> str:
-    key = json.dumps(op, ensure_ascii=False) if is_import_path(op) else op
+    key = json.dumps(op, ensure_ascii=False) if not op.isidentifier() else op
     return f"{key} = {json.dumps(sorted(dtypes))}"
 
 

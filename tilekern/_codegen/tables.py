@@ -1,0 +1,94 @@
+"""Emitters for look-ups, which each CPU has instructions of its own for."""
+
+import functools
+import operator
+import struct
+from typing import Any
+
+from llvmlite import ir
+
+from .._language import lanes
+from .._language.elements import Element, Vector, float32, int32, int64, uint8
+from .numba_types import as_value
+from .values import INT32, Code, Value, emits, llvm_type
+
+_IN_REGISTERS = 8  # entries
+
+
+@emits(lanes.look_up)
+def _look_up(code: Code, table: Value, picks: Value) -> Value:
+    length = picks.type.length
+    name = {32: "llvm.x86.avx2.pshuf.b", 64: "llvm.x86.avx512.pshuf.b.512"}[length]
+    repeated = code.call(lanes.shuffle, table, tuple(range(16)) * (length // 16))
+    return Value(picks.type, code.call_named(name, picks.llvm.type, repeated.llvm, picks.llvm))
+
+
+@emits(lanes.table_at)
+def _table_at(code: Code, table: tuple[float, ...], numbers: Value) -> Any:
+    element, length = Element("float", numbers.type.element.bits), numbers.type.length
+    is_x86, register = code.target.triple.startswith("x86_64"), code.target.vector_bytes
+    fitting = 8 * register // element.bits
+    if len(table) != _IN_REGISTERS or (is_x86 and register < 32):
+        return _from_memory(code, table, element, numbers)
+    if length > fitting:
+        parts = (_table_at(code, table, half) for half in code.call(lanes.halves, numbers))
+        return code.call(lanes.joined, *parts)
+    if length < fitting:
+        doubled = _table_at(code, table, code.call(lanes.joined, numbers, numbers))
+        return code.call(lanes.halves, doubled)[0]
+    data = struct.pack(f"<8{'f' if element == float32 else 'd'}", *table)
+    emit = {16: _with_neon, 32: _with_avx2, 64: _with_avx512}[register]
+    return code.call(lanes.bitcast, emit(code, data, numbers), element)
+
+
+def _constant(element: Element, data: bytes) -> Value:
+    items = memoryview(data).cast({8: "B", 32: "i", 64: "q"}[element.bits]).tolist()
+    vector = Vector(element, len(items))
+    return Value(vector, ir.Constant(llvm_type(vector), items))
+
+
+def _with_avx512(code: Code, data: bytes, numbers: Value) -> Value:
+    is_double = len(data) == 64
+    table = _constant(int64, data) if is_double else _constant(int32, data * 2)
+    name = f"llvm.x86.avx512.permvar.{'di' if is_double else 'si'}.512"
+    return Value(table.type, code.call_named(name, table.llvm.type, table.llvm, numbers.llvm))
+
+
+def _with_avx2(code: Code, data: bytes, numbers: Value) -> Any:
+    if len(data) == 32:
+        table = _constant(int32, data)
+        found = code.call_named("llvm.x86.avx2.permd", table.llvm.type, table.llvm, numbers.llvm)
+        return Value(table.type, found)
+    twice = code.call(
+        lanes.shuffle, code.call(lanes.bitcast, numbers, int32), (0, 0, 2, 2, 4, 4, 6, 6)
+    )
+    words = (memoryview(data).cast("i")[first::2].tobytes() for first in (0, 1))
+    both = code.call(lanes.joined, *(_with_avx2(code, each, twice) for each in words))
+    return code.call(lanes.shuffle, both, (0, 9, 2, 11, 4, 13, 6, 15))
+
+
+def _with_neon(code: Code, data: bytes, numbers: Value) -> Value:
+    size, call = len(data) // _IN_REGISTERS, code.call
+    firsts = call(operator.mul, call(operator.and_, numbers, as_value(7)), as_value(size))
+    spread = call(
+        lanes.shuffle, call(lanes.bitcast, firsts, uint8), tuple(n & -size for n in range(16))
+    )
+    picks = call(operator.add, spread, _constant(uint8, bytes(n % size for n in range(16))))
+    parts = [_constant(uint8, data[at : at + 16]).llvm for at in range(0, len(data), 16)]
+    name = f"llvm.aarch64.neon.tbl{len(parts)}.v16i8"
+    return Value(picks.type, code.call_named(name, picks.llvm.type, *parts, picks.llvm))
+
+
+def _from_memory(code: Code, table: tuple[float, ...], element: Element, numbers: Value) -> Value:
+    """Lane by lane. The table's length is a power of two."""
+    builder, vector = code.builder, Vector(element, numbers.type.length)
+    array = ir.ArrayType(llvm_type(element), len(table))
+    stored = ir.GlobalVariable(builder.module, array, builder.module.get_unique_name("table"))
+    stored.initializer, stored.global_constant, stored.linkage = array(list(table)), True, "private"
+    inside = code.call(operator.and_, numbers, as_value(len(table) - 1)).llvm
+
+    def with_lane(result: Any, n: int) -> Any:
+        entry = builder.gep(stored, [INT32(0), builder.extract_element(inside, INT32(n))])
+        return builder.insert_element(result, builder.load(entry), INT32(n))
+
+    return Value(vector, functools.reduce(with_lane, range(vector.length), llvm_type(vector)(None)))
