@@ -19,7 +19,7 @@ def section(name, dtypes):
     bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
     text, _, examples = inspect.getdoc(function).partition(">>>")
     kinds = [label for kind, label in KINDS.items() if any(kind in dtype for dtype in dtypes)]
-    aliases = [f"`{each}`" for each in tk.__all__ if each != name and getattr(tk, each) is function]
+    aliases = [f"`{each}`" for each in dir(tk) if each != name and getattr(tk, each) is function]
     return (
         f"## {name}\n\n`{name}{inspect.Signature(bare)}`\n\n{text}"
         f"Takes {', '.join(kinds)}.{''.join(f' Also named {each}.' for each in aliases)}\n\n"

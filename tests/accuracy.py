@@ -133,6 +133,20 @@ def numpy_complex(op):
     return (lambda a, b, c: a * b + c) if op == "fma" else getattr(np, op)
 
 
+def print_errors_of_sums():
+    import torch
+
+    print("\n| dtype | axis | tilekern | NumPy | PyTorch |\n| --- | --- | ---: | ---: | ---: |")
+    for dtype in ("float32", "bfloat16"):
+        rows = np.random.default_rng(4).uniform(0, 1, (16, 2**20)).astype(dtype)
+        exact = rows.sum(1, "f8")
+        for axis, x in (1, rows), (0, rows.T.copy()):
+            tensor = torch.from_numpy(x.astype("f4")).to(getattr(torch, dtype))
+            sums = tk.sum(x, axis), x.sum(axis), tensor.sum(axis).double().numpy()
+            errors = (f"{abs(each.astype('f8') / exact - 1).max():.1e}" for each in sums)
+            print(f"| {dtype} | {['first', 'last'][axis]} | {' | '.join(errors)} |")
+
+
 def main(count=20_000):
     print("| op | dtype | tilekern | `fast` | NumPy |\n| --- | --- | ---: | ---: | ---: |")
     for op in EXACT:
@@ -154,3 +168,4 @@ def main(count=20_000):
 if __name__ == "__main__":
     with np.errstate(all="ignore"):
         main()
+        print_errors_of_sums()

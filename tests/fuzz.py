@@ -27,14 +27,19 @@ from tile_orders import ORDERS, tile_order
 import tilekern as tk
 
 OWN = [*INEXACT, "exp_diff", "leaky_relu", "add_saturate", "subtract_saturate", "fma"]
-REDUCTIONS = ["argmax", "argmin"]
+UNARY = ["exp", "log", "sin", "tanh", "sqrt", "negative", "floor", "isnan"]
+REDUCTIONS = ["argmax", "argmin", "sum", "cumsum", "count_nonzero"]
 NUMBERS = [True, 0, 1, 2, -3, 200, 0.5, -2.0, 3.0]
 
 
 def run(seed, count):
     """A seed keeps to a few ops and dtypes, so that it compiles little."""
     rng = np.random.default_rng(seed)
-    ops = [*rng.choice(EXACT, 3).tolist(), str(rng.choice(OWN)), str(rng.choice(REDUCTIONS))]
+    ops = [
+        *rng.choice(EXACT, 3).tolist(),
+        str(rng.choice(OWN + UNARY)),
+        str(rng.choice(REDUCTIONS)),
+    ]
     dtypes = [str(rng.choice(ALL_REALS)), *rng.choice(DTYPES, 2).tolist()]
     tk.set_num_threads(int(rng.integers(1, 5)))
     done = 0
@@ -73,24 +78,30 @@ def _reduction(rng, op, shape, dtypes, context):
     if is_complex(dtypes[0]):
         return 0
     x = _input(rng, dtypes[0], shape)
+    if "sum" in op and is_float(x.dtype):  # small whole numbers, so that no order matters
+        x = guarded(relaid(rng, rng.integers(1, 3, shape).astype(x.dtype)), rng.random() < 0.5)
     axis = int(rng.integers(x.ndim)) if x.ndim and rng.random() < 0.8 else None
-    want = getattr(np, op)(_plain(x).astype("f4") if x.itemsize < 4 else x, axis)
-    out = _array(rng, "i8", want.shape) if rng.random() < 0.5 else None
-    assert np.array_equal(getattr(tk, op)(x, axis, out), want), context
+    options = {"dtype": "f4" if is_float(x.dtype) else "i8"} if "sum" in op else {}
+    want = getattr(np, op)(_plain(x).astype("f4") if x.itemsize < 4 else x, axis, **options)
+    out = _array(rng, want.dtype, want.shape) if rng.random() < 0.5 else None
+    assert np.array_equal(getattr(tk, op)(x, axis, out=out, **options), want), context
     return 1
 
 
 def _expected(op, args):
     has_complex = any(is_complex(np.asarray(each).dtype) for each in args)
-    if op in OWN or (has_complex and op not in ("add", "subtract", "equal", "not_equal")):
+    if op in OWN + UNARY or (has_complex and op not in ("add", "subtract", "equal", "not_equal")):
         return getattr(tk, op)(*args)
     return reference(op, *args)
 
 
 def _elementwise(rng, op, shape, dtypes, context):
-    args = [_input(rng, each, broadcastable(rng, shape)) for each in dtypes[: 2 + (op == "fma")]]
+    args = [
+        _input(rng, each, broadcastable(rng, shape))
+        for each in dtypes[: 2 + (op == "fma") - (op in UNARY)]
+    ]
     if rng.random() < 0.2:
-        args[rng.integers(2)] = NUMBERS[rng.integers(len(NUMBERS))]
+        args[rng.integers(min(2, len(args)))] = NUMBERS[rng.integers(len(NUMBERS))]
     function, signed_zeros = getattr(tk, op), op not in EXTREMA
     try:
         want = np.asarray(_expected(op, [*map(_plain, args)]))

@@ -72,13 +72,18 @@ def test_every_kind_of_rule(dtype, call, rng):
 
 
 @pytest.mark.parametrize("dtype", SIZES[:-1])
-def test_every_scan(dtype, rng):
+def test_every_reduction(dtype, rng):
     for shape, relay, at_end in itertools.product(SHAPES, LAYOUTS.values(), ENDS):
         x = guarded(relay(rng.integers(0, 99, shape).astype(dtype)), at_end)
         for axis in range(x.ndim):
             want = np.asarray(x.max(axis)), np.asarray(x.argmax(axis))
             outs = tuple(guarded(np.zeros_like(each), at_end) for each in want)
             assert np.array_equal(tk.max_with_index(x, axis, outs), want), (shape, x.strides, axis)
+            for ours, theirs in (tk.sum, np.sum), (tk.cumsum, np.cumsum):
+                total = np.asarray(theirs(x, axis, "f4" if x.dtype.kind == "f" else "i8"))
+                out = guarded(np.zeros_like(total), at_end)
+                assert np.array_equal(ours(x, axis, out=out), total), (shape, x.strides, axis)
+            assert np.array_equal(tk.top_k(x, 1, axis)[0].squeeze(axis), want[0])
 
 
 @pytest.mark.parametrize("dtype", SIZES)

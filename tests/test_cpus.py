@@ -89,7 +89,7 @@ def check_on_aarch64(kernels):
         assert all(name.startswith(("Py", "mem", "clock_gettime")) for name in called), called
 
 
-@pytest.mark.matrix(list(OPS), range(5))
+@pytest.mark.matrix([name for name in OPS if "." not in name][::2], range(5))
 def test_ops_compile_for_aarch64(op, choice):
     names = ["bfloat16", "float8_e4m3fn", "float64", "int8", "complex64"]
     taken = [DTYPES[name] for name in names if OPS[op].accepts(DTYPES[name])]

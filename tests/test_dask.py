@@ -7,6 +7,7 @@ from support import ALL_REALS, assert_same, random_shape, values
 import tilekern as tk
 
 da, distributed = pytest.importorskip("dask.array"), pytest.importorskip("distributed")
+dask = pytest.importorskip("dask")
 REDUCTIONS = ["argmax", "argmin", "nanargmax", "nanargmin", "max", "min_with_index", "argminmax"]
 
 
@@ -81,6 +82,7 @@ def test_errors_come_at_the_call(call, error, message):
 @pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
+@pytest.mark.xdist_group("cluster")  # each takes the same port
 def test_on_worker_processes(rng):
     def native_threads():
         import os
@@ -98,9 +100,8 @@ def test_on_worker_processes(rng):
         distributed.LocalCluster(**settings, env={"TILEKERN_NUM_THREADS": "4"}) as cluster,
         distributed.Client(cluster) as client,
     ):
-        for (
-            dtype
-        ) in ALL_REALS:  # the chunks are made on the workers, so only tilekern's results move
+        # The chunks are made on the workers, so only tilekern's results move.
+        for dtype in ALL_REALS:
             x = values(rng, dtype, (6, 50))
             lazy = da.from_array(x.view(f"u{x.itemsize}"), (2, 20)).map_blocks(
                 lambda bits, name=dtype: bits.view(__import__("ml_dtypes") and name), meta=x[:0, :0]
@@ -121,3 +122,47 @@ def test_chunks_that_are_not_what_the_array_declares(call):
         call(x.map_blocks(np.ma.masked_less, 1, meta=x._meta)).compute()
     with pytest.raises(TypeError, match=r"float64.*declares int64"):
         call(x.map_blocks(np.float64, dtype=x.dtype)).compute()
+
+
+@pytest.mark.parametrize(
+    "name", ["sum", "nanmean", "var", "nanstd", "prod", "any", "softmax", "logsumexp"]
+)
+def test_sums_merge_across_any_chunks(name, rng):
+    for axis in (None, 0, (0, 2), 1):
+        x = 1 + rng.normal(size=(9, 20, 7)) / 1e7  # a variance that would cancel
+        x[rng.random(x.shape) < 0.3 * name.startswith("nan")] = np.nan
+        options = [{}, {"where": x[0] > 1}] if name in ("sum", "var") else [{}]
+        for each in options:
+            lazy, want = (getattr(tk, name)(array, axis, **each) for array in (chunked(rng, x), x))
+            assert (lazy.dtype, lazy.shape) == (want.dtype, want.shape)
+            np.testing.assert_allclose(lazy.compute(), want, 1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8"])
+def test_what_keeps_its_axis_has_the_bits_of_one_array(dtype, rng):
+    x = values(rng, dtype, (30, 41))
+    for axis in (0, 1):
+        assert_computes(tk.nancumsum(chunked(rng, x), axis), tk.nancumsum(x, axis))
+        assert_computes(tk.top_k(da.from_array(x, 2), 5, axis), tk.top_k(x, 5, axis))
+    options = {"axis": 1, "include_initial": True}
+    assert_computes(
+        tk.cumulative_prod(chunked(rng, x), **options), tk.cumulative_prod(x, **options)
+    )
+    assert tk.allclose(chunked(rng, x), x, equal_nan=True) is True
+
+
+@pytest.mark.xdist_group("cluster")  # each takes the same port
+def test_a_deviation_over_more_data_than_the_workers_memory():
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "600MB"}
+    spilling = dict.fromkeys(
+        ["distributed.worker.memory.target", "distributed.worker.memory.spill"], False
+    )
+    chunk = np.tile(np.float32([1, 3, np.nan, np.nan]), 2**10)
+    with (
+        dask.config.set(spilling),
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        distributed.Client(cluster),
+    ):
+        x = da.ones((2**17, chunk.size), dtype="f4", chunks=(2**9, -1)) * chunk
+        assert x.nbytes > 2e9
+        assert tk.nanstd(x).compute() == 1

@@ -12,7 +12,7 @@ import pytest
 import tilekern as tk
 
 ROOT = Path(__file__).parent.parent
-TEXTS = {name: getattr(tk, name).__doc__ for name in tk.__all__} | {
+TEXTS = {name: getattr(tk, name).__doc__ for name in dir(tk) if name[0] != "_"} | {
     page.name: page.read_text().replace("```", "\n") for page in sorted(ROOT.glob("docs/*.md"))
 }
 

@@ -1,6 +1,7 @@
 """`explain`, `variants`, the command line and the shape of the package."""
 
 import ast
+import builtins
 import inspect
 import pickle
 from pathlib import Path
@@ -12,6 +13,7 @@ from support import DTYPES, REALS, run_python
 import tilekern as tk
 from tilekern._tools.cli.main import main
 
+NOT_STARRED = "abs", "all", "any", "divmod", "round", "sum"
 LAYERS = "_language _codegen _ir _kernels _runtime _schedule _ship _frontend ops tilekern _tools"
 
 
@@ -49,7 +51,7 @@ def test_variants():
 def test_ops_are_plain_documented_functions():
     for name in {variant.op for variant in tk.variants()}:
         function = getattr(tk, name)
-        assert name in tk.__all__
+        assert name in {*tk.__all__, *NOT_STARRED}
         assert pickle.loads(pickle.dumps(function)) is function
         assert f">>> tk.{name}(" in function.__doc__
     assert list(inspect.signature(tk.add).parameters) == [
@@ -59,8 +61,14 @@ def test_ops_are_plain_documented_functions():
         "where",
         "casting",
         "dtype",
+        "order",
     ]
-    assert {name for name in vars(tk) if not name.startswith("_")} == {*tk.__all__, "ops", "abs"}
+    assert {name for name in vars(tk) if not name.startswith("_")} == {
+        *tk.__all__,
+        "ops",
+        *NOT_STARRED,
+    }
+    assert set(tk.__all__) & set(vars(builtins)) == {"max", "min", "pow"}
 
 
 def test_imports_run_one_way():
@@ -96,17 +104,4 @@ def test_the_ops_command(capsys):
     marks = {line[0]: dict(zip(dtypes, line[1:], strict=True)) for line in lines[len(DTYPES) :]}
     assert sorted(dtypes) == sorted(DTYPES)
     assert [marks["gcd"][dtype] for dtype in ("int4", "float32")] == ["x", "."]
-    assert {op for op in marks if marks[op]["complex64"] == "x"} == {
-        *(
-            "add",
-            "subtract",
-            "multiply",
-            "divide",
-            "power",
-            "equal",
-            "not_equal",
-            "axpy",
-            "fma",
-            "astype",
-        )
-    }
+    assert [marks[op]["complex64"] for op in ("add", "sum", "sin", "max")] == ["x", "x", ".", "."]

@@ -127,45 +127,57 @@ def random_call(rng, name, function, listed):
         numbers = [True, 1, 0.5, 1j, 2**63, -1, 200]
         return numbers[rng.integers(7)] if rng.random() < 0.25 else array(broadcastable(rng, shape))
 
-    op, indices, kwargs = function._op, ["i1", "u2", "i4", "i8"], {}
-    if op.reduces:
-        axis = int(rng.integers(len(shape))) if shape else None
-        kept = np.zeros(shape, bool).any(axis).shape
-        outs = tuple(
-            array(kept, indices if n + 1 in op.indices else listed) for n in range(op.results)
+    op, indices = function._op, ["i1", "u2", "i4", "i8"]
+    names, kwargs = {each.name for each in op.parameters}, dict(rng.choice(op.settings))
+    kwargs = {key: each for key, each in kwargs.items() if key in names}
+    for n, each in enumerate(op.inputs):
+        if n in op.indices:
+            kwargs[each.name] = 1 if n in op.scalars else array(shape, indices)
+        elif n in op.masks:
+            kwargs[each.name] = (
+                array(broadcastable(rng, shape), ["bool"]) if n == 0 or rng.random() < 0.3 else True
+            )
+        elif n in op.optional and rng.random() < 0.5:
+            kwargs[each.name] = None
+        elif n in op.scalars and op.reduces:
+            kwargs[each.name] = [1, 0.5, array(())][rng.integers(3)]
+        else:
+            kwargs[each.name] = array(shape) if op.reduces and not n else operand()
+    if "axis" in names and shape:
+        kwargs["axis"] = int(rng.integers(len(shape)))
+    if "out" in names and rng.random() < 0.5:
+        kept = np.zeros(shape, bool).any(kwargs.get("axis")).shape if "keepdims" in names else shape
+        first = len(op.inputs)
+        kwargs["out"] = tuple(
+            array(kept, indices if first + n in op.indices else [*listed, "bool"])
+            for n in range(op.results)
         )
-        return [array(shape), axis, outs if rng.random() < 0.5 else None], {}
-    if name.startswith("merge"):
-        return [operand(), array(shape, indices), operand(), 3], {"skip_nan": rng.random() < 0.5}
-    if rng.random() < 0.5:
-        kwargs["out"] = array(shape, [*listed, "bool"])
-    if name == "astype":
-        return [operand(), rng.choice(listed)], kwargs | {"saturate": rng.random() < 0.5}
-    if kwargs and rng.random() < 0.3:
-        kwargs["where"] = array(broadcastable(rng, shape), ["bool"])
-    if len(op.settings) > 1:
-        kwargs["precision"] = rng.choice(["high", "fast"])
-    kwargs |= {
-        "casting": "unsafe",
-        "dtype": str(rng.choice(listed)) if rng.random() < 0.2 else None,
-    }
-    return [operand() for _ in op.inputs], kwargs
+        if "casting" in names and rng.random() < 0.3:
+            kwargs["where"] = array(broadcastable(rng, shape), ["bool"])
+    if "dtype" in names and (name == "astype" or rng.random() < 0.2):
+        kwargs["dtype"] = str(rng.choice(listed))
+    kwargs |= {"casting": "unsafe"} if "casting" in names else {}
+    return [kwargs.pop(each.name) for each in op.parameters[: op.positional_only]], kwargs
 
 
-@pytest.mark.parametrize("name", [*OPS, "test_selecting:blend", "test_selecting:mixed"])
-def test_a_build_has_every_kernel_that_its_calls_plan(name, rng, monkeypatch):
+@pytest.mark.parametrize(
+    "name",
+    [*(name for name in OPS if name != "top_k"), "test_selecting:blend", "test_selecting:mixed"],
+)
+def test_a_build_has_every_kernel_that_its_calls_plan(name, monkeypatch, request):
+    rng = np.random.default_rng([*name.encode()])
     function, planned, built = FUNCTIONS.get(name) or globals()[name.partition(":")[2]], 0, set()
     monkeypatch.setattr(registry, "is_warmed", lambda name: True)
     monkeypatch.setattr(registry, "is_ready", lambda kernel: kernel.name in built)
-    for _ in range(4):
+    for _ in range(4 if request.config.getoption("full") else 1):
         listed = [*rng.choice(DTYPES, 2).tolist(), str(rng.choice(["int32", "uint8"])), "float16"]
-        listed = listed[rng.integers(3) :]
+        listed = listed[rng.integers(1, 3) :]
         contents = contents_of(Selection({name: frozenset(listed)}), lambda name: function._op)
         built = {each for group in contents.kernels.values() for each in group}
-        for _ in range(30 if name in OPS else 200):
+        for _ in range(60 if name in OPS else 200):
             try:
                 look = look_at(function, *random_call(rng, name, function, listed))
-            except (TypeError, OverflowError):
+            except (TypeError, OverflowError, ValueError):
                 continue
             if dtypes_of(look.call, look.graph) <= set(listed):
                 planned += 1

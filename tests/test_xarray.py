@@ -39,7 +39,7 @@ def test_reductions_by_name():
     value, index = tk.max_with_index(GRID.T, dim=["y", "x"])
     xr.testing.assert_identical(value, GRID.max())
     assert index == 2
-    with pytest.raises(ValueError, match="'q' not found"):
+    with pytest.raises(ValueError, match="'q' is not among"):
         tk.argmax(GRID, dim="q")
     with pytest.raises(ValueError, match="not both"):
         tk.argmax(GRID, 0, dim="x")
@@ -57,7 +57,7 @@ def test_chunked_data_stays_lazy():
 
 
 def test_a_refused_operand_is_refused_beside_a_dataarray():
-    for other in (np.ma.ones(3), GRID[0].to_series(), GRID.to_dataset()):
+    for other in (np.ma.ones(3), GRID[0].to_series()):
         with pytest.raises(TypeError, match="add: "):
             tk.add(GRID, other)
 
@@ -75,3 +75,34 @@ def test_an_out_that_is_read_from_a_file(cache, tmp_path):
             assert out.values.tolist() == want
     with pytest.raises((TypeError, ValueError), match="out"):
         tk.add(GRID.x, 1, out=GRID.x)
+
+
+GAPS = GRID.where(GRID != 9).assign_attrs(units="K")
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "std", "max", "cumsum", "argmax"])
+def test_reductions_have_xarrays_defaults(name):
+    for options in {}, {"skipna": False}, {"keep_attrs": False}:
+        got, want = getattr(tk, name)(GAPS, dim="x", **options), getattr(GAPS, name)("x", **options)
+        xr.testing.assert_allclose(got, want)
+        assert (got.attrs, got.name) == (want.attrs, want.name)
+
+
+def test_the_other_forms_of_reduction():
+    xr.testing.assert_identical(tk.cumsum(GAPS), GAPS.cumsum())
+    xr.testing.assert_identical(
+        tk.sum(GAPS, dim="y", where=(GAPS > 2).T), GAPS.where(GAPS > 2).sum("y")
+    )
+    xr.testing.assert_allclose(tk.softmax(GRID, dim="y"), np.exp(GRID) / np.exp(GRID).sum("y"))
+    assert tk.argmax(GAPS.where(GAPS > 3), dim="y").values.tolist() == [1, 0, 1]
+    assert tk.top_k(GRID, 1, dim="y")[0].values.tolist() == [[8, 9, 4]]
+    assert tk.allclose(GRID, GRID.T) is True
+
+
+def test_datasets():
+    data = xr.Dataset(
+        {"a": GAPS, "b": GRID[0].drop_vars("y"), "c": ("y", ["p", "q"])}, attrs={"k": 1}
+    )
+    xr.testing.assert_identical(tk.mean(data, dim="y"), data.mean("y"))
+    xr.testing.assert_identical(tk.sum(data), data.sum())
+    xr.testing.assert_identical(tk.add(data[["a", "b"]], GRID), data[["a", "b"]] + GRID)

@@ -22,16 +22,29 @@ if _typing.TYPE_CHECKING:
     from .ops.argreduce import *  # noqa: F403
     from .ops.arithmetic import *  # noqa: F403
     from .ops.bits import *  # noqa: F403
+    from .ops.choosing import *  # noqa: F403
     from .ops.classes import *  # noqa: F403
+    from .ops.closeness import *  # noqa: F403
     from .ops.conversion import *  # noqa: F403
+    from .ops.cumulative import *  # noqa: F403
     from .ops.division import *  # noqa: F403
     from .ops.exponentials import *  # noqa: F403
     from .ops.extrema import *  # noqa: F403
+    from .ops.extremes import *  # noqa: F403
     from .ops.floats import *  # noqa: F403
+    from .ops.hyperbolic import *  # noqa: F403
+    from .ops.moments import *  # noqa: F403
     from .ops.multiply_add import *  # noqa: F403
+    from .ops.parts import *  # noqa: F403
     from .ops.predicates import *  # noqa: F403
+    from .ops.ranking import *  # noqa: F403
+    from .ops.roots import *  # noqa: F403
     from .ops.rounding import *  # noqa: F403
+    from .ops.sigmoids import *  # noqa: F403
     from .ops.signs import *  # noqa: F403
+    from .ops.softmax import *  # noqa: F403
+    from .ops.sums import *  # noqa: F403
+    from .ops.trigonometry import *  # noqa: F403
 else:
     _NOT_STARRED = "abs", "all", "any", "divmod", "round", "sum"  # they would hide builtins
     # At run time a star would also bring in the families' own imports.

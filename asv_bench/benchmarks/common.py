@@ -13,7 +13,7 @@ DTYPES = list(dict.fromkeys(variant.dtype for variant in tk.variants()))
 
 def operand_names(op):
     parameters = inspect.signature(getattr(tk, op)).parameters.values()
-    return tuple(each.name for each in parameters if each.kind is each.POSITIONAL_ONLY)
+    return tuple(each.name for each in parameters if each.default is each.empty)
 
 
 def ops_with(keyword):
@@ -39,5 +39,6 @@ class Benchmark:
         function = getattr(tk, op)
         result = function(*args, **kwargs)
         out = tuple(map(np.array, result)) if isinstance(result, tuple) else np.array(result)
-        self.call = lambda: function(*args, out=out, **kwargs)
+        kwargs |= {"out": out} if "out" in inspect.signature(function).parameters else {}
+        self.call = lambda: function(*args, **kwargs)
         self.call()

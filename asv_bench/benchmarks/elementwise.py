@@ -14,12 +14,13 @@ LAYOUTS = {
 
 
 class Ops(Benchmark):
-    params = (ops_with("where"), DTYPES)
+    params = (ops_with("casting"), DTYPES)
     param_names = ("op", "dtype")
 
     def setup(self, op, dtype):
         shapes = [() if name == "alpha" else 2**20 for name in operand_names(op)]
-        self.prepare(op, dtype, *(array(shape, dtype, n) for n, shape in enumerate(shapes)))
+        dtypes = [dtype, "int32" if op == "ldexp" else dtype, dtype]
+        self.prepare(op, dtype, *map(array, shapes, dtypes, range(3)))
 
     def time_op(self, op, dtype):
         self.call()
@@ -53,9 +54,8 @@ class Precision(Benchmark):
     param_names = ("op", "dtype", "precision", "scale")
 
     def setup(self, op, dtype, precision, scale):
-        self.prepare(
-            op, dtype, array(2**20, dtype) * scale, array(2**20, dtype, 1), precision=precision
-        )
+        args = [array(2**20, dtype) * scale, array(2**20, dtype, 1)][: len(operand_names(op))]
+        self.prepare(op, dtype, *args, precision=precision)
 
     def time_op(self, op, dtype, precision, scale):
         self.call()

@@ -5,6 +5,7 @@ import operator
 import struct
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 
 from .._language import lanes
@@ -42,7 +43,7 @@ def _table_at(code: Code, table: tuple[float, ...], numbers: Value) -> Any:
 
 
 def _constant(element: Element, data: bytes) -> Value:
-    items = memoryview(data).cast({8: "B", 32: "i", 64: "q"}[element.bits]).tolist()
+    items = np.frombuffer(data, f"<i{element.bits // 8}").tolist()
     vector = Vector(element, len(items))
     return Value(vector, ir.Constant(llvm_type(vector), items))
 

@@ -72,12 +72,14 @@ def elementwise(
 
     def declare(rule: Declaration) -> Any:
         name, own = rule.__name__, rule.__code__.co_varnames[: rule.__code__.co_argcount]
-        operands, ufunc = inputs(names or " ".join(own)), like or getattr(np, name, None)
+        operands, ufunc = inputs(names or " ".join(own)), like or vars(np).get(name, np.positive)
         by_group = dict(special or {})
         by_group.setdefault(on, OnBits(rule) if own == ("loop", "target") else rule)
         places = range(len(operands))
         held = tuple(each for count in places for each in itertools.combinations(places, count))
-        rules = {"high": Rules(name, by_group, cost, **{"constant_sets": held} | about_rules)}
+        rules = {
+            "high": Rules(name, by_group, cost, **dict[str, Any](constant_sets=held) | about_rules)
+        }
         if fast:
             rules["fast"] = dataclasses.replace(rules["high"], name=f"{name}_fast", by_group=fast)
         return public(
@@ -87,7 +89,7 @@ def elementwise(
             expand=Primitive(
                 name, rules, promote or promotion.like_ufunc(ufunc), compare, not_negative
             ),
-            results=ufunc.nout if isinstance(ufunc, np.ufunc) else 1,
+            results=ufunc.nout,
             settings=tuple({"precision": each} for each in rules),
             scalars=scalars,
             compares=compare is not None,
@@ -167,11 +169,17 @@ def reduction(
         "scalars": among("initial", "ddof"),
         "followers": among("initial", "ddof", "mean"),
         "masks": among("where"),
-        "is_led": len(operands) > 1,
+        "is_led": True,
         "of_nothing": 0,
         "settings": ({}, {"skipna": True}),
     }
+    skips = any("skipna" in each for each in fields.get("settings", defaults["settings"]))
     positional = (
         [each for each in words if each != "/"].index("*") if "*" in words else len(parameters)
     )
-    return public((*parameters, *LABELLED), int("/" in words), positional, **defaults | fields)
+    return public(
+        (*parameters, *(LABELLED if skips else LABELLED[::2])),
+        int("/" in words),
+        positional,
+        **defaults | fields,
+    )

@@ -70,7 +70,7 @@ class _Function(platform.CallableBase):
         hooks = functools.partial(self._add_program, buckets), self._bind_slowly
         first_out = len(op.inputs)
         callee = Callee(
-            context=platform.data_of(id(context)),
+            context=platform.data_of(id(context)),  # type: ignore[arg-type]
             consult=id(hooks[0]),
             unbound=id(hooks[1]),
             buckets=buckets.ctypes.data,
@@ -201,4 +201,4 @@ def _context() -> bytes:
     new_array, new_scalar = platform.numpy_constructors()
     objects = np.ndarray, np.dtype, None, bool, int, float, str, tuple, type, BY_SLOTS, KNOWN_APART
     walk = address_of(routine(walker.walk))
-    return pack(Context(threads.POOL, walk, new_array, new_scalar, *map(id, objects)), int)
+    return pack(Context(threads.POOL, walk, new_array, new_scalar, *map(id, objects)), int)  # type: ignore[arg-type]

@@ -77,7 +77,7 @@ def program_of(call: Call, graph: Graph) -> tuple[Program, object]:
 def _describe_reduction(program: Program, call: Call, task: Task) -> None:
     reducers, name = task.graph.reducers, call.op.name
     program.arrange, program.cut = routine(reducing.arrange), routine(reducing.cut)
-    program.keepdims, program.index = call.options.get("keepdims", False), task.index or 0
+    program.keepdims, program.index = call.options.get("keepdims", False), task.counter or 0
     indices = (out for n, out in enumerate(call.outs, task.first_out) if n in call.op.indices)
     limits = (row_for(name, out.dtype).limits[1] + 1 for out in indices if out is not None)
     program.longest = min([_ANY_LENGTH, *limits])
@@ -195,7 +195,8 @@ class _Owner:
     def _add_plan(self, words: list[int]) -> Any:
         function, task = self._function, self._task
         op, looks = function._op, "looker" in function._settings
-        is_closed = len(task.graph.rules) + len(task.graph.checks) > 1 and registry.is_warmed(
+        steps = len(task.graph.nodes) - len(task.graph.inputs) + len(task.graph.checks)
+        is_closed = steps > 1 and registry.is_warmed(
             op.digest if isinstance(op, FusedOp) else op.name
         )
         layout = Layout.from_words(words, len(task.operands))

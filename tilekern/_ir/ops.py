@@ -92,7 +92,7 @@ class Op:
         def sample(n: int, default: Any) -> Value:
             given = np.dtype(int) if n in self.indices else dtype.numpy
             kind = given if default is REQUIRED else default if default is None else type(default)
-            number = default if kind is int else None
+            number = default if kind in (int, bool) else None
             return Value(kind, None, Input(n), number)
 
         try:

@@ -12,7 +12,7 @@ from .._ir.dtypes.table import DType
 from .._ir.graph import Constant, Graph, single
 from .._ir.rules import Loop
 from .._language.elements import Lanes, Vector
-from .._language.lanes import any_lane, each, shuffle
+from .._language.lanes import each, first_lane, shuffle
 from .._language.memory import load, read_only, store
 from .._language.target import Target
 from .composing import Composer
@@ -47,7 +47,7 @@ class Elementwise(NamedTuple):
 
     @property
     def name(self) -> str:
-        return _name(self)
+        return _name(self)  # type: ignore[arg-type]
 
     def source(self, target: Target) -> Callable[..., int]:
         inputs, outputs = self.loop
@@ -146,7 +146,7 @@ def _kernel(
     def step(sources: Any, targets: Any, col: int, count: int) -> Any:
         result = rule(*each(readers, sources, col, count))
         each(writers, targets, result, col, count)
-        return verdict(result)
+        return verdict(result, count)
 
     def kernel(address: int) -> int:
         tile = read_only(Tile, address)
@@ -170,9 +170,9 @@ def _kernel(
     return kernel
 
 
-def _is_any_set(result: Lanes) -> Any:
-    return any_lane(result[0] != 0)
+def _is_any_set(result: Lanes, count: int) -> Any:
+    return first_lane(result[0] != 0) < count
 
 
-def _accepted(result: Lanes) -> bool:
+def _accepted(result: Lanes, count: int) -> bool:
     return False

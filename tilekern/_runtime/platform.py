@@ -175,8 +175,10 @@ def directly_callable(base: type[CallableBase], name: bytes) -> Any:
 
     That is PEP 590's protocol, and saves a Python frame: a third of a small call.
     """
-    members = (_Member * 2)((b"__vectorcalloffset__", _SSIZE_T, CODE_OFFSET, _READ_ONLY, None))
-    slots = (_Slot * 2)((_TP_MEMBERS, ctypes.addressof(members)))
+    members = (_Member * 2)(
+        _Member(b"__vectorcalloffset__", _SSIZE_T, CODE_OFFSET, _READ_ONLY, None)
+    )
+    slots = (_Slot * 2)(_Slot(_TP_MEMBERS, ctypes.addressof(members)))
     spec = _Specification(name, CALLEE_OFFSET + WORD, 0, _HAVE_VECTORCALL, ctypes.addressof(slots))
     make = python_api(
         "PyType_FromSpecWithBases", ctypes.py_object, ctypes.c_void_p, ctypes.py_object

@@ -28,7 +28,7 @@ class Task(NamedTuple):
     operands: tuple[Stored | None, ...]  # by position
     first_out: int  # the graph's outputs go to this operand and those after it
     mask: int | None = None  # the operand that says where they are written
-    index: int | None = None  # the one that counts along the reduced axes
+    counter: int | None = None  # the one that counts along the reduced axes
     rehearses: bool = False  # an error in the data must come before the first write
     length: int | None = None  # the operand that is the graph's LENGTH
 

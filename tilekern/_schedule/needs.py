@@ -57,7 +57,7 @@ def fallback_kernels(graph: Graph) -> list[Kernel]:
     kernels: list[Kernel] = []
     for node in graph.nodes:
         if isinstance(node.action, Rules):
-            kernels += _rule_kernels(single(node.action, graph.loop_of(node)))
+            kernels += _rule_kernels(single(node.action, graph.loop_of(node)))  # type: ignore[arg-type]
     if graph.checks:
         checked = _passing(_BOOL)._replace(checks=(Check(Ref(0), ValueError, ""),))
         kernels += plan_kernels(_task_of(checked), Layout(_TILE, (_FULL,) * 3))

@@ -225,9 +225,9 @@ class _Planner:
         data, *views = map(mapper.view, args)
         views.insert(0, each.filled(data, layout.axes) if layout.axes[1] else data)
         if reducer.searches:
-            assert self._task.index is not None
+            assert self._task.counter is not None
             views.append(
-                View(Port(records.OPERAND, self._task.index), DTYPES["int64"], layout.axes, 0)
+                View(Port(records.OPERAND, self._task.counter), DTYPES["int64"], layout.axes, 0)
             )
         self._main.append(Reduction(reducer, "along" if layout.flags & records.ALONG else "across"))
         each.add_shaped(self._main[-1], [*views, *map(_in_part, states), *results])

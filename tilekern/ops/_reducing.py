@@ -21,7 +21,7 @@ DOUBLE = HELD_AS[float]
 
 class Sum(NamedTuple):
     total: Value  # in 64 bits, or for a complex dtype two of those
-    count: Value  # float64, of the terms
+    terms: Value  # their number, as float64
 
 
 def ordered_dtype(graph: Builder, x: Value) -> DType:

@@ -36,6 +36,7 @@ def _to_indices(call: Call) -> _Detour:
     3,
     4,
     masks=(0,),
+    optional=(1, 2),
     detour=_to_indices,
 )
 def where(graph: Builder, args: Sequence[Value], options: Options) -> Sequence[Value]:
@@ -130,6 +131,7 @@ def _in_place(call: Call) -> _Detour:
     0,
     5,
     optional=(2, 3),
+    followers=(1, 2, 3),
     detour=_in_place,
 )
 def nan_to_num(graph: Builder, args: Sequence[Value], options: Options) -> Sequence[Value]:

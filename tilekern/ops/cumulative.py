@@ -54,7 +54,8 @@ def on_one_axis(call: Call, *, flattens: bool = False, identity: int = 0) -> Cal
         shape = tuple(extent + (n == axis) for n, extent in enumerate(x.shape))
         if out is not None and out.shape != shape:
             raise ValueError(f"{name}: out has shape {out.shape}, but the result has shape {shape}")
-        out, before = np.empty(shape, dtype) if out is None else out, (slice(None),) * axis
+        out = np.empty(shape, dtype) if out is None else out
+        before: Any = (slice(None),) * axis
         given._replace(inputs=(x,), outs=(out[(*before, slice(1, None))],), scope=axis).run()
         out[(*before, 0)] = identity
         return out

@@ -89,7 +89,7 @@ def _into_heaps(call: Call) -> Callable[..., Any]:
 
 
 @public(
-    (*inputs("x k"), AXIS._replace(default=-1), flag("largest", True), LABELLED[0], LABELLED[2]),
+    (*inputs("x k"), AXIS._replace(default=-1), flag("largest", True), *LABELLED[::2]),
     2,
     3,
     results=2,

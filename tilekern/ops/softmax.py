@@ -20,7 +20,7 @@ def _start(graph: Builder, x: Value, options: Options) -> tuple[DType, Value, Va
     own = ordered_dtype(graph, x)
     dtype = resolve(np.exp, Request(graph.name, [own.numpy], options["out"]))[-1]
     top = extremum(graph, x, Order(largest=True))
-    return dtype, *(graph.read(each, dtype.compute_dtype) for each in (x, top))
+    return dtype, graph.read(x, dtype.compute_dtype), graph.read(top, dtype.compute_dtype)
 
 
 @reduction("x / axis out", settings=({},), of_nothing=None)

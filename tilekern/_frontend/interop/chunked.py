@@ -11,8 +11,9 @@ import numpy as np
 from ..call import Call, as_tuple
 from ..errors import broadcast
 from ..operands import as_argument
-from . import chunked_reductions
+from . import chunked_moments, chunked_reductions, chunked_runs
 from .chunks import checked, member, packed
+from .closeness import all_close
 
 
 def perform(call: Call) -> Any:
@@ -26,7 +27,18 @@ def perform(call: Call) -> Any:
     if call.mask is not None:
         raise ValueError(f"{name}: where= needs an out, which a lazy result cannot have")
     call = call.with_operands(functools.partial(_plain, name))
-    return chunked_reductions.perform(call) if call.op.reduces else _elementwise(call)
+    if not call.op.reduces:
+        return _elementwise(
+            call._replace(options=call.options | dict.fromkeys({"copy"} & {*call.options}, True))
+        )
+    if call.op.reduces_all:
+        return all_close(call)
+    call = call._replace(inputs=(da.asarray(call.inputs[0]), *call.inputs[1:]))
+    if any(map(math.isnan, call.inputs[0].shape)):
+        raise ValueError(f"{name}: the chunks' sizes are unknown; call x.compute_chunk_sizes()")
+    if call.op.detour:
+        return (chunked_runs.top_k if call.op.results > 1 else chunked_runs.running)(call)
+    return (chunked_moments if chunked_moments.suits(call) else chunked_reductions).perform(call)
 
 
 def _plain(op: str, value: Any) -> Any:
@@ -42,6 +54,8 @@ def _plain(op: str, value: Any) -> Any:
 
 def _elementwise(call: Call) -> Any:
     inputs, name = call.inputs, call.op.name
+    if name == "where" and all(each is None for each in inputs[1:]):
+        return da.nonzero(inputs[0])
     if not any(math.isnan(extent) for each in inputs for extent in np.shape(each)):
         broadcast(name, [np.shape(each) for each in inputs])
     rank = max(np.ndim(each) for each in inputs)

@@ -18,7 +18,7 @@ from ..._ir.rules import Reducer
 from ..._kernels.reduction import merge_of
 from ..._schedule.planning import kept_outputs, levels_of
 from ..call import Call, as_result, as_tuple
-from ..errors import reduced_axes
+from ..errors import broadcast, reduced_axes
 from ..function import FUNCTIONS, Function
 from ..options import AXIS, KEEPDIMS, OUT, checked_options
 from .chunks import checked, member, packed, packed_dtype
@@ -30,12 +30,23 @@ class _Recipe(NamedTuple):
     op: str
     inputs: tuple[Any, ...]  # a dtype's name for each chunked one, and the others as they are
     options: tuple[tuple[str, Any], ...]
+    length: int
+    identity: str  # by value alone, 1 is 1.0 and True
 
     def graph(self) -> Graph:
         samples = (np.zeros(1, DTYPES[x].numpy) if isinstance(x, str) else x for x in self.inputs)
         outs = (None,) * OPS[self.op].results
         function = FUNCTIONS[self.op]._variant(is_careful=True)  # a chunk is not read twice
         return Call(function, (*samples,), outs, None, dict(self.options)).graph()
+
+    def operands(self, chunks: Sequence[Any]) -> list[Any]:
+        """The length is the last, as its position has it."""
+        given = iter(chunks)
+        arrays = [
+            checked(self.op, next(given), x) if isinstance(x, str) and chunks else x
+            for x in self.inputs
+        ]
+        return [*arrays, np.int64(self.length)]
 
 
 class _Cut(NamedTuple):
@@ -48,32 +59,55 @@ class _Cut(NamedTuple):
 
 def perform(call: Call) -> Any:
     name, x = call.op.name, call.inputs[0]
-    if any(map(math.isnan, x.shape)):
-        raise ValueError(f"{name}: the chunks' sizes are unknown; call x.compute_chunk_sizes()")
     axes = tuple(reduced_axes(name, call.scope, x.ndim))
-    sample = np.zeros([min(1, extent) for extent in x.shape], x.dtype)
-    call._replace(inputs=(sample, *call.inputs[1:]), scope=axes).run()  # for its errors
-    options = checked_options(call.op, call.options)
-    recipe = _Recipe(name, (x.dtype.name, *call.inputs[1:]), tuple(options.items()))
+    length, options = math.prod(x.shape[n] for n in axes), checked_options(call.op, call.options)
+    if broadcast(name, [np.shape(each) for each in call.inputs]) != x.shape:
+        raise ValueError(
+            f"{name}: the other operands must broadcast to the array's shape, {x.shape}"
+        )
+    if not length:
+        empty = (
+            np.empty(each.shape, each.dtype) if np.ndim(each) else each for each in call.inputs
+        )
+        return as_result(
+            [da.asarray(each) for each in as_tuple(call._replace(inputs=(*empty,)).run())]
+        )
+    is_chunked = [isinstance(each, da.Array) or np.ndim(each) > 0 for each in call.inputs]
+    pairs = list(zip(call.inputs, is_chunked, strict=True))
+    samples = (
+        np.ones((1,) * each.ndim, each.dtype) if chunked else each for each, chunked in pairs
+    )
+    call._replace(inputs=(*samples,), scope=axes).run()  # for its errors
+    arrays = [
+        da.broadcast_to(each, x.shape).rechunk(x.chunks) for each, chunked in pairs if chunked
+    ]
+    inputs = tuple(
+        each.dtype.name if chunked else each[()] if isinstance(each, np.ndarray) else each
+        for each, chunked in pairs
+    )
+    recipe = _Recipe(name, inputs, tuple(options.items()), length, repr(inputs))
     graph, states = recipe.graph(), dict[int, Any]()
-    for number, node in enumerate(graph.nodes):
-        if isinstance(node.action, Reducer):
-            states[number] = _states(recipe, number, x, states, axes)
-
+    for ref in graph.needed_for(
+        [*graph.outputs, *(c.condition for c in graph.checks)], lambda ref: False
+    ):
+        if isinstance(graph.nodes[ref.node].action, Reducer) and ref.node not in states:
+            states[ref.node] = _states(recipe, ref.node, arrays, states, axes)
     results = []
     for n, (ref, is_kept) in enumerate(zip(graph.outputs, kept_outputs(graph), strict=True)):
         task = functools.partial(_finish, recipe, n, list(states))
         meta = np.empty((0,) * x.ndim, graph.dtype_of(ref).numpy)
-        result = da.map_blocks(task, *[x] * (not is_kept), *states.values(), meta=meta, token=name)
+        result = da.map_blocks(
+            task, *arrays * (not is_kept), *states.values(), meta=meta, token=name
+        )
         results.append(result.squeeze(axes) if is_kept and not options.get("keepdims") else result)
     return as_result(results)
 
 
 def _states(
-    recipe: _Recipe, number: int, x: Any, earlier: dict[int, Any], axes: tuple[int, ...]
+    recipe: _Recipe, number: int, arrays: list[Any], earlier: dict[int, Any], axes: tuple[int, ...]
 ) -> Any:
     """Those of one reducer, packed, with the reduced axes kept."""
-    graph = recipe.graph()
+    graph, x = recipe.graph(), arrays[0]
     levels = levels_of(graph)
     earlier = {n: each for n, each in earlier.items() if levels[n].depth < levels[number].depth}
     meta = np.empty((0,) * x.ndim, packed_dtype(*graph.nodes[number].dtypes))
@@ -83,7 +117,9 @@ def _states(
     ]
     starts = {axis: np.cumsum([0, *x.chunks[axis]]).tolist() for axis in axes}
     task = functools.partial(_in_chunk, recipe, number, list(earlier), starts)
-    leaves = da.map_blocks(task, x, *earlier.values(), chunks=chunks, meta=meta, token=recipe.op)
+    leaves = da.map_blocks(
+        task, *arrays, *earlier.values(), chunks=chunks, meta=meta, token=recipe.op
+    )
     if not axes:
         return leaves
     merge = functools.partial(_merge, recipe, number)
@@ -130,8 +166,7 @@ def _cut(recipe: _Recipe, number: int | None, output: int = 0) -> _Cut:
     return _Cut(_function_of(recipe.op, part), given, graph)
 
 
-def _arguments(recipe: _Recipe, cut: _Cut, chunk: Any, states: dict[int, Any]) -> list[Any]:
-    operands = chunk, *recipe.inputs[1:]
+def _arguments(cut: _Cut, operands: list[Any], states: dict[int, Any]) -> list[Any]:
     return [
         operands[action.position]
         if isinstance(action := cut.graph.nodes[ref.node].action, Input)
@@ -145,20 +180,17 @@ def _in_chunk(
     number: int,
     earlier: list[int],
     starts: dict[int, list[int]],
-    chunk: Any,
-    *states: Any,
+    *chunks: Any,
     block_id: Any = None,
 ) -> Any:
-    axes, chunk, cut = (
-        tuple(starts),
-        checked(recipe.op, chunk, recipe.inputs[0]),
-        _cut(recipe, number),
-    )
-    reducer: Any = cut.graph.nodes[number].action
+    axes, cut, count = tuple(starts), _cut(recipe, number), len(chunks) - len(earlier)
+    operands = recipe.operands(chunks[:count])
+    chunk, reducer = operands[0], cut.graph.nodes[number].action
+    assert isinstance(reducer, Reducer)
     if not chunk.size:
         shape = [min(1, n) if axis in axes else n for axis, n in enumerate(chunk.shape)]
         return np.empty(shape, packed_dtype(*reducer.states))
-    args = _arguments(recipe, cut, chunk, dict(zip(earlier, states, strict=True)))
+    args = _arguments(cut, operands, dict(zip(earlier, chunks[count:], strict=True)))
     found = [np.asarray(each) for each in as_tuple(cut.function(*args, None, axes, True))]
     if reducer.searches and axes:
         inside = np.unravel_index(found[1], [chunk.shape[axis] for axis in axes])
@@ -202,5 +234,6 @@ def _finish(recipe: _Recipe, output: int, numbers: list[int], *chunks: Any) -> A
         _cut(recipe, None, output),
         dict(zip(numbers, chunks[-len(numbers) :], strict=True)),
     )
-    chunk = checked(recipe.op, chunks[0], recipe.inputs[0]) if len(chunks) > len(numbers) else None
-    return np.asarray(cut.function(*_arguments(recipe, cut, chunk, states)))
+    return np.asarray(
+        cut.function(*_arguments(cut, recipe.operands(chunks[: -len(numbers)]), states))
+    )

@@ -26,7 +26,7 @@ def packed_dtype(*dtypes: Any) -> Any:
 def packed(*arrays: Any) -> Any:
     """Several arrays of one shape as one. It holds bits: `distributed` cannot deserialize some dtypes."""
     together = np.empty(np.shape(arrays[0]), packed_dtype(*(each.dtype for each in arrays)))
-    for name, each in zip(together.dtype.names, arrays, strict=True):  # type: ignore[arg-type]
+    for name, each in zip(together.dtype.names, arrays, strict=True):
         together[name] = np.asarray(each).view(together.dtype[name])
     return together
 

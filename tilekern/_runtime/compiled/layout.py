@@ -125,7 +125,7 @@ def arrange(job: Job) -> bool:
     return True
 
 
-def gather(job: Job, parts: list[Axis]) -> bool:
+def gather(job: Job, parts: list[Axis]) -> Any:
     """Make the tile's columns of several axes. An operand that they do not merge for gets a table."""
     col, extent, operands = job.axes[len(job.axes) + 1], 1, job.operands
     for axis in parts:

@@ -4,6 +4,8 @@ Where a reducer rounds, all that decides its order follows from the shape, never
 Along a contiguous last axis it follows from that axis alone.
 """
 
+from typing import Any
+
 from ..._language.memory import address_of, record_at, span_at
 from .layout import LONGEST_GATHERED, TINY_TILE, gather, swap
 from .records import ALONG, KEEPS_ROWS, WHOLE, Axis, Job
@@ -27,7 +29,7 @@ def arrange(job_address: int) -> int:
     axes = job.axes
     spare = axes[len(axes)]
     is_turned = job.program.rounds != 0 and axes[0].extent == job.length < SHORT_REDUCED
-    is_turned = is_turned and axes[0].is_reduced != 0 and not job.program.is_in_order
+    is_turned = is_turned and axes[0].is_reduced != 0
     col = axes[len(axes) + 1]
     for axis in axes:
         if job.program.is_along:
@@ -66,7 +68,7 @@ def _row_axis(job: Job, spare: Axis) -> Axis:
     return spare
 
 
-def _gather(job: Job, is_reduced: bool) -> bool:
+def _gather(job: Job, is_reduced: bool) -> Any:
     """Make columns of the innermost axes of one kind. A search's are the lowest of its index."""
     axes, count, extent = job.axes, 0, 1
     index = job.program.index * is_reduced

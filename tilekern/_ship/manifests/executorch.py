@@ -28,7 +28,7 @@ _ATEN_NAMES = {
     "multiply": "mul multiply",
     "divide": "div divide true_divide",
     "power": "pow",
-    "maximum": "maximum clamp_min",
+    "maximum": "maximum clamp_min relu",
     "minimum": "minimum clamp_max",
     "arctan2": "atan2 arctan2",
     "bitwise_and": "bitwise_and __and__ __iand__",
@@ -46,32 +46,31 @@ _ATEN_NAMES = {
     "min": "min amin",
     "max min": "aminmax",
     "astype": "to _to_copy type_as dim_order_ops::_to_dim_order_copy",
-} | {
-    name: name
-    for name in (
-        *(
-            "floor_divide",
-            "remainder",
-            "fmod",
-            "gcd",
-            "lcm",
-            "fmax",
-            "fmin",
-            "copysign",
-            "nextafter",
-        ),
-        *(
-            "heaviside",
-            "hypot",
-            "logaddexp",
-            "logaddexp2",
-            "logical_and",
-            "logical_or",
-            "logical_xor",
-        ),
-        *("leaky_relu", "argmax", "argmin"),
-    )
+    "absolute": "abs absolute",
+    "negative": "neg negative",
+    "invert": "bitwise_not",
+    "conjugate": "conj _conj conj_physical",
+    "sign": "sign sgn",
+    "round rint": "round",
+    "trunc": "trunc fix",
+    "clip": "clamp clip hardtanh",
+    "softmax": "softmax _softmax",
+    "log_softmax": "log_softmax _log_softmax",
+    "top_k": "topk",
+    "var mean": "var_mean",
+    "std mean": "std_mean",
+    **{
+        f"arc{name}": f"a{name} arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
 }
+_NAMESAKES = """
+    floor_divide remainder fmod gcd lcm fmax fmin copysign nextafter heaviside hypot logaddexp
+    logaddexp2 logical_and logical_or logical_xor logical_not leaky_relu argmax argmin positive signbit
+    square reciprocal sqrt rsqrt floor ceil isnan isinf isfinite isclose nan_to_num where deg2rad
+    rad2deg frexp ldexp float_power angle exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh
+    erf erfc sigmoid sum prod mean var std any all count_nonzero nansum nanmean cumsum cumprod logsumexp
+"""
+_ATEN_NAMES |= {name: name for name in _NAMESAKES.split()}
 _COUNTERPARTS = {name: ops for ops, names in _ATEN_NAMES.items() for name in names.split()}
 _OVERLOADS = {
     **{
@@ -96,7 +95,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 for _tag in ("int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
 
 
 def read(text: str, catalog: Mapping[str, Op], into: Selection) -> list[str]:
@@ -161,7 +160,7 @@ def _dtype_numbers(name: str, keys: Any) -> set[int] | None:
                 f"{name} has the kernel key {reprlib.repr(key)}, not one such as v1/6;0,1|6;0,1"
             )
         numbers |= {int(tensor[1]) for tensor in tensors if tensor}
-    return numbers if numbers and "default" not in keys else None
+    return numbers if numbers and "default" not in (keys or ()) else None
 
 
 def _mapping(document: dict[Any, Any], key: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._ir.catalog import OPS
 from ..._ir.dtypes.table import DTYPES, DType
+from ..._ir.ops import REQUIRED
 
 
 def normalize(x: Any, mean: Any, spread: Any) -> Any:
@@ -48,8 +49,11 @@ class Case(NamedTuple):
 
     def make_operands(self) -> list[Any]:
         """The last one given stands for any that are missing."""
-        count = 1 if self.is_reduction or self.op == "astype" else 2
-        count += self.op in ("fma", *FUSED)
+        count = 3
+        if self.op not in (*FUSED, "clip", "where"):
+            count = sum(each.default is REQUIRED for each in OPS[self.op].inputs) - (
+                self.op == "axpy"
+            )
         given = self.operands.partition(",axis=")[0].split(",")
         row, rng = DTYPES[self.dtype], np.random.default_rng(0)
         stored = DTYPES["float32"] if self.op == "astype" else row
@@ -101,6 +105,14 @@ STANDARD = tuple(
     argreduce  argmax        float32        1024x1024,axis=0
     argreduce  argmax        float32        1024x1024,axis=1
     argreduce  argmin        float16        1048576
+    unary      exp           float32        1048576
+    unary      log           float64        524288
+    unary      sin           float32        1048576
+    unary      tanh          bfloat16       1048576
+    reduce     sum           float32        1024x1024,axis=0
+    reduce     std           float32        2048x768,axis=1
+    reduce     nanmean       float32        365x4096,axis=0
+    reduce     softmax       float32        2048x512,axis=1
     fused      normalize     float32        1024x1024,1024
     fused      lerp          bfloat16       1048576,1048576,=0.25
     tiny       add           float32        16

@@ -22,11 +22,17 @@ _EXPRESSIONS: dict[str, Callable[..., Any]] = {
     "fma": lambda xp, a, b, c: a * b + c,
     "exp_diff": lambda xp, a, b: xp.exp(a - b),
     "leaky_relu": lambda xp, x, slope: xp.where(x < 0, x * slope, x),
+    "rsqrt": lambda xp, x: 1 / xp.sqrt(x),
+    "sigmoid": lambda xp, x: 1 / (1 + xp.exp(-x)),
+    "softmax": lambda xp, x, axis: (
+        (e := xp.exp(x - xp.amax(x, axis, keepdims=True))) / xp.sum(e, axis, keepdims=True)
+    ),
     "argminmax": lambda xp, x, axis: (xp.argmin(x, axis), xp.argmax(x, axis)),
     "max_with_index": lambda xp, x, axis: (xp.amax(x, axis), xp.argmax(x, axis)),
     "min_with_index": lambda xp, x, axis: (xp.amin(x, axis), xp.argmin(x, axis)),
     **{name: lambda xp, *args, f=function: f(*args) for name, function in FUSED.items()},
 }
+_UNLIKE = "allclose", "cumulative_sum", "cumulative_prod"  # they take no axis by position
 _TORCH_NAMES = {
     "power": "pow",
     "equal": "eq",
@@ -38,7 +44,11 @@ _TORCH_NAMES = {
 
 
 def comparable_ops() -> list[str]:
-    return [name for name in (*OPS, *FUSED) if name in _EXPRESSIONS or hasattr(np, name)]
+    return [
+        name
+        for name in (*OPS, *FUSED)
+        if name in _EXPRESSIONS or (hasattr(np, name) and name not in _UNLIKE)
+    ]
 
 
 def _bound(function: Callable[..., Any], case: Case, args: list[Any], out: Any) -> Call:
@@ -67,7 +77,8 @@ def with_numpy(case: Case, args: list[Any], out: Any) -> Call:
     if case.op in _EXPRESSIONS:
         return _bound(functools.partial(_EXPRESSIONS[case.op], np), case, args, None)
     method = getattr(np.ndarray, case.op, None) if case.is_reduction else None  # it has no wrapper
-    return _bound(method or getattr(np, case.op), case, args, out)
+    takes_out = isinstance(getattr(np, case.op), np.ufunc) or case.op in ("clip", "round")
+    return _bound(method or getattr(np, case.op), case, args, out if takes_out else None)
 
 
 def with_torch(case: Case, args: list[Any], out: Any) -> Call:
@@ -84,7 +95,7 @@ def with_torch(case: Case, args: list[Any], out: Any) -> Call:
         return functools.partial(torch.add, args[1], args[0], alpha=_ALPHA, out=out)
     if case.op == "astype":
         return functools.partial(out.copy_, args[0])
-    if case.op in _EXPRESSIONS:
+    if case.op in _EXPRESSIONS and case.op not in ("rsqrt", "sigmoid", "softmax"):
         return _bound(functools.partial(_EXPRESSIONS[case.op], torch), case, args, None)
     return _bound(getattr(torch, _TORCH_NAMES.get(case.op, case.op)), case, args, out)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._frontend.function import FUNCTIONS
 from ..._frontend.settings import set_num_threads
+from ..._ir.catalog import OPS
 from ..._ir.dtypes.table import DTYPES
 from .cases import FUSED, Case
 from .contenders import PEERS, Call, with_numpy, with_tilekern
@@ -21,16 +22,10 @@ _LEAST_BATCH_SECONDS = 0.002
 _LEAST_STREAMED_BYTES = 1 << 19  # below this, a copy's time is that of the call
 # NumPy's results for these are rounded otherwise, or more often.
 _INEXACT = {
-    "power",
-    "arctan2",
-    "hypot",
-    "logaddexp",
-    "logaddexp2",
-    "exp_diff",
-    "axpy",
-    "fma",
-    *FUSED,
-}
+    *("arctan2", "hypot", "logaddexp", "logaddexp2", "exp_diff", "axpy", "fma", "angle", *FUSED),
+    *(name for name, op in OPS.items() if "precision" in op.defaults),
+    *(name for name in OPS if name.endswith(("sum", "prod", "mean", "var", "std", "softmax"))),
+} - {"divide", "remainder", "fmod"}
 
 
 class Row(NamedTuple):
@@ -50,9 +45,9 @@ def measure(case: Case, peers: Iterable[str], threads: int, seconds: float) -> R
     args = case.make_operands()
     set_num_threads(threads)
     results = _as_arrays(with_tilekern(case, args, None)())
-    out = None if case.is_reduction else np.empty_like(results[0])
+    out = None if case.is_reduction or len(results) > 1 else np.empty_like(results[0])
     # An expression would round, wrap or overflow between its steps in a narrow dtype.
-    widens = case.op in _INEXACT and (DTYPES[case.dtype].kind == "float" or case.op == "exp_diff")
+    widens = case.op in _INEXACT and DTYPES[results[0].dtype.name].kind == "float"
     wide = [np.asarray(each, float) for each in args] if widens else args
     wanted = _as_arrays(with_numpy(case, wide, None)())
     agrees = all(_agree(case, *pair) for pair in zip(results, wanted, strict=True))

@@ -92,7 +92,7 @@ def _entries() -> Iterator[tuple[str, str, Any]]:
         yield "For `piecewise`", f"{name}_{width}", piecewise(function, limit, bits, count, width)
     comment = "Sums of parts. Spare low bits in the first make its small multiples exact"
     for width, bits in PRECISIONS.items():
-        for name, value, *parts in [
+        constants: list[tuple[Any, ...]] = [
             ("LN2", mp.ln2, bits, bits),
             ("SHORT_LN2", mp.ln2, {32: 16, 64: 41}[width], bits),
             ("SHORT_LOG10_2", mp.log10(2), {32: 16, 64: 41}[width], bits),
@@ -100,7 +100,8 @@ def _entries() -> Iterator[tuple[str, str, Any]]:
             ("LOG10_E", 1 / mp.ln10, bits, bits),
             ("QUARTER_PI", mp.pi / 4, bits - 2, bits),
             ("HALF_PI", mp.pi / 2, bits, bits, bits),
-        ]:
+        ]
+        for name, value, *parts in constants:
             yield comment, f"{name}_{width}", split(value, *parts)
     yield comment, "TWO_THIRDS_64", split(mp.mpf(2) / 3, 53, 53)
     with mp.workprec(2000):

@@ -1,4 +1,4 @@
-"""Every arg-reduction on every dtype, in both directions."""
+"""Every reduction on every dtype, in both directions."""
 
 from .common import DTYPES, Benchmark, array, ops_with
 
@@ -8,7 +8,7 @@ class Ops(Benchmark):
     param_names = ("op", "dtype", "axis")
 
     def setup(self, op, dtype, axis):
-        self.prepare(op, dtype, array((1024, 1024), dtype), axis=axis)
+        self.prepare(op, dtype, array((1024, 1024), dtype), *[50] * (op == "top_k"), axis=axis)
 
     def time_op(self, op, dtype, axis):
         self.call()
