@@ -9,6 +9,7 @@ from tilekern._tools.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("threads_restored")
 GROUPS = {"stream", "narrow", "broadcast", "heavy", "axpy", "argreduce", "fused", "tiny"}
+GROUPS |= {"unary", "reduce"}
 
 
 def bench(capsys, arguments, status=0):

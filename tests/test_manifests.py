@@ -161,7 +161,7 @@ def test_executorch_names(read, name, ops):
         ("operators: !!python/object/apply:os.getcwd []", "malformed YAML"),
         ("- 1", "not ExecuTorch's"),
         ("operators: [aten::add.out]", "must be a mapping"),
-        ("operators: {aten::relu.out: {}}", "selection is empty.*relu"),
+        ("operators: {aten::addmm.out: {}}", "selection is empty.*addmm"),
         ("et_kernel_metadata: {aten::add.out: [v2/6;0]}", "kernel key 'v2/6;0'"),
         ("include_all_operators: 'false'", "true or false"),
         pytest.param("operators: " + "[" * 100_000, "nesting depth|nested too deeply", id="deep"),

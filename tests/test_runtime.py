@@ -159,6 +159,7 @@ def test_idle_workers_sleep():
         import os, pathlib, time
         before = set(os.listdir("/proc/self/task"))
         tk.add(np.ones(2**20), 1)
+        time.sleep(0.2)  # a thread that has loaded a kernel is still ending
         workers = [pathlib.Path("/proc/self/task", n) for n in set(os.listdir("/proc/self/task")) - before]
         def statuses():
             time.sleep(0.5)

@@ -145,7 +145,12 @@ def test_choosing(dtype, rng):
 
 
 def test_dtypes_of_where_and_clip():
-    operands = [*(np.empty(0, dtype) for dtype in ALL_REALS if dtype != "int1"), True, 1, 1.0]
+    operands = [
+        *(np.empty(0, dtype) for dtype in ALL_REALS if "float" in dtype or bits_in(dtype) >= 8),
+        True,
+        1,
+        1.0,
+    ]
     for a, b in itertools.product(operands, operands):
         check("where", np.empty(0, bool), a, b)
         check("isclose", np.empty(0, np.asarray(a).dtype), b)

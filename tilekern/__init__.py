@@ -10,6 +10,7 @@ from ._frontend.fusion.fused import fuse as fuse
 from ._frontend.inspection import explain as explain
 from ._frontend.inspection import specialize as specialize
 from ._frontend.inspection import variants as variants
+from ._frontend.jit.decorator import jit as jit
 from ._frontend.recording import record as record
 from ._frontend.settings import get_num_threads as get_num_threads
 from ._frontend.settings import set_num_threads as set_num_threads
@@ -48,12 +49,12 @@ if _typing.TYPE_CHECKING:
 else:
     _NOT_STARRED = "abs", "all", "any", "divmod", "round", "sum"  # they would hide builtins
     # At run time a star would also bring in the families' own imports.
-    __all__ = ["VariantNotBuiltError", "explain", "fuse", "record", "specialize", "variants"]
+    __all__ = ["VariantNotBuiltError", "explain", "fuse", "jit", "record", "specialize", "variants"]
     __all__ += ["get_num_threads", "set_num_threads"]
     for _module in _pkgutil.iter_modules(_families.__path__):
         _family = _importlib.import_module(f"{_families.__name__}.{_module.name}")
         for _name, _value in vars(_family).items():
-            if isinstance(_value, _Function):
+            if isinstance(_value, _Function) and not _name.startswith("_"):
                 globals()[_name] = _value
                 __all__ += [_name] * (_name not in _NOT_STARRED)
                 if _name != _value.__name__:

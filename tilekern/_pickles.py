@@ -1,6 +1,6 @@
-"""How fused and specialized functions are pickled: by value, as plain data.
+"""How fused, specialized and jitted functions are pickled: by value, as plain data.
 
-Pickles name this module and its two public functions, so those stay as they are.
+Pickles name this module and its functions, so those stay as they are.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ from ._frontend.function import FUNCTIONS, Function
 from ._frontend.fusion.expression import Expression, Step
 from ._frontend.fusion.op import ExpressionOp, expression_op
 from ._frontend.geometry import Geometry
+from ._frontend.jit.decorator import jit
 from ._ir.ops import REQUIRED, Parameter
 
 
@@ -44,3 +45,7 @@ def fused(
 
 def specialized(general: Function, geometry: tuple[Any, ...]) -> Function:
     return general._copy(geometry=Geometry(*geometry))
+
+
+def jitted(function: Any, strict: bool, wide: bool) -> Any:
+    return jit(function, strict=strict, wide=wide)

@@ -5,9 +5,9 @@ from typing import Any
 from llvmlite import ir
 
 from .._language import memory
-from .._language.elements import Vector
+from .._language.elements import Element, Vector
 from .lanes import first_lanes
-from .operators import zero
+from .operators import select, zero
 from .values import BOOL, INT32, INTEGER, WORD, Code, Value, emits, llvm_type, suffix
 
 _ORDER = "seq_cst"
@@ -51,6 +51,17 @@ def _load(code: Code, vector: Vector, address: Value, count: Value | None = None
                 lanes = builder.load(padded)
             builder.store(lanes, result)
     return Value(vector, builder.load(result))
+
+
+@emits(memory.load_each)
+def _load_each(code: Code, element: Element, addresses: Value, mask: Value) -> Value:
+    builder, vector = code.builder, Vector(element, addresses.type.length)
+    spare = Value(INTEGER, builder.ptrtoint(code.allocate(WORD), WORD))
+    safe, result = select(code, mask, addresses, spare).llvm, zero(vector).llvm
+    for n in map(INT32, range(vector.length)):
+        pointer = code.pointer(builder.extract_element(safe, n), llvm_type(element))
+        result = builder.insert_element(result, builder.load(pointer, align=1), n)
+    return Value(vector, result)
 
 
 @emits(memory.store)

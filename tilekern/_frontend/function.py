@@ -77,7 +77,10 @@ class _Function(platform.CallableBase):
             parameters=[Keyword(id(each.name), slots[each.name]) for each in op.parameters],
             positional_only=op.positional_only,
             positional=op.positional,
-            required=max(n + 1 for n, each in enumerate(op.parameters) if each.default is REQUIRED),
+            required=max(
+                (n + 1 for n, each in enumerate(op.parameters) if each.default is REQUIRED),
+                default=0,
+            ),
             defaults=[0 if each is REQUIRED else id(each) for each in defaults],
             first_out=first_out,
             results=op.results,

@@ -1,5 +1,6 @@
 """`explain`, `specialize` and `variants`."""
 
+import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -71,8 +72,15 @@ def _function(caller: str, op: Any) -> Function:
     return function
 
 
-def explain(op: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> Plan:
-    """The plan of `op(*args, **kwargs)`. None of its kernels is compiled, and nothing is written."""
+def explain(op: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> Any:
+    """The plan of `op(*args, **kwargs)`. None of its kernels is compiled, and nothing is written.
+
+    A jitted function is run, on copies of its array arguments, and the record has its `groups` and `breaks`.
+    """
+    if isinstance(op, types.MethodType) and hasattr(op.__func__, "_explain"):
+        return op.__func__._explain((op.__self__, *args), kwargs)
+    if hasattr(op, "_explain"):
+        return op._explain(args, kwargs)
     look = look_at(_function("explain", op), args, kwargs)
     declared, tiles = look.call.op, look.tiles
     if tiles is None:

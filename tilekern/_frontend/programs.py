@@ -8,6 +8,7 @@ from .._ir.building import BOOL, HELD_AS, integer_dtype
 from .._ir.dtypes.table import DType, row_for
 from .._ir.graph import LENGTH, Graph, Redo
 from .._ir.ops import FusedOp
+from .._ir.recipes import GroupOp
 from .._language.records import Record, pack
 from .._runtime import platform, registry, threads
 from .._runtime.compiled import records, reducing, straight
@@ -65,10 +66,11 @@ def program_of(call: Call, graph: Graph) -> tuple[Program, object]:
         consult=id(owner),
         plans=owner.chain.ctypes.data,
         sources=[source for source, _ in operands],
-        has_outs=has_outs,
+        has_outs=has_outs and not isinstance(op, GroupOp),
+        is_given_space=isinstance(op, GroupOp),
         order=_ORDERS[call.options.get("order", "K")],
     )
-    if op.reduces:
+    if graph.reducers:
         _describe_reduction(program, call, task)
     _describe_straight(program, call, task)
     return program, (owner, program.sources)
@@ -91,6 +93,7 @@ def _describe_straight(program: Program, call: Call, task: Task) -> None:
     out, have_axes = program.sources[task.first_out], [bool(np.ndim(each)) for each in call.inputs]
     if (
         not any(have_axes)
+        or program.is_given_space
         or "looker" in call.function._settings
         or len(program.sources) > straight.MOST_OPERANDS
         or call.op.results > 1

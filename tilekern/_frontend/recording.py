@@ -1,5 +1,6 @@
 """Notes what calls need, as they are planned."""
 
+import functools
 import os
 import warnings
 import weakref
@@ -7,7 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from .._ir.graph import Graph
-from .._ir.ops import FusedOp
+from .._ir.ops import FusedOp, Op
+from .._ir.recipes import Recipe
 from .._ship.selection import Selection
 from . import import_paths
 from .call import Call
@@ -16,8 +18,9 @@ from .selecting import dtypes_of
 LOG_VARIABLE = "_TILEKERN_RECORD"
 """Names a file to which every process under `tilekern record` appends its notes."""
 
-_UNNAMED = "?"
-_active: list["Recording"] = []
+_UNNAMED, _GROUP = "?", "="
+_logged: set[str] = set()
+active: list["Recording"] = []
 _buckets: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
@@ -33,14 +36,14 @@ class Recording:
         self._notes: set[str] = set()
 
     def __enter__(self) -> Self:
-        _active.append(self)
+        active.append(self)
         for reference in _buckets.valuerefs():
             if (buckets := reference()) is not None:
                 buckets.fill(None)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _active.remove(self)
+        active.remove(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the manifest. A fused function without an import path is left out, with a warning."""
@@ -53,28 +56,63 @@ def record() -> Recording:
     return Recording()
 
 
+def is_on() -> bool:
+    return bool(active or os.environ.get(LOG_VARIABLE))
+
+
 def note(call: Call, graph: Graph) -> None:
-    log = os.environ.get(LOG_VARIABLE)
-    if not (_active or log):
-        return
-    op = call.op
-    name = import_paths.path_of(op) or _UNNAMED + op.name if isinstance(op, FusedOp) else op.name
-    entry = "\t".join([name, *sorted(dtypes_of(call, graph))])
-    for recording in _active.copy():
+    if is_on():
+        _add("\t".join([_name_of(call.op), *sorted(dtypes_of(call, graph))]))
+
+
+def note_group(recipe: Recipe) -> None:
+    if active or _is_logged():
+        for entry in _entries_for(recipe):
+            _add(entry)
+
+
+@functools.cache
+def _is_logged() -> bool:
+    return LOG_VARIABLE in os.environ
+
+
+@functools.lru_cache(4096)
+def _entries_for(recipe: Recipe) -> list[str]:
+    from .._ship.manifests.groups import as_text
+
+    steps = [
+        each._replace(op=_name_of(each.op)) if isinstance(each.op, Op) else each
+        for each in recipe.steps
+    ]
+    unnamed = [each.op for each in steps if each.op.startswith(_UNNAMED)]
+    return unnamed or [_GROUP + as_text(recipe._replace(steps=tuple(steps)))]
+
+
+def _name_of(op: Op) -> str:
+    return import_paths.path_of(op) or _UNNAMED + op.name if isinstance(op, FusedOp) else op.name
+
+
+def _add(entry: str) -> None:
+    for recording in active.copy():
         recording._notes.add(entry)
-    if log and os.path.exists(log):  # a child may outlive the command
+    log = os.environ.get(LOG_VARIABLE)
+    if log and entry not in _logged and os.path.exists(log):  # a child may outlive the command
+        _logged.add(entry)
         with open(log, "ab", buffering=0) as file:
             file.write(f"{entry}\n".encode())
 
 
 def write_manifest(notes: set[str], path: str | os.PathLike[str]) -> list[str]:
     """Returns a message for each function that it had to leave out."""
+    from .._ship.manifests.groups import from_text
     from .._ship.manifests.toml_format import write
 
     selection, problems = Selection(), set()
     for name, *dtypes in (each.split("\t") for each in notes):
         if name.startswith(_UNNAMED):
             problems.add(import_paths.NO_PATH.format(name=name.removeprefix(_UNNAMED)))
+        elif name.startswith(_GROUP):
+            selection.groups.add(from_text(name.removeprefix(_GROUP)))
         else:
             selection.add(name, dtypes)
     Path(path).write_text(write(selection), encoding="utf-8")

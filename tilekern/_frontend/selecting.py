@@ -1,13 +1,15 @@
 """Which calls a trimmed wheel admits, and so too a full installation under TILEKERN_MANIFEST."""
 
+import contextlib
 import functools
 import os
 
 from .._ir.catalog import by_any_name
 from .._ir.graph import Graph
 from .._ir.ops import FusedOp, Op
+from .._ir.recipes import checked_graph
 from .._runtime import prebuilt
-from .._ship.selection import Selection, VariantNotBuiltError
+from .._ship.selection import Selection, VariantNotBuiltError, with_ops
 from . import import_paths
 from .call import Call
 
@@ -39,6 +41,27 @@ def admit(call: Call, graph: Graph) -> None:
     names, dtypes = _names_in(selection, call.op), dtypes_of(call, graph)
     if not any(all(selection.has(name, dtype) for dtype in dtypes) for name in names):
         raise VariantNotBuiltError(_complaint(selection, call.op, names, dtypes))
+
+
+def has_group(graph: Graph) -> bool:
+    return current() is None or graph.digest in _group_digests()
+
+
+@functools.cache
+def _group_digests() -> set[str]:
+    if built := prebuilt.build():
+        return set(built.groups)
+    digests, selection = set(), current()
+    for recipe in selection.groups if selection else ():
+        with contextlib.suppress(ValueError):  # a fused function that is gone or has changed
+            digests.add(checked_graph(with_ops(recipe, _fused_op)).digest)
+    return digests
+
+
+def _fused_op(path: str) -> Op:
+    if not isinstance(op := import_paths.op_of(_found(path)), FusedOp):
+        raise ValueError(path)
+    return op
 
 
 def _names_in(selection: Selection, op: Op) -> list[str]:

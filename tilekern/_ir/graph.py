@@ -88,6 +88,24 @@ class Graph(NamedTuple):
                 pending += [(ref, True), *((arg, False) for arg in reversed(args))]
         return list(found)
 
+    @property
+    def digest(self) -> str:
+        import hashlib
+
+        nodes = [(getattr(action, "name", action), *rest) for action, *rest in self.nodes]
+        return hashlib.sha256(repr((nodes, self.outputs)).encode()).hexdigest()[:24]
+
+    def without_unused(self) -> "Graph":
+        """And without its checks."""
+        used = sorted({ref.node for ref in self.needed_for(self.outputs, lambda ref: False)})
+        numbers = {old: new for new, old in enumerate(used)}
+
+        def renamed(refs: Sequence[Ref]) -> tuple[Ref, ...]:
+            return tuple(Ref(numbers[node], part) for node, part in refs)
+
+        nodes = (self.nodes[n]._replace(args=renamed(self.nodes[n].args)) for n in used)
+        return Graph(tuple(nodes), renamed(self.outputs))
+
     def part(
         self, outputs: Sequence[Ref], is_given: Callable[[Ref], bool]
     ) -> tuple["Graph", list[Ref]]:

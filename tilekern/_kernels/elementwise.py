@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._ir.dtypes.table import DType
-from .._ir.graph import Constant, Graph, single
+from .._ir.graph import Graph, single
 from .._ir.rules import Loop
 from .._language.elements import Lanes, Vector
 from .._language.lanes import each, first_lane, shuffle
@@ -75,14 +75,12 @@ def _name(kernel: Elementwise) -> str:
     names += ["refusing"] if kernel.refuses else ["to", *map(str, outputs)]
     if kernel.is_single:
         return "__".join([graph.rules[0].name, *names])
-    import hashlib
+    return "__".join([f"fused_{graph.digest}", *names])[:_LONGEST_NAME] + _mark(kernel.constant)
 
-    nodes = [
-        (action.bits if isinstance(action, Constant) else getattr(action, "name", ""), *rest)
-        for action, *rest in graph.nodes
-    ]
-    digest = hashlib.sha256(repr((nodes, graph.outputs, names)).encode()).hexdigest()[:24]
-    return "__".join([f"fused_{digest}", *names])[:_LONGEST_NAME]
+
+def _mark(constant: tuple[int, ...]) -> str:
+    """A long name is cut short, so it ends with which inputs are constant."""
+    return f"__{sum(1 << n for n in constant):x}"
 
 
 def _row_address(views: list[View], number: int, row: int) -> int:

@@ -2,11 +2,15 @@
 
 from typing import Any, NamedTuple
 
-from .elements import Lanes, Vector
+from .elements import Element, Lanes, Vector
 
 
 def load(vector: Vector, address: int, count: int | None = None) -> Lanes:
     """Read lanes. Given a positive `count`, read no more than that and leave the others zero."""
+
+
+def load_each(element: Element, addresses: Lanes, mask: Lanes) -> Lanes:
+    """Read a lane from each address. Those that the mask leaves out get any value."""
 
 
 def store(address: int, value: Lanes, count: int | None = None) -> None:

@@ -15,6 +15,7 @@ class Build(NamedTuple):
     selection: dict[str, list[str]]  # the names of each op's dtypes
     digests: dict[str, str]  # of each fused function, by import path
     cpus: list[str]
+    groups: list[str]  # the digests of jitted functions' graphs
 
 
 @functools.cache

@@ -11,15 +11,16 @@ from tqdm import tqdm
 
 from .._ir.dtypes.table import DTYPES
 from .._ir.ops import FusedOp, Op
+from .._ir.recipes import checked_graph
 from .._kernels.tile import Kernel
 from .._language.target import Target
 from .._runtime import threads
 from .._runtime.registry import object_code
 from .._schedule.needs import runtime_kernels
-from .coverage import kernels_for
-from .selection import Selection
+from .coverage import kernels_for, kernels_for_group
+from .selection import Selection, with_ops
 
-SHARED, RUNTIME = "(casts and moves)", "(runtime)"
+JITTED, SHARED, RUNTIME = "(jitted groups)", "(casts and moves)", "(runtime)"
 _BATCH = 4  # kernels that a worker takes at once
 
 _jobs: list[tuple[Kernel, Target]] = []  # forked workers inherit them: rules do not pickle
@@ -29,10 +30,11 @@ class Contents(NamedTuple):
     kernels: dict[str, dict[str, Kernel]]  # by op and then by name; each is under just one op
     digests: dict[str, str]
     skipped: list[str]
+    groups: list[str]  # the digests of their graphs
 
 
 def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents:
-    contents = Contents({}, {}, [])
+    contents = Contents({}, {}, [], [])
     ops = {name: op_named(name) for name in sorted(selection)}
     shared: list[Kernel] = []
     groups: dict[str, list[Kernel]] = {}
@@ -45,9 +47,16 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             )
         if isinstance(op, FusedOp):
             contents.digests[name] = op.digest
+    graphs = [checked_graph(with_ops(each, op_named)) for each in selection.groups]
+    contents.groups.extend(sorted({each.digest for each in graphs}))
+    for graph in graphs:
+        own, feeders = kernels_for_group(graph)
+        groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
     if not shared:
         raise ValueError(f"the selection is empty: {'; '.join(contents.skipped)}")
-    runtime = runtime_kernels(any(op.reduces for op in ops.values()))
+    runtime = runtime_kernels(
+        any(op.reduces for op in ops.values()) or any(each.reducers for each in graphs)
+    )
     seen: set[str] = set()
     for name, kernels in (groups | {SHARED: shared, RUNTIME: runtime}).items():
         named = {kernel.name: kernel for kernel in kernels}

@@ -73,7 +73,7 @@ def kernels_for(op: Op, listed: set[DType]) -> Needs:
     }  # type: ignore[union-attr]
     outputs = {(count + n, g.dtype_of(ref)) for g in graphs for n, ref in enumerate(g.outputs)}
     numbers = {HELD_AS[float], *{BOOL} & {dtype for _, dtype in inputs}}
-    numbers |= {HELD_AS[int]} if op.followers else set()
+    numbers |= {HELD_AS[int], BOOL} if op.followers else set()
     if any(not dtype.part.format for n, dtype in inputs if 0 <= n < count and n not in op.indices):
         numbers |= {HELD_AS[int], *{DTYPES["uint64"]} & {dtype for _, dtype in inputs}}
     numbers |= {HELD_AS[complex] for _, dtype in inputs if dtype.kind == "complex"}
@@ -96,6 +96,20 @@ def kernels_for(op: Op, listed: set[DType]) -> Needs:
     for dtype in arrays | computed | {dtype for _, dtype in outputs} if graphs else ():
         feeders += needs.moving_kernels(dtype, is_masked=is_masked, may_be_swapped=dtype in arrays)
     return Needs(own, feeders)
+
+
+def kernels_for_group(graph: Graph) -> Needs:
+    """Its arrays come in their own dtypes, so only Python's numbers are converted."""
+    dtypes = {dtype for node in graph.nodes for dtype in node.dtypes}
+    numbers = {HELD_AS[float], HELD_AS[int], DTYPES["uint64"]}
+    held = {node.dtypes[0] for node in graph.inputs if node.action.is_kept}  # type: ignore[union-attr]
+    pairs = {
+        (each, to) for to in held for each in numbers | {HELD_AS[complex if to.parts > 1 else int]}
+    }
+    feeders = [kernel for pair in pairs for kernel in needs.converting_kernels(*pair)]
+    for dtype in dtypes:
+        feeders += needs.moving_kernels(dtype, is_masked=False, may_be_swapped=True)
+    return Needs(needs.typical_kernels(graph) + needs.fallback_kernels(graph), feeders)
 
 
 def _graphs(op: Op, listed: set[DType]) -> Iterator[Graph]:

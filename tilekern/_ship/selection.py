@@ -1,6 +1,9 @@
 """Which ops exist on which dtypes, in an installation that does not have them all."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .._ir.recipes import Recipe
 
 
 class VariantNotBuiltError(NotImplementedError):
@@ -11,6 +14,13 @@ class VariantNotBuiltError(NotImplementedError):
 
 class Selection(dict[str, frozenset[str]]):
     """The names of each op's dtypes. A fused function goes by its import path, which has a colon."""
+
+    def __init__(self, *ops: Any) -> None:
+        super().__init__(*ops)
+        self.groups: set[Recipe] = set()  # of jitted functions
+
+    def __bool__(self) -> bool:
+        return bool(len(self) or self.groups)
 
     def has(self, op: str, dtype: str) -> bool:
         return dtype in self.get(op, ())
@@ -26,3 +36,12 @@ class Selection(dict[str, frozenset[str]]):
 
 def is_import_path(op: str) -> bool:
     return ":" in op
+
+
+def with_ops(recipe: Recipe, op_named: Callable[[str], Any]) -> Recipe:
+    """With each fused function in place of its import path."""
+    steps = (
+        each._replace(op=op_named(each.op)) if is_import_path(each.op) else each
+        for each in recipe.steps
+    )
+    return recipe._replace(steps=tuple(steps))

@@ -123,7 +123,7 @@ def extremum(graph: Builder, x: Value, order: Order, is_careful: bool | None = N
     if dtype.format and is_careful is False and not reducer.searches:
         (is_minus_zero,) = graph.apply(IS_MINUS_ZERO, Loop((dtype,), (BOOL,)), [value])
         graph.refuse(is_minus_zero, Redo, "")
-    return graph.read(value, own_dtype(graph.name, x))
+    return graph.read(value, own_dtype(graph.name, x)) if dtype.format else value
 
 
 def rules_of(op: str, dtype: DType, name: str) -> Rules:

@@ -25,7 +25,7 @@ def extreme_of(
     start = graph.read(initial_as(graph, initial, dtype), dtype)
     found = extremum(graph, masked(graph, mask, x, start), order, options["careful"])
     name = {"max": "maximum", "min": "minimum", "nanmax": "fmax", "nanmin": "fmin"}[order.name]
-    return [graph.read(call(graph, name, found, start), dtype)]
+    return [call(graph, name, found, start)]
 
 
 @reduction("x / axis out keepdims initial where", settings=SETTINGS, of_nothing=math.nan)

@@ -70,6 +70,8 @@ def _variance(
     own, mask = own_dtype(graph.name, x), mask_of(graph, where)
     if given.type is not None and options["dtype"] is None and own.part.format:
         dtype = common_dtype(graph.name, [dtype.numpy, given.type])
+    if given.type is not None and own not in COMPLEX and own_dtype(graph.name, given) in COMPLEX:
+        raise TypeError(f"{graph.name}: the array is real, so its mean cannot be complex")
     skips_nan = skips_nan and has_nan(own)
     mean, count = _mean(graph, x, dtype, mask, skips_nan)
     # As in NumPy, `dtype` is that of the sums, and does not narrow the differences.
@@ -85,6 +87,8 @@ def _variance(
         square = call(graph, "square", difference)
     square = masked(graph, without_nan(graph, x, mask) if skips_nan else mask, square, constant(0))
     total = graph.read(summed(graph, square, dtype.part.compute_dtype).total, DOUBLE)
+    if own_dtype(graph.name, ddof) in COMPLEX:
+        raise TypeError(f"{graph.name}: ddof must be a real number")
     freedom = call(graph, "subtract", count, graph.read(ddof, DOUBLE))
     has_some = call(graph, "greater", freedom, constant(0.0))
     result = call(

@@ -46,6 +46,11 @@ def _tail(f: Lanes, extra: Lanes) -> Lanes:
     return by_width(f, _single_tail, _double_tail)(f, by_width(f, fits.LOG_32, fits.LOG_64), extra)
 
 
+def _close_single_tail(f: Lanes, extra: Lanes) -> Lanes:
+    """With its largest term unrounded, for a base that magnifies its error."""
+    return fma(-0.5 * f, f, fma(f * f * f, polynomial(f, fits.LOG2_32), extra))
+
+
 def _natural(f: Lanes, e: Lanes) -> Lanes:
     ln2 = by_width(f, fits.SHORT_LN2_32, SHORT_LN2_64)
     return fma(e, ln2[0], f + _tail(f, e * ln2[1]))
@@ -53,7 +58,8 @@ def _natural(f: Lanes, e: Lanes) -> Lanes:
 
 def _binary(f: Lanes, e: Lanes) -> Lanes:
     scale = by_width(f, fits.LOG2_E_32, fits.LOG2_E_64)
-    return e + fma(f, scale[0], fma(_tail(f, -0.0), scale[0], f * scale[1]))
+    tail = by_width(f, _close_single_tail, _tail)(f, -0.0)
+    return e + fma(f, scale[0], fma(tail, scale[0], f * scale[1]))
 
 
 def _decimal(f: Lanes, e: Lanes) -> Lanes:

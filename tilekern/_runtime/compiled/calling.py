@@ -49,6 +49,7 @@ def perform(callee: Callee, program: Program, values: list[int], are_apart: bool
     rank = space.locate(job, address_of(on_stack(int, _NUMBER_WORDS)))
     if rank < 0:
         return _ask(job, MISFIT, 0)
+    rank = space.given_rank(values[callee.operands]) if program.is_given_space else rank
     # Two more axes may be made up for the tile.
     strides, heap = address_of(on_stack(int, _STACK_STRIDES)), 0
     if (rank + 2) * count > _STACK_STRIDES:
@@ -56,7 +57,11 @@ def perform(callee: Callee, program: Program, values: list[int], are_apart: bool
         if not heap:
             return python.no_memory()
     job.axes = span_at(Axis, address_of(on_stack(Axis, _AXES)), rank)
-    if not space.measure(job, strides, values[callee.operands] if program.arrange else 0):
+    if program.is_given_space:
+        fits = space.take_given(job, strides, values[callee.operands])
+    else:
+        fits = space.measure(job, strides, values[callee.operands] if program.arrange else 0)
+    if not fits:
         result = _ask(job, MISFIT, 0)
     else:
         overlapping = suspects(job) if program.has_outs and not are_apart else 0

@@ -103,6 +103,7 @@ class Program(Record):
     plans: int = 0  # the address of a chain: None, or a tuple of a packed plan and a chain
     sources: list[Source] = []  # noqa: RUF012
     has_outs: int = 0
+    is_given_space: int = 0  # in place of an axis. Its outs are known to overlap nothing
     order: int = LIKE_INPUTS
     # The layout of arrays that are one row, if `straight` may take them, and one that has axes.
     straight: list[int] = []  # noqa: RUF012

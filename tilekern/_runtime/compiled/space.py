@@ -10,6 +10,7 @@ from ..platform import (
     F_CONTIGUOUS,
     HEADER,
     array_at,
+    data_of,
     items_of,
     type_of,
     word_at,
@@ -97,6 +98,36 @@ def measure(job: Job, strides: int, reduced: int) -> bool:
     for n in range(count if job.program.has_outs else 0):
         if sources[n].is_out and operands[n].array and not _fits(job, n):
             return False
+    return True
+
+
+def given_rank(described: int) -> Any:
+    return word_at(data_of(described))
+
+
+def take_given(job: Job, strides: int, described: int) -> bool:
+    """Like `measure`, from bytes that hold the rank and each operand's offset, and then for each axis its
+    extent, whether it is reduced and each operand's stride.
+    """
+    words, count, rank = (
+        span_at(int, data_of(described) + WORD, 0),
+        len(job.operands),
+        len(job.axes),
+    )
+    job.elements = job.length = 1
+    for n in range(count):
+        job.operands[n].address += words[n]
+    for number in range(rank + 2):
+        axis, at = job.axes[number], count + number * (count + 2)
+        axis.extent, axis.is_reduced = (
+            words[at] if number < rank else 1,
+            words[at + 1] if number < rank else 0,
+        )
+        axis.tile, axis.strides = 1, span_at(int, strides + WORD * count * number, count)
+        for n in range(count):
+            axis.strides[n] = words[at + 2 + n] if number < rank else 0
+        job.elements *= axis.extent
+        job.length *= axis.extent if axis.is_reduced else 1
     return True
 
 

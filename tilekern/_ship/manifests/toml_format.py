@@ -9,8 +9,9 @@ from typing import Any
 from ..._ir.dtypes.table import DTYPES
 from ..._ir.ops import Op
 from ..selection import Selection, is_import_path
+from . import groups
 
-FORMAT = 1
+FORMAT = 2  # which adds the groups
 # For a key with n dots, tomllib takes about n * (n + 100) words of memory.
 _MOST_KEY_WORDS = 2 * 10**6
 _DOT_BEFORE_KEY = re.compile(r"""\.[ \t]*[\w"'-]""")
@@ -19,10 +20,12 @@ _shown.maxstring = 80
 
 
 def write(selection: Selection) -> str:
-    lines = [f"format = {FORMAT}", "", "[ops]"]
+    lines = [f"format = {FORMAT if selection.groups else 1}", "", "[ops]"]
     lines += [line(op, selection[op]) for op in sorted(selection) if not is_import_path(op)]
     if paths := selection.import_paths:
         lines += ["", "[fused]", *(line(path, selection[path]) for path in paths)]
+    for group in sorted(map(groups.as_lines, selection.groups)):
+        lines += ["", *group]
     return "\n".join(lines) + "\n"
 
 
@@ -37,15 +40,16 @@ def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
         document = _table(_table(document, "tool"), "tilekern")
         if not document:
             raise ValueError("there is no [tool.tilekern] table; add one, or name a manifest")
-    version = document.get("format", FORMAT)
+    version = document.get("format", 1)
     if type(version) is not int or version < 1:
-        raise ValueError(f"format must be the number {FORMAT}, not {_shown.repr(version)}")
+        raise ValueError(f"format must be the number 1 or {FORMAT}, not {_shown.repr(version)}")
     if version > FORMAT:
         raise ValueError(
             f"its format is newer than {FORMAT}, which this tilekern reads; upgrade tilekern"
         )
     for key in document:
-        _known("key", key, ("format", "ops", "fused"))
+        _known("key", key, ("format", "ops", "fused", *["groups"] * (version > 1)))
+    _read_groups(document.get("groups", []), into)
     for name, dtypes in _table(document, "ops").items():
         into.add(catalog[_known("op", name, catalog)].name, _dtypes(name, dtypes))
     for path, dtypes in _table(document, "fused").items():
@@ -55,6 +59,16 @@ def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
                 f'{_shown.repr(path)} is not an import path such as "myapp.layers:gate"'
             )
         into.add(path, _dtypes(path, dtypes))
+
+
+def _read_groups(tables: Any, into: Selection) -> None:
+    if not isinstance(tables, list):
+        raise ValueError("groups must be tables, each under [[groups]]")
+    for n, table in enumerate(tables, 1):
+        try:
+            into.groups.add(groups.from_table(table))
+        except ValueError as error:
+            raise ValueError(f"group {n} is malformed: {error}; record the run again") from None
 
 
 def _parsed(text: str) -> dict[str, Any]:

@@ -38,7 +38,10 @@ def run(options: argparse.Namespace) -> int:
     objects = compiling.compile_all(contents, targets)
     libraries = {target.cpu: linking.link(linker, objects[target]) for target in targets}
     build = prebuilt.Build(
-        {op: sorted(dtypes) for op, dtypes in selection.items()}, contents.digests, list(libraries)
+        {op: sorted(dtypes) for op, dtypes in selection.items()},
+        contents.digests,
+        list(libraries),
+        contents.groups,
     )
     wheel = packing.write_wheel(build, libraries, options.output)
 

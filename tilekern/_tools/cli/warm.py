@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
             f"the cache, {cache.directory()}, cannot be written or is open to other users; "
             "set TILEKERN_CACHE_DIR to a directory of your own"
         )
-    for name in selection:
+    for name in [*selection, *contents.groups]:
         registry.note_warmed(contents.digests.get(name, name))
     for each in skipped + contents.skipped:
         print(f"skipped {each}")

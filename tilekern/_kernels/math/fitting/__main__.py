@@ -49,6 +49,8 @@ def _polynomials() -> list[tuple[str, str, Function, Any, dict[int, int], Functi
          {32: 3, 64: 6}, abs),
         ("LOG", "log(1 + f) = f + f^2 p(f)", log_tail, (-0.293, 0.4143), {32: 10}, abs),
         ("LOG", "log((1+s)/(1-s)) = 2s + s^3 p(s^2)", log_odd_tail, (0, near_one), {64: 7}, abs),
+        ("LOG2", "log(1 + f) = f - f^2/2 + f^3 p(f)", lambda f: (log_tail(f) + 0.5) / f,
+         (-0.293, 0.4143), {32: 9}, lambda f: f * f),
         ("LOG1P", "as LOG_32", log_tail, (-0.25, 0.5), {32: 9}, abs),
         ("LOG1P", "as LOG_64", log_odd_tail, (0, 0.04), {64: 8}, abs),
         ("LOG_SUM", "the same", log_odd_tail, (0, mp.mpf(1) / 9), {32: 5, 64: 11}, None),

@@ -1,0 +1,1 @@
+"""What NumPy's functions, operators and indexing do to arrays that are not computed yet."""

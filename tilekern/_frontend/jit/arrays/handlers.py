@@ -1,0 +1,210 @@
+"""Which handler takes each of NumPy's functions, methods and operators. It gets the `Pending` first."""
+
+import functools
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...._ir.catalog import ALIASES
+from ...function import FUNCTIONS, Function
+from . import computing, indexing, making, writing
+from .pending import Pending
+from .stand_ins import Decline, Lazy, Selected
+
+Handler: TypeAlias = Callable[..., Any]
+
+_BINARY = """
+    add add  sub subtract  mul multiply  truediv divide  floordiv floor_divide  mod remainder  pow power
+    lshift left_shift  rshift right_shift  and bitwise_and  or bitwise_or  xor bitwise_xor
+"""
+_OTHER_OPERATORS = """
+    lt less  le less_equal  eq equal  ne not_equal  gt greater  ge greater_equal
+    neg negative  pos positive  invert invert  abs absolute
+"""
+_OP_METHODS = (
+    "sum prod mean var std max min any all argmax argmin cumsum cumprod clip round conjugate conj"
+)
+_VIEWS = (
+    np.transpose,
+    np.swapaxes,
+    np.moveaxis,
+    np.expand_dims,
+    np.squeeze,
+    np.broadcast_to,
+    np.flip,
+)
+_IN_SCIPY = {"expit": "sigmoid"} | {
+    name: name for name in ("erf", "erfc", "softmax", "log_softmax", "logsumexp")
+}
+
+# NumPy does these at once. They only read, and their results' shapes follow from their arguments'.
+MATRIX_PRODUCTS = {
+    np.matmul,
+    np.dot,
+    np.inner,
+    np.outer,
+    np.vdot,
+    np.vecdot,
+    np.tensordot,
+    np.einsum,
+    operator.matmul,
+}
+MAKERS = {np.arange, np.linspace, np.eye}
+
+
+def _pairs(text: str) -> Any:
+    return zip(text.split()[::2], text.split()[1::2], strict=True)
+
+
+def _op(name: str, plain: Any) -> Handler:
+    function = FUNCTIONS[ALIASES.get(name, name)]
+    return lambda p, /, *args, **named: computing.call(p, function, plain, *args, **named)
+
+
+def _in_place(name: str, otherwise: Handler) -> Handler:
+    def handle(p: Pending, x: Any, y: Any) -> Any:
+        is_changed = indexing.is_array(x) or type(x) is Selected
+        if not is_changed and type(x) is list:
+            raise Decline
+        return computing.in_place(p, name, x, y) if is_changed else otherwise(p, x, y)
+
+    return handle
+
+
+def _viewing(function: Any) -> Handler:
+    def handle(p: Pending, x: Any, /, *args: Any, **named: Any) -> Any:
+        if any(
+            type(each) in (Lazy, Selected, np.ndarray) for each in (*args, *named.values())
+        ) or not getattr(x, "ndim", 0):
+            raise Decline
+        return indexing.view(
+            p, functools.partial(function, **named) if named else function, x, *args
+        )
+
+    return handle
+
+
+def _fill(p: Pending, x: Any, value: Any) -> None:
+    if getattr(value, "shape", ()):
+        raise Decline
+    writing.assign(p, x, value)
+
+
+def _reshape(p: Pending, a: Any, shape: Any, order: str = "C") -> Any:
+    return indexing.reshape(p, a, shape, order=order)
+
+
+@functools.cache
+def _functions() -> dict[int, Handler]:
+    """By identity: some callables cannot be hashed."""
+    table: dict[Any, Handler] = {
+        getattr(np, name): _op(name, getattr(np, name))
+        for name in FUNCTIONS | ALIASES
+        if name in vars(np)
+    }
+    table |= {
+        getattr(operator, f"__{own}__"): _op(name, getattr(operator, f"__{own}__"))
+        for own, name in _pairs(_BINARY + _OTHER_OPERATORS)
+    }
+    table[operator.pow] = lambda p, x, y: computing.power(p, operator.pow, x, y)
+    table |= {
+        getattr(operator, f"__i{own}__"): _in_place(name, table[getattr(operator, f"__{own}__")])
+        for own, name in _pairs(_BINARY)
+    }
+    table |= {abs: table[operator.abs], divmod: _op("divmod", divmod)}
+    table |= {function: _viewing(function) for function in _VIEWS}
+    table |= {
+        make: functools.partial(making.filled, make) for make in (np.zeros, np.ones, np.empty)
+    }
+    table |= {
+        getattr(np, f"{make.__name__}_like"): functools.partial(making.like, make)
+        for make in (np.zeros, np.ones, np.empty)
+    }
+    for name in (
+        "full",
+        "full_like",
+        "copy",
+        "asarray",
+        "array",
+        "ascontiguousarray",
+        "concatenate",
+        "stack",
+        "roll",
+        "diff",
+        "pad",
+    ):
+        table[getattr(np, name)] = getattr(making, name)
+    table |= {
+        operator.getitem: indexing.read,
+        operator.setitem: indexing.write,
+        np.asanyarray: lambda p, a, *args, **named: making.asarray(
+            p, making.plain(p, a), *args, **named
+        ),
+        np.astype: lambda p, x, dtype, /, *, copy=True: making.astype(p, x, dtype, copy=copy),
+        np.linalg.norm: making.norm,
+        np.reshape: _reshape,
+        np.ravel: indexing.ravel,
+        np.take: indexing.take,
+        np.real: lambda p, x: indexing.part(p, x, "real"),
+        np.imag: lambda p, x: indexing.part(p, x, "imag"),
+    }
+    return {id(function): handler for function, handler in table.items()}
+
+
+@functools.cache
+def methods() -> dict[str, Handler]:
+    table = {name: _op(name, getattr(np.ndarray, name)) for name in _OP_METHODS.split()}
+    table |= {
+        name: _viewing(getattr(np.ndarray, name)) for name in ("transpose", "swapaxes", "squeeze")
+    }
+    return table | {
+        "reshape": indexing.reshape,
+        "ravel": indexing.ravel,
+        "flatten": lambda p, x: making.copy(p, indexing.ravel(p, x)),
+        "take": indexing.take,
+        "astype": making.astype,
+        "copy": lambda p, x, order="C": making.copy(p, x, order),
+        "fill": _fill,
+    }
+
+
+def handler_of(function: Any) -> Handler | None:
+    if handler := _functions().get(id(function)):
+        return handler
+    if type(function) is Function and not function._geometry:
+        return lambda p, /, *args, **named: computing.call(p, function, None, *args, **named)
+    name, owner = (
+        getattr(function, "__name__", None)
+        if callable(function) and type(function).__module__ in ("builtins", "numpy")
+        else None,
+        sys.modules.get("scipy.special"),
+    )
+    if name in _IN_SCIPY and function is getattr(owner, name, None):
+        return _op(_IN_SCIPY[name], function)
+    if (
+        name in ("reduce", "accumulate", "outer")
+        and type(ufunc := getattr(function, "__self__", None)) is np.ufunc
+    ):
+        return _method_of(ufunc, name, function)
+    return None
+
+
+def _method_of(ufunc: np.ufunc, name: str, plain: Any) -> Handler | None:
+    if id(ufunc) not in _functions():
+        return None
+    if name != "outer":
+        return (
+            _op(f"{ufunc.__name__}.{name}", plain)
+            if f"{ufunc.__name__}.{name}" in FUNCTIONS
+            else None
+        )
+
+    def outer(p: Pending, a: Any, b: Any) -> Any:
+        if not indexing.is_array(b):
+            raise Decline
+        return _functions()[id(ufunc)](p, indexing.read(p, a, (..., *[None] * b.ndim)), b)
+
+    return outer

@@ -1,0 +1,1 @@
+"""From the ops that wait to calls of kernels."""

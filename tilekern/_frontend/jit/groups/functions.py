@@ -1,0 +1,139 @@
+"""What runs a recipe: its kernels, or in an installation that lacks those, NumPy."""
+
+import functools
+import logging
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...._ir.dtypes.table import DTYPES
+from ...._ir.graph import Graph
+from ...._ir.ops import Op, Parameter
+from ...._ir.recipes import CONSTANT, OPERAND, GroupOp, Recipe, Step, graph_of, op_of
+from ...._ship.selection import VariantNotBuiltError
+from ... import selecting
+from ...function import FUNCTIONS, Function
+from ...options import AXIS, OUT
+
+_IN_SCIPY = {"sigmoid": "expit"} | {
+    name: name for name in ("erf", "erfc", "softmax", "log_softmax", "logsumexp")
+}
+
+
+@functools.lru_cache(4096)
+def function_for(recipe: Recipe, is_strict: bool) -> Callable[..., Any]:
+    """It takes what `Function` takes after `BY_SLOTS`."""
+    graph = graph_of(recipe)
+    if selecting.has_group(graph):
+        return _compiled(graph, sum(step.op == OPERAND for step in recipe.steps))
+    names = (
+        ", ".join(dict.fromkeys(op_of(step).name for step in recipe.steps if step.args)) or "a copy"
+    )
+    not_built(f"a group of {names}", is_strict)
+    return functools.partial(_on_numpy, recipe)
+
+
+@functools.cache
+def not_built(what: str, is_strict: bool) -> None:
+    remedy = "record a run that has it, and build again"
+    if is_strict:
+        raise VariantNotBuiltError(f"jit: {what} is not built; {remedy}")
+    logging.getLogger("tilekern").warning(
+        "tilekern: %s is not built, and runs on NumPy; %s", what, remedy
+    )
+
+
+@functools.cache
+def _compiled(graph: Graph, operands: int) -> Function:
+    parameters = *(Parameter(f"x{n}") for n in range(operands)), OUT, AXIS
+    op = GroupOp(
+        name=graph.digest,
+        parameters=parameters,
+        positional_only=len(parameters),
+        positional=len(parameters),
+        expand=lambda *_: (),
+        results=len(graph.outputs),
+        graph=graph,
+    )
+    return Function(op, is_inner=True)
+
+
+def _on_numpy(recipe: Recipe, by_slots: object, *values: Any) -> None:
+    *operands, space = values
+    rank, *words = memoryview(space).cast("q")
+    count = (len(words) - 2 * rank) // (rank + 1)
+    axes = [words[count + n * (count + 2) :][: count + 2] for n in range(rank)]
+    views = iter(
+        [
+            _view(each, words[n], [(axis[0], axis[2 + n]) for axis in axes])
+            for n, each in enumerate(operands)
+        ]
+    )
+    reduced, found = tuple(n for n, axis in enumerate(axes) if axis[1]), list[Any]()
+    with np.errstate(all="ignore"):
+        for step in recipe.steps:
+            args = [None if n is None else found[n] for n in step.args]
+            if step.args and op_of(step).reduces:
+                args[0] = np.broadcast_to(args[0], [axis[0] for axis in axes])
+            found.append(next(views) if step.op == OPERAND else _evaluate(step, args, reduced))
+        # A result may be a view of what an earlier one overwrites.
+        for result, out in zip([np.array(found[n]) for n, _ in recipe.results], views, strict=True):
+            out[...] = result
+
+
+def _view(operand: Any, offset: int, axes: list[tuple[int, int]]) -> Any:
+    if not isinstance(operand, np.ndarray):
+        return operand
+    shape, strides = (
+        [extent if stride else 1 for extent, stride in axes],
+        [stride for _, stride in axes],
+    )
+    return _at(operand.ctypes.data + offset, operand.dtype, shape, strides)
+
+
+def _at(address: int, dtype: Any, shape: Any, strides: Any) -> Any:
+    described = {
+        "data": (address, False),
+        "typestr": f"V{dtype.itemsize}",
+        "shape": (*shape,),
+        "strides": (*strides,),
+    }
+    return np.asarray(type("Memory", (), {"__array_interface__": described})()).view(dtype)
+
+
+def _evaluate(step: Step, args: list[Any], reduced: tuple[int, ...]) -> Any:
+    options = dict(step.options)
+    if step.op == CONSTANT:
+        return options["value"]
+    op: Op = op_of(step)
+    options |= {"dtype": DTYPES[options["dtype"]].numpy} if "dtype" in options else {}
+    if op.name == "look_up":
+        start, offsets = int(np.ravel(args[0])[0]), np.asarray(args[1])
+        low = int(offsets.min())
+        return _at(start + low, options["dtype"], [int(offsets.max()) - low + 1], [1])[
+            offsets - low
+        ]
+    if op.name == "as_if" or (op.name == "astype" and not options.get("saturate")):
+        return np.asarray(args[0]).astype(options["dtype"])
+    special = sys.modules.get("scipy.special") if op.name in _IN_SCIPY else None
+    function = getattr(special, _IN_SCIPY[op.name]) if special else getattr(np, op.name, None)
+    if function is None or isinstance(step.op, Op) or "precision" in options:
+        function = Function(op) if isinstance(step.op, Op) else FUNCTIONS[op.name]
+    if not op.reduces:
+        result = function(
+            *(args if op.optional else [each for each in args if each is not None]), **options
+        )
+        return result[step.part] if op.results > 1 else result
+    options |= {
+        each.name: arg for each, arg in zip(op.inputs[1:], args[1:], strict=True) if arg is not None
+    }
+    x, keeps = args[0], "keepdims" in op.defaults
+    if function.__module__ == "numpy" and "arg" in op.name:  # NumPy's take one axis
+        rows = np.moveaxis(x, reduced, range(-len(reduced), 0))
+        return np.expand_dims(
+            function(rows.reshape(*rows.shape[: x.ndim - len(reduced)], -1), -1), reduced
+        )
+    result = function(x, axis=reduced, **options, **{"keepdims": True} if keeps else {})
+    return result[step.part] if op.results > 1 else result

@@ -1,0 +1,1 @@
+"""Runs Python functions with every step in view."""

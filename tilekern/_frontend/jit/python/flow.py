@@ -1,0 +1,81 @@
+"""The ways through a function's bytecode: how deep its stack is, and which variables are still needed."""
+
+import dis
+import sys
+import types
+from typing import Any
+
+ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE")
+
+
+def variable_actions(step: dis.Instruction) -> list[tuple[str, str]]:
+    """What it does to local variables, in order: "LOAD", "STORE" or "DELETE", and the name."""
+    name = step.opname
+    if "_FAST" in name:
+        actions = [word for word in name.split("_") if word in ("LOAD", "STORE", "DELETE")]
+        return list(zip(actions, step.argval if len(actions) > 1 else [step.argval], strict=True))
+    return (
+        [("LOAD", step.argval)] if name in ("LOAD_CLOSURE", "MAKE_CELL") or "_DEREF" in name else []
+    )
+
+
+def effect(step: dis.Instruction, jumps: bool) -> int:
+    if sys.version_info < (3, 12) and step.opname in ("PRECALL", "CALL"):
+        return -(step.argval + 1) * (step.opname == "CALL")
+    return dis.stack_effect(step.opcode, step.arg, jump=jumps)
+
+
+class Flow:
+    """Instructions are known by their numbers."""
+
+    def __init__(self, code: types.CodeType) -> None:
+        self.steps = list(dis.get_instructions(code))
+        self.numbers = {step.offset: n for n, step in enumerate(self.steps)}
+        entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+        self.handlers: list[Any] = [
+            next((each for each in entries if each.start <= step.offset < each.end), None)
+            for step in self.steps
+        ]
+        self.depths = self._depths()
+        self.needed_after = self._needed_after()
+
+    def successors(self, n: int) -> list[tuple[int, int]]:
+        """Each with the change in depth."""
+        step, found = self.steps[n], []
+        if step.opcode in dis.hasjrel:
+            found.append((self.numbers[step.argval], effect(step, True)))
+        if step.opname not in ENDS and not (
+            step.opname.startswith("JUMP") and "_IF_" not in step.opname
+        ):
+            found.append((n + 1, effect(step, False)))
+        return found
+
+    def _depths(self) -> dict[int, int]:
+        """Of those that can be reached."""
+        depths, pending = {}, [(0, 0)]
+        while pending:
+            n, depth = pending.pop()
+            if n not in depths:
+                depths[n] = depth
+                pending += [(later, depth + change) for later, change in self.successors(n)]
+                if handler := self.handlers[n]:
+                    pending.append(
+                        (self.numbers[handler.target], handler.depth + handler.lasti + 1)
+                    )
+        return depths
+
+    def _needed_after(self) -> dict[int, set[str]]:
+        before: dict[int, set[str]] = {n: set() for n in self.depths}
+        after, has_changed = dict(before), True
+        while has_changed:
+            has_changed = False
+            for n in sorted(self.depths, reverse=True):
+                handler = self.handlers[n]
+                handled = before[self.numbers[handler.target]] if handler else set()
+                after[n] = handled.union(*(before[later] for later, _ in self.successors(n)))
+                needed = set(after[n])
+                for action, name in reversed(variable_actions(self.steps[n])):
+                    (needed.add if action == "LOAD" else needed.discard)(name)
+                needed |= handled
+                has_changed, before[n] = has_changed or needed != before[n], needed
+        return after

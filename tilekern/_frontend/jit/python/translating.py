@@ -1,0 +1,234 @@
+"""Turns a function's bytecode into a function that does the same through a trace's hooks.
+
+It needs no source. The new code has the old one's file, lines, names and globals, so tracebacks and
+warnings point at the user's line. Its blocks follow each other in a loop, and `at` says which is next.
+"""
+
+import ast
+import dis
+import functools
+import inspect
+import sys
+import types
+from typing import Any, NamedTuple
+
+from .flow import Flow, variable_actions
+from .instructions import Untranslatable, loading_global, source_of
+
+_NEWEST_KNOWN = 3, 14
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+# What is known to look into its caller's variables, where it would find stand-ins.
+_INSPECTORS = {
+    "locals",
+    "vars",
+    "eval",
+    "exec",
+    "dir",
+    "breakpoint",
+    "_getframe",
+    "currentframe",
+    "evaluate",
+    "query",
+}
+
+
+class Translation(NamedTuple):
+    code: (
+        types.CodeType
+    )  # it takes the trace, the function and the constants, and then the arguments
+    constants: tuple[Any, ...]
+
+
+def translated(code: types.CodeType) -> Translation | str:
+    """Or why there is none."""
+    return _translated(code, id(code))
+
+
+@functools.lru_cache(1024)
+def _translated(code: types.CodeType, identity: int) -> Translation | str:
+    if sys.version_info[:2] > _NEWEST_KNOWN:
+        return "a Python whose bytecode is not known"
+    if code.co_flags & _SUSPENDS:
+        return "a generator"
+    if inspectors := _INSPECTORS & {*code.co_names}:
+        return f"a function that uses {min(inspectors)}"
+    if {*code.co_freevars} & {*code.co_varnames}:
+        return "a name that is both captured and local"
+    try:
+        return _Translator(code).translation()
+    except Untranslatable as error:
+        return str(error)
+
+
+class _Translator:
+    def __init__(self, code: types.CodeType) -> None:
+        self._code, self._flow = code, Flow(code)
+        names = dict.fromkeys([*code.co_varnames, *code.co_cellvars, *code.co_freevars])
+        self._variables = {name: f"v{n}" for n, name in enumerate(names)}
+        self._constants: list[Any] = []
+        self._named_rest = ""  # the variable of `**keywords`
+        self._lines: list[tuple[str, int]] = []
+        self._line, self._indent, self._keywords = code.co_firstlineno, "", ()
+        self._cleared = {
+            each.argval for each in self._flow.steps if each.opname == "LOAD_FAST_AND_CLEAR"
+        }
+
+    def translation(self) -> Translation:
+        code, flow = self._code, self._flow
+        self._write(f"def function(t, f, K, {self._parameters()}):")
+        for n, name in enumerate(code.co_freevars):
+            self._write(f" {self._variables[name]} = f.__closure__[{n}]")
+        self._write(" at = 0", " while True:")
+        starts = {0, *(flow.numbers[each.target] for each in flow.handlers if each)}
+        for n in flow.depths:
+            following = [later for later, _ in flow.successors(n)]
+            if following != [n + 1] or flow.handlers[n] is not flow.handlers[n + 1]:
+                starts.update(following, [n + 1])
+        ordered = sorted(starts)
+        for start, stop in zip(ordered, [*ordered[1:], len(flow.steps)], strict=True):
+            if start in flow.depths:
+                self._block(start, stop)
+        return Translation(self._compiled(), tuple(self._constants))
+
+    def _parameters(self) -> str:
+        code = self._code
+        names = [self._variables[name] for name in code.co_varnames]
+        only, count, named = code.co_posonlyargcount, code.co_argcount, code.co_kwonlyargcount
+        stars = iter(names[count + named :])
+        star = "*" + next(stars) if code.co_flags & inspect.CO_VARARGS else "*" * bool(named)
+        last = "**" + next(stars) if code.co_flags & inspect.CO_VARKEYWORDS else ""
+        parts = [*names[:only], "/", *names[only:count], star, *names[count : count + named], last]
+        self._named_rest = last.lstrip("*")
+        return ", ".join(filter(None, parts))
+
+    def _block(self, start: int, stop: int) -> None:
+        handler = self._flow.handlers[start]
+        self._indent = "  "
+        self._write(
+            f"if at == {start}:",
+            f" t.steps += {stop - start}; at = {stop}",
+            " try:" if handler else " if 1:",
+        )
+        self._indent = "    "
+        self._write(f"t.own({self._named_rest})" if self._named_rest and not start else "pass")
+        for n in range(start, stop):
+            step = self._flow.steps[n]
+            self._line = (step.positions and step.positions.lineno) or self._line
+            if step.opcode in dis.hasjrel:
+                self._jump(n, step)
+            else:
+                self._step(n, step)
+        if handler:
+            slots = [f"s{handler.depth + n} = 0; " for n in range(handler.lasti)]
+            caught = (
+                f"s{handler.depth + handler.lasti} = c; at = {self._flow.numbers[handler.target]}"
+            )
+            self._indent = "   "
+            self._write(
+                "except t.builtins.BaseException as c:", f" {''.join(slots)}{caught}; continue"
+            )
+
+    def _step(self, n: int, step: dis.Instruction) -> None:
+        depth = self._flow.depths[n]
+        if step.opname == "KW_NAMES":
+            self._keywords = self._code.co_consts[step.arg or 0]
+        if actions := variable_actions(step):
+            self._variable_step(n, step, actions)
+        elif (
+            step.opname == "LOAD_GLOBAL"
+            and step.argval == "super"
+            and "__class__" in self._code.co_freevars
+        ):
+            owner, first = self._variables["__class__"], self._code.co_varnames[0]
+            instance = self._variables[first] + ".cell_contents" * (first in self._code.co_cellvars)
+            self._write(loading_global(f"t.super_of(f, {owner}, {instance})", step, depth))
+        else:
+            self._write(source_of(step, depth, self._constant, self._keywords) or "pass")
+        if step.opname == "CALL":
+            self._keywords = ()
+        for _, change in self._flow.successors(n):
+            self._write(self._dropping(depth + change, depth))
+
+    def _variable_step(self, n: int, step: dis.Instruction, actions: list[tuple[str, str]]) -> None:
+        depth, kind, variable = self._flow.depths[n], step.opname, self._variables[actions[0][1]]
+        unbound = "except t.builtins.UnboundLocalError:"
+        if kind == "MAKE_CELL":
+            self._write(f"try: {variable} = t.cell({variable})", f"{unbound} {variable} = t.cell()")
+        elif kind == "LOAD_FAST_AND_CLEAR":
+            self._write(
+                f"try: s{depth} = {variable}; del {variable}", f"{unbound} s{depth} = t.NULL"
+            )
+        elif kind == "LOAD_DEREF":
+            is_free = step.argval in self._code.co_freevars
+            self._write(
+                f"s{depth} = t.load_cell({variable}, {self._constant(step.argval)}, {is_free})"
+            )
+        elif kind == "STORE_DEREF":
+            self._write(f"t.store_cell({variable}, s{depth - 1})")
+        elif "_DEREF" in kind:
+            raise Untranslatable(f"the instruction {kind}")
+        else:
+            for action, name in actions:
+                variable, depth = (
+                    self._variables[name],
+                    depth + {"LOAD": 1, "STORE": -1}.get(action, 0),
+                )
+                texts = {"LOAD": f"s{depth - 1} = {variable}", "STORE": f"{variable} = s{depth}"}
+                self._write(texts.get(action, f"del {variable}"))
+                if action == "STORE" and name in self._cleared:
+                    self._write(f"if {variable} is t.NULL: del {variable}")
+            # An array that nothing will read need never be computed.
+            for name in (
+                {name for action, name in actions if action != "DELETE"}
+                - self._flow.needed_after[n]
+                - self._cleared
+            ):
+                variable = self._variables[name]
+                self._write(f"if t.builtins.type({variable}) in t.STAND_INS: {variable} = None")
+
+    def _jump(self, n: int, step: dis.Instruction) -> None:
+        name, depth = step.opname, self._flow.depths[n]
+        (target, change), *others = self._flow.successors(n)
+        top, again = (
+            f"s{depth - 1}",
+            f"t.loop({f's{depth + change - 1}' if depth + change else None}); " * (target <= n),
+        )
+        go = f"{self._dropping(depth + change, depth)}; {again}at = {target}; continue"
+        if name == "FOR_ITER":
+            self._write(f"s{depth} = t.advance({top})", f"if s{depth} is t.NULL: {go}")
+        elif "_IF_" in name:
+            test = f"{top} is None" if "NONE" in name else f"t.truth({top})"
+            self._write(f"if {'not ' * ('FALSE' in name or 'NOT_NONE' in name)}{test}: {go}")
+            self._write(self._dropping(depth + others[0][1], depth))
+        elif name.startswith("JUMP"):
+            self._write(go)
+        else:
+            raise Untranslatable(f"the instruction {name}")
+
+    def _dropping(self, low: int, high: int) -> str:
+        return "".join(f"s{n} = " for n in range(low, high)) + "None" if low < high else "pass"
+
+    def _constant(self, value: Any) -> str:
+        self._constants.append(value)
+        return f"K[{len(self._constants) - 1}]"
+
+    def _write(self, *texts: str) -> None:
+        self._lines += [(self._indent + text, self._line) for text in texts]
+
+    def _compiled(self) -> types.CodeType:
+        code, tree = self._code, ast.parse("\n".join(text for text, _ in self._lines))
+        names = {own: name for name, own in self._variables.items()}
+        node: Any
+        for node in ast.walk(tree):
+            if hasattr(node, "lineno"):
+                node.lineno = node.end_lineno = self._lines[node.lineno - 1][1]
+                node.col_offset = node.end_col_offset = 0
+            if field := {ast.Name: "id", ast.arg: "arg", ast.ExceptHandler: "name"}.get(type(node)):
+                own = getattr(node, field)
+                setattr(node, field, own and names.get(own, f".{own}"))
+        new: Any = next(
+            each
+            for each in compile(tree, code.co_filename, "exec").co_consts
+            if inspect.iscode(each)
+        )
+        return new.replace(co_name=code.co_name, co_qualname=code.co_qualname)  # type: ignore[no-any-return]

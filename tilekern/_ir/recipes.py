@@ -1,0 +1,154 @@
+"""A group of a jitted function as plain data, which a manifest can hold, and the graph that it stands for."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from .._language.elements import Lanes
+from .._language.lanes import signed
+from .._language.memory import load_each
+from .building import HELD_AS, Builder, Value, constant, widened
+from .catalog import OPS
+from .dtypes.table import DTYPES, INTEGERS, row_for
+from .graph import Graph, Input, Redo
+from .ops import Op, Options, Parameter
+from .rules import Loop, OnBits, Rules
+
+OPERAND, CONSTANT = "operand", "constant"
+NUMBERS = {f"python {kind.__name__}": kind for kind in HELD_AS}
+
+
+class Step(NamedTuple):
+    """An op on earlier steps, or one of the two above.
+
+    An operand's options are its `type`, whether it `is_kept`, and for an integer an example `number`.
+    """
+
+    op: Any  # its name, or a fused function's op
+    args: tuple[int | None, ...] = ()
+    options: tuple[tuple[str, Any], ...] = ()  # a dtype goes by its name
+    part: int = 0
+
+
+class Recipe(NamedTuple):
+    steps: tuple[Step, ...]
+    results: tuple[tuple[int, str], ...]  # each with the dtype that it is stored in
+    is_wide: bool = False
+
+
+def _fetching(loop: Loop, target: Any) -> Any:
+    storage = loop.outputs[0].storage
+
+    def rule(start: Lanes, offset: Lanes) -> Lanes:
+        return load_each(storage, signed(start + offset), start != 0)  # a spare lane has no start
+
+    return rule
+
+
+def _look_up(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
+    """The elements at offsets from an address. They have been checked to lie in its table."""
+    return graph.apply(
+        _FETCH, Loop((HELD_AS[int],) * 2, (row_for("look_up", options["dtype"]),)), args
+    )
+
+
+_FETCH = Rules("look_up", {INTEGERS: OnBits(_fetching)}, 12, ((), (0,)), needs_format=True)
+
+
+def _as_if(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
+    """A float32 that promotes as the narrow float that it stands for."""
+    return [args[0]._replace(type=options["dtype"])]
+
+
+def _private(expand: Any, *names: str) -> Op:
+    parameters, count = tuple(map(Parameter, names)), len(names)
+    return Op(
+        name=expand.__name__[1:],
+        parameters=parameters,
+        positional_only=count,
+        positional=count,
+        expand=expand,
+    )
+
+
+PRIVATE_OPS = {op.name: op for op in (_private(_look_up, "start", "offset"), _private(_as_if, "x"))}
+
+
+def op_of(step: Step) -> Op:
+    return step.op if isinstance(step.op, Op) else PRIVATE_OPS.get(step.op) or OPS[step.op]
+
+
+@contextlib.contextmanager
+def _width_kept(graph: Builder) -> Iterator[None]:
+    is_wide = graph.is_wide
+    yield
+    graph.is_wide = is_wide
+
+
+def values_of(graph: Builder, steps: Sequence[Step]) -> list[Value]:
+    values: list[Value] = []
+    operands = 0
+    for step in steps:
+        options = dict(step.options)
+        if step.op == OPERAND:
+            kind = NUMBERS.get(options["type"]) or DTYPES[options["type"]].numpy
+            value = Value(kind, None, Input(operands, options["is_kept"]), options.get("number"))
+            values.append(value if value.is_weak else graph.read(value, DTYPES[options["type"]]))
+            operands += 1
+        elif step.op == CONSTANT:
+            values.append(constant(options["value"]))
+        else:
+            options |= {"dtype": DTYPES[options["dtype"]].numpy} if "dtype" in options else {}
+            op = op_of(step)
+            args = [
+                values[n] if n is not None else _default(each)
+                for n, each in zip(step.args, op.inputs, strict=True)
+            ]
+            with _width_kept(graph):  # a fused function sets it
+                values.append(op(graph, *args, **options)[step.part])
+    return values
+
+
+def _default(parameter: Parameter) -> Value:
+    return Value(None) if parameter.default is None else constant(parameter.default)
+
+
+@functools.lru_cache(4096)
+def graph_of(recipe: Recipe) -> Graph:
+    """It has no checks: what may refuse its data is in no group, and an extreme may be either zero."""
+    graph = Builder("jit")
+    graph.is_wide = recipe.is_wide
+    values = values_of(graph, recipe.steps)
+    whole = graph.finish([graph.read(values[n], DTYPES[dtype]) for n, dtype in recipe.results])
+    if any(check.error is not Redo for check in whole.checks):
+        raise ValueError("it has an op that may refuse its data")
+    return whole.without_unused()
+
+
+def checked_graph(recipe: Recipe) -> Graph:
+    """For one from a file, whose steps are well formed but may make no sense. Else a ValueError."""
+    try:
+        graph = graph_of(recipe)
+    except (TypeError, OverflowError, LookupError, AttributeError, AssertionError) as error:
+        raise ValueError(f"its ops do not fit their arguments ({error})") from None
+    if any(each.template for each in graph.reducers):
+        raise ValueError("it has an op that goes in order, and so is in no group")
+    return graph
+
+
+def stored_as(dtype: Any, is_wide: bool) -> str:
+    """The dtype of a value between two groups."""
+    row = row_for("jit", dtype)
+    return (widened(row) if is_wide else row).name
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class GroupOp(Op):
+    """It is called with its operands, its outs and, in place of an axis, its whole index space."""
+
+    graph: Graph
+
+    def graph_of(self, args: Sequence[Value], options: Options, mask: Value | None = None) -> Graph:
+        return self.graph
