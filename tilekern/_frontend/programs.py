@@ -11,7 +11,7 @@ from .._ir.ops import FusedOp
 from .._ir.recipes import GroupOp
 from .._language.records import Record, pack
 from .._runtime import platform, registry, threads
-from .._runtime.compiled import records, reducing, straight
+from .._runtime.compiled import overlap, records, reducing, space, straight
 from .._runtime.compiled.records import Program, Source, routine
 from .._schedule.layouts import Layout, Stored, Task
 from .._schedule.planning import Planned, kept_outputs, plan, stage_count
@@ -55,6 +55,7 @@ def program_of(call: Call, graph: Graph) -> tuple[Program, object]:
     length = len(operands) if any(node.action == LENGTH for node in graph.inputs) else None
     if length is not None:
         operands.append((Source(records.LENGTH, 8), None))
+    is_group = isinstance(op, GroupOp)  # its outs are known to overlap nothing
     has_outs = any(out is not None for out in call.outs)
     rehearses = has_outs and any(check.error is not Redo for check in graph.checks)
     task = Task(
@@ -66,8 +67,11 @@ def program_of(call: Call, graph: Graph) -> tuple[Program, object]:
         consult=id(owner),
         plans=owner.chain.ctypes.data,
         sources=[source for source, _ in operands],
-        has_outs=has_outs and not isinstance(op, GroupOp),
-        is_given_space=isinstance(op, GroupOp),
+        has_outs=has_outs,
+        is_given_space=is_group,
+        measure=routine(space.take_given if is_group else space.measure),
+        suspects=routine(overlap.suspects) if has_outs and not is_group else None,
+        make_results=routine(space.make_results) if any(out is None for out in call.outs) else None,
         order=_ORDERS[call.options.get("order", "K")],
     )
     if graph.reducers:
@@ -110,7 +114,7 @@ def _describe_straight(program: Program, call: Call, task: Task) -> None:
     )
     traits = [(records.HAS_COLS | records.VARIES) * each for each in (*have_axes, not out.is_kept)]
     program.straight = [flags, sum(each << records.TRAIT_BITS * n for n, each in enumerate(traits))]
-    program.leader = have_axes.index(True)
+    program.leader, program.try_straight = have_axes.index(True), routine(straight.try_straight)
     program.shortest = reducing.SHORT_REDUCED if program.rounds else 2
 
 

@@ -107,7 +107,7 @@ def values_of(graph: Builder, steps: Sequence[Step]) -> list[Value]:
                 for n, each in zip(step.args, op.inputs, strict=True)
             ]
             with _width_kept(graph):  # a fused function sets it
-                values.append(op(graph, *args, **options)[step.part])
+                values.append(op(graph, *args, **options, careful=None)[step.part])
     return values
 
 

@@ -53,7 +53,8 @@ class Elementwise(NamedTuple):
         inputs, outputs = self.loop
         is_costly = self.cost >= _COSTLY  # such rules also widen small integers
         widest = max(4 * is_costly, *(d.compute_dtype.itemsize for d in inputs + outputs))
-        lanes = _REGISTERS_PER_VALUE * target.vector_bytes // widest
+        has_room = is_costly and not self.is_single and target.vector_bytes == 64  # in 32 registers
+        lanes = _REGISTERS_PER_VALUE * (1 + has_room) * target.vector_bytes // widest
         ports = [
             (_constant if n in self.constant else _stream)(d, lanes) for n, d in enumerate(inputs)
         ]

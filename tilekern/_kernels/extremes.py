@@ -110,6 +110,33 @@ def extreme(dtype: DType, order: Order) -> Reducer:
     return Reducer(order.name, dtype, (state,), fold, can_finish_early=True)
 
 
+@functools.cache
+def any_extreme(dtype: DType, order: Order) -> Reducer:
+    """For where either zero will do. It takes less for each row, which short rows feel."""
+    if order.skips_nan or not _is_sign_and_size(dtype) or not 16 <= dtype.bits <= 32:
+        return extreme(dtype, order)
+    highest, shift, flip = rank_dtype(dtype).limits[1], dtype.bits - 1, -(not order.largest)
+    nans = highest - _largest_number(dtype.format)
+
+    def key(bits: Lanes) -> Lanes:
+        """The NaNs below all numbers wrap around to lie above them."""
+        return (signed(bits) ^ ((signed(bits) >> shift) & highest) ^ flip) - nans
+
+    def bits_of(keyed: Lanes) -> Any:
+        turned = (keyed + nans) ^ flip
+        return (turned ^ ((turned >> shift) & highest),)
+
+    def fold(target: Target) -> Fold:
+        return Fold(
+            _lanes(dtype, target),
+            *_highest(key),
+            lambda partial: bits_of(partial[0]),
+            lambda a, b: bits_of(max(key(a[0]), key(b[0]))),
+        )
+
+    return Reducer(f"any_{order.name}", dtype, (dtype,), fold)
+
+
 def _integer_extreme(dtype: DType, order: Order, target: Target) -> Fold:
     is_bool, pick = dtype.kind == "bool", max if order.largest else min
     compute, limit = uint8 if is_bool else dtype.compute, dtype.limits[order.largest]

@@ -9,7 +9,7 @@ from .._ir.dtypes.table import DTYPES, DType
 from .._ir.graph import Check, Graph, Input, Node, Ref, single
 from .._ir.rules import Rules
 from .._kernels.tile import Kernel
-from .._runtime.compiled import entry, pool, reducing, walker
+from .._runtime.compiled import entry, overlap, pool, reducing, space, straight, walker
 from .._runtime.compiled.records import (
     ALONG,
     DENSE,
@@ -30,9 +30,16 @@ _TILE = HAS_ROWS | HAS_COLS
 _BOOL = DTYPES["bool"]
 
 
-def runtime_kernels(reduces: bool) -> list[Kernel]:
+def runtime_kernels(*, reduces: bool, has_ops: bool, has_groups: bool) -> list[Kernel]:
     routines: list[Any] = [entry.enter, walker.walk, pool.launch, pool.serve]
-    return [*map(routine, routines + [reducing.arrange, reducing.cut] * reduces)]
+    routines += [
+        space.measure,
+        space.make_results,
+        overlap.suspects,
+        straight.try_straight,
+    ] * has_ops
+    routines += [space.take_given] * has_groups + [reducing.arrange, reducing.cut] * reduces
+    return [*map(routine, routines)]
 
 
 def typical_kernels(graph: Graph) -> list[Kernel]:

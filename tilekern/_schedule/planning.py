@@ -156,7 +156,7 @@ class _Planner:
             mapper = Mapper(graph, self._operands, end, kept, self._is_ready)
             self._map(mapper, end, [level], conditions, outs, later, None)
             kept = {
-                ref: view._replace(events=EVERY_TILE)
+                ref: view._replace(events=records.NEW_GROUP | records.BUFFERS_STALE)
                 for ref, view in kept.items()
                 if levels[ref.node].depth
             }

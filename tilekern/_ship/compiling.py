@@ -54,9 +54,8 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
         groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
     if not shared:
         raise ValueError(f"the selection is empty: {'; '.join(contents.skipped)}")
-    runtime = runtime_kernels(
-        any(op.reduces for op in ops.values()) or any(each.reducers for each in graphs)
-    )
+    reduces = any(op.reduces for op in ops.values()) or any(each.reducers for each in graphs)
+    runtime = runtime_kernels(reduces=reduces, has_ops=bool(ops), has_groups=bool(graphs))
     seen: set[str] = set()
     for name, kernels in (groups | {SHARED: shared, RUNTIME: runtime}).items():
         named = {kernel.name: kernel for kernel in kernels}

@@ -12,7 +12,7 @@ from .._ir.dtypes.table import DTYPES, REALS, DType, row_for
 from .._ir.graph import Redo
 from .._ir.ops import Options
 from .._ir.rules import SELECT, Loop, Rules
-from .._kernels.extremes import IS_MINUS_ZERO, extreme, search
+from .._kernels.extremes import IS_MINUS_ZERO, any_extreme, extreme, search
 from .._kernels.folding import folding, folding_in_order
 from .._kernels.sums import FROM_PARTS, TOTAL, has_nan, summing, summing_numbers
 
@@ -119,6 +119,7 @@ def extremum(graph: Builder, x: Value, order: Order, is_careful: bool | None = N
     dtype = graph.held_as(x.ref) if x.ref else ordered_dtype(graph, x)
     order = order.on(dtype)
     reducer = search(dtype, order, True) if dtype.format and is_careful else extreme(dtype, order)
+    reducer = any_extreme(dtype, order) if is_careful is None else reducer
     value = graph.reduce(reducer, x)[-1]
     if dtype.format and is_careful is False and not reducer.searches:
         (is_minus_zero,) = graph.apply(IS_MINUS_ZERO, Loop((dtype,), (BOOL,)), [value])

@@ -55,6 +55,8 @@ def doubled(value: Lanes, shifted: Lanes) -> Lanes:
         return doubled_in_range(value, shifted)
     # Zeros are chosen, not computed: they are common, and underflow is slow on some CPUs.
     is_zero, is_infinite = n < by_width(value, -152, -1077), n > by_width(value, 250, 2000)
+    if not any_lane(~(is_zero | (abs(n) < by_width(value, 119, 1015)))):
+        return select(is_zero, 0, doubled_in_range(value, shifted))
     count = select(is_zero | is_infinite, 0, signed(shifted) - signed(rounder(value)))
     value = select(is_zero, 0, select(is_infinite, INF, value))
     return value * power_of_two(count >> 1, value) * power_of_two(count - (count >> 1), value)

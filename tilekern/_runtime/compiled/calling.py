@@ -6,7 +6,6 @@ from ..._language.memory import address_of, call, on_stack, span_at
 from ..._language.records import WORD
 from ..platform import items_of, word_at
 from . import layout, python, space, sweep, tiling
-from .overlap import suspects
 from .records import (
     LOOK,
     MAX_AXES,
@@ -57,18 +56,19 @@ def perform(callee: Callee, program: Program, values: list[int], are_apart: bool
         if not heap:
             return python.no_memory()
     job.axes = span_at(Axis, address_of(on_stack(Axis, _AXES)), rank)
-    if program.is_given_space:
-        fits = space.take_given(job, strides, values[callee.operands])
-    else:
-        fits = space.measure(job, strides, values[callee.operands] if program.arrange else 0)
-    if not fits:
+    if not call(program.measure, address_of(job), strides, values[callee.operands]):
         result = _ask(job, MISFIT, 0)
     else:
-        overlapping = suspects(job) if program.has_outs and not are_apart else 0
+        overlapping = (
+            call(program.suspects, address_of(job)) if program.suspects and not are_apart else 0
+        )
         if overlapping:
             result = _ask(job, OVERLAP, overlapping)
         else:
-            outcome = _compute(job, callee) if space.make_results(job) else 0
+            has_results = (
+                not program.make_results or call(program.make_results, address_of(job)) != 0
+            )
+            outcome = _compute(job, callee) if has_results else 0
             result = _hand_over(job, callee, outcome == _DONE)
             result = result if outcome == _DONE else outcome
     if heap or job.offsets:

@@ -7,7 +7,7 @@ axes and is writable, an integer's sign and bit length, and the value of each op
 from typing import Any
 
 from ..._language.lanes import leading_zeros
-from ..._language.memory import address_of, on_stack, record_at, span_at
+from ..._language.memory import address_of, call, on_stack, record_at, span_at
 from ..._language.records import WORD
 from ..platform import (
     C_INT,
@@ -23,7 +23,7 @@ from ..platform import (
 from . import python
 from .calling import are_equal, perform
 from .records import BUCKET_BITS, MAX_OPERANDS, NEW_KEY, Callee, Context, Program
-from .straight import DECLINED, try_straight
+from .straight import DECLINED
 
 _GOLDEN = 0x61C8864680B583EB  # 2**64 over the golden ratio squared: it mixes into the high bits
 _COUNT = 2**63 - 1  # the top bit of a count is a flag
@@ -60,7 +60,9 @@ def enter(function: int, arguments: int, count: int, names: int) -> Any:
     if program.redirect:
         result = python.vectorcall(program.redirect, room, len(values), 0)
     else:
-        result = try_straight(callee, program, values) if len(program.straight) else DECLINED
+        result = DECLINED
+        if program.try_straight:
+            result = call(program.try_straight, address_of(callee), address_of(program), room)
         if result == DECLINED:
             result = perform(callee, program, values, first == context.known_apart)
     python.drop(link)

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from ..._language.memory import span_at
+from ..._language.memory import record_at, span_at
 from ..platform import C_CONTIGUOUS, F_CONTIGUOUS, array_at
 from .records import LAST_OPERAND_BIT, Job, Operand
 
 
-def suspects(job: Job) -> int:
+def suspects(job_address: int) -> int:
     """A bit for each operand that may overlap an out, itself included."""
+    job = record_at(Job, job_address)
     sources, operands, found = job.program.sources, job.operands, 0
     for o in range(len(operands) if job.elements else 0):
         out = operands[o]

@@ -38,8 +38,8 @@ ROWS, COLS, SHAPED, TABLE = 1, 2, 4, 8
 
 # The events that start a step. The bits below them say which operands have moved since the last tile,
 # so that a buffer is refilled only when its source has changed.
-LAST_OPERAND_BIT = 60
-BUFFERS_STALE, EVERY_TILE = 1 << 61, 1 << 62
+LAST_OPERAND_BIT = 59
+NEW_GROUP, BUFFERS_STALE, EVERY_TILE = 1 << 60, 1 << 61, 1 << 62
 
 
 def routine(function: Callable[..., int]) -> Kernel:
@@ -103,7 +103,12 @@ class Program(Record):
     plans: int = 0  # the address of a chain: None, or a tuple of a packed plan and a chain
     sources: list[Source] = []  # noqa: RUF012
     has_outs: int = 0
-    is_given_space: int = 0  # in place of an axis. Its outs are known to overlap nothing
+    is_given_space: int = 0  # in place of an axis
+    # Routines, so that a first call compiles only those that it needs.
+    measure: Any = None
+    suspects: Any = None
+    make_results: Any = None
+    try_straight: Any = None
     order: int = LIKE_INPUTS
     # The layout of arrays that are one row, if `straight` may take them, and one that has axes.
     straight: list[int] = []  # noqa: RUF012

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._language.memory import address_of, record_at, span_at
 from .layout import LONGEST_GATHERED, TINY_TILE, gather, swap
-from .records import ALONG, KEEPS_ROWS, WHOLE, Axis, Job
+from .records import ALONG, DENSE, KEEPS_ROWS, WHOLE, Axis, Job
 from .tiling import BUFFER_BYTES, COL_MULTIPLE, LAUNCH_WORK, divided_up, even_part, lay_grid
 
 SHORT_REDUCED, _SHORT_KEPT = 32, 8  # below these, an inner axis is turned to lie down the rows
@@ -16,6 +16,7 @@ SHORT_REDUCED, _SHORT_KEPT = 32, 8  # below these, an inner axis is turned to li
 _LONG_ROW = 1 << 16
 _WHOLE_ACROSS = 256  # rows that do
 _INTERLEAVED_ROWS = 4
+_NARROW = 64  # columns, below which the steps between reductions take a tile as one long row
 _MOST_RESULTS = 2048  # in a tile
 _ROW_BYTES = 4096  # of a tile, across rows
 _LEAST_STREAMED, _MOST_STREAMED = 32 << 10, 512 << 10  # bytes of a tile without buffers
@@ -48,6 +49,10 @@ def arrange(job_address: int) -> int:
     is_whole = in_tile == job.length <= (_LONG_ROW if col.is_reduced else _WHOLE_ACROSS)
     job.flags = ALONG * col.is_reduced | KEEPS_ROWS * (row.extent > 1 and not row.is_reduced)
     job.flags |= WHOLE * (is_whole and job.program.stages > 1)
+    is_narrow = (
+        not col.is_reduced and col.extent < _NARROW and row.extent >= _NARROW and not job.offsets
+    )
+    job.flags |= DENSE * (is_narrow and job.program.stages > 1)
     job.is_ordered = not job.program.index or (col.is_reduced != 0 and col.extent == job.length)
     return 1
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._language.memory import address_of, call, on_stack, span_at
+from ..._language.memory import address_of, call, on_stack, record_at, span_at
 from ..._language.records import WORD
 from ..platform import (
     C_CONTIGUOUS,
@@ -72,7 +72,11 @@ def number_at(source: Source, value: int, room: int, length: int) -> int:
     return 0 if source.place == INDEX else room
 
 
-def measure(job: Job, strides: int, reduced: int) -> bool:
+def measure(job_address: int, strides: int, scope: int) -> int:
+    return 1 if _measure(record_at(Job, job_address), strides, scope) else 0
+
+
+def _measure(job: Job, strides: int, reduced: int) -> bool:
     """Fill in the axes, and return whether the shapes and the reduced axes fit together."""
     sources, operands, axes = job.program.sources, job.operands, job.axes
     count, rank, elements = len(operands), len(axes), 1
@@ -91,7 +95,7 @@ def measure(job: Job, strides: int, reduced: int) -> bool:
         axis.extent, axis.is_reduced, axis.tile, axis.strides = extent, 0, 1, steps
         elements *= extent
     job.elements, job.length = elements, 1
-    if reduced and not (
+    if job.program.arrange and not (
         _mark_reduced(job, reduced) and (not job.program.is_led or _has_it_all(job))
     ):
         return False
@@ -105,10 +109,11 @@ def given_rank(described: int) -> Any:
     return word_at(data_of(described))
 
 
-def take_given(job: Job, strides: int, described: int) -> bool:
+def take_given(job_address: int, strides: int, described: int) -> int:
     """Like `measure`, from bytes that hold the rank and each operand's offset, and then for each axis its
     extent, whether it is reduced and each operand's stride.
     """
+    job = record_at(Job, job_address)
     words, count, rank = (
         span_at(int, data_of(described) + WORD, 0),
         len(job.operands),
@@ -128,7 +133,7 @@ def take_given(job: Job, strides: int, described: int) -> bool:
             axis.strides[n] = words[at + 2 + n] if number < rank else 0
         job.elements *= axis.extent
         job.length *= axis.extent if axis.is_reduced else 1
-    return True
+    return 1
 
 
 def _has_it_all(job: Job) -> bool:
@@ -188,7 +193,8 @@ def _fits(job: Job, n: int) -> Any:
     return own == out.rank
 
 
-def make_results(job: Job) -> bool:
+def make_results(job_address: int) -> int:
+    job = record_at(Job, job_address)
     sources, axes, order = job.program.sources, job.axes, on_stack(int, MAX_AXES)
     shape, strides = on_stack(int, MAX_AXES), on_stack(int, MAX_AXES)
     is_in_c_order, is_ordered = True, False
@@ -210,8 +216,8 @@ def make_results(job: Job) -> bool:
         if rank:
             given = 0 if is_in_c_order else address_of(strides)
             if not _allocate(job, source, job.operands[n], rank, address_of(shape), given):
-                return False
-    return True
+                return 0
+    return 1
 
 
 def _allocate(

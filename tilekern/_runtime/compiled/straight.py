@@ -43,8 +43,10 @@ _STACK_WORDS = 4096
 _LONGEST_REDUCED = 1 << 15  # that the general way also takes in one tile
 
 
-def try_straight(callee: Callee, program: Program, values: list[int]) -> Any:
+def try_straight(callee_address: int, program_address: int, values_address: int) -> Any:
     """Returns the result, or 0 after an error, or DECLINED. The program has one result."""
+    callee, program = record_at(Callee, callee_address), record_at(Program, program_address)
+    values = span_at(int, values_address, 0)
     context, sources, first = callee.context, program.sources, array_at(values[program.leader])
     rank, length = first.ndim & C_INT, 1
     shape = span_at(int, first.shape, rank)

@@ -24,6 +24,7 @@ from .records import (
     GROUP_BLOCK,
     LAST_OPERAND_BIT,
     MAX_OPERANDS,
+    NEW_GROUP,
     OPERAND,
     PADDING,
     PART_BLOCK,
@@ -120,7 +121,7 @@ def _do_task(job: Job, cursor: _Cursor, task: int) -> bool:
                 break
             if job.members > 1 or not events:
                 events = _move_to(job, cursor, group * job.members + member)
-                events |= _EVERYTHING * (job.members > 1 and member == start)
+                events |= NEW_GROUP | _EVERYTHING * (job.members > 1) if member == start else 0
             cursor.tile.is_first = member == first
             verdict = _run_steps(job, cursor, stage.each, events)
             if verdict & REFUSED:

@@ -132,6 +132,8 @@ def _functions() -> dict[int, Handler]:
         "ascontiguousarray",
         "concatenate",
         "stack",
+        "hstack",
+        "vstack",
         "roll",
         "diff",
         "pad",

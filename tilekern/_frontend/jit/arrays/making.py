@@ -175,6 +175,19 @@ def stack(p: Pending, arrays: Any, axis: Any = 0) -> Lazy:
     return concatenate(p, [indexing.view(p, np.expand_dims, each, axis) for each in arrays], axis)
 
 
+def hstack(p: Pending, tup: Any) -> Lazy:
+    return concatenate(
+        p,
+        tup,
+        int(type(tup) in (list, tuple) and any(getattr(each, "ndim", 0) > 1 for each in tup)),
+    )
+
+
+def vstack(p: Pending, tup: Any) -> Lazy:
+    are_rows = type(tup) in (list, tuple) and all(getattr(each, "ndim", 0) == 1 for each in tup)
+    return stack(p, tup) if are_rows else concatenate(p, tup)
+
+
 def _sliced(p: Pending, x: Any, axis: int, *bounds: Any) -> Any:
     return indexing.view(p, operator.getitem, x, (*[slice(None)] * axis, slice(*bounds)))
 

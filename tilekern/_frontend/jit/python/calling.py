@@ -36,6 +36,16 @@ class Method(NamedTuple):
         return getattr(self.owner, self.name)(*args, **named)
 
 
+class Super(NamedTuple):
+    """`super` in a method, with what it takes if it is given nothing."""
+
+    owner: type
+    instance: Any
+
+    def __call__(self, *args: Any) -> Any:
+        return builtins.super(*args or self)
+
+
 class Wrapper:
     """The base of a jitted function, whose original is traced in its place."""
 
@@ -84,6 +94,8 @@ class Calls(Escapes):
         kind = type(function)
         if kind is Method:
             return self._method(function, args, named)
+        if kind is Super:
+            return self._prepared(super, args or (*function,), named)
         if kind is types.MethodType:
             return self._prepared(function.__func__, (function.__self__, *args), named)
         if handler := handlers.handler_of(function):

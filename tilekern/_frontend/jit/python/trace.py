@@ -2,7 +2,6 @@
 
 import builtins
 import ctypes
-import functools
 import operator
 import sys
 import types
@@ -16,7 +15,7 @@ from ..arrays.pending import Pending
 from ..arrays.stand_ins import Lazy, Selected
 from ..tape import ARRAYS
 from . import inert
-from .calling import NULL, Method
+from .calling import NULL, Method, Super
 from .containers import SEQUENCES, Containers
 from .escapes import STAND_INS, is_empty
 
@@ -197,7 +196,7 @@ class Trace(Containers):
 
     def super_of(self, function: Any, owner: Any, instance: Any) -> Any:
         found = self.load_global(function, "super")
-        return functools.partial(_super, owner.cell_contents, instance) if found is super else found
+        return Super(owner.cell_contents, instance) if found is super else found
 
     def imported(self, function: Any, name: str, names: Any, level: int) -> Any:
         if level or name not in sys.modules:
@@ -306,10 +305,6 @@ def _is_basic(index: Any) -> bool:
     return type(index) is int or (
         type(index) is tuple and all(type(each) in (int, slice) for each in index)
     )
-
-
-def _super(owner: type, instance: Any, *args: Any) -> Any:
-    return super(*args or (owner, instance))
 
 
 def _member(kind: type, name: str) -> Any:

@@ -1,0 +1,406 @@
+"""`jit` does what the plain function does. Each is called several times: traced, and then from its tape."""
+
+import copy
+import functools
+import pickle
+import sys
+import threading
+import traceback
+import tracemalloc
+import types
+import warnings
+from collections import namedtuple
+
+import fuzz_jit
+import numpy as np
+import pytest
+from support import assert_same
+
+import tilekern as tk
+from tilekern._tools.bench import programs
+
+K, LOG = 2, []
+Pair = namedtuple("Pair", "first second")
+
+
+def check(function, *args, groups=None, strict=True, slack=0, **keywords):
+    """The results and what is left of the arguments are those of the plain function."""
+    jitted = tk.jit(function, strict=strict)
+    for _ in range(3):
+        ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
+        got, want = jitted(*ours, **keywords), function(*theirs, **keywords)
+        assert type(got) is type(want)
+        for x, y in zip(*map(fuzz_jit._flat, ([got, ours], [want, theirs])), strict=True):
+            if isinstance(y, np.ndarray | np.generic) and slack:
+                np.testing.assert_allclose(x, y, slack, slack, strict=True)
+            elif isinstance(y, np.ndarray | np.generic):
+                assert_same(x, y)
+                assert x.strides == y.strides or 1 in y.shape
+            elif not hasattr(y, "__dict__"):
+                assert x == y
+    assert groups in (None, len(tk.explain(jitted, *args, **keywords).groups))
+
+
+@pytest.fixture
+def x(rng):
+    return rng.normal(size=(300, 40))
+
+
+@pytest.mark.parametrize("first", range(0, 240, 60))
+def test_random_programs(first):
+    for seed in range(first, first + 60):
+        fuzz_jit.run(seed, has_kernels=seed % 30 == 0)
+
+
+def test_what_changed_since_the_last_call(x, monkeypatch):
+    holder, cell = types.SimpleNamespace(w=x + 1, n=[2.0]), 1
+
+    def helper(v, by=1):
+        return v + by
+
+    function = lambda v, k: helper(v) * K * holder.w + holder.n[0] * cell + (1 - k)  # noqa: E731
+    jitted = tk.jit(function, strict=True)
+    for change in [
+        lambda: None,
+        lambda: monkeypatch.setitem(globals(), "K", 2.5),
+        lambda: setattr(holder, "w", x * 2),
+        lambda: holder.w.fill(3),
+        lambda: holder.n.insert(0, 4.0),
+        lambda: setattr(helper, "__defaults__", (5,)),
+        lambda: setattr(helper, "__code__", (lambda v, by: v - by).__code__),
+    ]:
+        change()
+        for k in (0.1, 0.2, 1, True):
+            cell += k == 1
+            assert_same(jitted(x, k), function(x, k))
+
+
+def test_aliasing_and_the_order_of_writes():
+    def scaled(a, b):
+        a += 10
+        return a * b
+
+    jitted = tk.jit(scaled, strict=True)
+    for _ in range(3):
+        z = np.array([1, 2, 3])
+        assert jitted(z[:2].copy(), z[1:].copy()).tolist() == [22, 36]
+        assert (jitted(z[:2], z[1:]).tolist(), z.tolist()) == ([132, 36], [11, 12, 3])
+
+    def shifted(v):
+        v[...] = v[::-1] * 2 + v
+        v[1:] = v[:-1] + 1
+
+    check(shifted, np.arange(99_999))
+
+
+def test_results_are_new_or_views_as_they_would_be(x):
+    jitted = tk.jit(lambda v: (v * 1.0, v, v[1:], (t := v + 1), t.T, t), strict=True)
+    for _ in range(3):
+        new, same, view, t, turned, again = jitted(x)
+        assert (same is x, view.base is x, turned.base is t, again is t) == (True,) * 4
+        assert new.flags.owndata
+
+
+def test_no_algebra_and_numpys_dtypes():
+    for k in (1, 1.0, True):
+        check(lambda v, k: v + k, np.array([True, False]), k)
+    check(lambda v: np.log(np.exp(v)), np.float32([100, -200]))
+    check(lambda z: 1 / (z + 0.0), np.array([-0.0]))
+    check(lambda v: v.astype("f2").astype("f4") - v, np.float32([2049]))
+    check(lambda a, b: a * a - b * b, np.float32([4097]), np.float32([4097]))
+    for dtype in ("f4", "bfloat16", "i1"):
+        check(
+            lambda v: (v**2, v**0.5, v**2 * 3 + 1),
+            np.array([-np.inf, -0.0, 9]).astype(dtype),
+            slack=1e-3 * (dtype == "i1"),
+        )
+    half = np.float16([300])
+    assert tk.jit(lambda v: v * v / 300, wide=True)(half) == 300
+
+
+def test_nothing_else_sees_a_stand_in(x):
+    def function(v):
+        LOG.append(v * 2)
+        own = [v + 1, (v + 2,)]
+        LOG.append(own)
+        own.append(v + 3)
+        t = v + 4
+        LOG.append(lambda: t)
+        LOG.append([*map(type, (each for each in (v + 5, v.sum())))])
+        return Pair(isinstance(v + 6, np.ndarray), {"t": t})
+
+    for _ in range(3):
+        LOG.clear()
+        is_array, named = tk.jit(function)(x)
+        found = [LOG[0], LOG[1][0], LOG[1][1][0], LOG[1][2], LOG[2](), named["t"]]
+        assert {*map(type, found)} == {np.ndarray}
+        assert (is_array, LOG[3]) == (True, [np.ndarray, np.float64])
+
+
+def test_other_arrays_are_passed_on(x):
+    jitted = tk.jit(lambda v: (v * 2).sum())
+    masked = np.ma.masked_less(x, 0)
+    assert [jitted(x), jitted(masked)] == pytest.approx([(x * 2).sum(), (masked * 2).sum()])
+
+
+def test_an_error_comes_after_the_writes_before_it_and_shows_its_line():
+    def function(v, table, indices):
+        v += 1
+        found = table[indices] ** indices
+        v += 1
+        return found
+
+    jitted = tk.jit(function)
+    for indices, error in ([1], None), ([1], None), ([7], IndexError), ([-1], ValueError):
+        v = np.zeros(9)
+        if error is None:
+            assert (jitted(v, np.arange(3), np.array(indices)), v[0]) == (1, 2)
+            continue
+        with pytest.raises(error) as raised:
+            jitted(v, np.arange(3), np.array(indices))
+        lines = [each.line for each in traceback.extract_tb(raised.tb)]
+        assert (v[0], "found = table[indices] ** indices" in lines) == (1, True)
+
+
+def test_floating_point_states():
+    jitted, zero = tk.jit(lambda v: 1 / v), np.zeros(3)
+    with np.errstate(all="warn"), warnings.catch_warnings(action="error"):
+        assert all(np.isinf(jitted(zero)).all() for _ in range(12))
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        jitted(zero)
+
+    def inner(v, mode):
+        with np.errstate(divide=mode):
+            return 1 / v + 1
+
+    check(inner, zero, "ignore", groups=1)
+    with pytest.raises(FloatingPointError):
+        tk.jit(inner)(zero, "raise")
+
+
+class Base:
+    scale = 3
+
+    def forward(self, v):
+        return v * self.scale
+
+
+class Layer(Base):
+    def __init__(self):
+        self.weights = {"w": np.arange(40.0)}
+
+    @property
+    def weight(self):
+        return self.weights["w"]
+
+    @staticmethod
+    def shifted(v, *others, by=1.0, **named):
+        return sum(others, v) + by + named["more"]
+
+    def forward(self, v):
+        rows = [each * n for n, each in enumerate([v, v + self.weight])]
+        return self.shifted(super().forward(np.asarray(v)), *rows, **{"more": 2})
+
+    __call__ = forward
+    jitted = tk.jit(forward, strict=True)
+
+
+def test_methods_helpers_and_containers_fuse(x):
+    check(lambda layer, v: layer(v), Layer(), x, groups=1)
+    assert_same(Layer().jitted(x), Layer().forward(x))
+    assert len(tk.explain(Layer().jitted, x).groups) == 1
+
+
+def test_pythons_own_statements(x):
+    def function(v, n):
+        total, seen = 0, []
+        while n := n - 1:
+            if n % 2 and not n > 5 or n is None:  # noqa: RUF021
+                continue
+            total = total + v * n
+        else:
+            first, *rest = v[:3]
+        for key, value in {"a": first, "b": rest[-1]}.items():
+            try:
+                try:
+                    seen.append(f"{key!r:>4}{value.shape}" + {"a": ""}[key])
+                finally:
+                    v[0] += 1
+            except KeyError as error:
+                seen.append(repr(sys.exception()) == repr(error))
+        del n
+        from math import pi
+
+        return total * pi, seen, {k: 1 for k in "ab"} == dict(a=1, b=1)  # noqa: C408, C420
+
+    check(function, x, 9, strict=False)
+
+
+def layer_norm(v, gain):
+    return (v - v.mean(-1, keepdims=True)) / np.sqrt(v.var(-1, keepdims=True) + 1e-5) * gain
+
+
+def softmax(v):
+    e = np.exp(v - v.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True)
+
+
+def assembled(v):
+    out = np.zeros_like(v)
+    out[1:-1] = v[2:] - v[:-2]
+    out[v > 1] = np.abs(v[v > 1]) + 1
+    return out + np.roll(v, 1, 1) + np.pad(v[1:], ((1, 0), (0, 0)))
+
+
+def step_in_place(w, g, m):
+    m *= 0.9
+    m += 0.1 * g
+    w -= 0.01 * m
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v: layer_norm(v, v[0]),
+        softmax,
+        assembled,
+        lambda v: (v.mean(1), v.std(1)),
+        lambda v: (v + 1, v - 1),
+        lambda v: np.linalg.norm(v[:, None, :3] - v[None, :, :3], axis=-1).argmax(1),
+        lambda v: tk.sigmoid((v * 2).reshape(-1)[::2]).sum(),
+        lambda v: v[np.arange(5)] * 2,
+    ],
+)
+def test_one_group(function, x):
+    check(function, x, groups=1, slack=1e-12)
+
+
+def test_writes_in_place_share_a_group(x):
+    check(step_in_place, x, x + 1, x + 2, groups=1)
+
+
+def test_fused_functions_and_scipy(x):
+    special, gate = (
+        pytest.importorskip("scipy.special"),
+        tk.fuse(lambda a, b: a if a > b else a * b),
+    )
+    check(
+        lambda v: special.softmax(special.expit(gate(v, 0.5)) + special.erf(v), axis=1),
+        x,
+        groups=1,
+        slack=1e-12,
+    )
+
+
+def test_explain_and_strict(x):
+    def function(v):
+        v += 1
+        w = np.sort(v * 2)
+        return np.tanh(w @ v.T) if w[0, 0] else w
+
+    before, first = x.copy(), function.__code__.co_firstlineno
+    report = tk.explain(tk.jit(function), x)
+    assert_same(x, before)
+    assert [(each.ops, each.lines) for each in report.groups] == [
+        (("add", "multiply"), (first + 1, first + 2)),
+        (("tanh",), (first + 3,)),
+    ]
+    assert [(each.reason, each.line) for each in report.breaks] == [
+        ("a call of sort", first + 2),
+        ("a matrix product", first + 3),
+    ]
+    assert report.groups[0].bytes_moved == 3 * x.nbytes
+    assert "break  line" in repr(report)
+    with pytest.raises(TypeError, match=f"a call of sort, at line {first + 2}"):
+        tk.jit(strict=True)(function)(x)
+    with pytest.raises(TypeError, match="a branch on the data"):
+        tk.jit(lambda v: v if v.sum() > 0 else -v, strict=True)(x)
+    check(lambda v: (v + 1) @ v.T * 2, x, slack=1e-12)
+
+
+def peak_of(function, *args):
+    function(*args)
+    tracemalloc.start()
+    try:
+        function(*args)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_pairs_and_long_loops_take_no_memory(rng):
+    def forces(p):
+        d = p[None] - p[:, None]
+        return (d / ((d * d).sum(-1, keepdims=True) + 1)).sum(1)
+
+    def diffuse(u, steps):
+        for _ in range(steps):
+            u[1:-1] = (u[2:] + u[:-2]) / 2
+
+    assert peak_of(tk.jit(forces), rng.random((2000, 3))) < 10**6
+    jitted, u = tk.jit(diffuse, strict=True), rng.random(20_000)
+    assert peak_of(jitted, u, 2000) < 3 * u.nbytes + 10**6
+    assert [each.count for each in tk.explain(jitted, u, 2000).groups] == [2000, 2000]
+
+
+def test_new_lengths_and_numbers_compile_nothing(x):
+    from tilekern._runtime import registry
+
+    jitted = tk.jit(lambda v, rate: (v * rate - v.mean()).max(), strict=True)
+    for n in (50, 5000):
+        jitted(x.ravel()[:n], 0.5)
+    count = len(registry._addresses)
+    for n in range(60, 400, 3):
+        assert jitted(x.ravel()[:n], 1 / n) == pytest.approx(
+            (x.ravel()[:n] / n - x.ravel()[:n].mean()).max()
+        )
+    assert len(registry._addresses) == count
+
+
+def test_a_loop_over_elements_is_left_alone():
+    def running(v):
+        LOG.append(traceback.extract_stack()[-2].name)
+        for n in range(1, len(v)):
+            v[n] += v[n - 1]
+
+    jitted = tk.jit(running)
+    for _ in range(3):
+        v = np.ones(3000)
+        jitted(v)
+        assert v[-1] == 3000
+    assert LOG[-3:] == ["_trace", "__call__", "__call__"]
+
+
+@tk.jit
+def decorated(v, by=2):
+    """Twice."""
+    return v * by
+
+
+def test_it_is_a_function_like_any_other(x):
+    assert (decorated.__name__, decorated.__doc__) == ("decorated", "Twice.")
+    for each in decorated, tk.jit(softmax), tk.jit(functools.partial(softmax)):
+        assert_same(pickle.loads(pickle.dumps(each))(x), each(x))
+    with pytest.raises(TypeError, match="missing"):
+        decorated()
+    results = {}
+    threads = [
+        threading.Thread(target=lambda n=n: results.update({n: decorated(x, by=n)}))
+        for n in range(8)
+    ]
+    for step in ("start", "join"):
+        for thread in threads:
+            getattr(thread, step)()
+    assert all((results[n] == x * n).all() for n in range(8))
+
+
+def test_under_dask_and_xarray(x):
+    da, xr = pytest.importorskip("dask.array"), pytest.importorskip("xarray")
+    assert_same(da.from_array(x, 100).map_blocks(decorated).compute(), x * 2)
+    assert_same(xr.apply_ufunc(decorated, xr.DataArray(x)).data, x * 2)
+    assert_same(decorated(xr.DataArray(x)).data, x * 2)
+
+
+@pytest.mark.parametrize("name", programs.PROGRAMS)
+def test_programs_from_several_fields(name):
+    check(programs.PROGRAMS[name][0], *programs.arguments(name, 5000), slack=1e-9)
