@@ -19,6 +19,7 @@ LOG_VARIABLE = "_TILEKERN_RECORD"
 """Names a file to which every process under `tilekern record` appends its notes."""
 
 _UNNAMED, _GROUP = "?", "="
+_IS_LOGGED = LOG_VARIABLE in os.environ
 _logged: set[str] = set()
 active: list["Recording"] = []
 _buckets: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -57,7 +58,7 @@ def record() -> Recording:
 
 
 def is_on() -> bool:
-    return bool(active or os.environ.get(LOG_VARIABLE))
+    return bool(active) or _IS_LOGGED
 
 
 def note(call: Call, graph: Graph) -> None:
@@ -66,14 +67,9 @@ def note(call: Call, graph: Graph) -> None:
 
 
 def note_group(recipe: Recipe) -> None:
-    if active or _is_logged():
+    if active or _IS_LOGGED:
         for entry in _entries_for(recipe):
             _add(entry)
-
-
-@functools.cache
-def _is_logged() -> bool:
-    return LOG_VARIABLE in os.environ
 
 
 @functools.lru_cache(4096)

@@ -13,14 +13,15 @@ import numpy as np
 from .. import recording
 from .arrays.pending import Failure, Pending
 from .python.calling import Wrapper, raises_on_floats
+from .python.looping import Site
 from .python.trace import Trace
 from .report import Notes, Report
 from .tape import ARRAYS, MISS, Tape
 
 _MOST_KEYS, _MOST_TAPES = 256, 4
 _FREE_TAPES = 16  # after so many, ever fewer calls are taped
-_STEP_MICROSECONDS = 0.15
-_NEW_SHAPE_FACTOR = 12  # what planning adds to the cost of tracing
+_STEP_MICROSECONDS = 0.4
+_NEW_SHAPE_FACTOR = 5  # what planning adds to the cost of tracing
 _error_state = np._core.umath._extobj_contextvar  # type: ignore[attr-defined]
 
 
@@ -37,6 +38,7 @@ class Jitted(Wrapper):
         functools.update_wrapper(self, function)
         self._is_strict, self._is_wide = strict, wide
         self._histories: dict[Any, _History] = {}
+        self._sites: dict[Any, Site] = {}
         self._last: Callable[..., Any] = _no_tape
         self._quiet_state: Any = None  # the last of NumPy's that was seen not to raise
         self._tapes_made = self._tapes_wanted = 0
@@ -47,9 +49,10 @@ class Jitted(Wrapper):
             result = self._last(args, keywords)
             if result is not MISS:
                 return result
-        if raises_on_floats():
-            return self.__wrapped__(*args, **keywords)
-        self._quiet_state = _error_state.get()
+        if _error_state.get() is not self._quiet_state:
+            if raises_on_floats():
+                return self.__wrapped__(*args, **keywords)
+            self._quiet_state = _error_state.get()
         if recording.is_on():
             return self._trace(args, keywords, Tape(False), is_patient=True)[0]
         values = *args, *keywords.values()
@@ -95,7 +98,7 @@ class Jitted(Wrapper):
             if spent < 5000
             else size * spent / max(pending.saved, 0.01)
         )
-        if repeat := tape.finish(result) if tape.is_on else None:
+        if repeat := tape.finish(result) if tape.is_on and not tape.is_restarted else None:
             self._tapes_made += 1
             self._last, history.tapes = repeat, [repeat, *history.tapes[: _MOST_TAPES - 1]]
         # One whose tapes keep missing is no better than one that has none.
@@ -114,6 +117,7 @@ class Jitted(Wrapper):
         trace = Trace(
             pending,
             (getattr(function, "__module__", None) or "").partition(".")[0],
+            self._sites,
             is_patient=is_patient,
         )
         if tape.is_on:

@@ -23,6 +23,7 @@ _BY_IDENTITY = (
     type,
     types.ModuleType,
     types.FunctionType,
+    types.CellType,
     types.BuiltinFunctionType,
     np.dtype,
     np.ufunc,
@@ -33,7 +34,7 @@ _REGISTER = re.compile(r"\br\d+\b")
 
 class Tape:
     def __init__(self, is_on: bool) -> None:
-        self.is_on = is_on
+        self.is_on, self.is_restarted = is_on, False
         self._originals: dict[int, tuple[Any, Any]] = {}
         self._clear()
 
@@ -55,6 +56,11 @@ class Tape:
         if self.is_on:
             self.is_on = False
             self._clear()
+
+    def restart(self) -> None:
+        """For one round of a loop, which then stands in the place of the call."""
+        self.is_on = self.is_restarted = True
+        self._clear()
 
     def original(self, value: Any) -> Any:
         return self._originals.get(id(value), [value])[0]
@@ -278,6 +284,7 @@ class Tape:
                 self._returned(each, seen)
         elif not (
             self.register_of(value)
+            or f"c{id(value)}" in self._constants
             or value is None
             or type(value) in {*_BY_VALUE, float, complex}
             or isinstance(value, np.generic | np.dtype)

@@ -10,7 +10,7 @@ from .pending import Pending, native, number_type
 from .signatures import typed
 from .stand_ins import Decline, Lazy
 
-SMALL = 4096
+SMALL = 16384
 """Elements below which noting an op takes longer than doing it."""
 
 

@@ -45,7 +45,6 @@ MATRIX_PRODUCTS = {
     np.matmul,
     np.dot,
     np.inner,
-    np.outer,
     np.vdot,
     np.vecdot,
     np.tensordot,
@@ -95,6 +94,11 @@ def _fill(p: Pending, x: Any, value: Any) -> None:
 
 def _reshape(p: Pending, a: Any, shape: Any, order: str = "C") -> Any:
     return indexing.reshape(p, a, shape, order=order)
+
+
+def _outer(p: Pending, a: Any, b: Any) -> Any:
+    column = indexing.view(p, operator.getitem, indexing.ravel(p, a), (slice(None), None))
+    return computing.call(p, FUNCTIONS["multiply"], np.multiply, column, indexing.ravel(p, b))
 
 
 @functools.cache
@@ -147,6 +151,7 @@ def _functions() -> dict[int, Handler]:
         ),
         np.astype: lambda p, x, dtype, /, *, copy=True: making.astype(p, x, dtype, copy=copy),
         np.linalg.norm: making.norm,
+        np.outer: _outer,
         np.reshape: _reshape,
         np.ravel: indexing.ravel,
         np.take: indexing.take,

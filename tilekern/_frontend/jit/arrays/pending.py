@@ -22,6 +22,7 @@ from ..tape import ARRAYS, Tape
 from .stand_ins import Buffer, Decline, Lazy, Selected
 
 _MOST_NODES, _MOST_WRITES, _MOST_SCHEDULES = 200, 16, 1024
+_FIRST_SCHEDULES = 24
 _schedules: dict[Any, list[tuple[Pass, list[Callable[..., Any]]]]] = {}
 
 
@@ -32,6 +33,8 @@ class Failure(BaseException):
 class Pending:
     def __init__(self, tape: Tape, notes: Notes | None, *, is_strict: bool, is_wide: bool) -> None:
         self.tape, self.notes, self.is_strict, self.is_wide = tape, notes, is_strict, is_wide
+        self.may_repeat = not (notes or recording.is_on())  # a loop's rounds, unseen
+        self._new_schedules = 0
         self.is_frugal = False  # whether small steps are left to NumPy
         self.before_run: Callable[[], None] = lambda: None
         self.operands_used: list[Any] = []  # the numbers that a step has taken as operands
@@ -164,7 +167,7 @@ class Pending:
         nodes, keys, operands, writes = self.nodes, tuple(self._known), self._operands, self.writes
         buffers = [buffer for each in self._buffers if (buffer := each()) is not None]
         self._clear()
-        self.spent += 3 * len(nodes)
+        self.spent += 6 * len(nodes)
         try:
             self._run(
                 nodes, keys, operands, [each for each in buffers if not self._filled(each)], writes
@@ -202,6 +205,8 @@ class Pending:
         if (passes := _schedules.get(key)) is None:
             if len(_schedules) > _MOST_SCHEDULES:
                 _schedules.clear()
+            self._new_schedules += 1
+            self.spent += 500 * (self._new_schedules > _FIRST_SCHEDULES)  # its shapes keep changing
             planned = schedule(nodes, len(operands), targets, self.is_wide)
             passes = [
                 (each, [function_for(one.recipe, self.is_strict) for one in each.launches])
@@ -237,7 +242,7 @@ class Pending:
             recording.note_group(recipe)
         for slot in planned.released:
             del slots[slot]
-        self.spent += 6 + 2 * len(functions) + 2e-5 * planned.bytes_moved
+        self.spent += 15 + 3 * len(functions) + 2e-5 * planned.bytes_moved
 
 
 def native(dtype: Any) -> Any:

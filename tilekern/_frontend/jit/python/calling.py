@@ -184,11 +184,10 @@ class Calls(Escapes):
         name: str = "",
     ) -> Prepared:
         pending = self.pending
-        if self._may_raise is None:
-            self._may_raise = raises_on_floats()
-        if self._may_raise:
+        if self.raises():
             return self.outside(function, args, named, "an op under an np.errstate that raises")
         pending.operands_used = []
+        pending.spent += 6
         try:
             result = handler(pending, *map(pending.current, args), **named)
         except Trivial:
@@ -210,6 +209,11 @@ class Calls(Escapes):
             args,
             named,
         )
+
+    def raises(self) -> bool:
+        if self._may_raise is None:
+            self._may_raise = raises_on_floats()
+        return self._may_raise
 
     def _then_break(self, reason: str, function: Any, /, *args: Any, **named: Any) -> Any:
         result = function(*args, **named)

@@ -14,7 +14,7 @@ from . import inert
 from .calling import NULL, Calls, Method
 
 SEQUENCES = tuple, list
-_RANGES = type(iter(range(0))), type(iter(range(2**70)))
+RANGES = type(iter(range(0))), type(iter(range(2**70)))
 _MOST_ROWS = 64  # of an array that is iterated over as views
 _OF_SHAPE = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
 
@@ -64,14 +64,9 @@ class Containers(Calls):
         return iterator if iterator is safe else self.own(iterator, safe)
 
     def advance(self, iterator: Any) -> Any:
-        if type(iterator) not in _RANGES and not self.is_own(iterator):
+        if type(iterator) not in RANGES and not self.is_own(iterator):
             self.outside(None, (), {}, None)
         return next(iterator, NULL)
-
-    def loop(self, iterator: Any) -> None:
-        """At the end of a loop's body. A long loop is cut here, so that each round has the same groups."""
-        if not self.is_own(iterator):
-            self.pending.run()
 
     def items_of(self, value: Any) -> Any:
         safe = self._safely(value)

@@ -38,6 +38,10 @@ class Flow:
         ]
         self.depths = self._depths()
         self.needed_after = self._needed_after()
+        count = code.co_argcount + code.co_kwonlyargcount
+        self.bound_before = self._bound_before(
+            {*code.co_varnames[:count], *code.co_cellvars, *code.co_freevars}
+        )
 
     def successors(self, n: int) -> list[tuple[int, int]]:
         """Each with the change in depth."""
@@ -79,3 +83,26 @@ class Flow:
                 needed |= handled
                 has_changed, before[n] = has_changed or needed != before[n], needed
         return after
+
+    def _bound_before(self, at_start: set[str]) -> dict[int, set[str]]:
+        """The variables that have a value whichever way an instruction is reached.
+
+        At a loop's head only the ways back count, since that is where its next round is prepared.
+        """
+        bound, back, pending = {0: at_start}, dict[int, set[str]](), [0]
+        while pending:
+            n = pending.pop()
+            after = set(bound[n])
+            for action, name in variable_actions(self.steps[n]):
+                is_cleared = action == "DELETE" or self.steps[n].opname == "LOAD_FAST_AND_CLEAR"
+                (after.discard if is_cleared else after.add)(name)
+            ways = [(later, after) for later, _ in self.successors(n)]
+            if handler := self.handlers[n]:
+                ways.append((self.numbers[handler.target], after & bound[n]))
+            for later, names in ways:
+                if later <= n:
+                    back[later] = back.get(later, names) & names
+                if later not in bound or not bound[later] <= names:
+                    bound[later] = bound.get(later, names) & names
+                    pending.append(later)
+        return bound | back

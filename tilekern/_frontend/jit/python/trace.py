@@ -11,15 +11,14 @@ import numpy as np
 
 from ...._runtime.platform import python_api
 from ..arrays import indexing
-from ..arrays.pending import Pending
 from ..arrays.stand_ins import Lazy, Selected
 from ..tape import ARRAYS
 from . import inert
 from .calling import NULL, Method, Super
-from .containers import SEQUENCES, Containers
+from .containers import SEQUENCES
 from .escapes import STAND_INS, is_empty
+from .looping import Loops
 
-_PATIENCE = 20_000  # instructions, after which small ops are left to NumPy
 _NUMBERS = {int, float, bool}
 _DESCRIBING = {"shape", "dtype", "ndim", "size", "strides"}
 _VIEWING = {name: operator.attrgetter(name) for name in ("T", "mT")}
@@ -38,20 +37,9 @@ _PLAIN_GETTERS = {
 _set_handled = python_api("PyErr_SetHandledException", None, ctypes.py_object)
 
 
-class Trace(Containers):
+class Trace(Loops):
     NULL, STAND_INS, SPECIALS = NULL, STAND_INS, ("__enter__", "__exit__")
     builtins, operator = builtins, operator
-
-    def __init__(self, pending: Pending, home: str, *, is_patient: bool) -> None:
-        super().__init__(pending, home)
-        self.steps, self._is_patient = 0, is_patient
-
-    def loop(self, iterator: Any) -> None:
-        if self.pending.nodes:
-            super().loop(iterator)
-        if self.steps > _PATIENCE:
-            self.tape.drop()
-            self.pending.is_frugal = not self._is_patient
 
     # Operators.
 

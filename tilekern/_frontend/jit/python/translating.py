@@ -189,10 +189,7 @@ class _Translator:
     def _jump(self, n: int, step: dis.Instruction) -> None:
         name, depth = step.opname, self._flow.depths[n]
         (target, change), *others = self._flow.successors(n)
-        top, again = (
-            f"s{depth - 1}",
-            f"t.loop({f's{depth + change - 1}' if depth + change else None}); " * (target <= n),
-        )
+        top, again = f"s{depth - 1}", f"{self._next_round(target)}; " if target <= n else ""
         go = f"{self._dropping(depth + change, depth)}; {again}at = {target}; continue"
         if name == "FOR_ITER":
             self._write(f"s{depth} = t.advance({top})", f"if s{depth} is t.NULL: {go}")
@@ -204,6 +201,28 @@ class _Translator:
             self._write(go)
         else:
             raise Untranslatable(f"the instruction {name}")
+
+    def _next_round(self, head: int) -> str:
+        flow, bound = self._flow, self._flow.bound_before[head]
+        while flow.steps[head].opname == "EXTENDED_ARG":
+            head += 1
+        if flow.steps[head].opname != "FOR_ITER":
+            return "t.loop(None)"
+        iterator, actions = f"s{flow.depths[head] - 1}", variable_actions(flow.steps[head + 1])
+        needed = flow.needed_after[head]
+        is_unused = (
+            bool(actions)
+            and actions[0][0] == "STORE"
+            and actions[0][1] not in flow.needed_after[head + 1] | needed
+        )
+        if (
+            not is_unused
+            or ("LOAD", actions[0][1]) in actions
+            or not needed <= bound - self._cleared
+        ):
+            return f"t.loop({iterator})"
+        variables = "f, " + "".join(f"{self._variables[name]}, " for name in sorted(needed))
+        return f"{variables}= t.counted_loop({self._constant(object())}, {iterator}, ({variables}))"
 
     def _dropping(self, low: int, high: int) -> str:
         return "".join(f"s{n} = " for n in range(low, high)) + "None" if low < high else "pass"
