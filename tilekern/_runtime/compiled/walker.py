@@ -88,7 +88,7 @@ def walk(job_address: int, thread: int, first: int, stop: int) -> int:
 def _claim(job: Job, owner: int) -> Any:
     share = record_at(Share, job.shares + owner * SHARE_BYTES)
     if share.next >= share.stop:
-        return 0, 0
+        return share.stop, share.stop
     first = atomic_add(address_of(share, "next"), job.tasks_per_claim)
     stop = min(first + job.tasks_per_claim, share.stop)
     if job.is_backwards:
