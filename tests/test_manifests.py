@@ -6,7 +6,7 @@ import pytest
 import yaml
 from support import ALL_REALS, DTYPES
 
-from tilekern._ir.catalog import OPS, by_any_name
+from tilekern._ir.catalog import COMPOUNDS, OPS, by_any_name
 from tilekern._ship.manifests.reading import read_manifests
 
 TOML = """format = 1  # café
@@ -69,7 +69,7 @@ def test_pyproject_and_unions(read):
         ('[op]\nadd = ["float32"]', "unknown key: 'op'.*'ops'"),
         ('[ops]\nadd = "float32"', 'add must be a list.*"all"'),
         ('[fused]\n"os.system(1)" = ["bool"]', "not an import path"),
-        ("format = 2\n[things]\nnew = 1", "format is newer"),
+        ("format = 3\n[things]\nnew = 1", "format is newer"),
         ('format = "1"', "format must be"),
         ("ops = 3", "ops must be a table"),
         ("[ops]\nadd = [", "malformed TOML"),
@@ -126,7 +126,7 @@ def test_executorch_keys(read):
         "aten::addmm.out: no such op",
         "aten::sub.out: subtract on bool",
     ]
-    assert read("include_all_operators: true", name=".yaml")[0].keys() == OPS.keys()
+    assert read("include_all_operators: true", name=".yaml")[0].keys() == {*OPS, *COMPOUNDS}
 
 
 @pytest.mark.parametrize(

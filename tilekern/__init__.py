@@ -5,6 +5,11 @@ import pkgutil as _pkgutil
 import typing as _typing
 
 from . import ops as _families
+from ._frontend.blocks.functions import dequantize as dequantize
+from ._frontend.blocks.functions import pack as pack
+from ._frontend.blocks.functions import quantize as quantize
+from ._frontend.blocks.functions import unpack as unpack
+from ._frontend.blocks.quantized import Quantized as Quantized
 from ._frontend.function import Function as _Function
 from ._frontend.fusion.fused import fuse as fuse
 from ._frontend.inspection import explain as explain
@@ -50,6 +55,7 @@ else:
     _NOT_STARRED = "abs", "all", "any", "divmod", "round", "sum"  # they would hide builtins
     # At run time a star would also bring in the families' own imports.
     __all__ = ["VariantNotBuiltError", "explain", "fuse", "jit", "record", "specialize", "variants"]
+    __all__ += ["Quantized", "dequantize", "pack", "quantize", "unpack"]
     __all__ += ["get_num_threads", "set_num_threads"]
     for _module in _pkgutil.iter_modules(_families.__path__):
         _family = _importlib.import_module(f"{_families.__name__}.{_module.name}")

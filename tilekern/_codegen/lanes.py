@@ -11,7 +11,7 @@ from .._language import lanes
 from .._language.elements import Element, Vector, boolean, int64
 from .numba_types import as_value
 from .operators import alike, convert
-from .values import BOOL, INT32, Code, Value, emits, llvm_type, suffix
+from .values import BOOL, INT32, INTEGER, Code, Value, emits, llvm_type, suffix
 
 
 def _lanewise(intrinsic: str, code: Code, *values: Value) -> Value:
@@ -142,6 +142,17 @@ def _shuffle(code: Code, value: Value, picks: tuple[int, ...]) -> Value:
     return _pick(code, value, value, picks)
 
 
+@emits(lanes.regrouped)
+def _regrouped(code: Code, value: Value, pattern: lanes.Pattern) -> Value:
+    firsts = range(0, value.type.length, pattern.size)
+    return _pick(code, value, value, [first + each for first in firsts for each in pattern.picks])
+
+
+@emits(lanes.lane_at)
+def _lane_at(code: Code, value: Value, number: Value) -> Value:
+    return Value(INTEGER, code.builder.extract_element(value.llvm, number.llvm))
+
+
 @emits(lanes.deinterleave)
 def _deinterleave(code: Code, value: Value) -> tuple[Value, ...]:
     return tuple(_pick(code, value, value, range(first, value.type.length, 2)) for first in (0, 1))
@@ -196,6 +207,11 @@ def _mapped(code: Code, function: Any, *args: Any) -> tuple[Any, ...]:
 @emits(lanes.bundle)
 def _bundle(code: Code, *values: Any) -> tuple[Any, ...]:
     return values
+
+
+@emits(lanes.PerLength)
+def _per_length(code: Code, function: lanes.PerLength, *args: Value) -> Any:
+    return code.call(function.make(function.detail, args[0].type.length), *args)
 
 
 @emits(lanes.Composition)

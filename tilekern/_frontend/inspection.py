@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .._ir.catalog import ALIASES, OPS
+from .._ir.catalog import ALIASES, COMPOUNDS, OPS
 from .._ir.dtypes.table import DTYPES
 from .._ir.ops import Role
 from .._runtime import registry
@@ -137,7 +137,7 @@ def variants() -> list[Variant]:
     selection = selecting.current()
     offered = [
         Variant(name, dtype.name)
-        for name, op in OPS.items()
+        for name, op in {**OPS, **COMPOUNDS}.items()
         for dtype in DTYPES.values()
         if (selection.has(name, dtype.name) if selection else name.isidentifier())
         and op.accepts(dtype)

@@ -41,15 +41,19 @@ def _apart(array: Any, outs: Sequence[Any]) -> Any:
 
 def _check_outs(op: str, outs: list[Any]) -> None:
     for n, out in enumerate(map(np.asarray, outs)):
-        # Two colliding elements first differ on some axis. Shift both until that index and all before are 0.
-        for axis in range(out.ndim):
-            if _share_memory(*(out[(0,) * axis + (part,)] for part in (slice(1), slice(1, None)))):
-                raise ValueError(
-                    f"{op}: out, of shape {out.shape} and strides {out.strides}, overlaps itself; "
-                    "pass an array whose elements are distinct"
-                )
+        refuse_overlapping_itself(op, out)
         if any(_share_memory(out, other) for other in outs[:n]):
             raise ValueError(f"{op}: the two outs overlap; pass distinct arrays")
+
+
+def refuse_overlapping_itself(op: str, out: Any) -> None:
+    # Two colliding elements first differ on some axis. Shift both until that index and all before are 0.
+    for axis in range(out.ndim if out.size else 0):
+        if _share_memory(*(out[(0,) * axis + (part,)] for part in (slice(1), slice(1, None)))):
+            raise ValueError(
+                f"{op}: out, of shape {out.shape} and strides {out.strides}, overlaps itself; "
+                "pass an array whose elements are distinct"
+            )
 
 
 def _share_memory(a: Any, b: Any) -> bool:

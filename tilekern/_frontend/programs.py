@@ -127,8 +127,9 @@ def _place(operand: Any) -> int:
     return records.IN_SCALAR
 
 
-def _stored(name: str, dtype: np.dtype[Any]) -> Stored:
-    row = row_for(name, dtype)
+def _stored(name: str, dtype: np.dtype[Any], *uses: DType) -> Stored:
+    """An array that is used as runs has the first item of each."""
+    row = next((each for each in uses if each.kind == "run"), None) or row_for(name, dtype)
     return Stored(row, not dtype.isnative and row.part.itemsize > 1)
 
 
@@ -138,7 +139,7 @@ def _input(call: Call, graph: Graph, position: int) -> tuple[Source, Stored | No
     if operand is None or not (uses or isinstance(operand, np.ndarray)):
         return Source(records.ABSENT), None
     if type(operand) not in HELD_AS:
-        stored = _stored(call.op.name, operand.dtype)
+        stored = _stored(call.op.name, operand.dtype, *uses)
         return Source(_place(operand), stored.dtype.itemsize), stored
     if type(operand) not in (int, bool):
         return Source(_place(operand)), Stored(HELD_AS[type(operand)])
@@ -157,7 +158,7 @@ def _integer_as(number: int, uses: set[DType]) -> DType:
 def _output(call: Call, graph: Graph, number: int) -> tuple[Source, Stored | None]:
     op, out, is_kept = call.op, call.outs[number], kept_outputs(graph)[number]
     if out is not None:
-        stored = _stored(op.name, out.dtype)
+        stored = _stored(op.name, out.dtype, graph.dtype_of(graph.outputs[number]))
         return Source(records.IN_ARRAY, stored.dtype.itemsize, True, is_kept), stored
     dtype = graph.dtype_of(graph.outputs[number]).numpy
     if op.keeps_byte_order and not call.options["dtype"].isnative:

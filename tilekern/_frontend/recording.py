@@ -63,11 +63,16 @@ def is_on() -> bool:
 
 def note(call: Call, graph: Graph) -> None:
     if is_on():
-        _add("\t".join([_name_of(call.op), *sorted(dtypes_of(call, graph))]))
+        note_dtypes(call.op, dtypes_of(call, graph))
+
+
+def note_dtypes(op: Op, dtypes: set[str]) -> None:
+    if is_on():
+        _add("\t".join([_name_of(op), *sorted(dtypes)]))
 
 
 def note_group(recipe: Recipe) -> None:
-    if active or _IS_LOGGED:
+    if is_on():
         for entry in _entries_for(recipe):
             _add(entry)
 

@@ -35,12 +35,15 @@ def dtypes_of(call: Call, graph: Graph) -> set[str]:
 
 
 def admit(call: Call, graph: Graph) -> None:
-    selection = current()
-    if selection is None:
-        return
-    names, dtypes = _names_in(selection, call.op), dtypes_of(call, graph)
-    if not any(all(selection.has(name, dtype) for dtype in dtypes) for name in names):
-        raise VariantNotBuiltError(_complaint(selection, call.op, names, dtypes))
+    if current() is not None:
+        admit_dtypes(call.op, dtypes_of(call, graph))
+
+
+def admit_dtypes(op: Op, dtypes: set[str]) -> None:
+    if (selection := current()) is not None:
+        names = _names_in(selection, op)
+        if not any(all(selection.has(name, dtype) for dtype in dtypes) for name in names):
+            raise VariantNotBuiltError(_complaint(selection, op, names, dtypes))
 
 
 def has_group(graph: Graph) -> bool:

@@ -4,14 +4,15 @@ from typing import Any
 
 from .building import HELD_AS, Builder, Value
 from .dtypes.table import row_for
-from .ops import Op
+from .ops import CompoundOp, Op
 
 OPS: dict[str, Op] = {}
+COMPOUNDS: dict[str, CompoundOp] = {}
 ALIASES: dict[str, str] = {}
 
 
 def by_any_name() -> dict[str, Op]:
-    return {name: OPS[ALIASES.get(name, name)] for name in OPS | ALIASES}
+    return {**{name: OPS[ALIASES.get(name, name)] for name in OPS | ALIASES}, **COMPOUNDS}
 
 
 def call(graph: Builder, name: str, *args: Value, **options: Any) -> Value:

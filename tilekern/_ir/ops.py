@@ -4,12 +4,12 @@ import enum
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from .building import Builder, Value
-from .dtypes.table import DType
+from .dtypes.table import DType, Group
 from .graph import Graph, Input
 
 Options: TypeAlias = Mapping[str, Any]
@@ -123,3 +123,48 @@ class FusedOp(Op):
     def covering(self, dtypes: set[DType]) -> tuple[list[Graph], Graph]:
         """Its graphs for the usual calls on these dtypes, and one with the nodes of every call."""
         raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FixedOp(Op):
+    """A private one, whose callers see to it that their operands suit its one graph."""
+
+    graph: Graph
+
+    @classmethod
+    def of(cls, name: str, graph: Graph, parameters: tuple[Parameter, ...]) -> Self:
+        return cls(
+            name=name,
+            parameters=parameters,
+            positional_only=0,
+            positional=len(parameters),
+            expand=lambda *_: (),
+            results=len(graph.outputs),
+            graph=graph,
+        )
+
+    def graph_of(self, args: Sequence[Value], options: Options, mask: Value | None = None) -> Graph:
+        return self.graph
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CompoundOp(Op):
+    """A public Python function that calls fixed ops."""
+
+    dtypes: Group
+    parts: Callable[[set[DType]], list[Any]]  # the ops that it may call, on these dtypes
+
+    @classmethod
+    def of(cls, function: Any, dtypes: Group, parts: Callable[[set[DType]], list[Any]]) -> Self:
+        return cls(
+            name=function.__name__,
+            parameters=(),
+            positional_only=0,
+            positional=0,
+            expand=lambda *_: (),
+            dtypes=dtypes,
+            parts=parts,
+        )
+
+    def accepts(self, dtype: DType) -> bool:
+        return dtype in self.dtypes

@@ -64,7 +64,8 @@ def like_ufunc(ufunc: np.ufunc) -> Promotion:
 def common_dtype(op: str, types: Sequence[Any]) -> DType:
     """`np.result_type`, which is not always what a ufunc would compute in."""
     try:
-        return row_for(op, np.result_type(*(t if isinstance(t, np.dtype) else t() for t in types)))
+        samples = (np.empty(0, t) if isinstance(t, np.dtype) else t() for t in types)
+        return row_for(op, np.result_type(*samples))
     except np.exceptions.DTypePromotionError as error:
         error.add_note(f"{op}: convert the operands to one dtype")
         raise

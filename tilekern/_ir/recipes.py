@@ -1,20 +1,17 @@
 """A group of a jitted function as plain data, which a manifest can hold, and the graph that it stands for."""
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._language.elements import Lanes
-from .._language.lanes import signed
-from .._language.memory import load_each
 from .building import HELD_AS, Builder, Value, constant, widened
 from .catalog import OPS
-from .dtypes.table import DTYPES, INTEGERS, row_for
+from .dtypes.table import DTYPES, row_for
 from .graph import Graph, Input, Redo
-from .ops import Op, Options, Parameter
-from .rules import Loop, OnBits, Rules
+from .lookups import LOOK_UP, LOOK_UP_PACKED
+from .ops import FixedOp, Op, Options, Parameter
+from .rules import Loop
 
 OPERAND, CONSTANT = "operand", "constant"
 NUMBERS = {f"python {kind.__name__}": kind for kind in HELD_AS}
@@ -38,23 +35,20 @@ class Recipe(NamedTuple):
     is_wide: bool = False
 
 
-def _fetching(loop: Loop, target: Any) -> Any:
-    storage = loop.outputs[0].storage
-
-    def rule(start: Lanes, offset: Lanes) -> Lanes:
-        return load_each(storage, signed(start + offset), start != 0)  # a spare lane has no start
-
-    return rule
-
-
 def _look_up(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
-    """The elements at offsets from an address. They have been checked to lie in its table."""
-    return graph.apply(
-        _FETCH, Loop((HELD_AS[int],) * 2, (row_for("look_up", options["dtype"]),)), args
-    )
+    """The elements at offsets from an address."""
+    return graph.apply(LOOK_UP, _reading(options), args)
 
 
-_FETCH = Rules("look_up", {INTEGERS: OnBits(_fetching)}, 12, ((), (0,)), needs_format=True)
+def _look_up_packed(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
+    """Likewise for packed ones, whose offsets count bits."""
+    if _reading(options).outputs[0].bits not in (4, 6):
+        raise TypeError("packed elements have 4 or 6 bits")
+    return graph.apply(LOOK_UP_PACKED, _reading(options), args)
+
+
+def _reading(options: Options) -> Loop:
+    return Loop((HELD_AS[int],) * 2, (row_for("look_up", options["dtype"]),))
 
 
 def _as_if(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
@@ -73,7 +67,13 @@ def _private(expand: Any, *names: str) -> Op:
     )
 
 
-PRIVATE_OPS = {op.name: op for op in (_private(_look_up, "start", "offset"), _private(_as_if, "x"))}
+PRIVATE_OPS = {
+    op.name: op
+    for op in (
+        *(_private(each, "start", "offset") for each in (_look_up, _look_up_packed)),
+        _private(_as_if, "x"),
+    )
+}
 
 
 def op_of(step: Step) -> Op:
@@ -144,11 +144,5 @@ def stored_as(dtype: Any, is_wide: bool) -> str:
     return (widened(row) if is_wide else row).name
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class GroupOp(Op):
+class GroupOp(FixedOp):
     """It is called with its operands, its outs and, in place of an axis, its whole index space."""
-
-    graph: Graph
-
-    def graph_of(self, args: Sequence[Value], options: Options, mask: Value | None = None) -> Graph:
-        return self.graph

@@ -20,6 +20,7 @@ from .tile import REFUSED, Tile, View
 
 _REGISTERS_PER_VALUE = 2  # independent work hides latency, and halves the loop's overhead
 _COSTLY = 16  # from this cost on, one copy of the rule serves whole and partial vectors
+_WIDEST = 16  # longer elements are runs, of which a vector must have a few to pay
 _ALIGN_FROM = 16  # vectors in a row that repay a partial one to align the stores
 _LONGEST_NAME = 160  # it is a file's name too
 
@@ -52,7 +53,8 @@ class Elementwise(NamedTuple):
     def source(self, target: Target) -> Callable[..., int]:
         inputs, outputs = self.loop
         is_costly = self.cost >= _COSTLY  # such rules also widen small integers
-        widest = max(4 * is_costly, *(d.compute_dtype.itemsize for d in inputs + outputs))
+        sizes = (min(d.compute_dtype.itemsize, _WIDEST) for d in inputs + outputs)
+        widest = max(4 * is_costly, *sizes)
         has_room = is_costly and not self.is_single and target.vector_bytes == 64  # in 32 registers
         lanes = _REGISTERS_PER_VALUE * (1 + has_room) * target.vector_bytes // widest
         ports = [
@@ -65,7 +67,7 @@ class Elementwise(NamedTuple):
             () if self.refuses else tuple(map(_writer, outputs)),
             lanes,
             (inputs if self.refuses else outputs)[0].itemsize,
-            not is_costly,
+            not is_costly or inputs[0].kind == "run",
         )
 
 

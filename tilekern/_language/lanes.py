@@ -114,6 +114,19 @@ def shuffle(value: Lanes, picks: tuple[int, ...]) -> Lanes:
     """The lanes numbered in the constant `picks`."""
 
 
+class Pattern(NamedTuple):
+    size: int
+    picks: tuple[int, ...]
+
+
+def regrouped(value: Lanes, pattern: Pattern) -> Lanes:
+    """The same picks from each group of `pattern.size` lanes."""
+
+
+def lane_at(value: Lanes, number: int) -> Any:
+    """One of some 64-bit integer lanes, as a scalar."""
+
+
 def look_up(table: Lanes, picks: Lanes) -> Lanes:
     """The bytes of a table of 16 that a register of bytes numbers. For vectors of 32 bytes or more."""
 
@@ -148,6 +161,13 @@ def mapped(function: Callable[..., Any], *args: Any) -> Any:
 
 def bundle(*values: Any) -> Any:
     """A tuple of them."""
+
+
+class PerLength(NamedTuple):
+    """The function that `make(detail, n)` gives, for a first argument of n lanes. `make` is cached."""
+
+    make: Callable[[Any, int], Callable[..., Any]]
+    detail: Any
 
 
 class Composition:

@@ -10,7 +10,7 @@ import numpy as np
 from .._ir.building import BOOL, HELD_AS, Value
 from .._ir.dtypes.table import DTYPES, DType, row_for
 from .._ir.graph import Graph, Input
-from .._ir.ops import FusedOp, Op, Options, Role
+from .._ir.ops import CompoundOp, FusedOp, Op, Options, Role
 from .._ir.promotion import INDEX, INDEX_DTYPES, kind_rank
 from .._kernels.tile import Kernel
 from .._schedule import needs
@@ -59,6 +59,9 @@ class Needs(NamedTuple):
 
 
 def kernels_for(op: Op, listed: set[DType]) -> Needs:
+    if isinstance(op, CompoundOp):
+        parts = [kernels_for_group(each.graph) for each in op.parts(listed)]
+        return Needs(*([kernel for part in parts for kernel in part[n]] for n in (0, 1)))
     if isinstance(op, FusedOp):
         typical, whole = op.covering(listed)
         graphs = [*typical, whole] if whole.outputs else []
@@ -101,6 +104,8 @@ def kernels_for(op: Op, listed: set[DType]) -> Needs:
 def kernels_for_group(graph: Graph) -> Needs:
     """Its arrays come in their own dtypes, so only Python's numbers are converted."""
     dtypes = {dtype for node in graph.nodes for dtype in node.dtypes}
+    if any(each.kind == "run" for each in dtypes):  # its arrays are contiguous
+        return Needs(needs.typical_kernels(graph), [])
     numbers = {HELD_AS[float], HELD_AS[int], DTYPES["uint64"]}
     held = {node.dtypes[0] for node in graph.inputs if node.action.is_kept}  # type: ignore[union-attr]
     pairs = {

@@ -48,9 +48,9 @@ def adapter(call: Call) -> Callable[..., Any]:
         if outs:
             torch.autograd.graph.increment_version(outs)
         if count == 1:
-            return _as_tensor(name, results) if values[first_out] is None else values[first_out]
+            return as_tensor(name, results) if values[first_out] is None else values[first_out]
         pairs = zip(results, values[first_out:], strict=False)
-        return tuple(_as_tensor(name, new) if out is None else out for new, out in pairs)
+        return tuple(as_tensor(name, new) if out is None else out for new, out in pairs)
 
     return perform
 
@@ -106,7 +106,7 @@ def _problem(tensor: Any) -> str | None:
     return None
 
 
-def _as_tensor(op: str, result: Any) -> Any:
+def as_tensor(op: str, result: Any) -> Any:
     array = np.asarray(result)
     if array.dtype.isbuiltin == 1:
         return torch.from_numpy(array)

@@ -61,31 +61,37 @@ def decoder_through_float16(form: FloatFormat) -> Callable[[Lanes], Lanes]:
     return decode
 
 
-def encoder(form: FloatFormat, storage: Element) -> Callable[[Lanes], Lanes]:
-    """Adding a power of two that is as much larger as bits are dropped rounds them off.
+def size_encoder(form: FloatFormat, top: int, bits: int) -> Callable[[Lanes], Lanes]:
+    """From a float32 without a sign to its code, but at most `top`, in so many low bits of a uint32.
 
-    The sum's low bits then count steps of the format, and the exponent says how many came before.
+    Adding a power of two that is as much larger as bits are dropped rounds them off. The sum's low bits
+    then count steps of the format, and the exponent says how many came before.
     """
+    dropped, least_normal = 23 - form.mantissa_bits, (128 - form.bias) << 23
+    to_rounder = (dropped << 23) + -(least_normal >> dropped) % (1 << bits)
+    cap = (top << dropped) + ((127 - form.bias) << 23)
+
+    def encode(value: Lanes) -> Lanes:
+        size = min(bitcast(value, uint32), cap)
+        exponent = max(size & _INFINITY, least_normal)
+        rounded = bitcast(size, float32) + bitcast(exponent + to_rounder, float32)
+        return bitcast(rounded, uint32) + (exponent >> dropped)
+
+    return encode
+
+
+def encoder(form: FloatFormat, storage: Element) -> Callable[[Lanes], Lanes]:
     if not form.mantissa_bits:
         return lambda value: storage(_encode_power_of_two(value))
-    sign_bit, dropped, least_normal = (
-        form.sign_bit,
-        23 - form.mantissa_bits,
-        (128 - form.bias) << 23,
-    )
-    to_rounder = (dropped << 23) + -(least_normal >> dropped) % (1 << storage.bits)
     # One past the largest code is infinity, or else NaN. A format with neither stays at the largest.
-    overflow = form.largest_code + (form.nan != "none")
-    cap = (overflow << dropped) + ((127 - form.bias) << 23)
+    sign_bit, overflow = form.sign_bit, form.largest_code + (form.nan != "none")
     quiet = overflow | 1 << (form.mantissa_bits - 1)
     nan = {"ieee": quiet, "none": sign_bit}.get(form.nan, overflow)
     is_signed, nan_is_minus_zero = form.is_signed, form.nan == "minus_zero"
+    encode_size = size_encoder(form, overflow, storage.bits)
 
     def encode(value: Lanes) -> Lanes:
-        size = min(bitcast(abs(value), uint32), cap)
-        exponent = max(size & _INFINITY, least_normal)
-        rounded = bitcast(size, float32) + bitcast(exponent + to_rounder, float32)
-        code = storage(bitcast(rounded, uint32) + (exponent >> dropped))
+        code = storage(encode_size(abs(value)))
         if nan != overflow:
             code = select(value != value, nan, code)
         if not is_signed:

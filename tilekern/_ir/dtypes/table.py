@@ -1,5 +1,6 @@
 """Every supported dtype, one row each, and the groups that ops are declared on."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -43,25 +44,27 @@ class FloatFormat(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class DType:
     name: str
-    kind: Literal["bool", "int", "uint", "float", "complex"]
+    kind: Literal["bool", "int", "uint", "float", "complex", "run"]
     bits: int
     format: FloatFormat | None = None
-    part_name: str | None = None  # of a complex dtype's real and imaginary parts
+    part_name: str | None = (
+        None  # of a complex dtype's real and imaginary parts, or of a run's items
+    )
 
     def __repr__(self) -> str:
         return self.name
 
-    @property
+    @functools.cached_property
     def itemsize(self) -> int:
         return -(-self.bits // 8)
 
-    @property
+    @functools.cached_property
     def part(self) -> "DType":
         return DTYPES[self.part_name] if self.part_name else self
 
-    @property
+    @functools.cached_property
     def parts(self) -> int:
-        return 2 if self.part_name else 1
+        return self.itemsize // self.part.itemsize
 
     @property
     def storage(self) -> Element:
@@ -74,9 +77,9 @@ class DType:
         wide = self.compute_dtype.part
         return Element(wide.kind, wide.bits)  # type: ignore[arg-type]
 
-    @property
+    @functools.cached_property
     def compute_dtype(self) -> "DType":
-        least_bits = {"bool": 1, "int": 8, "uint": 8, "float": 32, "complex": 64}[self.kind]
+        least_bits = {"int": 8, "uint": 8, "float": 32, "complex": 64}.get(self.kind, 1)
         return DTYPES[f"{self.kind}{least_bits}"] if self.bits < least_bits else self
 
     @property
@@ -91,7 +94,7 @@ class DType:
             return -(1 << (self.bits - 1)), (1 << (self.bits - 1)) - 1
         return 0, (1 << self.bits) - 1
 
-    @property
+    @functools.cached_property
     def numpy(self) -> np.dtype[Any]:
         if self.name not in np.sctypeDict:
             import ml_dtypes  # noqa: F401  (registers its names; too slow to import unasked)
@@ -131,6 +134,13 @@ DTYPES = {
         DType("complex128", "complex", 128, part_name="float64"),
     )
 }
+
+
+@functools.cache
+def run_of(item: DType, count: int) -> DType:
+    """Adjacent items as one element, for rules on whole blocks. NumPy knows no such dtype."""
+    return DType(f"{item}x{count}", "run", 8 * item.itemsize * count, part_name=item.name)
+
 
 Group: TypeAlias = frozenset[DType]
 

@@ -76,14 +76,14 @@ def normalize(job: Job) -> None:
 
 
 def _leader(job: Job) -> int:
-    """The first out, or in a reduction the input that has the most axes."""
+    """The first out, or in a reduction the input that has the most axes, and then the widest items."""
     sources, leader, most = job.program.sources, 0, -1
     for n in range(len(sources)):
         if sources[n].is_out:
             return leader if job.program.arrange else n
-        count = 0
+        count = min(sources[n].size, 15)
         for axis in job.axes:
-            count += axis.strides[n] != 0
+            count += 16 * (axis.strides[n] != 0)
         if count > most:
             leader, most = n, count
     return leader

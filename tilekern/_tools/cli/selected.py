@@ -5,14 +5,14 @@ from types import FunctionType
 
 from ..._frontend import import_paths
 from ..._frontend.fusion.fused import fuse
-from ..._ir.catalog import OPS
+from ..._ir.catalog import by_any_name
 from ..._ir.ops import FusedOp, Op
 from ..._ship.selection import is_import_path
 
 
 def op_named(name: str) -> Op:
     if not is_import_path(name):
-        return OPS[name]
+        return by_any_name()[name]
     if "" not in sys.path:
         sys.path.insert(0, "")  # as `python -m` has it
     try:

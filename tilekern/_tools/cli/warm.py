@@ -3,7 +3,7 @@
 import argparse
 
 from ..._frontend import selecting
-from ..._ir.catalog import OPS, by_any_name
+from ..._ir.catalog import COMPOUNDS, OPS, by_any_name
 from ..._ir.dtypes.table import DTYPES
 from ..._runtime import cache, cpu, registry
 from ..._ship.manifests.reading import read_manifests
@@ -26,7 +26,9 @@ def run(options: argparse.Namespace) -> int:
     if options.manifests:
         selection, skipped = read_manifests(options.manifests, by_any_name())
     else:
-        selection = selecting.current() or Selection(dict.fromkeys(OPS, frozenset(DTYPES)))
+        selection = selecting.current() or Selection(
+            dict.fromkeys([*OPS, *COMPOUNDS], frozenset(DTYPES))
+        )
     target, contents = cpu.current_target(), compiling.contents_of(selection, op_named)
     objects = compiling.compile_all(contents, [target])[target]
     if any(cache.read(name, target) is None for name in objects):

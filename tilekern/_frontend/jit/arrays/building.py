@@ -5,7 +5,7 @@ from typing import Any
 
 from ...._ir.dtypes.table import COMPLEX, row_for
 from ...errors import broadcast
-from ..groups.nodes import Kind, Node, Shape, broadcast_to, identity
+from ..groups.nodes import FIRST, Kind, Node, Shape, broadcast_to, identity
 from .pending import Pending, native, number_type
 from .signatures import typed
 from .stand_ins import Decline, Lazy
@@ -58,6 +58,13 @@ def spread(p: Pending, node: Node, shape: Shape) -> Node:
         broadcast_to(node.shape, ((0, ()),) * extra + identity(shape)),
         (node,),
     )
+
+
+def along(p: Pending, node: Node, first: int, rank: int) -> Node:
+    """With its axes from `first` on, among so many of extent 1."""
+    place = tuple((0, ((n, 1),)) if each > 1 else FIRST for n, each in enumerate(node.shape, first))
+    shape = (1,) * first + node.shape + (1,) * (rank - first - len(node.shape))
+    return p.add(Kind.VIEW, shape, node.type, place, (node,))
 
 
 def pieced(p: Pending, shape: Shape, pieces: Sequence[tuple[Shape, Node]]) -> Node:

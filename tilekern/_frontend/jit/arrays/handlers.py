@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...._ir.catalog import ALIASES
+from ...blocks.functions import dequantize
 from ...function import FUNCTIONS, Function
-from . import computing, indexing, making, writing
+from . import blocks, computing, indexing, making, writing
 from .pending import Pending
 from .stand_ins import Decline, Lazy, Selected
 
@@ -150,6 +151,7 @@ def _functions() -> dict[int, Handler]:
             p, making.plain(p, a), *args, **named
         ),
         np.astype: lambda p, x, dtype, /, *, copy=True: making.astype(p, x, dtype, copy=copy),
+        dequantize: blocks.dequantized,
         np.linalg.norm: making.norm,
         np.outer: _outer,
         np.reshape: _reshape,

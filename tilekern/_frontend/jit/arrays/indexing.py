@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...._ir.dtypes.table import INTEGERS, row_for
-from ..groups.nodes import FIRST, Kind, Node
+from ..groups.nodes import Kind
 from ..groups.scheduling import APART
 from ..tape import ARRAYS
 from . import writing
-from .building import SMALL, applied, cast, copied
+from .building import SMALL, along, applied, cast, copied
 from .pending import Pending, native
 from .stand_ins import Decline, Lazy, Selected, Trivial, shadow
 
@@ -164,21 +164,14 @@ def take(
     numbers = np.int64(extent), np.int64(extent - 1), np.int64(0), np.int64(table.strides[axis])
     index, length, last, zero, stride, *steps = p.nodes_of(indices, *numbers, *ramps)
 
-    def along(node: Node, first: int) -> Node:
-        place = tuple(
-            (0, ((first + n, 1),)) if each > 1 else FIRST for n, each in enumerate(node.shape)
-        )
-        own = (1,) * first + node.shape + (1,) * (len(shape) - first - len(node.shape))
-        return p.add(Kind.VIEW, own, node.type, place, (node,))
-
     index = cast(p, index, np.dtype(np.int64))
     index = applied(
         p, "where", applied(p, "less", index, zero), applied(p, "add", index, length), index
     )
     index = applied(p, "clip", index, zero, last)  # another thread may change them after the check
-    offset = along(applied(p, "multiply", index, stride), axis)
+    offset = along(p, applied(p, "multiply", index, stride), axis, len(shape))
     for (first, _), step in zip(others, steps, strict=True):
-        offset = applied(p, "add", offset, along(step, first))
+        offset = applied(p, "add", offset, along(p, step, first, len(shape)))
     p.saved += 2e-3 * offset.size
     found = p.lazy(
         applied(p, "look_up", p.leaf(table, Kind.ADDRESS), offset, dtype=table.dtype.name)

@@ -76,7 +76,7 @@ def filled(make: Any, p: Pending, shape: Any, dtype: Any = None, order: Any = "C
     """For `zeros`, `ones` and `empty`."""
     result = full(p, shape, _FILLINGS[make], _as_dtype(dtype), order)
     if flags_of(result).c_contiguous:
-        result.buffer.filling = result.buffer.node, make
+        result.buffer.filling = result.buffer.node, make, (result.shape, result.dtype)
     return result
 
 

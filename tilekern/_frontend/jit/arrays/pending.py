@@ -180,9 +180,8 @@ class Pending:
         self._buffers.clear()
 
     def _filled(self, buffer: Buffer) -> bool:
-        node, make = buffer.filling or (None, np.empty)
+        node, make, args = buffer.filling or (None, np.empty, ())
         if node is buffer.node:
-            args = node.shape, node.type
             buffer.array = self.tape.made(make(*args), make, args)
         return node is buffer.node
 

@@ -27,9 +27,8 @@ class Buffer:
     def __init__(self, node: Node, strides: Shape) -> None:
         self.node, self.strides = node, strides
         self.array: Any = None
-        self.filling: tuple[Node, Callable[..., Any]] | None = (
-            None  # a node that NumPy makes more quickly
-        )
+        # A node that a plain call makes more quickly, with that call's arguments.
+        self.filling: tuple[Node, Callable[..., Any], tuple[Any, ...]] | None = None
 
 
 class Lazy:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._ir.dtypes.table import DTYPES
+from ...._ir.dtypes.table import DTYPES, row_for
 from ...._ir.graph import Graph
 from ...._ir.ops import Op, Parameter
 from ...._ir.recipes import CONSTANT, OPERAND, GroupOp, Recipe, Step, graph_of, op_of
@@ -48,16 +48,7 @@ def not_built(what: str, is_strict: bool) -> None:
 @functools.cache
 def _compiled(graph: Graph, operands: int) -> Function:
     parameters = *(Parameter(f"x{n}") for n in range(operands)), OUT, AXIS
-    op = GroupOp(
-        name=graph.digest,
-        parameters=parameters,
-        positional_only=len(parameters),
-        positional=len(parameters),
-        expand=lambda *_: (),
-        results=len(graph.outputs),
-        graph=graph,
-    )
-    return Function(op, is_inner=True)
+    return Function(GroupOp.of(graph.digest, graph, parameters), is_inner=True)
 
 
 def _on_numpy(recipe: Recipe, by_slots: object, *values: Any) -> None:
@@ -103,6 +94,11 @@ def _at(address: int, dtype: Any, shape: Any, strides: Any) -> Any:
     return np.asarray(type("Memory", (), {"__array_interface__": described})()).view(dtype)
 
 
+def _looked_up(start: Any, offsets: Any, dtype: Any) -> Any:
+    low, high = int(np.min(offsets)), int(np.max(offsets))
+    return _at(int(np.ravel(start)[0]) + low, dtype, [high - low + 1], [1])[offsets - low]
+
+
 def _evaluate(step: Step, args: list[Any], reduced: tuple[int, ...]) -> Any:
     options = dict(step.options)
     if step.op == CONSTANT:
@@ -110,11 +106,12 @@ def _evaluate(step: Step, args: list[Any], reduced: tuple[int, ...]) -> Any:
     op: Op = op_of(step)
     options |= {"dtype": DTYPES[options["dtype"]].numpy} if "dtype" in options else {}
     if op.name == "look_up":
-        start, offsets = int(np.ravel(args[0])[0]), np.asarray(args[1])
-        low = int(offsets.min())
-        return _at(start + low, options["dtype"], [int(offsets.max()) - low + 1], [1])[
-            offsets - low
-        ]
+        return _looked_up(*args, options["dtype"])
+    if op.name == "look_up_packed":
+        (start, offsets), bits = args, row_for("jit", options["dtype"]).bits
+        low, high = (_looked_up(start, (offsets + n) >> 3, np.dtype("u1")) for n in (0, bits - 1))
+        codes = (low | high.astype(np.uint16) << 8) >> (offsets & 7) & (1 << bits) - 1
+        return codes.astype(np.uint8).view(options["dtype"])
     if op.name == "as_if" or (op.name == "astype" and not options.get("saturate")):
         return np.asarray(args[0]).astype(options["dtype"])
     special = sys.modules.get("scipy.special") if op.name in _IN_SCIPY else None

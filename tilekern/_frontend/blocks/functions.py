@@ -1,0 +1,215 @@
+"""`quantize`, `dequantize`, `pack` and `unpack`."""
+
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, SupportsIndex, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..._ir.catalog import COMPOUNDS
+from ..._ir.dtypes.blocks import FORMATS, ROUNDINGS
+from ..._ir.dtypes.table import DTYPES, FLOATS, REALS, DType, Group, row_for
+from ..._ir.ops import CompoundOp
+from ..._ir.promotion import check_out
+from ..._kernels import blocks
+from .. import recording, selecting
+from ..function import Function
+from ..options import as_dtype
+from ..overlap import refuse_overlapping_itself
+from . import arrays, computing, passes
+from .computing import staged
+from .layout import Block, blocks_in, format_named, layout_of
+from .quantized import Quantized, parts_of
+
+Public = TypeVar("Public", bound=Callable[..., Any])
+
+_SUB_BYTE = frozenset(each for each in REALS if each.bits < 8) - {DTYPES["bool"]}
+_BYTE, _FLOAT32 = DTYPES["uint8"], DTYPES["float32"]
+
+
+def _public(
+    on: Group, inner: Callable[[set[DType]], Iterator[Function]]
+) -> Callable[[Public], Public]:
+    """`inner` gives the passes that it may take on some dtypes."""
+
+    def declare(function: Public) -> Public:
+        function.__module__ = "tilekern"
+        COMPOUNDS[function.__name__] = CompoundOp.of(
+            function, on, lambda listed: [each._op for each in inner(listed & on)]
+        )
+        return function
+
+    return declare
+
+
+def _admit(name: str, *dtypes: Any) -> DType:
+    """Returns the first one's row."""
+    op, rows = COMPOUNDS[name], [row_for(name, each) for each in dtypes]
+    for row in rows:
+        if not op.accepts(row):
+            wanted = "a real float" if _FLOAT32 in op.dtypes else "a sub-byte dtype"
+            raise TypeError(f"{name}: dtype {row} is not supported; it takes {wanted}")
+    selecting.admit_dtypes(op, {each.name for each in rows})
+    recording.note_dtypes(op, {each.name for each in rows})
+    return rows[0]
+
+
+def _quantizing(listed: set[DType]) -> Iterator[Function]:
+    for dtype in listed:
+        yield from (passes.largest(dtype), passes.copying("quantize", dtype, staged(dtype)))
+        for form in FORMATS.values():
+            if form.block:
+                yield passes.on_blocks("quantize", *blocks.quantizing(form, staged(dtype)))
+            else:
+                yield passes.scaling(form, dtype)
+
+
+@_public(FLOATS, _quantizing)
+def quantize(
+    x: Any,
+    format: str,
+    /,
+    *,
+    rounding: Literal["floor", "ceil", "even", "rceil"] = "floor",
+    block: Block = None,
+) -> Quantized:
+    """`x` in a block-scaled format: mxfp4, mxfp6_e2m3, mxfp6_e3m2, mxfp8_e4m3, mxfp8_e5m2, nvfp4 or fp8.
+
+    Blocks run along the last axis, and a short last one is padded with zeros. `rounding` is that of an MX
+    format's scale. In fp8, `block` has extents on the last two axes, such as `(128, 128)`, or
+    `(1, None)` for rows; the default is the whole array.
+
+    >>> q = tk.quantize(np.float32([6, 0.75, -2.5, 5]), "mxfp4")
+    >>> q.data[:2], q.scales.view("u1"), tk.dequantize(q).tolist()
+    (array([ 39, 108], dtype=uint8), array([127], dtype=uint8), [6.0, 1.0, -2.0, 4.0])
+    """
+    name = "quantize"
+    form, array = format_named(name, format), arrays.as_numpy(name, x)
+    allowed = ROUNDINGS if form.is_microscaled else ROUNDINGS[:1]
+    if not isinstance(rounding, str) or rounding not in allowed:
+        raise ValueError(f"{name}: rounding must be one of {allowed} in {format}, not {rounding!r}")
+    _admit(name, array.dtype)
+    layout = layout_of(name, form, array.shape, block)
+    if arrays.is_chunked(array):
+        from ..interop import chunked_blocks
+
+        _, *fields = chunked_blocks.quantized(array, layout, rounding)
+    else:
+        _, *fields = computing.quantized(array, layout, rounding, None)
+    data, scales, overall = (arrays.like(name, x, each) for each in fields)
+    overall = overall if form.has_global_scale else None
+    return Quantized(format, data, scales, overall, layout.shape, layout.block)
+
+
+def _dequantizing(listed: set[DType]) -> Iterator[Function]:
+    for dtype in listed:
+        yield from (passes.copying("dequantize", dtype, each) for each in listed)
+        yield passes.copying("dequantize", _BYTE, _BYTE)
+        for form in FORMATS.values():
+            if form.block:
+                yield passes.on_blocks("dequantize", *blocks.dequantizing(form, dtype))
+            else:
+                yield passes.unscaling(form, dtype)
+
+
+@_public(FLOATS, _dequantizing)
+def dequantize(q: Quantized, /, dtype: DTypeLike = "float32", out: Any = None) -> Any:
+    """Each code times its scale in float32, rounded to `dtype`. Inside `jit` it fuses with what follows.
+
+    >>> q = tk.quantize(np.float32([[1, -448], [3, 0.5]]), "fp8", block=(1, None))
+    >>> tk.dequantize(q, np.float16).tolist()
+    [[1.0, -448.0], [3.0, 0.48212890625]]
+    """
+    name = "dequantize"
+    parts, dtype = parts_of(name, q), np.dtype(as_dtype(name, dtype) or np.float32)
+    if any(map(arrays.is_chunked, parts)):
+        from ..interop import chunked_blocks
+
+        if out is not None:
+            raise TypeError(f"{name}: with a Dask array the result is lazy, so there is no out")
+        return chunked_blocks.dequantized(parts, _admit(name, dtype))
+    if out is None:
+        row, result = _admit(name, dtype), np.empty(q.shape, dtype)
+        computing.dequantize_into(result, parts, row)
+        return arrays.like(name, q.data, result)
+    to = _checked_out(name, out, q.shape)
+    row = _admit(name, dtype, to.dtype)
+    check_out(name, row, to.dtype, "same_kind")
+    data, scales = (each.copy() if np.may_share_memory(each, to) else each for each in parts[1:3])
+    computing.dequantize_into(to, parts._replace(data=data, scales=scales), row)
+    if arrays.is_tensor(out):
+        sys.modules["torch"].autograd.graph.increment_version(out)
+    return out
+
+
+def _checked_out(name: str, out: Any, shape: tuple[int, ...]) -> Any:
+    if not (isinstance(out, np.ndarray) or (arrays.is_tensor(out) and not out.is_neg())):
+        raise TypeError(
+            f"{name}: out must be a NumPy array or a plain tensor, not {type(out).__name__}"
+        )
+    array = arrays.as_numpy(name, out)
+    if array.shape != shape:
+        raise ValueError(f"{name}: out has shape {array.shape}, but the result has shape {shape}")
+    if not array.flags.writeable:
+        raise ValueError(f"{name}: the output array is read-only; pass a writable out, or none")
+    refuse_overlapping_itself(name, array)
+    return array
+
+
+def _packing(name: str) -> Callable[[set[DType]], Iterator[Function]]:
+    def inner(listed: set[DType]) -> Iterator[Function]:
+        for dtype in listed:
+            yield passes.on_blocks(name, *blocks.packing(dtype.bits, is_reverse=name == "unpack"))
+            yield passes.copying(name, _BYTE, _BYTE)
+
+    return inner
+
+
+def _repacked(name: str, array: Any, bits: int, length: int) -> Any:
+    if arrays.is_chunked(array):
+        from ..interop import chunked_blocks
+
+        return chunked_blocks.repacked(array, bits, length, is_reverse=name == "unpack")
+    return computing.repacked(array, bits, length, is_reverse=name == "unpack")
+
+
+def _with_an_axis(name: str, value: Any) -> Any:
+    array = arrays.as_numpy(name, value)
+    if not array.ndim:
+        raise ValueError(f"{name}: the array needs an axis, but its shape is ()")
+    return array
+
+
+@_public(_SUB_BYTE, _packing("pack"))
+def pack(x: Any) -> Any:
+    """A sub-byte dtype as bytes along the last axis, from the low bits up. Zeros fill the last byte.
+
+    >>> tk.pack(np.array([1, 2, -1], ml_dtypes.int4))
+    array([33, 15], dtype=uint8)
+    """
+    array = _with_an_axis("pack", x)
+    bits = _admit("pack", array.dtype).bits
+    return _repacked("pack", array, bits, blocks_in(array.shape[-1] * bits, 8))
+
+
+@_public(_SUB_BYTE, _packing("unpack"))
+def unpack(data: Any, dtype: DTypeLike, /, count: SupportsIndex | None = None) -> Any:
+    """The reverse of `pack`: the first `count` elements along the last axis, or all that it holds.
+
+    >>> tk.unpack(np.uint8([33, 15]), ml_dtypes.int4, 3).tolist()
+    [1, 2, -1]
+    """
+    name = "unpack"
+    array, row = _with_an_axis(name, data), _admit(name, np.dtype(as_dtype(name, dtype)))
+    if array.dtype != np.uint8:
+        raise TypeError(f"{name}: data must be of dtype uint8, not {array.dtype}")
+    held = array.shape[-1] * 8 // row.bits
+    length = held if count is None else operator.index(count)
+    if not 0 <= length <= held:
+        raise ValueError(
+            f"{name}: count must be from 0 to the {held} of {row} in data's {array.shape[-1]} bytes, "
+            f"not {length}"
+        )
+    return arrays.like(name, data, _repacked(name, array, row.bits, length).view(row.numpy))
