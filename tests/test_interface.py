@@ -63,7 +63,7 @@ def test_ops_are_plain_documented_functions():
         "dtype",
         "order",
     ]
-    assert {name for name in vars(tk) if not name.startswith("_")} == {
+    assert {name for name in dir(tk) if not name.startswith("_")} == {
         *tk.__all__,
         "ops",
         *NOT_STARRED,

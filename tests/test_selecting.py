@@ -8,10 +8,9 @@ import pytest
 from support import DTYPES, broadcastable, random_shape, relaid, run_command, run_python
 
 import tilekern as tk
-from tilekern._frontend.function import FUNCTIONS
 from tilekern._frontend.looking import look_at
 from tilekern._frontend.selecting import dtypes_of
-from tilekern._ir.catalog import OPS
+from tilekern._ir.catalog import FUNCTIONS, OPS
 from tilekern._runtime import registry
 from tilekern._schedule.planning import kernels_in
 from tilekern._ship.compiling import contents_of

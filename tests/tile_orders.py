@@ -4,7 +4,7 @@ import contextlib
 from unittest import mock
 
 import tilekern as tk
-from tilekern._frontend.function import FUNCTIONS
+from tilekern._ir.catalog import FUNCTIONS, OPS
 from tilekern._runtime.compiled.records import Plan
 from tilekern._schedule import planning
 
@@ -20,7 +20,7 @@ ORDERS = {
 
 def _forget_plans():
     with tk.record():  # which drops the programs
-        for function in FUNCTIONS.values():
+        for function in map(FUNCTIONS.get, OPS.so_far):
             function._tasks.clear()
 
 

@@ -1,33 +1,41 @@
 """NumPy's answers from vectorized, threaded tile kernels."""
 
 import importlib as _importlib
-import pkgutil as _pkgutil
 import typing as _typing
 
-from . import ops as _families
-from ._frontend.blocks.functions import dequantize as dequantize
-from ._frontend.blocks.functions import pack as pack
-from ._frontend.blocks.functions import quantize as quantize
-from ._frontend.blocks.functions import unpack as unpack
-from ._frontend.blocks.quantized import Quantized as Quantized
-from ._frontend.function import Function as _Function
-from ._frontend.fusion.fused import fuse as fuse
-from ._frontend.inspection import explain as explain
-from ._frontend.inspection import specialize as specialize
-from ._frontend.inspection import variants as variants
-from ._frontend.jit.decorator import jit as jit
-from ._frontend.recording import record as record
-from ._frontend.settings import get_num_threads as get_num_threads
-from ._frontend.settings import set_num_threads as set_num_threads
-from ._ir import catalog as _catalog
-from ._ship.selection import VariantNotBuiltError as VariantNotBuiltError
+from ._frontend.function import function_named as _function_named
+from ._ir.catalog import FUNCTIONS as _FUNCTIONS
+from ._runtime import prebuilt as _prebuilt
 
 __version__ = "0.1.0"
 
+# Each name is imported when it is first asked for. The ops are found by the catalog.
+_HOMES = {
+    "Quantized": "_frontend.blocks.quantized",
+    "VariantNotBuiltError": "_ship.selection",
+    "fuse": "_frontend.fusion.fused",
+    "jit": "_frontend.jit.decorator",
+    "record": "_frontend.recording",
+    **dict.fromkeys(("explain", "specialize", "variants"), "_frontend.inspection"),
+    **dict.fromkeys(("get_num_threads", "set_num_threads"), "_frontend.settings"),
+}
+_NOT_STARRED = "abs", "all", "any", "divmod", "round", "sum"  # they would hide builtins
+
 if _typing.TYPE_CHECKING:
+    from ._frontend.blocks.quantized import Quantized as Quantized
+    from ._frontend.fusion.fused import fuse as fuse
+    from ._frontend.inspection import explain as explain
+    from ._frontend.inspection import specialize as specialize
+    from ._frontend.inspection import variants as variants
+    from ._frontend.jit.decorator import jit as jit
+    from ._frontend.recording import record as record
+    from ._frontend.settings import get_num_threads as get_num_threads
+    from ._frontend.settings import set_num_threads as set_num_threads
+    from ._ship.selection import VariantNotBuiltError as VariantNotBuiltError
     from .ops.argreduce import *  # noqa: F403
     from .ops.arithmetic import *  # noqa: F403
     from .ops.bits import *  # noqa: F403
+    from .ops.blocks import *  # noqa: F403
     from .ops.choosing import *  # noqa: F403
     from .ops.classes import *  # noqa: F403
     from .ops.closeness import *  # noqa: F403
@@ -52,16 +60,27 @@ if _typing.TYPE_CHECKING:
     from .ops.sums import *  # noqa: F403
     from .ops.trigonometry import *  # noqa: F403
 else:
-    _NOT_STARRED = "abs", "all", "any", "divmod", "round", "sum"  # they would hide builtins
-    # At run time a star would also bring in the families' own imports.
-    __all__ = ["VariantNotBuiltError", "explain", "fuse", "jit", "record", "specialize", "variants"]
-    __all__ += ["Quantized", "dequantize", "pack", "quantize", "unpack"]
-    __all__ += ["get_num_threads", "set_num_threads"]
-    for _module in _pkgutil.iter_modules(_families.__path__):
-        _family = _importlib.import_module(f"{_families.__name__}.{_module.name}")
-        for _name, _value in vars(_family).items():
-            if isinstance(_value, _Function) and not _name.startswith("_"):
-                globals()[_name] = _value
-                __all__ += [_name] * (_name not in _NOT_STARRED)
-                if _name != _value.__name__:
-                    _catalog.ALIASES[_name] = _value.__name__
+
+    def __getattr__(name):
+        if name == "__all__":
+            value = [each for each in _public_names() if each not in _NOT_STARRED]
+        elif name in _HOMES and name not in _absent_names():
+            value = getattr(_importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        elif (
+            name[:1].isalpha()
+            and name.isidentifier()
+            and (name in _absent_names() or name in _FUNCTIONS)
+        ):
+            value = _function_named(name)
+        else:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, value)
+
+    def __dir__():
+        return sorted({*globals(), *_public_names()})
+
+    def _public_names():
+        return sorted(filter(str.isidentifier, {*_HOMES, *_FUNCTIONS, *_absent_names()}))
+
+    def _absent_names():
+        return built.absent if (built := _prebuilt.build()) else ()

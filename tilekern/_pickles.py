@@ -6,20 +6,17 @@ Pickles name this module and its functions, so those stay as they are.
 from typing import Any
 
 from ._frontend import import_paths
-from ._frontend.function import FUNCTIONS, Function
-from ._frontend.fusion.expression import Expression, Step
-from ._frontend.fusion.op import ExpressionOp, expression_op
+from ._frontend.function import Function
 from ._frontend.geometry import Geometry
-from ._frontend.jit.decorator import jit
-from ._ir.ops import REQUIRED, Parameter
+from ._ir.catalog import FUNCTIONS
+from ._ir.ops import REQUIRED, FusedOp, Parameter
 
 
 def reduced(function: Function) -> tuple[Any, ...]:
-    op = function._op
+    op: Any = function._op
     if geometry := function._geometry:
-        general = function._variant() if isinstance(op, ExpressionOp) else FUNCTIONS[op.name]
+        general = function._variant() if isinstance(op, FusedOp) else FUNCTIONS[op.name]
         return specialized, (general, tuple(geometry))
-    assert isinstance(op, ExpressionOp)
     operands = [(each.name, *[each.default] * (each.default is not REQUIRED)) for each in op.inputs]
     steps, counts = [*map(tuple, op.expression.steps)], (op.positional_only, op.positional - 1)
     path = import_paths.path_of(op)
@@ -36,6 +33,9 @@ def fused(
     path: str | None,
 ) -> Function:
     """An operand is its name and perhaps a default. The counts are of the positional ones."""
+    from ._frontend.fusion.expression import Expression, Step
+    from ._frontend.fusion.op import expression_op
+
     parameters = [
         Parameter(own, default=default[0] if default else REQUIRED) for own, *default in operands
     ]
@@ -48,4 +48,6 @@ def specialized(general: Function, geometry: tuple[Any, ...]) -> Function:
 
 
 def jitted(function: Any, strict: bool, wide: bool) -> Any:
+    from ._frontend.jit.decorator import jit
+
     return jit(function, strict=strict, wide=wide)

@@ -14,7 +14,7 @@ BY_SLOTS, KNOWN_APART = object(), object()
 """As a function's first argument: the rest are a call's values. See `records.Context`."""
 
 
-class Target(Protocol):
+class Called(Protocol):
     """The public function, as far as those who hold a call know it."""
 
     _op: Op
@@ -31,14 +31,14 @@ class Target(Protocol):
 
 
 class Call(NamedTuple):
-    function: Target
+    function: Called
     inputs: tuple[Any, ...]
     outs: tuple[Any, ...]
     scope: Any  # `where`, or the `axis` of a reduction
     options: dict[str, Any]
 
     @classmethod
-    def of(cls, function: Target, values: tuple[Any, ...]) -> "Call":
+    def of(cls, function: Called, values: tuple[Any, ...]) -> "Call":
         """From the values in their slots."""
         scope = len(values) - len(function._option_names) - 1
         first_out = scope - function._op.results

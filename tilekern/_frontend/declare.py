@@ -1,6 +1,5 @@
 """The decorators that turn a declaration in `ops/` into a public function."""
 
-import dataclasses
 import itertools
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -9,14 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._ir import promotion
-from .._ir.catalog import OPS
+from .._ir.catalog import FUNCTIONS, OPS
 from .._ir.dtypes.table import FLOATS, NARROW_FLOATS, Group
 from .._ir.elementwise import Primitive
 from .._ir.ops import Expansion, Op, Parameter, Role
 from .._ir.promotion import Promotion
 from .._ir.rules import OnBits, Rule, Rules
 from . import signatures
-from .function import FUNCTIONS, Function
+from .function import Function
 from .options import AXIS, ELEMENTWISE, KEEPDIMS, LABELLED, OUT, PRECISION, REDUCING
 
 Declaration: TypeAlias = Callable[..., Any]
@@ -40,11 +39,8 @@ def public(
             positional=positional,
             **{"expand": expand} | fields,
         )
-        OPS[op.name], FUNCTIONS[op.name] = op, Function(op, expand.__doc__)
-        owner, _, method = op.name.partition(".")
-        if method:
-            setattr(FUNCTIONS[owner], method, FUNCTIONS[op.name])
-        return FUNCTIONS[op.name]
+        OPS.so_far[op.name], FUNCTIONS.so_far[op.name] = op, Function(op, expand.__doc__)
+        return FUNCTIONS.so_far[op.name]
 
     return declare
 
@@ -81,7 +77,7 @@ def elementwise(
             "high": Rules(name, by_group, cost, **dict[str, Any](constant_sets=held) | about_rules)
         }
         if fast:
-            rules["fast"] = dataclasses.replace(rules["high"], name=f"{name}_fast", by_group=fast)
+            rules["fast"] = rules["high"].replace(name=f"{name}_fast", by_group=fast)
         return public(
             (*operands, *ELEMENTWISE, *[PRECISION] * (fast is not None)),
             len(operands),

@@ -1,5 +1,6 @@
 """The object that users call. Once it has been called, its calls go straight to compiled code."""
 
+import contextlib
 import functools
 import importlib
 import inspect
@@ -8,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._ir.catalog import OPS
+from .._ir.catalog import FUNCTIONS, OPS
 from .._ir.ops import REQUIRED, Op, Role
 from .._language.records import pack
-from .._runtime import platform, threads
+from .._runtime import platform, prebuilt, threads
 from .._runtime.compiled import entry, walker
 from .._runtime.compiled.records import BUCKET_BITS, Callee, Context, Keyword, routine
 from .._runtime.registry import address_of
@@ -20,9 +21,6 @@ from .dispatch import program_for
 from .operands import as_outs
 from .programs import pack_program
 from .recording import watch
-
-FUNCTIONS: dict[str, "Function"] = {}
-"""The public ones, by their ops' names."""
 
 
 class _Function(platform.CallableBase):
@@ -176,18 +174,24 @@ class _Function(platform.CallableBase):
         a, b = (each if hasattr(each, "ndim") else np.asarray(each) for each in (a, b))
         return self(a[(..., *[None] * b.ndim)] if a.ndim else a, b, **keywords)
 
+    def __getattr__(self, name: str) -> Any:
+        if name in ("reduce", "accumulate") and OPS.so_far.get(self._op.name) is self._op:
+            with contextlib.suppress(KeyError):
+                return vars(self).setdefault(name, function_named(f"{self._op.name}.{name}"))
+        raise AttributeError(f"'Function' object has no attribute {name!r}")
+
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         """A public op in a class is a method, like a Python function. A fused function is not."""
-        is_method = instance is not None and OPS.get(self._op.name) is self._op
+        is_method = instance is not None and OPS.so_far.get(self._op.name) is self._op
         return types.MethodType(self, instance) if is_method else self
 
     def __reduce__(self) -> Any:
-        if FUNCTIONS.get(self._op.name) is self:
+        if FUNCTIONS.so_far.get(self._op.name) is self:
             return self._op.name
         return importlib.import_module("tilekern._pickles").reduced(self)  # it imports this module
 
     def __repr__(self) -> str:
-        kind = "op" if OPS.get(self._op.name) is self._op else "fused function"
+        kind = "op" if OPS.so_far.get(self._op.name) is self._op else "fused function"
         return f"<{'specialized ' * bool(self._geometry)}{kind} {self._op.name}>"
 
 
@@ -195,6 +199,15 @@ if TYPE_CHECKING:
     Function = _Function
 else:
     Function = platform.directly_callable(_Function, b"tilekern.Function")
+
+
+def function_named(name: str) -> Any:
+    """A KeyError if no installation has it."""
+    if (built := prebuilt.build()) and name in built.absent:
+        from .absent import stand_in
+
+        return stand_in(name)
+    return FUNCTIONS[name]
 
 
 @functools.cache

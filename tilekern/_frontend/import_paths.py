@@ -3,6 +3,7 @@
 import functools
 import importlib
 import sys
+from collections.abc import Callable
 
 from .._ir.ops import FusedOp, Op
 from .._runtime.platform import CallableBase
@@ -32,11 +33,15 @@ def stands_for(value: object, op: FusedOp) -> bool:
 
 
 def path_of(op: FusedOp) -> str | None:
+    return (
+        op.import_path if op.source is None else find(op.source, lambda each: stands_for(each, op))
+    )
+
+
+def find(source: object, is_wanted: Callable[[object], bool]) -> str | None:
     """The function's own module is searched first, and then the rest."""
-    if op.source is None:
-        return op.import_path
     modules = sys.modules.copy()
-    home = modules.get(getattr(op.source, "__module__", ""))
+    home = modules.get(getattr(source, "__module__", ""))
     for module in (home, *modules.values()):
         namespace = (
             object.__getattribute__(module, "__dict__") if isinstance(module, type(sys)) else {}
@@ -45,6 +50,6 @@ def path_of(op: FusedOp) -> str | None:
         if spec is None or spec.name == "__main__":
             continue
         for name, value in namespace.copy().items():
-            if stands_for(value, op):
+            if is_wanted(value):
                 return f"{spec.name}:{name}"
     return None

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .._ir.catalog import ALIASES, COMPOUNDS, OPS
+from .._ir.catalog import COMPOUNDS, FUNCTIONS, OPS
 from .._ir.dtypes.table import DTYPES
 from .._ir.ops import Role
 from .._runtime import registry
 from .._schedule.planning import kernels_in
 from . import selecting
-from .function import FUNCTIONS, Function
+from .function import Function
 from .geometry import geometry_of
 from .looking import look_at
 
@@ -65,7 +65,7 @@ class Variant:
 
 
 def _function(caller: str, op: Any) -> Function:
-    function = FUNCTIONS.get(ALIASES.get(op, op)) if isinstance(op, str) else op
+    function = FUNCTIONS.get(op) if isinstance(op, str) else op
     if not isinstance(function, Function):
         error = ValueError if isinstance(op, str) else TypeError
         raise error(f"{caller}: {op!r} is not a tilekern op; pass one such as tk.add, or its name")

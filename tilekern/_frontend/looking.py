@@ -7,7 +7,7 @@ from .._language.records import WORD, fields_of, words_in
 from .._runtime.compiled.records import Axis, Job
 from .._runtime.platform import field, words_at
 from .._schedule.planning import Planned
-from .call import Call, Target
+from .call import Call, Called
 
 
 class Tiles(NamedTuple):
@@ -46,7 +46,7 @@ class Look:
         )
 
 
-def look_at(function: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Look:
+def look_at(function: Called, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Look:
     look = Look()
     function._copy(looker=look)(*args, **kwargs)
     return look

@@ -7,15 +7,14 @@ import numpy as np
 from .._ir.building import BOOL, HELD_AS, integer_dtype
 from .._ir.dtypes.table import DType, row_for
 from .._ir.graph import LENGTH, Graph, Redo
-from .._ir.ops import FusedOp
-from .._ir.recipes import GroupOp
+from .._ir.ops import FusedOp, GroupOp
 from .._language.records import Record, pack
 from .._runtime import platform, registry, threads
 from .._runtime.compiled import overlap, records, reducing, space, straight
 from .._runtime.compiled.records import Program, Source, routine
 from .._schedule.layouts import Layout, Stored, Task
 from .._schedule.planning import Planned, kept_outputs, plan, stage_count
-from .call import KNOWN_APART, Call, Target
+from .call import KNOWN_APART, Call, Called
 from .empty import of_nothing
 from .errors import check_operands
 from .overlap import separated
@@ -172,7 +171,7 @@ def _output(call: Call, graph: Graph, number: int) -> tuple[Source, Stored | Non
 class _Owner:
     """The plans of one task, which the programs of several keys may share."""
 
-    def __init__(self, function: Target, task: Task) -> None:
+    def __init__(self, function: Called, task: Task) -> None:
         self._function, self._task = function, task
         self.chain = np.full(1, None)
         self._links: list[

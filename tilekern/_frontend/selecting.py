@@ -9,7 +9,7 @@ from .._ir.graph import Graph
 from .._ir.ops import FusedOp, Op
 from .._ir.recipes import checked_graph
 from .._runtime import prebuilt
-from .._ship.selection import Selection, VariantNotBuiltError, with_ops
+from .._ship.selection import Selection, VariantNotBuiltError, is_import_path, with_ops
 from . import import_paths
 from .call import Call
 
@@ -83,19 +83,34 @@ def _found(path: str) -> object:
 
 
 def _complaint(selection: Selection, op: Op, names: list[str], dtypes: set[str]) -> str:
-    from .._ship.manifests.toml_format import line
-
     name = names[0] if names else import_paths.path_of(op) if isinstance(op, FusedOp) else None
-    if name is None:
-        return (
-            f"{op.name} is not built for {', '.join(sorted(dtypes))}: "
-            + import_paths.NO_PATH.format(name=op.name)
-        )
     if name in selection and not names:
         return f"{name}: its code or its captured values have changed since the build; build again"
-    has = selection.get(name, frozenset())
+    return complaint(op.name, name, dtypes)
+
+
+def complaint(op: str, name: str | None, dtypes: set[str]) -> str:
+    """`name` is the op's in a manifest, if it has one."""
+    from .._ship.manifests.toml_format import line
+
+    if name is None:
+        return f"{op} is not built for {', '.join(sorted(dtypes))}: {import_paths.NO_PATH.format(name=op)}"
+    has = (current() or Selection()).get(name, frozenset())
     where = "this trimmed tilekern" if prebuilt.build() else "the selection of TILEKERN_MANIFEST"
     return (
-        f"{op.name} is not built for {', '.join(sorted(dtypes - has))} in {where}; put this line under "
-        f"[{'fused' if isinstance(op, FusedOp) else 'ops'}] in the manifest: {line(name, has | dtypes)}"
+        f"{op} is not built for {', '.join(sorted(dtypes - has))} in {where}; put this line under "
+        f"[{'fused' if is_import_path(name) else 'ops'}] in the manifest: {line(name, has | dtypes)}"
+    )
+
+
+@functools.cache
+def not_built(what: str, is_strict: bool) -> None:
+    """For a part of a jitted function."""
+    import logging
+
+    remedy = "record a run that has it, and build again"
+    if is_strict:
+        raise VariantNotBuiltError(f"jit: {what} is not built; {remedy}")
+    logging.getLogger("tilekern").warning(
+        "tilekern: %s is not built, and runs on NumPy; %s", what, remedy
     )

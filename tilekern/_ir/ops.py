@@ -3,11 +3,11 @@
 import enum
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from .._language.records import Fields
 from .building import Builder, Value
 from .dtypes.table import DType, Group
 from .graph import Graph, Input
@@ -38,8 +38,7 @@ class Parameter(NamedTuple):
     stands_for: str = ""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Op:
+class Op(Fields):
     name: str
     parameters: tuple[Parameter, ...]
     positional_only: int  # how many of them
@@ -104,7 +103,6 @@ class Op:
         return True
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FusedOp(Op):
     """One that a user wrote. A manifest names it by its import path."""
 
@@ -125,7 +123,6 @@ class FusedOp(Op):
         raise NotImplementedError
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FixedOp(Op):
     """A private one, whose callers see to it that their operands suit its one graph."""
 
@@ -147,7 +144,10 @@ class FixedOp(Op):
         return self.graph
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupOp(FixedOp):
+    """It is called with its operands, its outs and, in place of an axis, its whole index space."""
+
+
 class CompoundOp(Op):
     """A public Python function that calls fixed ops."""
 

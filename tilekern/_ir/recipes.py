@@ -10,7 +10,7 @@ from .catalog import OPS
 from .dtypes.table import DTYPES, row_for
 from .graph import Graph, Input, Redo
 from .lookups import LOOK_UP, LOOK_UP_PACKED
-from .ops import FixedOp, Op, Options, Parameter
+from .ops import Op, Options, Parameter
 from .rules import Loop
 
 OPERAND, CONSTANT = "operand", "constant"
@@ -142,7 +142,3 @@ def stored_as(dtype: Any, is_wide: bool) -> str:
     """The dtype of a value between two groups."""
     row = row_for("jit", dtype)
     return (widened(row) if is_wide else row).name
-
-
-class GroupOp(FixedOp):
-    """It is called with its operands, its outs and, in place of an axis, its whole index space."""

@@ -1,11 +1,11 @@
 """What the nodes of a graph compute: rules for elements, and reducers."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from .._language.elements import Lanes
 from .._language.lanes import select, swap_bytes
+from .._language.records import Fields
 from .._language.target import Target
 from .dtypes.casts import conversion
 from .dtypes.table import BOOLS, EVERY, INTEGERS, DType, Group
@@ -32,8 +32,7 @@ Rule: TypeAlias = Callable[..., Lanes] | PerLoop
 """A function in the kernel language from decoded lanes to a result, or to a tuple of results."""
 
 
-@dataclass(frozen=True, eq=False)
-class Rules:
+class Rules(Fields):
     name: str
     by_group: Mapping[Group, Rule]  # the first group with the first input's dtype wins
     cost: int = 0  # an element's arithmetic takes as long as moving this many bytes in cache
@@ -63,8 +62,7 @@ class Fold(NamedTuple):
     unrank: Callable[..., Any] | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Reducer:
+class Reducer(Fields):
     """Folds elements into a state for each result. The rest of the graph finishes that.
 
     In a *search* the fold's state is the highest rank. The loops add the first index that has it and,

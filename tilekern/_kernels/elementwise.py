@@ -56,7 +56,11 @@ class Elementwise(NamedTuple):
         sizes = (min(d.compute_dtype.itemsize, _WIDEST) for d in inputs + outputs)
         widest = max(4 * is_costly, *sizes)
         has_room = is_costly and not self.is_single and target.vector_bytes == 64  # in 32 registers
-        lanes = _REGISTERS_PER_VALUE * (1 + has_room) * target.vector_bytes // widest
+        calls_fma = is_costly and target.vector_bytes == 16 and not target.converts_float16
+        registers = (
+            1 if calls_fma and inputs[0].kind != "run" else _REGISTERS_PER_VALUE * (1 + has_room)
+        )
+        lanes = registers * target.vector_bytes // widest
         ports = [
             (_constant if n in self.constant else _stream)(d, lanes) for n, d in enumerate(inputs)
         ]

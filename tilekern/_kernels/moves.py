@@ -43,6 +43,10 @@ class Move(NamedTuple):
         step = str(self.step).replace("-", "_back") if self.step else ""
         return f"move_{self.form}{step}__{self.itemsize}"
 
+    @property
+    def is_scalar(self) -> bool:
+        return self.form.endswith(("strided", "gather", "scatter"))
+
     def source(self, target: Target) -> _Source:
         item = Element("uint", 8 * self.itemsize)
         lanes = max(2, target.vector_bytes // self.itemsize)

@@ -9,17 +9,29 @@ import functools
 import typing
 from array import array
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 WORD = 8
 
 
-@typing.dataclass_transform()
-class Record:
+@typing.dataclass_transform(eq_default=False)
+class Fields:
     """Its annotations are its fields. A dataclass would take a millisecond of each import."""
 
     def __init__(self, *values: Any, **named: Any) -> None:
         vars(self).update(zip(type(self).__annotations__, values, strict=False), **named)
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**{name: getattr(self, name) for name in _names_in(type(self))} | changes)
+
+
+@functools.cache
+def _names_in(kind: type) -> list[str]:
+    return [name for base in kind.__mro__[:-1] for name in base.__annotations__]
+
+
+class Record(Fields):
+    """Those that `pack` lays out."""
 
 
 class Field(NamedTuple):

@@ -2,32 +2,34 @@
 
 import ctypes
 import functools
-from pathlib import Path
-from typing import NamedTuple
+import importlib
+import os
+from typing import Any
 
+from .._language.records import Fields
 from .cpu import runnable_cpus
 
-FOLDER = Path(__file__).parent.with_name("_prebuilt")
-DESCRIPTION = "build.json"
+PACKAGE = "_prebuilt"
+_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), PACKAGE)
 
 
-class Build(NamedTuple):
+class Build(Fields):
     selection: dict[str, list[str]]  # the names of each op's dtypes
     digests: dict[str, str]  # of each fused function, by import path
-    cpus: list[str]
+    cpus: list[str]  # the first one's library also has the kernels that all share
     groups: list[str]  # the digests of jitted functions' graphs
+    absent: list[str]  # the public names whose Python is left out
 
 
 @functools.cache
 def build() -> Build | None:
     """None in a full installation."""
-    if not FOLDER.is_dir():
+    if not os.path.isdir(_FOLDER):
         return None
-    import json
-
-    return Build(*json.loads((FOLDER / DESCRIPTION).read_bytes()))
+    return Build(**importlib.import_module(f"tilekern.{PACKAGE}").BUILD)
 
 
+@functools.cache
 def chosen_cpu() -> str:
     built, runnable = build(), runnable_cpus()
     assert built is not None
@@ -41,13 +43,14 @@ def chosen_cpu() -> str:
 
 
 @functools.cache
-def _library() -> ctypes.CDLL:
-    return ctypes.CDLL(str(FOLDER / f"{chosen_cpu()}.so"))
+def _library(cpu: str) -> ctypes.CDLL:
+    return ctypes.CDLL(os.path.join(_FOLDER, f"{cpu}.so"))
 
 
-def has(symbol: str) -> bool:
-    return hasattr(_library(), symbol)
-
-
-def address_of(symbol: str) -> int:
-    return ctypes.c_size_t.from_buffer(_library()[symbol]).value
+def find(symbol: str) -> int:
+    """Its address, or 0."""
+    built: Any = build()
+    for library in map(_library, (chosen_cpu(), built.cpus[0])):
+        if hasattr(library, symbol):
+            return ctypes.c_size_t.from_buffer(library[symbol]).value
+    return 0

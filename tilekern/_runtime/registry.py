@@ -10,24 +10,28 @@ _addresses: dict[str, int] = {}
 
 
 def address_of(kernel: Kernel) -> int:
-    return _addresses.get(kernel.name) or sheltered(lambda: _load(kernel))
+    name = kernel.name
+    if name not in _addresses and prebuilt.build():
+        if not (address := prebuilt.find(_symbol(kernel))):
+            raise RuntimeError(f"this trimmed tilekern lacks its kernel {name}; build it again")
+        _addresses[name] = address
+    return _addresses.get(name) or sheltered(lambda: _load(kernel))
 
 
 def _load(kernel: Kernel) -> int:
-    name = kernel.name
-    if name not in _addresses and prebuilt.build():
-        _addresses[name] = prebuilt.address_of(_symbol(kernel))
-    elif name not in _addresses:
-        from . import loader
+    from . import loader
 
-        _addresses[name] = loader.load(object_code(kernel, current_target()), _symbol(kernel))
-    return _addresses[name]
+    if kernel.name not in _addresses:
+        _addresses[kernel.name] = loader.load(
+            object_code(kernel, current_target()), _symbol(kernel)
+        )
+    return _addresses[kernel.name]
 
 
 def is_ready(kernel: Kernel) -> bool:
     """Whether it can be had without the compiler."""
     if prebuilt.build():
-        return prebuilt.has(_symbol(kernel))
+        return bool(prebuilt.find(_symbol(kernel)))
     return kernel.name in _addresses or _is_cached(kernel.name)
 
 

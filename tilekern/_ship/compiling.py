@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from .._ir.dtypes.table import DTYPES
+from .._ir.dtypes.blocks import FORMATS
+from .._ir.dtypes.table import DTYPES, DType
 from .._ir.ops import FusedOp, Op
 from .._ir.recipes import checked_graph
 from .._kernels.tile import Kernel
@@ -31,10 +32,13 @@ class Contents(NamedTuple):
     digests: dict[str, str]
     skipped: list[str]
     groups: list[str]  # the digests of their graphs
+    dtypes: set[DType]  # that its arrays may have
 
 
 def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents:
-    contents = Contents({}, {}, [], [])
+    contents = Contents(
+        {}, {}, [], [], {DTYPES[name] for names in selection.values() for name in names}
+    )
     ops = {name: op_named(name) for name in sorted(selection)}
     shared: list[Kernel] = []
     groups: dict[str, list[Kernel]] = {}
@@ -49,7 +53,10 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             contents.digests[name] = op.digest
     graphs = [checked_graph(with_ops(each, op_named)) for each in selection.groups]
     contents.groups.extend(sorted({each.digest for each in graphs}))
+    if selection.keys() & {"quantize", "dequantize"}:
+        contents.dtypes.update(each.element for each in FORMATS.values())
     for graph in graphs:
+        contents.dtypes.update(dtype for node in graph.nodes for dtype in node.dtypes)
         own, feeders = kernels_for_group(graph)
         groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
     if not shared:
@@ -65,9 +72,17 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
 
 
 def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, dict[str, bytes]]:
-    """Each kernel's object, by name. They go through the cache, so a second build is quick."""
+    """Each kernel's object, by name. They go through the cache, so a second build is quick.
+
+    The first target stands for all where wider vectors would gain little.
+    """
     kernels = [kernel for group in contents.kernels.values() for kernel in group.values()]
-    _jobs[:] = [(kernel, target) for target in targets for kernel in kernels]
+    _jobs[:] = [
+        (kernel, target)
+        for target in targets
+        for kernel in kernels
+        if target is targets[0] or not _is_shared(kernel)
+    ]
     objects: dict[Target, dict[str, bytes]] = {target: {} for target in targets}
     workers = ProcessPoolExecutor(
         threads.get_count(),
@@ -89,6 +104,10 @@ def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, d
     finally:
         workers.shutdown(cancel_futures=True)
     return objects
+
+
+def _is_shared(kernel: Kernel) -> bool:
+    return kernel.name.startswith(("runtime_", "swap_bytes")) or getattr(kernel, "is_scalar", False)
 
 
 def _compile(job: int) -> bytes:

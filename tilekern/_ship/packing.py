@@ -1,8 +1,7 @@
-"""Packs tilekern's own source and some shared libraries as a wheel."""
+"""Packs some source and some shared libraries as a wheel."""
 
 import hashlib
 import importlib.metadata
-import json
 import os
 import platform
 import stat
@@ -14,11 +13,8 @@ from pathlib import Path
 
 from wheel.wheelfile import WheelFile
 
-from .._ir.dtypes.table import DTYPES
 from .._runtime import prebuilt
 
-_PACKAGE = Path(__file__).parent.parent
-_LEFT_OUT = "_codegen/", "_kernels/math/fitting/", "_tools/bench/"
 _EPOCH = 1980, 1, 1, 0, 0, 0
 
 
@@ -26,25 +22,27 @@ class _Reproducible(WheelFile):  # type: ignore[misc]
     def writestr(self, name: str, data: bytes, compress_type: int | None = None) -> None:
         info = zipfile.ZipInfo(name, _EPOCH)
         info.external_attr = (stat.S_IFREG | 0o644) << 16
+        info._compresslevel = 9  # type: ignore[attr-defined]
         super().writestr(info, data, zipfile.ZIP_DEFLATED)
 
 
-def write_wheel(build: prebuilt.Build, libraries: Mapping[str, bytes], folder: Path) -> Path:
-    description = json.dumps(build, sort_keys=True).encode()
+def write_wheel(
+    build: prebuilt.Build,
+    sources: Mapping[str, str],
+    libraries: Mapping[str, bytes],
+    folder: Path,
+    *,
+    needs_ml_dtypes: bool,
+) -> Path:
+    description = f"BUILD = {vars(build)!a}\n".encode()
     installed = importlib.metadata.distribution("tilekern")
     version = f"{installed.version}+trimmed.h{hashlib.sha256(description).hexdigest()[:12]}"
 
-    sources = (path.relative_to(_PACKAGE).as_posix() for path in _PACKAGE.rglob("*.py"))
-    names = [name for name in sorted([*sources, "py.typed"]) if not name.startswith(_LEFT_OUT)]
-    files = {f"tilekern/{name}": (_PACKAGE / name).read_bytes() for name in names}
-    files["tilekern/__init__.py"] = files["tilekern/__init__.py"].replace(
-        f'"{installed.version}"'.encode(), f'"{version}"'.encode()
-    )
-    built = {prebuilt.DESCRIPTION: description} | {
-        f"{cpu}.so": code for cpu, code in libraries.items()
-    }
-    files |= {f"tilekern/{prebuilt.FOLDER.name}/{name}": data for name, data in built.items()}
-    for name, text in _metadata(installed, version, build).items():
+    files = {name: text.encode() for name, text in sources.items()}
+    files["tilekern/__init__.py"] += f"__version__ = {version!r}\n".encode()
+    built = {"__init__.py": description} | {f"{cpu}.so": code for cpu, code in libraries.items()}
+    files |= {f"tilekern/{prebuilt.PACKAGE}/{name}": data for name, data in built.items()}
+    for name, text in _metadata(installed, version, needs_ml_dtypes).items():
         files[f"tilekern-{version}.dist-info/{name}"] = text.encode()
 
     wheel = folder / f"tilekern-{version}-{_tag()}.whl"
@@ -64,10 +62,9 @@ def _tag() -> str:
 
 
 def _metadata(
-    installed: importlib.metadata.Distribution, version: str, build: prebuilt.Build
+    installed: importlib.metadata.Distribution, version: str, needs_ml_dtypes: bool
 ) -> dict[str, str]:
-    types = {DTYPES[name].numpy.type for names in build.selection.values() for name in names}
-    packages = tuple({"numpy", *(each.__module__ for each in types)})
+    packages = ("numpy", *["ml_dtypes"] * needs_ml_dtypes)
     requirements = [
         each for each in installed.requires or () if each.replace("-", "_").startswith(packages)
     ]

@@ -1,1 +1,1 @@
-"""The declarations of the ops, a file for each family. Call them as `tilekern.add` and so on."""
+"""The declarations of the public ops, a family in each module."""

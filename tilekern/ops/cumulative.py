@@ -10,9 +10,9 @@ import numpy as np
 from .._frontend.call import Call
 from .._frontend.declare import reduction
 from .._frontend.errors import reduced_axes
-from .._frontend.function import FUNCTIONS
 from .._frontend.options import checked_options, flag
 from .._ir.building import Builder, Value, constant
+from .._ir.catalog import FUNCTIONS
 from .._ir.ops import Options
 from .._kernels.folding import folding_in_order
 from ._reducing import computed, masked, reduced_dtype, rules_of, without_nan

@@ -11,7 +11,6 @@ from .._ir.building import BOOL, Builder, Value, constant
 from .._ir.catalog import call
 from .._ir.dtypes.order import Order
 from .._ir.ops import Options
-from . import arithmetic, bits, division, extrema, floats, predicates  # noqa: F401  (they are the owners)
 from ._reducing import computed, folded, initial_as, mask_of, masked, reduced_dtype, truth
 from .cumulative import on_one_axis, running
 from .extremes import extreme_of

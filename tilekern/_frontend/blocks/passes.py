@@ -1,6 +1,5 @@
 """The private ops behind the public functions. Each is one pass over its arrays."""
 
-import dataclasses
 import functools
 
 from ..._ir.building import Builder, Value, constant
@@ -9,7 +8,7 @@ from ..._ir.dtypes.blocks import BlockFormat
 from ..._ir.dtypes.order import Order
 from ..._ir.dtypes.table import DTYPES, DType
 from ..._ir.graph import Graph, Input, single
-from ..._ir.ops import FixedOp, Op, Parameter
+from ..._ir.ops import FixedOp, Parameter
 from ..._ir.rules import SATURATING_CAST, Loop, Rules
 from ..._kernels.extremes import any_extreme
 from ..function import Function
@@ -21,8 +20,7 @@ FLOAT32 = DTYPES["float32"]
 def _function(name: str, graph: Graph, *more: Parameter) -> Function:
     count = 1 + max(node.action.position for node in graph.inputs)  # type: ignore[union-attr]
     parameters = *(Parameter(f"x{n}") for n in range(count)), OUT, *more
-    op: Op = FixedOp.of(name, graph, parameters)
-    return Function(dataclasses.replace(op, is_led=bool(more)), is_inner=True)
+    return Function(FixedOp.of(name, graph, parameters).replace(is_led=bool(more)), is_inner=True)
 
 
 def _operand(graph: Builder, position: int, dtype: DType, *, is_number: bool = False) -> Value:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._ir.catalog import ALIASES, OPS
+from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES, REALS
 from ..._ir.ops import FusedOp
-from ..function import FUNCTIONS, Function
+from ..function import Function
 from ..options import checked_options
 from .expression import NUMBERS, TRUTH, Traced, Writer
 
@@ -87,7 +87,7 @@ def call(
 def _namesake(function: Any, name: str) -> Function | None:
     modules = (np, builtins) if name in _OTHER_IN_MATH else (np, builtins, math)
     if any(function is getattr(module, name, None) for module in modules):
-        return FUNCTIONS.get(ALIASES.get(name, name))
+        return FUNCTIONS.get(name)
     return None
 
 

@@ -1,7 +1,6 @@
 """An expression as an op."""
 
 import contextlib
-import dataclasses
 import functools
 import sys
 from collections.abc import Callable, Sequence
@@ -18,7 +17,6 @@ from .expression import Expression
 _MOST_TRAILING_NUMBERS = 3  # that a build has a kernel of its own for
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class ExpressionOp(FusedOp):
     expression: Expression
     is_hoisted: bool = False
@@ -37,7 +35,7 @@ class ExpressionOp(FusedOp):
         inner = expression_op(
             self.name, rest, [Parameter(f"x{n}") for n in range(rest.operands)], 0, 0
         )
-        return derive, dataclasses.replace(inner, digest=self.digest, is_hoisted=True)
+        return derive, inner.replace(digest=self.digest, is_hoisted=True)
 
     def covering(self, dtypes: set[DType]) -> tuple[list[Graph], Graph]:
         from .covering import whole_graph

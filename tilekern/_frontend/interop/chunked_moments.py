@@ -11,11 +11,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from ..._ir.catalog import FUNCTIONS
 from ..._ir.dtypes.table import row_for
 from .. import selecting
 from ..call import Call
 from ..errors import reduced_axes
-from ..function import FUNCTIONS
 from .chunks import checked
 
 NAMES = "var", "std", "nanvar", "nanstd"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import dask.array as da
 import numpy as np
 
-from ..._ir.catalog import OPS
+from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
 from ..._ir.graph import Graph, Input, Ref, single
 from ..._ir.ops import Op, Parameter
@@ -19,7 +19,7 @@ from ..._kernels.reduction import merge_of
 from ..._schedule.planning import kept_outputs, levels_of
 from ..call import Call, as_result, as_tuple
 from ..errors import broadcast, reduced_axes
-from ..function import FUNCTIONS, Function
+from ..function import Function
 from ..options import AXIS, KEEPDIMS, OUT, checked_options
 from .chunks import checked, member, packed, packed_dtype
 

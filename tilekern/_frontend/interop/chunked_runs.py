@@ -7,10 +7,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from ..._ir.catalog import FUNCTIONS
 from ..._ir.dtypes.table import row_for
 from ..call import Call
 from ..errors import reduced_axes
-from ..function import FUNCTIONS
 from ..options import checked_options
 from .chunks import checked, member, packed, packed_dtype
 

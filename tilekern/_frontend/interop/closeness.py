@@ -1,7 +1,7 @@
 """`allclose` of arrays whose own library lines them up."""
 
+from ..._ir.catalog import FUNCTIONS
 from ..call import Call
-from ..function import FUNCTIONS
 
 
 def all_close(call: Call) -> bool:

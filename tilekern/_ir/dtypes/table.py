@@ -1,12 +1,12 @@
 """Every supported dtype, one row each, and the groups that ops are declared on."""
 
 import functools
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..._language.elements import Element
+from ..._language.records import Fields
 
 
 class FloatFormat(NamedTuple):
@@ -41,8 +41,7 @@ class FloatFormat(NamedTuple):
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class DType:
+class DType(Fields):
     name: str
     kind: Literal["bool", "int", "uint", "float", "complex", "run"]
     bits: int

@@ -7,9 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._frontend.function import FUNCTIONS
 from ..._frontend.fusion.fused import fuse
-from ..._ir.catalog import OPS
+from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
 from .cases import FUSED, Case
 

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._frontend.function import FUNCTIONS
 from ..._frontend.settings import set_num_threads
-from ..._ir.catalog import OPS
+from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
 from .cases import FUSED, Case
 from .contenders import PEERS, Call, with_numpy, with_tilekern

@@ -10,11 +10,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ... import __version__, get_num_threads
-from ..._ir.catalog import ALIASES
+from ..._ir.catalog import FUNCTIONS
 from ..._ir.dtypes.table import DTYPES
 from ..._runtime.cpu import current_target
-
-NEEDS_FULL_INSTALL = True
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +43,11 @@ def run(options: argparse.Namespace) -> int:
 
     installed = [name for name in contenders.PEERS if importlib.util.find_spec(name)]
     peers = _among("--peers", options.peers, installed) or installed
-    ops = _among("--op", [ALIASES.get(op, op) for op in options.op], contenders.comparable_ops())
+    ops = _among(
+        "--op",
+        [getattr(FUNCTIONS.get(op), "__name__", op) for op in options.op],
+        contenders.comparable_ops(),
+    )
     chosen = cases.select(ops, _among("--dtype", options.dtype, DTYPES), options.shape)
     _check_the_rest(options)
     counts = [int(each) for each in options.threads] or [get_num_threads()]

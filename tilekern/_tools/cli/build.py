@@ -2,14 +2,13 @@
 
 import argparse
 import importlib.util
+import sys
 from pathlib import Path
 
 from ..._ir.catalog import by_any_name
 from ..._runtime import cpu, prebuilt
 from ..._ship.manifests.reading import read_manifests
 from .selected import op_named
-
-NEEDS_FULL_INSTALL = True
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if not importlib.util.find_spec("wheel"):
         raise ValueError("building needs the extra: pip install 'tilekern[build]'")
-    from ..._ship import compiling, linking, packing
+    from ..._ship import compiling, linking, packing, trimming
 
     selection, skipped = read_manifests(options.manifests, by_any_name())
     targets = [
@@ -37,17 +36,17 @@ def run(options: argparse.Namespace) -> int:
     options.output.mkdir(parents=True, exist_ok=True)
     objects = compiling.compile_all(contents, targets)
     libraries = {target.cpu: linking.link(linker, objects[target]) for target in targets}
-    build = prebuilt.Build(
-        {op: sorted(dtypes) for op, dtypes in selection.items()},
-        contents.digests,
-        list(libraries),
-        contents.groups,
+    sources, absent = trimming.trimmed_sources(selection, vars(sys.modules["tilekern"])["_HOMES"])
+    listed = {op: sorted(selection[op]) for op in sorted(selection)}
+    build = prebuilt.Build(listed, contents.digests, list(libraries), contents.groups, absent)
+    needs_ml_dtypes = any(each.numpy.type.__module__ != "numpy" for each in contents.dtypes)
+    wheel = packing.write_wheel(
+        build, sources, libraries, options.output, needs_ml_dtypes=needs_ml_dtypes
     )
-    wheel = packing.write_wheel(build, libraries, options.output)
 
     print(f"{'op':24}{'variants':>9}{'object bytes':>14}  dtypes")
     for op, kernels in contents.kernels.items():
-        size = sum(len(objects[target][name]) for target in targets for name in kernels)
+        size = sum(len(objects[target].get(name, b"")) for target in targets for name in kernels)
         dtypes = sorted(selection.get(op, ()))
         listed = " ".join(dtypes) if len(dtypes) < 9 else f"{len(dtypes)} of them"
         print(f"{op:24}{len(kernels):9}{size:14,}  {listed}".rstrip())

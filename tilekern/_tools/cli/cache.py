@@ -4,8 +4,6 @@ import argparse
 
 from ..._runtime import cache
 
-NEEDS_FULL_INSTALL = True
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=["clear"], help="delete every kernel, and nothing else")

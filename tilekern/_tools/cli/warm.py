@@ -10,8 +10,6 @@ from ..._ship.manifests.reading import read_manifests
 from ..._ship.selection import Selection
 from .selected import op_named
 
-NEEDS_FULL_INSTALL = True
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ...._ir.catalog import FUNCTIONS
 from ...._ir.dtypes.table import FLOATS, DType, row_for
-from ...blocks.functions import dequantize
 from ...blocks.quantized import Quantized, parts_of
 from ...options import as_dtype
 from ..groups.nodes import Kind, Node, Shape
@@ -27,6 +27,7 @@ def dequantized(p: Pending, q: Any, /, dtype: Any = "float32") -> Any:
     dtype = np.dtype(as_dtype("dequantize", dtype) or _FLOAT32)
     if type(q) is not Quantized or not {type(q.data), type(q.scales)} <= {*ARRAYS}:
         raise Decline
+    dequantize = FUNCTIONS["dequantize"]
     layout = parts_of("dequantize", q).layout
     if row_for("dequantize", dtype) not in FLOATS or not (
         dtype.isnative and q.scales.dtype.isnative

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ...._ir.catalog import FUNCTIONS
 from ...._ir.dtypes.table import FLOATS, INTEGERS, row_for
 from ...._ship.selection import VariantNotBuiltError
 from ...errors import broadcast, reduced_axes
-from ...function import FUNCTIONS, Function
+from ...function import Function
+from ...selecting import not_built
 from ..groups.cutting import LONG_ENOUGH
-from ..groups.functions import not_built
 from ..groups.nodes import FIRST, Kind, Node, Shape, identity
 from ..report import Group, users_place
 from ..tape import ARRAYS

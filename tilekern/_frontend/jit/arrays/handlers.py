@@ -8,9 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...._ir.catalog import ALIASES
-from ...blocks.functions import dequantize
-from ...function import FUNCTIONS, Function
+from ...._ir.catalog import FUNCTIONS
+from ...function import Function
 from . import blocks, computing, indexing, making, writing
 from .pending import Pending
 from .stand_ins import Decline, Lazy, Selected
@@ -60,7 +59,7 @@ def _pairs(text: str) -> Any:
 
 
 def _op(name: str, plain: Any) -> Handler:
-    function = FUNCTIONS[ALIASES.get(name, name)]
+    function = FUNCTIONS[name]
     return lambda p, /, *args, **named: computing.call(p, function, plain, *args, **named)
 
 
@@ -106,9 +105,7 @@ def _outer(p: Pending, a: Any, b: Any) -> Any:
 def _functions() -> dict[int, Handler]:
     """By identity: some callables cannot be hashed."""
     table: dict[Any, Handler] = {
-        getattr(np, name): _op(name, getattr(np, name))
-        for name in FUNCTIONS | ALIASES
-        if name in vars(np)
+        getattr(np, name): _op(name, getattr(np, name)) for name in FUNCTIONS if name in vars(np)
     }
     table |= {
         getattr(operator, f"__{own}__"): _op(name, getattr(operator, f"__{own}__"))
@@ -151,7 +148,7 @@ def _functions() -> dict[int, Handler]:
             p, making.plain(p, a), *args, **named
         ),
         np.astype: lambda p, x, dtype, /, *, copy=True: making.astype(p, x, dtype, copy=copy),
-        dequantize: blocks.dequantized,
+        FUNCTIONS["dequantize"]: blocks.dequantized,
         np.linalg.norm: making.norm,
         np.outer: _outer,
         np.reshape: _reshape,

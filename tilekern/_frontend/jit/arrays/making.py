@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...._ir.building import HELD_AS
-from ...function import FUNCTIONS
+from ...._ir.catalog import FUNCTIONS
 from ..groups.nodes import Shape
 from ..tape import ARRAYS
 from . import computing, indexing, writing

@@ -1,20 +1,19 @@
 """What runs a recipe: its kernels, or in an installation that lacks those, NumPy."""
 
 import functools
-import logging
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ...._ir.catalog import FUNCTIONS
 from ...._ir.dtypes.table import DTYPES, row_for
 from ...._ir.graph import Graph
-from ...._ir.ops import Op, Parameter
-from ...._ir.recipes import CONSTANT, OPERAND, GroupOp, Recipe, Step, graph_of, op_of
-from ...._ship.selection import VariantNotBuiltError
+from ...._ir.ops import GroupOp, Op, Parameter
+from ...._ir.recipes import CONSTANT, OPERAND, Recipe, Step, graph_of, op_of
 from ... import selecting
-from ...function import FUNCTIONS, Function
+from ...function import Function
 from ...options import AXIS, OUT
 
 _IN_SCIPY = {"sigmoid": "expit"} | {
@@ -31,18 +30,8 @@ def function_for(recipe: Recipe, is_strict: bool) -> Callable[..., Any]:
     names = (
         ", ".join(dict.fromkeys(op_of(step).name for step in recipe.steps if step.args)) or "a copy"
     )
-    not_built(f"a group of {names}", is_strict)
+    selecting.not_built(f"a group of {names}", is_strict)
     return functools.partial(_on_numpy, recipe)
-
-
-@functools.cache
-def not_built(what: str, is_strict: bool) -> None:
-    remedy = "record a run that has it, and build again"
-    if is_strict:
-        raise VariantNotBuiltError(f"jit: {what} is not built; {remedy}")
-    logging.getLogger("tilekern").warning(
-        "tilekern: %s is not built, and runs on NumPy; %s", what, remedy
-    )
 
 
 @functools.cache

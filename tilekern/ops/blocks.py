@@ -1,4 +1,4 @@
-"""`quantize`, `dequantize`, `pack` and `unpack`."""
+"""Block-scaled and packed formats. Each op checks its arguments in Python, and then runs some passes."""
 
 import operator
 import sys
@@ -6,22 +6,22 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, SupportsIndex, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from ..._ir.catalog import COMPOUNDS
-from ..._ir.dtypes.blocks import FORMATS, ROUNDINGS
-from ..._ir.dtypes.table import DTYPES, FLOATS, REALS, DType, Group, row_for
-from ..._ir.ops import CompoundOp
-from ..._ir.promotion import check_out
-from ..._kernels import blocks
-from .. import recording, selecting
-from ..function import Function
-from ..options import as_dtype
-from ..overlap import refuse_overlapping_itself
-from . import arrays, computing, passes
-from .computing import staged
-from .layout import Block, blocks_in, format_named, layout_of
-from .quantized import Quantized, parts_of
+from .._frontend import recording, selecting
+from .._frontend.blocks import arrays, computing, passes
+from .._frontend.blocks.computing import staged
+from .._frontend.blocks.layout import Block, blocks_in, format_named, layout_of
+from .._frontend.blocks.quantized import Quantized, parts_of
+from .._frontend.function import Function
+from .._frontend.options import as_dtype
+from .._frontend.overlap import refuse_overlapping_itself
+from .._frontend.signatures import DTypeLike
+from .._ir.catalog import COMPOUNDS, FUNCTIONS
+from .._ir.dtypes.blocks import FORMATS, ROUNDINGS
+from .._ir.dtypes.table import DTYPES, FLOATS, REALS, DType, Group, row_for
+from .._ir.ops import CompoundOp
+from .._ir.promotion import check_out
+from .._kernels import blocks
 
 Public = TypeVar("Public", bound=Callable[..., Any])
 
@@ -36,7 +36,8 @@ def _public(
 
     def declare(function: Public) -> Public:
         function.__module__ = "tilekern"
-        COMPOUNDS[function.__name__] = CompoundOp.of(
+        FUNCTIONS.so_far[function.__name__] = function
+        COMPOUNDS.so_far[function.__name__] = CompoundOp.of(
             function, on, lambda listed: [each._op for each in inner(listed & on)]
         )
         return function
@@ -93,7 +94,7 @@ def quantize(
     _admit(name, array.dtype)
     layout = layout_of(name, form, array.shape, block)
     if arrays.is_chunked(array):
-        from ..interop import chunked_blocks
+        from .._frontend.interop import chunked_blocks
 
         _, *fields = chunked_blocks.quantized(array, layout, rounding)
     else:
@@ -125,7 +126,7 @@ def dequantize(q: Quantized, /, dtype: DTypeLike = "float32", out: Any = None) -
     name = "dequantize"
     parts, dtype = parts_of(name, q), np.dtype(as_dtype(name, dtype) or np.float32)
     if any(map(arrays.is_chunked, parts)):
-        from ..interop import chunked_blocks
+        from .._frontend.interop import chunked_blocks
 
         if out is not None:
             raise TypeError(f"{name}: with a Dask array the result is lazy, so there is no out")
@@ -169,7 +170,7 @@ def _packing(name: str) -> Callable[[set[DType]], Iterator[Function]]:
 
 def _repacked(name: str, array: Any, bits: int, length: int) -> Any:
     if arrays.is_chunked(array):
-        from ..interop import chunked_blocks
+        from .._frontend.interop import chunked_blocks
 
         return chunked_blocks.repacked(array, bits, length, is_reverse=name == "unpack")
     return computing.repacked(array, bits, length, is_reverse=name == "unpack")

@@ -1,0 +1,89 @@
+"""Which of tilekern's Python goes into a trimmed wheel."""
+
+import sys
+from pathlib import Path
+
+from .._ir.catalog import COMPOUNDS, FUNCTIONS
+from .selection import Selection
+from .shaking import Name, shaken
+
+_PACKAGE = Path(__file__).parent.parent
+_OPS = "tilekern.ops."
+# What is reached by no import or call: modules, each with some of its names.
+_ALWAYS = (
+    ("", "__getattr__", "__dir__", "__version__"),
+    (".__main__", "main"),
+    ("._pickles", "reduced", "specialized", "jitted"),
+    *((f"._tools.cli.{name}", "run", "add_arguments") for name in ("info", "ops", "record")),
+)
+_NEVER = """
+    _codegen _runtime.cache _runtime.loader _runtime.sources _ship.manifests.reading
+"""
+# Each with the ops that need it.
+_FOR_DASK = {
+    "chunked_moments": ("var", "std"),
+    "chunked_runs": ("cum", "accumulate", "top_k"),
+    "closeness": ("allclose",),
+}
+
+
+def trimmed_sources(
+    selection: Selection, homes: dict[str, str]
+) -> tuple[dict[str, str], list[str]]:
+    """By file name; and the public names that are left out. `homes` has the modules of those but the ops."""
+    declared, ops, left_out = _declarations(), {*selection}, _NEVER.split()
+    roots: list[Name] = [
+        (f"tilekern{module}", name) for module, *names in _ALWAYS for name in names
+    ]
+    if selection.groups or selection.import_paths:  # a function may name any op
+        ops |= {name for name in declared if selection.groups or name not in COMPOUNDS}
+        roots += [("tilekern._fusion", each) for each in ("Node", "Graph", "graph_op", "_fused")]
+    else:
+        unused = (
+            name
+            for name, marks in _FOR_DASK.items()
+            if not any(m in op for op in ops for m in marks)
+        )
+        left_out += ["_frontend.fusion", *(f"_frontend.interop.{name}" for name in unused)]
+    left_out += ["_frontend.jit"] * (not selection.groups)
+    left_out += ["_frontend.blocks"] * ops.isdisjoint(COMPOUNDS)
+    present = {name for name, home in homes.items() if not home.startswith(tuple(left_out))}
+    roots += [(f"tilekern.{homes[name]}", name) for name in present]
+    present |= {name for op in ops for name in _names_for(op)}
+    roots += [declared[name] for name in present if name in declared]
+
+    def named_by(module: str, text: str) -> list[Name]:
+        is_made_of_ops = module.startswith((_OPS, "tilekern._frontend.blocks.passes"))
+        return [declared[text]] if is_made_of_ops and text in declared else []
+
+    sources = {
+        ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts): path.read_text("utf-8")
+        for path in _PACKAGE.rglob("*.py")
+    }
+    kept = shaken(sources, roots, [f"tilekern.{each}" for each in left_out], named_by)
+    files = {f"{name.replace('.', '/')}.py": text for name, text in kept.items()}
+    return files, sorted({*homes, *declared} - present)
+
+
+def _declarations() -> dict[str, Name]:
+    """Where each public name of an op is bound."""
+    names = [*FUNCTIONS]
+    families = {name: vars(module) for name, module in sys.modules.items() if name.startswith(_OPS)}
+    return {
+        name: next(
+            (
+                (family, name)
+                for family, bound in sorted(families.items())
+                if bound.get(name) is FUNCTIONS[name]
+            ),
+            (f"{_OPS}methods", "_declare"),
+        )
+        for name in names
+    }
+
+
+def _names_for(op: str) -> list[str]:
+    """With its aliases. A method needs its owner."""
+    functions = FUNCTIONS.so_far
+    wanted = functions.get(op), functions.get(op.partition(".")[0])
+    return [name for name, function in functions.items() if function in wanted]
