@@ -2,12 +2,11 @@
 
 import ctypes
 import mmap
+import sys
 
 import numpy as np
 
 PAGE = mmap.PAGESIZE
-_mprotect = ctypes.CDLL(None).mprotect
-_mprotect.argtypes = ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int
 
 
 def pages(count):
@@ -15,7 +14,14 @@ def pages(count):
 
 
 def protect(memory, access=0):
-    assert _mprotect(memory.ctypes.data, memory.nbytes, access) == 0
+    """An access of 1 allows reading."""
+    span = ctypes.c_void_p(memory.ctypes.data), ctypes.c_size_t(memory.nbytes)
+    if sys.platform == "win32":
+        assert ctypes.windll.kernel32.VirtualProtect(
+            *span, 1 + access, ctypes.byref(ctypes.c_int())
+        )
+    else:
+        assert ctypes.CDLL(None).mprotect(*span, access) == 0
 
 
 def guarded(array, at_end):

@@ -1,6 +1,7 @@
 """Test data and comparisons, independent of tilekern's own tables."""
 
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import textwrap
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
@@ -19,6 +21,12 @@ ALL_FLOATS = [*SMALL_FLOATS, *FLOATS]
 ALL_REALS = [*REALS, *SUB_BYTE, *SMALL_FLOATS]
 DTYPES = [*ALL_REALS, *COMPLEX]
 PARTS = dict(zip(COMPLEX, ["bfloat16", "float16", "float32", "float64"], strict=True))
+
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or file modes")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's calls")
+on_x86 = pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86-64 host"
+)
 
 
 def is_float(dtype):

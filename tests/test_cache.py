@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from support import run_python
+from support import on_posix, on_x86, run_python
 
 ADD = """
 import sys
@@ -42,6 +42,7 @@ def test_a_second_process_does_not_import_numba():
     assert run_python(source).stdout == "[]\n"
 
 
+@on_posix
 def test_only_its_owner_can_write_it(original):
     assert not any(path.stat().st_mode & 0o022 for path in (original, *original.rglob("*")))
 
@@ -53,7 +54,7 @@ def test_only_its_owner_can_write_it(original):
         lambda file: file.write_bytes(file.read_bytes()[:-40]),
         lambda file: file.write_bytes(file.read_bytes().replace(b"ELF", b"ELG")),
         lambda file: shutil.copy(next(file.parent.glob("runtime*")), file),
-        lambda file: file.chmod(0o666),
+        pytest.param(lambda file: file.chmod(0o666), marks=on_posix),
     ],
 )
 def test_a_damaged_or_untrusted_file_is_compiled_again(damage, cache):
@@ -62,6 +63,7 @@ def test_a_damaged_or_untrusted_file_is_compiled_again(damage, cache):
 
 
 @pytest.mark.parametrize("folder", [lambda cache: cache, lambda cache: next(cache.iterdir())])
+@on_posix
 def test_a_folder_that_others_can_write_is_not_used(folder, cache):
     folder(cache).chmod(0o775)
     done = run_python(ADD, TILEKERN_CACHE_DIR=cache)
@@ -69,6 +71,7 @@ def test_a_folder_that_others_can_write_is_not_used(folder, cache):
     assert done.stderr.count("chmod go-w") == 1
 
 
+@on_posix
 def test_another_users_cache_is_not_used(cache):
     if os.geteuid() == 0:
         os.chown(cache, 4242, -1)
@@ -89,6 +92,7 @@ def test_a_cache_that_cannot_be_made(tmp_path):
     assert outcome(tmp_path / "file" / "cache") == "compiled"
 
 
+@on_posix
 def test_a_full_disk(tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     assert outcome(tmp_path, full, PYTHONDONTWRITEBYTECODE=1) == "compiled"
@@ -97,7 +101,7 @@ def test_a_full_disk(tmp_path):
 
 def test_a_writer_killed_midway(tmp_path):
     kill = "import os, pathlib; pathlib.Path.replace = lambda *_: os.kill(os.getpid(), 9)"
-    assert run_python(kill + ADD, check=False, TILEKERN_CACHE_DIR=tmp_path).returncode == -9
+    assert run_python(kill + ADD, check=False, TILEKERN_CACHE_DIR=tmp_path).returncode in (9, -9)
     assert list(tmp_path.glob("*/*.draft"))
     assert [outcome(tmp_path), outcome(tmp_path)] == ["compiled", "cached"]
 
@@ -115,13 +119,13 @@ def test_other_versions_share_the_directory(cache):
     assert outcome(cache) == "cached"
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs an x86-64 host")
+@on_x86
 def test_other_cpus_share_the_directory(cache):
     assert outcome(cache, TILEKERN_CPU="nehalem") == "compiled"
     assert [outcome(cache, TILEKERN_CPU="nehalem"), outcome(cache)] == ["cached", "cached"]
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs an x86-64 host")
+@on_x86
 def test_a_named_cpu_is_the_same_on_another_host(tmp_path):
     host = """
 import llvmlite.binding as llvm

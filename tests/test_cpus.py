@@ -1,7 +1,6 @@
 """The choice of CPU, and the machine code."""
 
 import os
-import platform
 import re
 
 import pytest
@@ -21,7 +20,7 @@ from tilekern._schedule.needs import runtime_kernels
 from tilekern._ship.coverage import kernels_for
 
 AARCH64 = other_target("aarch64-unknown-linux-gnu", "generic", "")
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
+APPLE = other_target("arm64-apple-darwin", "apple-m1", "")
 
 
 @on_x86
@@ -80,26 +79,32 @@ def test_a_cpu_that_the_host_cannot_run():
     assert "ValueError: TILEKERN_CPU='x86-64-v4' cannot run on this" in error
 
 
-def check_on_aarch64(kernels):
+def check_on_aarch64(kernels, target):
     assert kernels
     for kernel in kernels:
-        text = assembly(kernel.source(AARCH64), "kernel", AARCH64)
-        called = set(re.findall(r"\bbl\s+([A-Za-z]\w+)$", text, re.MULTILINE))
+        text = assembly(kernel.source(target), "kernel", target)
+        called = set(re.findall(r"\bbl\s+_?([A-Za-z_]\w+)$", text, re.MULTILINE))
         assert "kernel:" in text
-        assert all(name.startswith(("Py", "mem", "clock_gettime")) for name in called), called
+        assert all(
+            name.startswith(("Py", "mem", "clock_gettime", "GetSystemTime")) for name in called
+        ), called
 
 
 @pytest.mark.matrix([name for name in OPS if "." not in name][::2], range(5))
 def test_ops_compile_for_aarch64(op, choice):
     names = ["bfloat16", "float8_e4m3fn", "float64", "int8", "complex64"]
     taken = [DTYPES[name] for name in names if OPS[op].accepts(DTYPES[name])]
-    check_on_aarch64(kernels_for(OPS[op], {taken[choice % len(taken)]}).own[:1])
+    check_on_aarch64(
+        kernels_for(OPS[op], {taken[choice % len(taken)]}).own[:1], (AARCH64, APPLE)[choice % 2]
+    )
 
 
-def test_the_runtime_and_the_moves_compile_for_aarch64():
+@pytest.mark.parametrize("target", [AARCH64, APPLE], ids=["linux", "macos"])
+def test_the_runtime_and_the_moves_compile_for_aarch64(target):
     feeders = kernels_for(OPS["add"], {DTYPES["bfloat16"]}).feeders
     check_on_aarch64(
-        [*dict.fromkeys(feeders), *runtime_kernels(reduces=True, has_ops=True, has_groups=True)]
+        [*dict.fromkeys(feeders), *runtime_kernels(reduces=True, has_ops=True, has_groups=True)],
+        target,
     )
 
 
@@ -133,3 +138,20 @@ def test_kernels_are_vector_code(kernel, instruction, level, register):
     assert re.search(rf"{instruction}\s.*%{register}", text)
     assert not re.search(r"v(add|mul|div|fmadd\d+)s[sd]\s", text)
     assert set(re.findall(r"callq?\s+(\w+)", text)) <= {"memmove"}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "instruction"),
+    [
+        (elementwise("add", "float32"), r"fadd\s+v\d+\.4s"),
+        (elementwise("exp", "float16"), r"fcvtn2?\s+v\d+\.[48]h"),
+        (elementwise("multiply", "bfloat16", (1,)), r"fmul\s+v\d+\.4s"),
+        (elementwise("tanh", "float64"), r"fmla\s+v\d+\.2d"),
+        (Reduction(search(DTYPES["float32"], Order(largest=True), False), "across"), r"smax\s+v"),
+    ],
+    ids=lambda each: getattr(each, "name", ""),
+)
+def test_kernels_are_neon_code(kernel, instruction):
+    text = assembly(kernel.source(AARCH64), "kernel", AARCH64)
+    assert re.search(instruction, text)
+    assert not re.search(r"\bf(add|mul|div|madd|cvt)\s+[hsd]\d", text)

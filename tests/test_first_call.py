@@ -2,17 +2,15 @@
 
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
-from support import run_python
+from support import on_linux, on_posix, run_python
 
 import tilekern as tk
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's calls")
 
-
+@on_posix
 def test_an_interrupt_at_any_time(tmp_path):
     """Signals keep coming through a cold first call, and through each later compilation."""
     run_python(
@@ -41,6 +39,7 @@ def test_an_interrupt_at_any_time(tmp_path):
     )
 
 
+@on_posix
 def test_an_interrupt_at_any_line():
     """Each child process stops a first call at another line of those that the caller's thread runs."""
     source = """
@@ -74,6 +73,7 @@ def test_an_interrupt_at_any_line():
     run_python(source, TILEKERN_NUM_THREADS=2)
 
 
+@on_posix
 def test_a_fork_while_numba_needs_the_logging_lock(tmp_path):
     run_python(
         """
@@ -130,6 +130,7 @@ def test_where_executable_memory_is_forbidden():
     assert "trimmed wheel" in done.stderr
 
 
+@on_posix
 def test_without_a_home_directory(tmp_path):
     source = """
         import os, pwd, runpy, sys
@@ -163,6 +164,6 @@ def test_an_upgrade_never_gets_the_old_kernels(is_zipped, tmp_path):
         run_python("assert tk.add(5, 3) == 8", **settings)
         shutil.copy(tmp_path / "new.zip", tmp_path / "old.zip")
     else:
-        upgrade = "import shutil; shutil.copytree('new', 'old', dirs_exist_ok=True)"
+        upgrade = "import shutil; tk.add; shutil.copytree('new', 'old', dirs_exist_ok=True)"
         run_python(f"{upgrade}; assert tk.add(5, 3) == 8", **settings)
     run_python("assert tk.add(5, 3) == 2", **settings)

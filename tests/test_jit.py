@@ -17,6 +17,7 @@ import pytest
 from support import assert_same
 
 import tilekern as tk
+from tilekern._frontend.jit.python import translating
 from tilekern._tools.bench import programs
 
 K, LOG = 2, []
@@ -404,3 +405,11 @@ def test_under_dask_and_xarray(x):
 @pytest.mark.parametrize("name", programs.PROGRAMS)
 def test_programs_from_several_fields(name):
     check(programs.PROGRAMS[name][0], *programs.arguments(name, 5000), slack=1e-9)
+
+
+def test_on_a_python_whose_bytecode_is_unknown(monkeypatch):
+    monkeypatch.setattr(translating, "_NEWEST_KNOWN", (3, 0))
+    x, jitted = np.arange(10.0**5), tk.jit(lambda v, k=2: np.cos(v) * k)
+    for _ in range(3):
+        assert_same(jitted(x, k=3), np.cos(x) * 3)
+    assert "bytecode is not known" in tk.explain(jitted, x).breaks[0].reason

@@ -1,11 +1,12 @@
 """Threads, fork and the settings."""
 
 import concurrent.futures
+import multiprocessing
 import os
 
 import numpy as np
 import pytest
-from support import assert_same, run_python
+from support import assert_same, on_linux, on_posix, run_python
 
 import tilekern as tk
 from tilekern._runtime.cores import usable_cores
@@ -64,6 +65,7 @@ def test_workers_start_for_large_arrays_only_and_again_after_a_fork():
     )
 
 
+@on_posix
 def test_fork_while_other_threads_compute_and_compile(tmp_path):
     run_python(
         """
@@ -107,7 +109,7 @@ def test_sixteen_threads_from_a_cold_cache(tmp_path):
     )
 
 
-@pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_multiprocessing(method):
     run_python(
         f"""
@@ -180,6 +182,7 @@ def test_idle_workers_sleep():
         "tk.add(endless[:2**24, :2**13], 1, out=out, where=np.False_)",
     ],
 )
+@on_linux
 def test_a_long_call_lets_go_of_the_gil_and_can_be_interrupted(call):
     run_python(
         f"""

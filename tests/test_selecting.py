@@ -5,7 +5,7 @@ import tomllib
 
 import numpy as np
 import pytest
-from support import DTYPES, broadcastable, random_shape, relaid, run_command, run_python
+from support import DTYPES, broadcastable, on_posix, random_shape, relaid, run_command, run_python
 
 import tilekern as tk
 from tilekern._frontend.looking import look_at
@@ -64,6 +64,7 @@ def test_the_search_for_an_import_path_asks_nothing_of_other_objects(tmp_path, m
     assert '"test_selecting:shifted"' in (tmp_path / "used.toml").read_text()
 
 
+@on_posix
 def test_the_record_command(tmp_path):
     (tmp_path / "app.py").write_text(
         "import os, subprocess, sys, numpy as np, tilekern as tk\n"
@@ -92,6 +93,7 @@ def test_the_record_command(tmp_path):
     )
 
 
+@on_posix
 def test_the_record_command_fails_if_it_leaves_a_function_out(tmp_path):
     (tmp_path / "app.py").write_text("import tilekern as tk\ntk.add(tk.fuse(lambda x: -x)([1]), 1)")
     done = run_command("record", "-o", "used.toml", "--", "app.py", cwd=tmp_path)

@@ -28,8 +28,9 @@ _frontend = functools.cache(Frontend)
 def _machine(target: Target) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    reloc, model = ("static", "large") if target.is_mapped_apart else ("pic", "small")
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=3, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, opt=3, reloc=reloc, codemodel=model
     )
 
 

@@ -22,7 +22,7 @@ _REGISTERS_PER_VALUE = 2  # independent work hides latency, and halves the loop'
 _COSTLY = 16  # from this cost on, one copy of the rule serves whole and partial vectors
 _WIDEST = 16  # longer elements are runs, of which a vector must have a few to pay
 _ALIGN_FROM = 16  # vectors in a row that repay a partial one to align the stores
-_LONGEST_NAME = 160  # it is a file's name too
+_LONGEST_NAME = 100  # it is a file's name too, and a path on Windows has 260 characters
 
 
 class Elementwise(NamedTuple):

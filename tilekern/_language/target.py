@@ -10,3 +10,8 @@ class Target(NamedTuple):
     vector_bytes: int
     converts_float16: bool  # in hardware; LLVM would otherwise call a library for each lane
     masks_memory: bool  # loads and stores of any element size can leave lanes out
+
+    @property
+    def is_mapped_apart(self) -> bool:
+        """Whether an object's code and its constants may be loaded at any distance."""
+        return "windows" in self.triple

@@ -7,6 +7,7 @@ import platform
 import numpy as np
 
 from .._language.target import Target
+from .platform import object_triple
 
 # The features that each level of the x86-64 psABI adds.
 _LEVEL_FEATURES = {
@@ -47,7 +48,7 @@ def current_target() -> Target:
     import llvmlite.binding as llvm
 
     triple, host, features = (
-        llvm.get_process_triple(),
+        object_triple(llvm.get_process_triple()),
         llvm.get_host_cpu_name(),
         llvm.get_host_cpu_features(),
     )

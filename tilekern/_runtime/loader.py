@@ -4,6 +4,7 @@ import ctypes
 import functools
 from typing import Any
 
+from .cpu import current_target
 from .platform import refusal_of_executable_memory
 
 
@@ -20,7 +21,12 @@ def _linker() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     # The older linker maps each section on its own, and aborts if they land over 2 GiB apart.
-    return _forever(llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True))
+    # On Windows there is no other, and the code is made for that.
+    return _forever(
+        llvm.create_lljit_compiler(
+            use_jit_link=not current_target().is_mapped_apart, suppress_errors=True
+        )
+    )
 
 
 def load(code: bytes, symbol: str) -> int:

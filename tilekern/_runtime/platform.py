@@ -4,7 +4,6 @@
 """
 
 import ctypes
-import functools
 import os
 import sys
 from collections.abc import Callable
@@ -15,14 +14,21 @@ import numpy as np
 from .._language.memory import External, address_of, on_stack, record_at, span_at
 from .._language.records import WORD, Record, fields_of
 
+if sys.implementation.name != "cpython" or "free-threading" in sys.version:
+    raise ImportError(
+        "tilekern does not support free-threaded Python or PyPy: its compiled code reads CPython's "
+        "objects under the global interpreter lock; use the standard build of CPython"
+    )
+
 HEADER = object.__basicsize__  # it ends with the object's type
 C_CONTIGUOUS, F_CONTIGUOUS, WRITEABLE = 1, 2, 0x400
 C_INT = 0xFFFFFFFF  # the bits of a word that a C int has
 _TUPLE_ITEMS, _BYTES_DATA = tuple.__basicsize__, bytes.__basicsize__ - 1
 _NEW_FROM_DESCR, _SCALAR = 94, 60  # places in NumPy's table of C functions, fixed by its ABI
 _BYTE_ORDER = 0xFF0000
+_COMMIT_AND_RESERVE, _RELEASE = 0x3000, 0x8000  # Windows' flags for pages
 _REALTIME = 0  # the one clock whose number is the same on every system
-_read_clock = External("clock_gettime")
+_read_clock, _read_file_time = External("clock_gettime"), External("GetSystemTimePreciseAsFileTime")
 
 
 class Array(Record):
@@ -71,12 +77,20 @@ def dtype_word(dtype: int) -> Any:
     return descriptor.scalar_type ^ ((descriptor.characters & _BYTE_ORDER) << 40)
 
 
-def microseconds() -> Any:
-    """Since 1970. The clock may be set, so a difference may be of any size or sign."""
+def _microseconds_on_posix() -> Any:
     now = on_stack(int, 2)
     _read_clock(_REALTIME, address_of(now))
     return now[0] * 1_000_000 + now[1] // 1000
 
+
+def _microseconds_on_windows() -> Any:
+    now = on_stack(int, 1)
+    _read_file_time(address_of(now))
+    return now[0] // 10
+
+
+microseconds = _microseconds_on_windows if sys.platform == "win32" else _microseconds_on_posix
+"""Of a clock that may be set, so a difference may be of any size or sign."""
 
 # In Python.
 
@@ -198,26 +212,41 @@ def set_code(function: CallableBase, code: int, callee: bytes) -> None:
 
 
 def around_fork(**hooks: Callable[[], object]) -> None:
-    os.register_at_fork(**hooks)
+    if sys.platform != "win32":
+        os.register_at_fork(**hooks)
 
 
 def is_writable_by_others(status: os.stat_result) -> bool:
-    """Than this user and root."""
+    """Than this user and root. Windows does not say so here, but keeps others out of a user's profile."""
+    if sys.platform == "win32":
+        return False
     return status.st_uid not in (0, os.geteuid()) or bool(status.st_mode & 0o022)
 
 
-@functools.cache
-def _mprotect() -> Any:
-    function = ctypes.CDLL(None, use_errno=True).mprotect
-    function.argtypes = ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int
-    return function
+def object_triple(process_triple: str) -> str:
+    """On Windows, its calling convention in ELF objects, which LLVM's linker serves without a runtime."""
+    return f"{process_triple}-elf" if sys.platform == "win32" else process_triple
 
 
 def refusal_of_executable_memory() -> str | None:
     """Why this process cannot make a page executable, if it cannot."""
     import mmap
 
+    size = ctypes.c_size_t(mmap.PAGESIZE)
+    if sys.platform == "win32":
+        kernel32, readable_code = ctypes.WinDLL("kernel32", use_last_error=True), 0x20
+        kernel32.VirtualAlloc.restype = ctypes.c_void_p
+        address = ctypes.c_void_p(
+            kernel32.VirtualAlloc(None, size, _COMMIT_AND_RESERVE, readable_code)
+        )
+        return (
+            None
+            if address and kernel32.VirtualFree(address, None, _RELEASE)
+            else str(ctypes.WinError(ctypes.get_last_error()))
+        )
     with mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE) as page:
-        address = ctypes.addressof(ctypes.c_char.from_buffer(page))
-        failed = _mprotect()(address, mmap.PAGESIZE, mmap.PROT_READ | mmap.PROT_EXEC)
+        address = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(page)))
+        failed = ctypes.CDLL(None, use_errno=True).mprotect(
+            address, size, mmap.PROT_READ | mmap.PROT_EXEC
+        )
     return os.strerror(ctypes.get_errno()) if failed else None

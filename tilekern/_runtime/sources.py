@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_WITHOUT_KERNELS = "__pycache__", "_ship", "_tools", "fitting", "interop", "jit"
 
 
 def _files() -> list[str]:
@@ -14,14 +15,14 @@ def _files() -> list[str]:
         return [archive]
     found = []
     for folder, folders, names in os.walk(_PACKAGE):
-        folders[:] = [name for name in folders if name != "__pycache__"]
+        folders[:] = [name for name in folders if name not in _WITHOUT_KERNELS]
         found += [os.path.join(folder, name) for name in names if name.endswith((".py", ".pyc"))]
     return sorted(found)
 
 
 def _stamps() -> list[tuple[object, ...]]:
     try:
-        return [(s.st_ino, s.st_size, s.st_ctime_ns) for s in map(os.stat, _files())]
+        return [(s.st_ino, s.st_size, s.st_ctime_ns, s.st_mtime_ns) for s in map(os.stat, _files())]
     except OSError:
         return []
 

@@ -1,11 +1,13 @@
 """From a selection to the object code of its kernels, on all cores."""
 
+import contextlib
+import functools
 import multiprocessing
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
@@ -42,7 +44,7 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
     ops = {name: op_named(name) for name in sorted(selection)}
     shared: list[Kernel] = []
     groups: dict[str, list[Kernel]] = {}
-    for name, op in tqdm(ops.items(), "listing kernels", leave=False, disable=None):
+    for name, op in _shown(ops.items(), "listing kernels", len(ops)):
         groups[name], feeders = kernels_for(op, {DTYPES[dtype] for dtype in selection[name]})
         shared += feeders
         if not feeders:
@@ -84,6 +86,26 @@ def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, d
         if target is targets[0] or not _is_shared(kernel)
     ]
     objects: dict[Target, dict[str, bytes]] = {target: {} for target in targets}
+    with _workers() as compile_each:
+        results = compile_each(_compile, range(len(_jobs)))
+        for code, (kernel, target) in zip(
+            _shown(results, "compiling", len(_jobs)), _jobs, strict=True
+        ):
+            objects[target][kernel.name] = code
+    return objects
+
+
+def _shown(items: Iterable[Any], label: str, count: int) -> Iterable[Any]:
+    """With a progress bar, which a log gets only now and then."""
+    return tqdm(items, label, count, leave=False, mininterval=0.1 if sys.stderr.isatty() else 10)
+
+
+@contextlib.contextmanager
+def _workers() -> Iterator[Callable[..., Iterable[bytes]]]:
+    """Only on Linux is a fork both there and safe. Elsewhere this process does it all."""
+    if sys.platform != "linux":
+        yield map
+        return
     workers = ProcessPoolExecutor(
         threads.get_count(),
         multiprocessing.get_context("fork"),
@@ -91,19 +113,9 @@ def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, d
         (signal.SIGINT, signal.SIG_IGN),
     )
     try:
-        results = workers.map(_compile, range(len(_jobs)), chunksize=_BATCH)
-        progress = tqdm(
-            results,
-            "compiling",
-            len(_jobs),
-            leave=False,
-            mininterval=0.1 if sys.stderr.isatty() else 10,
-        )
-        for code, (kernel, target) in zip(progress, _jobs, strict=True):
-            objects[target][kernel.name] = code
+        yield functools.partial(workers.map, chunksize=_BATCH)
     finally:
         workers.shutdown(cancel_futures=True)
-    return objects
 
 
 def _is_shared(kernel: Kernel) -> bool:

@@ -15,6 +15,7 @@ Name: TypeAlias = tuple[str, str]
 """A module, and a name in it."""
 
 _COMPILED = "tilekern._runtime.compiled."
+_INDENT = re.compile(r"^ +", re.MULTILINE)
 _COMPILERS_TYPES = re.compile(r"\b(Lanes|Target|Tile|Job|Vector)\b")
 
 
@@ -51,7 +52,10 @@ class _Module:
                 body[-1].names += each.names  # type: ignore[attr-defined]
             else:
                 body.append(each)
-        return ast.unparse(ast.Module(body, [])) + "\n"
+        return (
+            _INDENT.sub(lambda found: " " * (len(found[0]) // 4), ast.unparse(ast.Module(body, [])))
+            + "\n"
+        )
 
 
 class _Shaker:

@@ -10,6 +10,7 @@ import types
 from dataclasses import dataclass
 from typing import Any
 
+from .. import bytecode
 from . import calls
 from .calls import OPERATORS, Unsupported
 from .expression import SELECT, TRUTH, Expression, Traced, Writer
@@ -26,7 +27,7 @@ _NO_EFFECT = {
 }
 _CONSTRUCTS = {  # by a part of the opcode's name
     **{"ITER": "a loop", "BACKWARD": "a loop", "SUBSCR": "indexing", "SLICE": "indexing"},
-    **{"RAISE": "raise", "ASSERT": "assert", "COMMON_CONSTANT": "assert", "IMPORT": "import"},
+    **{"RAISE": "raise", "ASSERT": "assert", "IMPORT": "import"},
     **{
         "FUNCTION_EX": "a call with *",
         "FUNCTION": "a nested function",
@@ -187,6 +188,10 @@ class _Tracer:
                     raise Unsupported(f"reading {variable!r}, which not every path assigns,")
         elif name in ("LOAD_CONST", "LOAD_SMALL_INT"):
             stack.append(argument)
+        elif name == "LOAD_COMMON_CONSTANT":
+            if (constant := bytecode.common_constant(step)) is AssertionError:
+                raise Unsupported("assert")
+            stack.append(constant)
         elif name in ("LOAD_GLOBAL", "LOAD_DEREF"):
             stack += [*[_NULL] * (" + " in step.argrepr), self._captured(name, argument)]
         elif name in ("LOAD_ATTR", "LOAD_METHOD"):
@@ -246,7 +251,7 @@ class _Tracer:
         function = self._function
         try:
             if instruction == "LOAD_GLOBAL":
-                return (vars(builtins) | function.__globals__)[name]
+                return bytecode.global_value(vars(builtins) | function.__globals__, name)
             cells = dict(zip(self._code.co_freevars, function.__closure__ or (), strict=True))
             if name not in cells:
                 raise Unsupported("a nested function")

@@ -30,15 +30,17 @@ def run(options: argparse.Namespace) -> int:
         raise ValueError(
             f"record: {output} would be overwritten; name a file for the manifest alone"
         )
-    with tempfile.NamedTemporaryFile() as log:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        log = Path(folder, "notes")
+        log.touch()
         before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the script
         try:
             status = subprocess.call(
-                [sys.executable, *command], env=os.environ | {LOG_VARIABLE: log.name}
+                [sys.executable, *command], env=os.environ | {LOG_VARIABLE: str(log)}
             )
         finally:
             signal.signal(signal.SIGINT, before)
-        notes = set(log.read().decode().splitlines())
+        notes = set(log.read_bytes().decode().splitlines())
     # A script that did not start leaves an earlier manifest alone.
     left_out = write_manifest(notes, output) if notes or not status else []
     for problem in left_out if notes else ["no call was recorded"]:

@@ -1,4 +1,4 @@
-"""Python source for each bytecode instruction of CPython 3.11 to 3.14.
+"""Python source for each bytecode instruction of CPython 3.11 to 3.15.
 
 The stack's slots are the variables `s0`, `s1` and so on. In a template `{0}` is the top slot, `{1}` the
 one below it, `{new}` the one above, and `{k}` the instruction's constant or name. `t` is the trace and
@@ -10,6 +10,8 @@ import operator
 import sys
 from collections.abc import Callable
 from typing import Any
+
+from ...bytecode import common_constant
 
 _SYMBOLS = "+ add - sub * mul / truediv // floordiv % mod ** pow @ matmul"
 _SYMBOLS += " << lshift >> rshift & and | or ^ xor"
@@ -44,7 +46,7 @@ _TEMPLATES = {
     "UNARY_NOT": "{0} = not t.truth({0})",
     "TO_BOOL": "{0} = t.truth({0})",
     **dict.fromkeys(["LIST_TO_TUPLE", "INTRINSIC_LIST_TO_TUPLE"], "{0} = (*{0},)"),
-    "GET_ITER": "{0} = t.iterate({0})",
+    "GET_ITER": "{0} = " + "{new} = " * (sys.version_info >= (3, 15)) + "t.iterate({0})",
     "FORMAT_SIMPLE": "{0} = t.apply(t.builtins.format, {0})",
     "FORMAT_WITH_SPEC": "{1} = t.apply(t.builtins.format, {1}, {0})",
     "CONVERT_VALUE": "{0} = t.apply({k}, {0})",
@@ -102,7 +104,7 @@ def source_of(
             found = built(3, f"t.attribute(t.apply({top(3)}), {constant(step.argval)})")
             return found + f"; {down[1]} = t.NULL" * (arg & 1)
         case "LOAD_COMMON_CONSTANT":
-            return built(0, constant(vars(dis)["_common_constants"][arg]))
+            return built(0, constant(common_constant(step)))
         case "BINARY_OP" if step.argrepr == "[]":
             return built(2, f"t.item({top(2)})")
         case "BINARY_OP":

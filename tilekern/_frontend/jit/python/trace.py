@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...._runtime.platform import python_api
+from ...bytecode import global_value
 from ..arrays import indexing
 from ..arrays.stand_ins import Lazy, Selected
 from ..tape import ARRAYS
@@ -123,7 +124,7 @@ class Trace(Loops):
         if type(names) is not dict:
             self.outside(None, (), {}, None)
         try:
-            value = names[name]
+            value = global_value(names, name)
         except KeyError:
             if tape.is_on:
                 tape.check(f"{tape.constant(name)} not in {tape.constant(names)}")

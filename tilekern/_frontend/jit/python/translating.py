@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from .flow import Flow, variable_actions
 from .instructions import Untranslatable, loading_global, source_of
 
-_NEWEST_KNOWN = 3, 14
+_NEWEST_KNOWN = 3, 15
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 # What is known to look into its caller's variables, where it would find stand-ins.
 _INSPECTORS = {
