@@ -9,7 +9,7 @@ from tilekern._tools.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("threads_restored")
 GROUPS = {"stream", "narrow", "broadcast", "heavy", "axpy", "argreduce", "fused", "tiny"}
-GROUPS |= {"unary", "reduce"}
+GROUPS |= {"unary", "reduce", "program"}
 
 
 def bench(capsys, arguments, status=0):
@@ -68,3 +68,11 @@ def test_json_and_a_plot_with_every_peer(capsys, tmp_path):
 def test_bad_arguments(arguments, message, capsys):
     assert main(["bench", "--peers", "numpy", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_commas_in_a_shape_get_a_word(capsys):
+    assert main(["bench", "--seconds", "0", "--peers", "numpy", "--shape", "10,10,10"]) == 0
+    assert (
+        "3 operands, and add takes 2; the extents of one are written as 10x10x10"
+        in capsys.readouterr().err
+    )

@@ -1,7 +1,6 @@
 """No kernel touches a byte outside its arrays, or writes one that it was not asked to."""
 
 import itertools
-import mmap
 
 import numpy as np
 import pytest
@@ -90,7 +89,7 @@ def test_every_reduction(dtype, rng):
 def test_what_is_left_out_is_not_even_written_back(dtype, threads):
     memory = pages(400).reshape(200, 2, PAGE)
     for gap in memory[:, 1]:
-        protect(gap, mmap.PROT_READ)
+        protect(gap, access=1)
     whole = memory.view(dtype)
     length = whole.shape[-1]
     for out in (whole[:, 0], whole[:, 0, -1], whole[:, 0, -3:], whole[:, 0, ::-2]):

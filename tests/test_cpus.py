@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from support import run_python
+from support import on_x86, run_python
 
 from tilekern._codegen.backend import assembly
 from tilekern._ir.catalog import OPS

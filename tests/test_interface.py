@@ -98,10 +98,23 @@ def test_info():
 
 
 def test_the_ops_command(capsys):
-    assert main(["ops"]) == 0
-    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
-    dtypes = [line[-1] for line in lines[: len(DTYPES)]]
-    marks = {line[0]: dict(zip(dtypes, line[1:], strict=True)) for line in lines[len(DTYPES) :]}
-    assert sorted(dtypes) == sorted(DTYPES)
-    assert [marks["gcd"][dtype] for dtype in ("int4", "float32")] == ["x", "."]
-    assert [marks[op]["complex64"] for op in ("add", "sum", "sin", "max")] == ["x", "x", ".", "."]
+    def listed(*arguments):
+        assert main(["ops", *arguments]) == 0
+        lines = capsys.readouterr().out.partition("\n\n")[0].splitlines()
+        return {name: dtypes for name, *dtypes in map(str.split, lines)}
+
+    every = listed()
+    assert (every["add"], every["gcd"]) == (["bool", "integers", "floats", "complex"], ["integers"])
+    assert sorted(listed("true_divide")["divide"]) == sorted(DTYPES)
+    assert [*listed("nanm*", "--dtype", "complex64")] == ["nanmean"]
+    assert main(["ops", "ad"]) == 2
+
+
+def test_an_import_loads_no_op_and_a_call_only_its_family():
+    source = """
+        import sys
+        def families():
+            return sorted(name for name in sys.modules if name.startswith("tilekern.ops."))
+        print(families(), tk.add(1, 2), families(), tk.add.reduce([1, 2]), hasattr(tk, "ad"))
+        """
+    assert run_python(source).stdout == "[] 3 ['tilekern.ops.arithmetic'] 3 False\n"

@@ -69,6 +69,7 @@ def test_pyproject_and_unions(read):
         ('[op]\nadd = ["float32"]', "unknown key: 'op'.*'ops'"),
         ('[ops]\nadd = "float32"', 'add must be a list.*"all"'),
         ('[fused]\n"os.system(1)" = ["bool"]', "not an import path"),
+        ('[ops]\nadd = ["u2"]', "nearest valid name is 'uint16'"),
         ("format = 3\n[things]\nnew = 1", "format is newer"),
         ('format = "1"', "format must be"),
         ("ops = 3", "ops must be a table"),

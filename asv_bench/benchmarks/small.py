@@ -33,7 +33,7 @@ class SmallCalls(Benchmark):
 
 
 class NewShapes(Benchmark):
-    """Each call needs a plan of its own."""
+    """No call has the shape of an earlier one."""
 
     rows = 1  # never the same twice in a process
 

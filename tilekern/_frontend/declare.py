@@ -1,9 +1,11 @@
 """The decorators that turn a declaration in `ops/` into a public function."""
 
+from __future__ import annotations
+
 import itertools
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 
@@ -14,9 +16,12 @@ from .._ir.elementwise import Primitive
 from .._ir.ops import Expansion, Op, Parameter, Role
 from .._ir.promotion import Promotion
 from .._ir.rules import OnBits, Rule, Rules
-from . import signatures
 from .function import Function
 from .options import AXIS, ELEMENTWISE, KEEPDIMS, LABELLED, OUT, PRECISION, REDUCING
+
+if TYPE_CHECKING:
+    from . import signatures
+    from .signatures import Array, Number, Pair
 
 Declaration: TypeAlias = Callable[..., Any]
 ByGroup: TypeAlias = Mapping[Group, Rule]
@@ -97,8 +102,20 @@ def elementwise(
 # The same, for type checkers.
 
 
-def unary(*args: Any, **kwargs: Any) -> Callable[[Declaration], signatures.Unary]:
+def unary(*args: Any, **kwargs: Any) -> Callable[[Declaration], signatures.Unary[Array]]:
     return elementwise("x", *args, **kwargs)
+
+
+def unary_pair(*args: Any, **kwargs: Any) -> Callable[[Declaration], signatures.Unary[Pair]]:
+    return elementwise("x", *args, **kwargs)
+
+
+def binary_pair(*args: Any, **kwargs: Any) -> Callable[[Declaration], signatures.Binary[Pair]]:
+    return elementwise("x1 x2", *args, **kwargs)
+
+
+def array_op(*args: Any, **kwargs: Any) -> Callable[[Expansion], signatures.General[Array]]:
+    return public(*args, **kwargs)
 
 
 def inexact(
@@ -117,7 +134,7 @@ def inexact(
 
 def binary(
     *args: Any, names: str | None = "x1 x2", **kwargs: Any
-) -> Callable[[Declaration], signatures.Binary]:
+) -> Callable[[Declaration], signatures.Binary[Array]]:
     return elementwise(names, *args, **kwargs)
 
 
@@ -131,9 +148,15 @@ def ternary(*args: Any, **kwargs: Any) -> Callable[[Declaration], signatures.Ter
     return elementwise(None, *args, **kwargs)
 
 
+@overload
 def arg_reduction(
-    *parts: str, extra: Sequence[Parameter] = ()
-) -> Callable[[Expansion], signatures.ArgReduction]:
+    part: str, /, *, extra: Sequence[Parameter] = ()
+) -> Callable[[Expansion], signatures.ArgReduction[Array, np.intp]]: ...
+@overload
+def arg_reduction(
+    first: str, second: str, /
+) -> Callable[[Expansion], signatures.ArgReduction[Pair, tuple[Number, np.intp]]]: ...
+def arg_reduction(*parts: str, extra: Sequence[Parameter] = ()) -> Callable[[Expansion], Any]:
     """A reduction whose results are each an "index" or a "value". The extra inputs are indices."""
     first = 1 + len(extra)
     indices = (*range(1, first), *(n for n, part in enumerate(parts, first) if part == "index"))
@@ -150,7 +173,7 @@ def arg_reduction(
 
 def reduction(
     names: str, *own: Parameter, **fields: Any
-) -> Callable[[Expansion], signatures.Reduction]:
+) -> Callable[[Expansion], signatures.Reduction[Array, Number]]:
     """From its parameters, as Python would have them: "a axis out * where"."""
     words = names.split()
     known = {each.name: each for each in (*REDUCING, *own)}
@@ -179,3 +202,14 @@ def reduction(
         positional,
         **defaults | fields,
     )
+
+
+def truth_reduction(
+    *args: Any, **kwargs: Any
+) -> Callable[[Expansion], signatures.Reduction[Array, np.bool]]:
+    return reduction(*args, **kwargs)  # type: ignore[return-value]
+
+
+def scan(*args: Any, **kwargs: Any) -> Callable[[Expansion], signatures.Reduction[Array, Array]]:
+    """A reduction that has a result for each element."""
+    return reduction(*args, **kwargs)  # type: ignore[return-value]

@@ -1,130 +1,176 @@
-"""The public functions' signatures, for editors and type checkers."""
+"""The public functions' signatures, for editors and type checkers.
+
+On NumPy's arrays a result has a type. On others it is the other library's, and so `Any`.
+"""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias
+from typing import (
+    Any,
+    Literal,
+    Protocol,
+    SupportsIndex,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from numpy.typing import DTypeLike as DTypeLike
 
-Operand: TypeAlias = ArrayLike
+Array: TypeAlias = NDArray[Any]
+Pair: TypeAlias = tuple[Array, Array]
+Number: TypeAlias = np.number[Any]
+Plain: TypeAlias = Array | np.generic | complex | list[Any]
+PlainOut: TypeAlias = Array | tuple[Array | None, ...] | None
 Out: TypeAlias = ArrayLike | tuple[ArrayLike | None, ...] | None
-Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 Order: TypeAlias = Literal["K", "A", "C", "F"] | None
-Dim: TypeAlias = Hashable | Sequence[Hashable]
-Precision: TypeAlias = Literal["high", "fast"]
-Reduced: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
+Axes: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...]
+
+Result = TypeVar("Result", covariant=True)
+Whole = TypeVar("Whole", covariant=True)  # a reduction's result over all axes
 
 
-class Binary(Protocol):
+class Keywords(TypedDict, total=False):
+    where: ArrayLike
+    casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+    dtype: DTypeLike | None
+    order: Order
+
+
+class InexactKeywords(Keywords, total=False):
+    precision: Literal["high", "fast"]
+
+
+class CastKeywords(TypedDict, total=False):
+    saturate: bool
+    order: Order
+
+
+class SearchKeywords(TypedDict, total=False):
+    fill: SupportsIndex | None
+    dim: Hashable | Sequence[Hashable]
+    skipna: bool | None
+    keep_attrs: bool | None
+
+
+class Named(Protocol):
     __name__: str
 
+
+class Unary(Named, Protocol[Result]):
+    @overload
+    def __call__(self, x: Array, /, out: PlainOut = None, **more: Unpack[Keywords]) -> Result: ...
+    @overload
+    def __call__(self, x: ArrayLike, /, out: Out = None, **more: Unpack[Keywords]) -> Any: ...
+
+
+class UnaryWithPrecision(Named, Protocol):
+    @overload
     def __call__(
-        self,
-        x1: Operand,
-        x2: Operand,
-        /,
-        out: Out = None,
-        *,
-        where: Operand = True,
-        casting: Casting = "same_kind",
-        dtype: DTypeLike | None = None,
-        order: Order = "K",
+        self, x: Array, /, out: PlainOut = None, **more: Unpack[InexactKeywords]
+    ) -> Array: ...
+    @overload
+    def __call__(
+        self, x: ArrayLike, /, out: Out = None, **more: Unpack[InexactKeywords]
     ) -> Any: ...
 
 
-class Unary(Protocol):
-    __name__: str
+class WithMethods(Named, Protocol):
+    """`reduce` and `accumulate` are only on the ops that the docs list."""
 
+    reduce: "Reduction[Array, Any]"
+    accumulate: "General[Array]"
+    outer: "General[Array]"
+
+
+class Binary(WithMethods, Protocol[Result]):
+    @overload
     def __call__(
-        self,
-        x: Operand,
-        /,
-        out: Out = None,
-        *,
-        where: Operand = True,
-        casting: Casting = "same_kind",
-        dtype: DTypeLike | None = None,
-        order: Order = "K",
+        self, x1: Array, x2: Plain, /, out: PlainOut = None, **more: Unpack[Keywords]
+    ) -> Result: ...
+    @overload
+    def __call__(
+        self, x1: Plain, x2: Array, /, out: PlainOut = None, **more: Unpack[Keywords]
+    ) -> Result: ...
+    @overload
+    def __call__(
+        self, x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **more: Unpack[Keywords]
     ) -> Any: ...
 
 
-class UnaryWithPrecision(Protocol):
-    __name__: str
-
+class WithPrecision(WithMethods, Protocol):
+    @overload
     def __call__(
-        self,
-        x: Operand,
-        /,
-        out: Out = None,
-        *,
-        where: Operand = True,
-        casting: Casting = "same_kind",
-        dtype: DTypeLike | None = None,
-        order: Order = "K",
-        precision: Precision = "high",
+        self, x1: Array, x2: Plain, /, out: PlainOut = None, **more: Unpack[InexactKeywords]
+    ) -> Array: ...
+    @overload
+    def __call__(
+        self, x1: Plain, x2: Array, /, out: PlainOut = None, **more: Unpack[InexactKeywords]
+    ) -> Array: ...
+    @overload
+    def __call__(
+        self, x1: ArrayLike, x2: ArrayLike, /, out: Out = None, **more: Unpack[InexactKeywords]
     ) -> Any: ...
 
 
-class WithPrecision(Protocol):
-    __name__: str
-
+class Ternary(Named, Protocol):
+    @overload
     def __call__(
-        self,
-        x1: Operand,
-        x2: Operand,
-        /,
-        out: Out = None,
-        *,
-        where: Operand = True,
-        casting: Casting = "same_kind",
-        dtype: DTypeLike | None = None,
-        order: Order = "K",
-        precision: Precision = "high",
+        self, a: Plain, b: Array, c: Plain, /, out: PlainOut = None, **more: Unpack[Keywords]
+    ) -> Array: ...
+    @overload
+    def __call__(
+        self, a: Array, b: Plain, c: Plain, /, out: PlainOut = None, **more: Unpack[Keywords]
+    ) -> Array: ...
+    @overload
+    def __call__(
+        self, a: ArrayLike, b: ArrayLike, c: ArrayLike, /, out: Out = None, **more: Unpack[Keywords]
     ) -> Any: ...
 
 
-class Ternary(Protocol):
-    __name__: str
-
+class Conversion(Named, Protocol):
+    @overload
     def __call__(
-        self,
-        a: Operand,
-        b: Operand,
-        c: Operand,
-        /,
-        out: Out = None,
-        *,
-        where: Operand = True,
-        casting: Casting = "same_kind",
-        dtype: DTypeLike | None = None,
-        order: Order = "K",
+        self, x: Array, dtype: DTypeLike, /, out: PlainOut = None, **more: Unpack[CastKeywords]
+    ) -> Array: ...
+    @overload
+    def __call__(
+        self, x: ArrayLike, dtype: Any, /, out: Out = None, **more: Unpack[CastKeywords]
     ) -> Any: ...
 
 
-class Conversion(Protocol):
-    __name__: str
+class Choice(Named, Protocol):
+    @overload
+    def __call__(
+        self, condition: Array, x: Plain, y: Plain, /, out: PlainOut = None, *, order: Order = "K"
+    ) -> Array: ...
+    @overload
+    def __call__(self, condition: ArrayLike, /, *args: Any, **more: Any) -> Any: ...
 
+
+class Merge(Named, Protocol):
+    @overload
     def __call__(
         self,
-        x: Operand,
-        dtype: DTypeLike,
+        v0: Array,
+        i0: Plain,
+        v1: Plain,
+        i1: Plain,
         /,
-        out: Out = None,
+        out: PlainOut = None,
         *,
-        saturate: bool = False,
-        order: Order = "K",
-    ) -> Any: ...
-
-
-class Merge(Protocol):
-    __name__: str
-
+        skip_nan: bool = False,
+    ) -> Pair: ...
+    @overload
     def __call__(
         self,
-        v0: Operand,
-        i0: Operand,
-        v1: Operand,
-        i1: Operand,
+        v0: ArrayLike,
+        i0: ArrayLike,
+        v1: ArrayLike,
+        i1: ArrayLike,
         /,
         out: Out = None,
         *,
@@ -132,27 +178,48 @@ class Merge(Protocol):
     ) -> Any: ...
 
 
-class ArgReduction(Protocol):
-    __name__: str
-
+class ArgReduction(Named, Protocol[Result, Whole]):
+    @overload
+    def __call__(self, x: Array, /) -> Whole: ...
+    @overload
     def __call__(
         self,
-        x: Operand,
+        x: Array,
         /,
-        axis: Reduced = None,
+        axis: Axes,
+        out: PlainOut = None,
+        *,
+        keepdims: bool = False,
+        **more: Unpack[SearchKeywords],
+    ) -> Result: ...
+    @overload
+    def __call__(
+        self,
+        x: ArrayLike,
+        /,
+        axis: Axes | None = None,
         out: Out = None,
         *,
         keepdims: bool = False,
-        fill: SupportsIndex | None = None,
-        dim: Dim = None,
-        skipna: bool | None = None,
-        keep_attrs: bool | None = None,
+        **more: Unpack[SearchKeywords],
     ) -> Any: ...
 
 
-class Reduction(Protocol):
+class Reduction(Named, Protocol[Result, Whole]):
     """What follows the axis is as in NumPy's function of that name."""
 
-    __name__: str
+    @overload
+    def __call__(self, a: Array) -> Whole: ...
+    @overload
+    def __call__(self, a: Array, axis: Axes, *args: Any, **more: Any) -> Result: ...
+    @overload
+    def __call__(self, a: ArrayLike, axis: Axes | None = None, *args: Any, **more: Any) -> Any: ...
 
-    def __call__(self, a: Operand, axis: Reduced = None, *args: Any, **keywords: Any) -> Any: ...
+
+class General(Named, Protocol[Result]):
+    """`help` has its parameters."""
+
+    @overload
+    def __call__(self, a: Array, /, *args: Any, **more: Any) -> Result: ...
+    @overload
+    def __call__(self, *args: Any, **more: Any) -> Any: ...

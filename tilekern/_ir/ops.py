@@ -38,7 +38,7 @@ class Parameter(NamedTuple):
     stands_for: str = ""
 
 
-class Op(Fields):
+class Op(Fields, kw_only=True):
     name: str
     parameters: tuple[Parameter, ...]
     positional_only: int  # how many of them
@@ -103,7 +103,7 @@ class Op(Fields):
         return True
 
 
-class FusedOp(Op):
+class FusedOp(Op, kw_only=True):
     """One that a user wrote. A manifest names it by its import path."""
 
     digest: str  # of all that the function computes
@@ -123,7 +123,7 @@ class FusedOp(Op):
         raise NotImplementedError
 
 
-class FixedOp(Op):
+class FixedOp(Op, kw_only=True):
     """A private one, whose callers see to it that their operands suit its one graph."""
 
     graph: Graph
@@ -144,11 +144,11 @@ class FixedOp(Op):
         return self.graph
 
 
-class GroupOp(FixedOp):
+class GroupOp(FixedOp, kw_only=True):
     """It is called with its operands, its outs and, in place of an axis, its whole index space."""
 
 
-class CompoundOp(Op):
+class CompoundOp(Op, kw_only=True):
     """A public Python function that calls fixed ops."""
 
     dtypes: Group

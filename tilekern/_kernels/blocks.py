@@ -113,12 +113,16 @@ def _two_level_scaling(form: BlockFormat, source: DType, target: Target) -> Any:
     least, most = form.scale_range
 
     def rule(bits: Lanes, overall: Lanes) -> Any:
-        (even, odd), unit = mapped(float32, read(bits)), float32(bitcast(overall, float64))
+        (even, odd), unit = mapped(_as_float32, read(bits)), float32(bitcast(overall, float64))
         top = bitcast(largest(max(signed(abs(even)), signed(abs(odd)))), float32)
         scale = write_scale(min(max(top / limit / unit, least), most))
         return write(even, odd, 1 / unit / read_scale(scale)), scale
 
     return rule
+
+
+def _as_float32(value: Lanes) -> Lanes:
+    return float32(value)
 
 
 def _times(count: int) -> Pattern:

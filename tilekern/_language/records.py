@@ -21,8 +21,11 @@ class Fields:
     def __init__(self, *values: Any, **named: Any) -> None:
         vars(self).update(zip(type(self).__annotations__, values, strict=False), **named)
 
+    def __init_subclass__(cls, kw_only: bool = False) -> None:
+        """`kw_only` is for type checkers."""
+
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**{name: getattr(self, name) for name in _names_in(type(self))} | changes)
+        return type(self)(**{name: getattr(self, name) for name in _names_in(type(self))} | changes)  # type: ignore[arg-type]
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from .platform import around_fork
 
 Result = TypeVar("Result")
 
-_lock = _thread.RLock()  # type: ignore[attr-defined]
+_lock = _thread.RLock()
 _this_thread = _thread._local()
 
 # A fork waits for work in progress, whose locks and half-made state the child would inherit. The

@@ -71,9 +71,8 @@ def kernels_for(op: Op, listed: set[DType]) -> Needs:
     own += [kernel for graph in graphs for kernel in needs.fallback_kernels(graph)]
 
     count, pairs = len(op.inputs), set[tuple[DType, DType]]()
-    inputs: set[tuple[Any, ...]] = {
-        (node.action.position, *node.dtypes) for graph in graphs for node in graph.inputs
-    }  # type: ignore[union-attr]
+    nodes: list[Any] = [node for graph in graphs for node in graph.inputs]
+    inputs = {(node.action.position, *node.dtypes) for node in nodes}
     outputs = {(count + n, g.dtype_of(ref)) for g in graphs for n, ref in enumerate(g.outputs)}
     numbers = {HELD_AS[float], *{BOOL} & {dtype for _, dtype in inputs}}
     numbers |= {HELD_AS[int], BOOL} if op.followers else set()

@@ -42,7 +42,8 @@ class _Module:
         self.kept: set[ast.stmt] = set()
         self.binders: dict[str | None, list[ast.stmt]] = defaultdict(list)
         for statement in self.statements:
-            for bound in [*_bound_by(statement)] or [None]:
+            names: list[str | None] = [*_bound_by(statement)]
+            for bound in names or [None]:
                 self.binders[bound].append(statement)
 
     def text(self) -> str:
@@ -93,8 +94,8 @@ class _Shaker:
             if isinstance(node, ast.Name):
                 self._note(path, node.id)
             elif isinstance(node, ast.Constant) and type(node.value) is str:
-                for name in self._named_by(path, node.value):
-                    self._note(*name)
+                for found in self._named_by(path, node.value):
+                    self._note(*found)
             elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
                 imports = _imports([*nodes, *module.binders[node.value.id]], module.package)
                 for bound, source, name in imports:

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from .._frontend import signatures
 from .._frontend.call import BY_SLOTS, Call
-from .._frontend.declare import inputs, public
+from .._frontend.declare import array_op, inputs, public
 from .._frontend.operands import as_array
 from .._frontend.options import ELEMENTWISE, ORDER, OUT, alias, flag
 from .._ir.building import BOOL, Builder, Value, constant, own_dtype
 from .._ir.catalog import OPS
 from .._ir.dtypes.table import COMPLEX, FLOATS, INTEGERS, REALS, row_for
 from .._ir.elementwise import Primitive
-from .._ir.ops import Options, Parameter
+from .._ir.ops import Expansion, Options, Parameter
 from .._ir.promotion import check_out, common_dtype, like_ufunc
 from .._ir.rules import SELECT, SELECT_BYTES, Loop, Rules
 from .._kernels.math.floats import INF
@@ -31,7 +32,7 @@ def _to_indices(call: Call) -> _Detour:
     return (lambda condition, *_: np.nonzero(as_array("where", condition))) if missing else None
 
 
-@public(
+_declare_where: "Callable[[Expansion], signatures.Choice]" = public(
     (*inputs("condition"), Parameter("x", default=None), Parameter("y", default=None), OUT, ORDER),
     3,
     4,
@@ -39,6 +40,9 @@ def _to_indices(call: Call) -> _Detour:
     optional=(1, 2),
     detour=_to_indices,
 )
+
+
+@_declare_where
 def where(graph: Builder, args: Sequence[Value], options: Options) -> Sequence[Value]:
     """`x` where the condition is nonzero, and `y` elsewhere. Without those it is `np.nonzero`.
 
@@ -65,7 +69,7 @@ _CLIP = Primitive(
 )
 
 
-@public(
+@array_op(
     (*inputs("a"), _LOW, _HIGH, OUT, alias("min", _LOW), alias("max", _HIGH), *ELEMENTWISE[1:]),
     0,
     4,
@@ -118,7 +122,7 @@ def _in_place(call: Call) -> _Detour:
     return perform
 
 
-@public(
+@array_op(
     (
         *inputs("x"),
         flag("copy", True),

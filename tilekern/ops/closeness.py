@@ -4,12 +4,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._frontend import signatures
 from .._frontend.call import BY_SLOTS, Call
-from .._frontend.declare import inputs, public
+from .._frontend.declare import array_op, inputs, public
 from .._frontend.options import ORDER, OUT, flag
 from .._ir.building import BOOL, Builder, Value
 from .._ir.catalog import OPS, call
-from .._ir.ops import Options, Parameter
+from .._ir.ops import Expansion, Options, Parameter
 from .._ir.promotion import check_out, common_dtype
 from ._reducing import truth
 
@@ -22,7 +23,7 @@ _PARAMETERS = (
 _SETTINGS = {"equal_nan": False}, {"equal_nan": True}
 
 
-@public((*_PARAMETERS, OUT, ORDER), 0, 5, settings=_SETTINGS)
+@array_op((*_PARAMETERS, OUT, ORDER), 0, 5, settings=_SETTINGS)
 def isclose(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """`abs(a - b) <= atol + rtol * abs(b)`, rounded step by step as in NumPy, or `a == b`.
 
@@ -50,7 +51,12 @@ def _as_bool(given: Call) -> Callable[..., Any]:
     return lambda *values: bool(function(BY_SLOTS, *values))
 
 
-@public(_PARAMETERS, 0, 5, settings=_SETTINGS, reduces_all=True, of_nothing=0, detour=_as_bool)
+_declare_allclose: "Callable[[Expansion], signatures.General[bool]]" = public(
+    _PARAMETERS, 0, 5, settings=_SETTINGS, reduces_all=True, of_nothing=0, detour=_as_bool
+)
+
+
+@_declare_allclose
 def allclose(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """Whether `isclose` holds everywhere, as a Python bool. It stops soon after a difference.
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._frontend.call import Call
-from .._frontend.declare import reduction
+from .._frontend.declare import scan
 from .._frontend.errors import reduced_axes
 from .._frontend.options import checked_options, flag
 from .._ir.building import Builder, Value, constant
@@ -71,7 +71,7 @@ def _flattened(x: Any, out: Any, dtype: Any) -> tuple[Any, Any]:
     return flat, flat
 
 
-_AS_NUMPY_1 = reduction("a axis dtype out", detour=functools.partial(on_one_axis, flattens=True))
+_AS_NUMPY_1 = scan("a axis dtype out", detour=functools.partial(on_one_axis, flattens=True))
 _STANDARD = "x / * axis dtype out include_initial", flag("include_initial")
 
 
@@ -116,7 +116,7 @@ def nancumprod(graph: Builder, args: Sequence[Value], options: Options) -> list[
     return running(graph, "multiply", args[0], options, True)
 
 
-@reduction(*_STANDARD, detour=on_one_axis)
+@scan(*_STANDARD, detour=on_one_axis)
 def cumulative_sum(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """`cumsum` as the array API has it. With `include_initial` it starts with 0.
 
@@ -126,7 +126,7 @@ def cumulative_sum(graph: Builder, args: Sequence[Value], options: Options) -> l
     return running(graph, "add", args[0], options, options["skipna"])
 
 
-@reduction(*_STANDARD, detour=functools.partial(on_one_axis, identity=1))
+@scan(*_STANDARD, detour=functools.partial(on_one_axis, identity=1))
 def cumulative_prod(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """`cumprod` as the array API has it. With `include_initial` it starts with 1.
 

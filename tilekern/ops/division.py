@@ -1,6 +1,6 @@
 """Whole quotients, remainders and divisors. An integer divided by zero gives 0."""
 
-from .._frontend.declare import binary, binary_with_precision
+from .._frontend.declare import binary, binary_pair, binary_with_precision
 from .._ir.dtypes.table import FLOATS, INTEGERS
 from .._kernels.math.division import (
     common_divisor,
@@ -42,7 +42,9 @@ def remainder(a: Lanes, b: Lanes) -> Lanes:
     return floored(truncated_remainder(a, b), b)
 
 
-@binary(FLOATS, {INTEGERS: lambda a, b: (integer_quotient(a, b), integer_remainder(a, b))}, cost=16)
+@binary_pair(
+    FLOATS, {INTEGERS: lambda a, b: (integer_quotient(a, b), integer_remainder(a, b))}, cost=16
+)
 def divmod(a: Lanes, b: Lanes) -> Lanes:
     """`(x1 // x2, x1 % x2)`.
 

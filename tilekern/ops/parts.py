@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .._frontend.declare import binary, unary
+from .._frontend.declare import binary, unary, unary_pair
 from .._ir.dtypes.codecs import codec
 from .._ir.dtypes.table import FLOATS, ML_FLOATS
 from .._ir.rules import Loop
@@ -13,7 +13,7 @@ from .._language.lanes import select
 from .._language.target import Target
 
 
-@unary(FLOATS)
+@unary_pair(FLOATS)
 def modf(x: Lanes) -> Lanes:
     """`(fraction, whole)`, both with the sign of `x`.
 
@@ -23,7 +23,7 @@ def modf(x: Lanes) -> Lanes:
     return parts.fraction_and_whole(x)
 
 
-@unary(FLOATS, cost=4, needs_format=True)
+@unary_pair(FLOATS, cost=4, needs_format=True)
 def frexp(x: Lanes) -> Lanes:
     """`(mantissa, exponent)`, with a mantissa whose size is from 1/2 to 1 and an int32 exponent.
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._frontend import signatures
 from .._frontend.call import Call
 from .._frontend.declare import inputs, public
 from .._frontend.errors import reduced_axes
@@ -17,7 +18,7 @@ from .._frontend.selecting import admit
 from .._ir.building import HELD_AS, Builder, Value
 from .._ir.dtypes.order import Order
 from .._ir.graph import Input
-from .._ir.ops import Op, Options
+from .._ir.ops import Expansion, Op, Options
 from .._kernels.heaps import selecting_top
 from ._reducing import ordered_dtype
 
@@ -88,7 +89,7 @@ def _into_heaps(call: Call) -> Callable[..., Any]:
     return perform
 
 
-@public(
+_declare_top_k: "Callable[[Expansion], signatures.General[signatures.Pair]]" = public(
     (*inputs("x k"), AXIS._replace(default=-1), flag("largest", True), *LABELLED[::2]),
     2,
     3,
@@ -98,6 +99,9 @@ def _into_heaps(call: Call) -> Callable[..., Any]:
     settings=({"largest": True}, {"largest": False}),
     detour=_into_heaps,
 )
+
+
+@_declare_top_k
 def top_k(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """`(values, indices)` of the `k` largest or smallest elements along an axis, best first.
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from .._frontend.declare import inputs, public, unary
+from .._frontend.declare import array_op, inputs, unary
 from .._frontend.options import OUT, integer
 from .._ir.building import Builder, Value, constant, own_dtype
 from .._ir.catalog import call
@@ -57,7 +57,7 @@ def rint(x: Lanes) -> Lanes:
     return lanes.rint(x)
 
 
-@public(
+@array_op(
     (*inputs("a"), integer("decimals", 0), OUT),
     0,
     3,

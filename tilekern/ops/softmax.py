@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._frontend.declare import reduction
+from .._frontend.declare import reduction, scan
 from .._ir.building import Builder, Value, constant
 from .._ir.catalog import call
 from .._ir.dtypes.order import Order
@@ -23,7 +23,7 @@ def _start(graph: Builder, x: Value, options: Options) -> tuple[DType, Value, Va
     return dtype, graph.read(x, dtype.compute_dtype), graph.read(top, dtype.compute_dtype)
 
 
-@reduction("x / axis out", settings=({},), of_nothing=None)
+@scan("x / axis out", settings=({},), of_nothing=None)
 def softmax(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """`exp(x) / sum(exp(x))`, without overflow.
 
@@ -39,7 +39,7 @@ def softmax(graph: Builder, args: Sequence[Value], options: Options) -> list[Val
     ]
 
 
-@reduction("x / axis out", settings=({},), of_nothing=None)
+@scan("x / axis out", settings=({},), of_nothing=None)
 def log_softmax(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """`log(softmax(x))`, which does not underflow.
 

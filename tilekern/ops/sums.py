@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._frontend.declare import reduction
+from .._frontend.declare import reduction, truth_reduction
 from .._ir.building import BOOL, Builder, Value, constant, own_dtype
 from .._ir.catalog import call
 from .._ir.graph import Redo
@@ -105,7 +105,7 @@ def nanprod(graph: Builder, args: Sequence[Value], options: Options) -> list[Val
     return product_of(graph, args, options, True)
 
 
-@reduction("a axis out keepdims * where", settings=({},))
+@truth_reduction("a axis out keepdims * where", settings=({},))
 def any(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """Whether some element is nonzero. It stops soon after the first.
 
@@ -116,7 +116,7 @@ def any(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     return [truth(graph, x, of_any=True)]
 
 
-@reduction("a axis out keepdims * where", settings=({},))
+@truth_reduction("a axis out keepdims * where", settings=({},))
 def all(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """Whether every element is nonzero. It stops soon after the first that is not.
 

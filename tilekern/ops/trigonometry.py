@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from .._frontend.declare import inexact, inputs, public, unary
+from .._frontend.declare import array_op, inexact, inputs, unary
 from .._frontend.options import OUT, flag
 from .._ir.building import Builder, Value, constant, own_dtype
 from .._ir.catalog import call
@@ -126,7 +126,7 @@ def degrees(x: Lanes) -> Lanes:
     return _in_degrees(x)
 
 
-@public((*inputs("z"), flag("deg"), OUT), 0, 2, settings=({}, {"deg": True}))
+@array_op((*inputs("z"), flag("deg"), OUT), 0, 2, settings=({}, {"deg": True}))
 def angle(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """The angle of a complex number from the positive reals: from -pi to pi, or in degrees.
 

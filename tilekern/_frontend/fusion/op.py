@@ -17,7 +17,7 @@ from .expression import Expression
 _MOST_TRAILING_NUMBERS = 3  # that a build has a kernel of its own for
 
 
-class ExpressionOp(FusedOp):
+class ExpressionOp(FusedOp, kw_only=True):
     expression: Expression
     is_hoisted: bool = False
 

@@ -5,6 +5,7 @@ and calls the kernels. Values are followed by identity. A float is followed as a
 it may change from call to call; any use of it but arithmetic and as an operand *pins* its value.
 """
 
+import operator
 import re
 import types
 import weakref
@@ -158,14 +159,14 @@ class Tape:
     def pin(self, value: Any) -> None:
         """The call depends on this very value, and on those of its items."""
         if type(value) in (tuple, list, dict, slice):
-            parts = (value.start, value.stop, value.step) if type(value) is slice else value
+            parts: Any = (value.start, value.stop, value.step) if type(value) is slice else value
             for each in parts.values() if type(value) is dict else parts:
                 self.pin(each)
         elif isinstance(value, float | np.generic) and (register := self.register_of(value)):
             if register in self._data:
                 self.drop()
             else:
-                self.check(f"same_number({register}, {self.constant(value * 1)})")
+                self.check(f"same_number({register}, {self.constant(operator.mul(value, 1))})")
 
     def derived(self, function: Any, args: tuple[Any, ...], result: Any) -> Any:
         """Note a function of numbers, and return what is to stand for its result."""
@@ -308,7 +309,7 @@ class Tape:
             *(f"  {each}" for each in self._checks + safe),
         ]
         lines += [" except Exception: return MISS", *(f" {each}" for each in rest)]
-        names = self._constants | {
+        names: dict[str, Any] = self._constants | {
             "MISS": MISS,
             "same_number": _same_number,
             "shares": np.may_share_memory,

@@ -48,6 +48,6 @@ def packer(bits: int) -> Callable[[Lanes], Lanes]:
 @functools.cache
 def unpacker(bits: int) -> Callable[[Lanes], Lanes]:
     if bits > 4:
-        return {6: _unpack_six, 8: uint8}[bits]
+        return _unpack_six if bits == 6 else lambda data: data
     first = unpacker(2 * bits)
     return lambda data: bitcast(_parted(uint16(first(data)), 8, bits), uint8)

@@ -3,8 +3,10 @@
 import json
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+import numpy as np
 
 from ..._ir.dtypes.table import DTYPES
 from ..._ir.ops import Op
@@ -97,13 +99,21 @@ def _dtypes(op: str, listed: Any) -> list[str]:
         return list(DTYPES)
     if not isinstance(listed, list) or not all(isinstance(each, str) for each in listed):
         raise ValueError(f'{op} must be a list of dtype names or "all", not {_shown.repr(listed)}')
-    return [_known(f"dtype for {op}", name, DTYPES) for name in listed]
+    return [_known(f"dtype for {op}", name, DTYPES, _spelled_out) for name in listed]
 
 
-def _known(what: str, name: str, names: Iterable[str]) -> str:
+def _spelled_out(name: str) -> str:
+    """NumPy's name for a code such as u2, whose number counts bytes."""
+    try:
+        return np.dtype(name).name if name.lstrip("<>=").isalnum() else name
+    except (TypeError, ValueError):
+        return name
+
+
+def _known(what: str, name: str, names: Iterable[str], meant: Callable[[str], str] = str) -> str:
     if name in names:
         return name
     import difflib
 
-    (nearest,) = difflib.get_close_matches(name[:80].lower(), list(names), 1, 0)
+    (nearest,) = difflib.get_close_matches(meant(name[:80]).lower(), list(names), 1, 0)
     raise ValueError(f"unknown {what}: {_shown.repr(name)}; the nearest valid name is {nearest!r}")

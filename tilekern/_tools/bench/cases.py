@@ -10,6 +10,7 @@ import numpy as np
 from ..._ir.catalog import OPS
 from ..._ir.dtypes.table import DTYPES, DType
 from ..._ir.ops import REQUIRED
+from .programs import PROGRAMS, arguments
 
 
 def normalize(x: Any, mean: Any, spread: Any) -> Any:
@@ -30,7 +31,7 @@ _PLAIN_SHAPE = "1048576"
 
 class Case(NamedTuple):
     group: str
-    op: str  # a public one, or one of FUSED
+    op: str  # a public one, or one of FUSED or PROGRAMS
     dtype: str  # `astype` converts from float32 to it
     operands: str  # such as "512x512x3,3", "64x64.T,=2.5" or, for a reduction, "64x64,axis=0"
 
@@ -47,14 +48,35 @@ class Case(NamedTuple):
         _, _, axis = self.operands.partition(",axis=")
         return int(axis) if axis else None
 
+    @property
+    def given(self) -> list[str]:
+        return self.operands.partition(",axis=")[0].split(",")
+
+    @property
+    def arity(self) -> int:
+        if self.op not in OPS or self.op in ("clip", "where"):
+            return 1 if self.op in PROGRAMS else 3
+        return sum(each.default is REQUIRED for each in OPS[self.op].inputs) - (self.op == "axpy")
+
+    @property
+    def doubt(self) -> str | None:
+        """If its operands look like the extents of one."""
+        given = self.given
+        if len(given) <= self.arity and not (len(given) > 1 and all(map(str.isdecimal, given))):
+            return None
+        return (
+            f"{self.operands} is {len(given)} operands, and {self.op} takes {self.arity}; "
+            f"the extents of one are written as {'x'.join(given)}"
+        )
+
     def make_operands(self) -> list[Any]:
-        """The last one given stands for any that are missing."""
-        count = 3
-        if self.op not in (*FUSED, "clip", "where"):
-            count = sum(each.default is REQUIRED for each in OPS[self.op].inputs) - (
-                self.op == "axpy"
+        """The last one given stands for any that are missing. A program takes only a size."""
+        given, count = self.given, self.arity
+        if self.op in PROGRAMS:
+            size = np.size(
+                _operand(given[0], DTYPES["bool"], DTYPES["bool"], np.random.default_rng())
             )
-        given = self.operands.partition(",axis=")[0].split(",")
+            return [*arguments(self.op, size, DTYPES[self.dtype].numpy)]
         row, rng = DTYPES[self.dtype], np.random.default_rng(0)
         stored = DTYPES["float32"] if self.op == "astype" else row
         return [_operand(text, row, stored, rng) for text in (given + given[-1:] * count)[:count]]
@@ -115,6 +137,10 @@ STANDARD = tuple(
     reduce     softmax       float32        2048x512,axis=1
     fused      normalize     float32        1024x1024,1024
     fused      lerp          bfloat16       1048576,1048576,=0.25
+    program    jacobi        float64        1048576
+    program    option_prices float64        1048576
+    program    edges         float32        1048576
+    program    anomalies     float32        1048576
     tiny       add           float32        16
     tiny       argmax        float32        256
     """.strip().splitlines()
@@ -137,7 +163,11 @@ def select(ops: Sequence[str], dtypes: Sequence[str], shapes: Sequence[str]) -> 
         if not any(op in ("", each.op) and dtype in ("", each.dtype) for each in cases):
             op = op or "add"
             for name in [dtype] if dtype else ["float32", "int32"]:
-                if op in FUSED or OPS[op].accepts(DTYPES[name]):
+                if op in FUSED or (
+                    name in ("float32", "float64")
+                    if op in PROGRAMS
+                    else OPS[op].accepts(DTYPES[name])
+                ):
                     cases += [Case("other", op, name, each) for each in shapes or [_PLAIN_SHAPE]]
                     break
     if not cases:

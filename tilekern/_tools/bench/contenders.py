@@ -1,5 +1,6 @@
 """Each library's way to do a case, written as its users would for speed: into `out`, or compiled."""
 
+import copy
 import functools
 import importlib
 from collections.abc import Callable
@@ -8,9 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._frontend.fusion.fused import fuse
+from ..._frontend.jit.decorator import jit
 from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
 from .cases import FUSED, Case
+from .programs import PROGRAMS
 
 Call: TypeAlias = Callable[[], Any]
 
@@ -45,8 +48,8 @@ _TORCH_NAMES = {
 def comparable_ops() -> list[str]:
     return [
         name
-        for name in (*OPS, *FUSED)
-        if name in _EXPRESSIONS or (hasattr(np, name) and name not in _UNLIKE)
+        for name in (*OPS, *FUSED, *PROGRAMS)
+        if name in _EXPRESSIONS or name in PROGRAMS or (hasattr(np, name) and name not in _UNLIKE)
     ]
 
 
@@ -56,7 +59,14 @@ def _bound(function: Callable[..., Any], case: Case, args: list[Any], out: Any) 
     return functools.partial(function, *args, **({} if out is None else {"out": out}))
 
 
+def _on_copies(program: Callable[..., Any], args: list[Any]) -> Call:
+    """A program may write to its arguments."""
+    return functools.partial(program, *copy.deepcopy(args))
+
+
 def with_tilekern(case: Case, args: list[Any], out: Any) -> Call:
+    if case.op in PROGRAMS:
+        return _on_copies(jit(PROGRAMS[case.op][0]), args)
     if case.op == "axpy":
         args = [_ALPHA if DTYPES[case.dtype].part.format else True, *args]
     elif case.op == "astype":
@@ -66,6 +76,8 @@ def with_tilekern(case: Case, args: list[Any], out: Any) -> Call:
 
 
 def with_numpy(case: Case, args: list[Any], out: Any) -> Call:
+    if case.op in PROGRAMS:
+        return _on_copies(PROGRAMS[case.op][0], args)
     if case.op == "axpy":
         alpha = args[0].dtype.type(_ALPHA) if DTYPES[case.dtype].part.format else True
         return lambda: np.add(np.multiply(alpha, args[0], out=out), args[1], out=out)

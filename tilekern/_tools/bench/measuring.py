@@ -14,6 +14,7 @@ from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
 from .cases import FUSED, Case
 from .contenders import PEERS, Call, with_numpy, with_tilekern
+from .programs import PROGRAMS
 
 _ROUNDS = 4
 _SETTLE_SECONDS = 0.01  # for the last contender's threads to stop spinning
@@ -52,7 +53,7 @@ def measure(case: Case, peers: Iterable[str], threads: int, seconds: float) -> R
     agrees = all(_agree(case, *pair) for pair in zip(results, wanted, strict=True))
 
     calls = {"tilekern": with_tilekern(case, args, out)}
-    for name in peers:
+    for name in [each for each in peers if each == "numpy" or case.op not in PROGRAMS]:
         with contextlib.suppress(Exception):  # a peer that lacks the op or the dtype sits it out
             call = PEERS[name](case, args, out)
             call()
@@ -60,7 +61,7 @@ def measure(case: Case, peers: Iterable[str], threads: int, seconds: float) -> R
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
     size = sum(np.asarray(each).nbytes for each in (*args, *results))
-    if size >= _LEAST_STREAMED_BYTES:
+    if size >= _LEAST_STREAMED_BYTES and case.op not in PROGRAMS:
         source, to = np.ones((2, size // 2), np.uint8)
         calls["copy"] = functools.partial(FUNCTIONS["astype"], source, np.uint8, to)
     best = _best_seconds(calls, seconds)
@@ -75,11 +76,12 @@ def _as_arrays(result: Any) -> list[Any]:
 def _agree(case: Case, got: Any, want: Any) -> bool:
     """It keeps a wrong answer from being timed. The tests are what measures accuracy."""
     part = DTYPES[got.dtype.name].part
-    is_rounded = case.op in _INEXACT or DTYPES[got.dtype.name].kind == "complex"
+    is_rounded = case.op in (*_INEXACT, *PROGRAMS) or DTYPES[got.dtype.name].kind == "complex"
     if got.shape != want.shape or part.format is None:
         return bool(np.array_equal(got, want))
     got, want = got.astype(complex), want.astype(got.dtype).astype(complex)
-    tolerance = 16 * 2.0**-part.format.mantissa_bits * is_rounded
+    steps = 1024 if case.op in PROGRAMS else 16  # a program's roundings add up
+    tolerance = steps * 2.0**-part.format.mantissa_bits * is_rounded
     return bool(np.allclose(got, want, tolerance, tolerance, equal_nan=True))
 
 

@@ -17,7 +17,7 @@ from ..._runtime.cpu import current_target
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, text in {
-        "--op": "ops, or all",
+        "--op": "ops or sample programs, or all",
         "--dtype": "dtypes, or all",
         "--threads": "thread counts for tilekern and PyTorch",
         "--peers": "some of numpy, torch and jax; default: those installed",
@@ -50,6 +50,8 @@ def run(options: argparse.Namespace) -> int:
     )
     chosen = cases.select(ops, _among("--dtype", options.dtype, DTYPES), options.shape)
     _check_the_rest(options)
+    for doubt in dict.fromkeys(each.doubt for each in chosen if options.shape and each.doubt):
+        print(f"tilekern: note that {doubt}", file=sys.stderr)
     counts = [int(each) for each in options.threads] or [get_num_threads()]
     setting = {"cpu": current_target().cpu, "tilekern": __version__}
     setting |= {peer: importlib.metadata.version(peer) for peer in peers}

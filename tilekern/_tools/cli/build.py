@@ -37,8 +37,8 @@ def run(options: argparse.Namespace) -> int:
     objects = compiling.compile_all(contents, targets)
     libraries = {target.cpu: linking.link(linker, objects[target]) for target in targets}
     sources, absent = trimming.trimmed_sources(selection, vars(sys.modules["tilekern"])["_HOMES"])
-    listed = {op: sorted(selection[op]) for op in sorted(selection)}
-    build = prebuilt.Build(listed, contents.digests, list(libraries), contents.groups, absent)
+    by_op = {op: sorted(selection[op]) for op in sorted(selection)}
+    build = prebuilt.Build(by_op, contents.digests, list(libraries), contents.groups, absent)
     needs_ml_dtypes = any(each.numpy.type.__module__ != "numpy" for each in contents.dtypes)
     wheel = packing.write_wheel(
         build, sources, libraries, options.output, needs_ml_dtypes=needs_ml_dtypes

@@ -1,6 +1,7 @@
 """Compile the kernels of some manifests, or all, into the cache."""
 
 import argparse
+import sys
 
 from ..._frontend import selecting
 from ..._ir.catalog import COMPOUNDS, OPS, by_any_name
@@ -27,6 +28,11 @@ def run(options: argparse.Namespace) -> int:
         selection = selecting.current() or Selection(
             dict.fromkeys([*OPS, *COMPOUNDS], frozenset(DTYPES))
         )
+    print(
+        f"warming {len(selection)} ops and {len(selection.groups)} jitted groups", file=sys.stderr
+    )
+    if not (options.manifests or selecting.current()):
+        print("every op on every dtype takes hours; a manifest would narrow that", file=sys.stderr)
     target, contents = cpu.current_target(), compiling.contents_of(selection, op_named)
     objects = compiling.compile_all(contents, [target])[target]
     if any(cache.read(name, target) is None for name in objects):

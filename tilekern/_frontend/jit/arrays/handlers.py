@@ -118,13 +118,9 @@ def _functions() -> dict[int, Handler]:
     }
     table |= {abs: table[operator.abs], divmod: _op("divmod", divmod)}
     table |= {function: _viewing(function) for function in _VIEWS}
-    table |= {
-        make: functools.partial(making.filled, make) for make in (np.zeros, np.ones, np.empty)
-    }
-    table |= {
-        getattr(np, f"{make.__name__}_like"): functools.partial(making.like, make)
-        for make in (np.zeros, np.ones, np.empty)
-    }
+    for name in ("zeros", "ones", "empty"):
+        table[getattr(np, name)] = functools.partial(making.filled, getattr(np, name))
+        table[getattr(np, f"{name}_like")] = functools.partial(making.like, getattr(np, name))
     for name in (
         "full",
         "full_like",

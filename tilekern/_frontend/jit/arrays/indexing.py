@@ -8,11 +8,11 @@ import numpy as np
 
 from ...._ir.dtypes.table import INTEGERS, row_for
 from ..groups.nodes import Kind
-from ..groups.scheduling import APART
+from ..groups.scheduling import APART, SAME
 from ..tape import ARRAYS
 from . import writing
 from .building import SMALL, along, applied, cast, copied
-from .pending import Pending, native
+from .pending import Pending, native, relation
 from .stand_ins import Decline, Lazy, Selected, Trivial, shadow
 
 _BASIC = {int, slice, type(None), type(...)}
@@ -94,7 +94,7 @@ def write(p: Pending, x: Any, index: Any, value: Any) -> None:
     if not is_array(x):
         raise Decline
     if all(map(_is_basic, parts)):
-        if _is_one_element(x, parts) and (type(x) is not Lazy or getattr(value, "shape", ())):
+        if _is_one_element(x, parts) and (type(x) is not Lazy or getattr(value, "ndim", 0) > 0):
             raise Trivial
         if type(value) is Selected:
             raise Decline
@@ -102,7 +102,7 @@ def write(p: Pending, x: Any, index: Any, value: Any) -> None:
         if (
             type(value) in ARRAYS
             and type(to) in ARRAYS
-            and writing.relation(value, to) == writing.SAME
+            and relation(value, to) == SAME
             and to.flags.writeable
         ):
             return  # as after `x[1:] += y`

@@ -121,7 +121,7 @@ class _Shadow(np.ndarray):
 
 
 def shadow(shape: Shape, dtype: Any, strides: Shape, offset: int = 0) -> Any:
-    return _Shadow(shape, dtype, _NO_MEMORY, offset, strides)
+    return _Shadow(shape, dtype, _NO_MEMORY, offset, strides)  # type: ignore[arg-type]
 
 
 @functools.lru_cache(1024)

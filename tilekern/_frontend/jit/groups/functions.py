@@ -26,7 +26,7 @@ def function_for(recipe: Recipe, is_strict: bool) -> Callable[..., Any]:
     """It takes what `Function` takes after `BY_SLOTS`."""
     graph = graph_of(recipe)
     if selecting.has_group(graph):
-        return _compiled(graph, sum(step.op == OPERAND for step in recipe.steps))
+        return _compiled(graph, sum(step.op == OPERAND for step in recipe.steps))  # type: ignore[arg-type]
     names = (
         ", ".join(dict.fromkeys(op_of(step).name for step in recipe.steps if step.args)) or "a copy"
     )
@@ -54,7 +54,7 @@ def _on_numpy(recipe: Recipe, by_slots: object, *values: Any) -> None:
     reduced, found = tuple(n for n, axis in enumerate(axes) if axis[1]), list[Any]()
     with np.errstate(all="ignore"):
         for step in recipe.steps:
-            args = [None if n is None else found[n] for n in step.args]
+            args: list[Any] = [None if n is None else found[n] for n in step.args]
             if step.args and op_of(step).reduces:
                 args[0] = np.broadcast_to(args[0], [axis[0] for axis in axes])
             found.append(next(views) if step.op == OPERAND else _evaluate(step, args, reduced))
@@ -95,7 +95,7 @@ def _evaluate(step: Step, args: list[Any], reduced: tuple[int, ...]) -> Any:
     op: Op = op_of(step)
     options |= {"dtype": DTYPES[options["dtype"]].numpy} if "dtype" in options else {}
     if op.name == "look_up":
-        return _looked_up(*args, options["dtype"])
+        return _looked_up(args[0], args[1], options["dtype"])
     if op.name == "look_up_packed":
         (start, offsets), bits = args, row_for("jit", options["dtype"]).bits
         low, high = (_looked_up(start, (offsets + n) >> 3, np.dtype("u1")) for n in (0, bits - 1))

@@ -95,28 +95,20 @@ class Containers(Calls):
         if named:
             return NULL
         if function is list or function is tuple or function is sum:
-            safe = self._safely(first) if args else ()
-            if safe is NULL or len(args) > 1 + (function is sum):
+            items = self._safely(first) if args else ()
+            if items is NULL or len(args) > 1 + (function is sum):
                 return NULL
             if function is sum:
                 return functools.reduce(
-                    functools.partial(self.apply, operator.add), safe, (*args, 0)[1]
+                    functools.partial(self.apply, operator.add), items, (*args, 0)[1]
                 )
-            return (
-                self.own([*safe])
-                if function is list
-                else first
-                if type(first) is tuple
-                else (*safe,)
-            )
+            if function is list:
+                return self.own([*items])
+            return first if type(first) is tuple else (*items,)
         if function is len and len(args) == 1 and is_known:
-            return (
-                first.shape[0]
-                if type(first) is Lazy and first.shape
-                else len(first)
-                if type(first) is not Lazy
-                else NULL
-            )
+            if type(first) is Lazy:
+                return first.shape[0] if first.shape else NULL
+            return len(first)
         if function is isinstance and len(args) == 2 and _has_plain_classes(args[1]):
             return (
                 issubclass(self._class_of(first), args[1])

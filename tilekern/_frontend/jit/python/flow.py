@@ -21,7 +21,7 @@ def variable_actions(step: dis.Instruction) -> list[tuple[str, str]]:
 
 def effect(step: dis.Instruction, jumps: bool) -> int:
     if sys.version_info < (3, 12) and step.opname in ("PRECALL", "CALL"):
-        return -(step.argval + 1) * (step.opname == "CALL")
+        return -((step.arg or 0) + 1) * (step.opname == "CALL")
     return dis.stack_effect(step.opcode, step.arg, jump=jumps)
 
 

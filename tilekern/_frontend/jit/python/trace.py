@@ -304,7 +304,7 @@ def _is_plainly_there(owner: Any, name: str, member: Any) -> bool:
     """Whether getting the attribute runs no code of the user's."""
     kind = type(owner)
     if kind is types.ModuleType:
-        return name in vars(owner)
+        return name in vars(owner) or (owner.__name__ == "tilekern" and hasattr(owner, name))
     if kind is np.ufunc or (
         kind is super and type(getattr(owner.__thisclass__, name, None)) is types.FunctionType
     ):
@@ -314,7 +314,7 @@ def _is_plainly_there(owner: Any, name: str, member: Any) -> bool:
         return is_plain and member is not NULL
     is_found = (
         member is not NULL or name in getattr(owner, "__dict__", ())
-        if kind.__getattribute__ in _PLAIN_GETTERS
+        if kind.__getattribute__ in _PLAIN_GETTERS  # type: ignore[comparison-overlap]
         else False
     )
     return (
