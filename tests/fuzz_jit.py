@@ -37,11 +37,16 @@ FORMS = """
     (whole({0}) @ np.eye(len(v), dtype=int)); np.full_like({0}, {n}); v[whole({0}) % len(v)]
     {0}[np.arange(len(a))[::-1]]; np.pad(np.diff({0}), ((0, 0), (1, 0)))
     ({0}[:, :, None] - {1}[:, None, :]).max(-1); sum([{0}, {1}]); [{0} + i for i in (1, 2)][1]
-    (+{0}.T).T
+    (+{0}.T).T; ({0} + whole({1})[{0} > 0].sum()); ({0} + len(np.sort({1}[{0} > 0])))
 """
 STATEMENTS = """
     {v} = {0}; {v} = {0}; {v} = {0}
     for _ in range(30):|    {v} = np.clip({0}, -9, 9)|    {t}[1:] = np.clip({1}[:-1], -9, 9)|    k = k * 1.0
+    for i in range(-4, 26):|    j = i % 4|    {t}[j] = np.clip({0}[j - 1], -9, 9)|    b[j, 1] = G[1, j - 2]
+    for i in range(30):|    j = i % 3|    {t}[j:j + 2] = np.clip(b[i % 2:i % 2 + 2] + G[:, j].max(), -9, i/4)
+    n = 0|for i in range(28):|    n += 1 + (i > 9)|    a[:, n % 3] = np.clip({0}[:, i // 9], -9, 9)|P.n = n
+    for i in range(120, 150):|    {t}[{0} > 0] = i|    a[1] = np.clip(b[1] * i - i, -9, 9)
+    for i in range(40):|    {v} = {t}[i // 6] * 1|    a[0] = np.clip({v}, -9, 9)|    {v} = b
     {v} = {0}; {v} = {0}; {v} = {0}; {t} += {0}; {t} *= {n}; {t}[...] = {0}; {t}[1:] = {0}[:-1]
     {t}[:, 0] = {n}; {t}[1:-1, 1:] += {0}[2:, :-1]; {t}[::2] = {0}[::2]; {t}[{0} > 1] = {n}
     {t}[0, 1] = {n}; {t}.T[1] = {0}[:, 0]; m = {0} > 0|{t}[m] = {1}[m] * 2; {t}[{0} < 0] += 1
@@ -180,7 +185,9 @@ def run(seed, *, has_kernels):
                 shape,
                 dtypes,
                 aliasing,
-                [1.5, 2.0, 2.5, 1][rng.integers(4) if call > 1 else call],
+                ([1.5, 2.0, 2.5, 1] if seed % 4 else [1, 2, 3, 0])[
+                    rng.integers(4) if call > 1 else call
+                ],
             )
             want = _observed(plain, plain["f"], *case)
             _compare(

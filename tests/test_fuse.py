@@ -247,3 +247,8 @@ def test_unsupported_constructs(body, what):
 def test_unsupported_functions(function):
     with pytest.raises(TypeError, match="fuse: "):
         tk.fuse(function)
+
+
+def test_the_constants_that_newer_pythons_keep_in_a_table():
+    fused = tk.fuse(lambda v: (v * -1, True if v > 1 else False))  # noqa: SIM210
+    assert [each.tolist() for each in fused(np.int8([1, 2]))] == [[-1, -2], [False, True]]

@@ -358,6 +358,58 @@ def test_new_lengths_and_numbers_compile_nothing(x):
     assert len(registry._addresses) == count
 
 
+def shortest_paths(path, seen):
+    for k in range(len(path)):
+        path[:] = np.minimum(path, np.add.outer(path[:, k], path[k, :]))
+
+
+def sweeps(u, seen):
+    count = 0
+    for _ in range(3):
+        for k in range(1, 40):
+            count += 2
+            u[k] += u[k - 1] * (k / 7) - u[20]
+            u[k, 0] = u[0, k] if k % 2 else u[k - 5 : k - 4, k].max(initial=count)
+    return count, type(count)
+
+
+def escaping(u, seen):
+    for k in range(99):
+        u[k, 1:] = u[k, :-1] * 2
+        if k > 30:
+            seen.append((k, [k + 1], slice(k), {k: k}, f"{k!r}", type(k), k is None))
+
+
+@pytest.mark.parametrize("function", [shortest_paths, sweeps, escaping])
+def test_loops_that_use_their_index(function, rng):
+    def observed(run, u):
+        seen = []
+        try:
+            result = run(u, seen)
+        except IndexError as error:
+            result = str(error)
+        return u.tobytes(), result, pickle.dumps([pickle.dumps(each) for each in seen])
+
+    jitted = tk.jit(function, wide=True)  # which is always traced
+    for size in 50, 50, 60, 50:
+        u = rng.random((size, size))
+        assert observed(jitted, u.copy()) == observed(function, u)
+    assert any(site.rounds for site in jitted._sites.values())
+
+
+def test_a_step_count_needs_no_new_trace(x):
+    def step(v, t, *, of):
+        v *= 1 - 0.9**t
+        return v + (t + of), t if t > 250 else None
+
+    jitted, ours, theirs = tk.jit(step), x.copy(), x.copy()
+    for t in range(1, 300):
+        got, want = jitted(ours, t, of=-t // 2), step(theirs, t, of=-t // 2)
+        assert_same(got[0], want[0])
+        assert repr(got[1]) == repr(want[1])
+        assert t > 250 or jitted._tapes_wanted < 4
+
+
 def test_a_loop_over_elements_is_left_alone():
     def running(v):
         LOG.append(traceback.extract_stack()[-2].name)

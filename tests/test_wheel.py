@@ -42,7 +42,7 @@ x = np.ones(3, "f4")
 for call in [
     lambda: tk.add(x, np.ones(3)), lambda: tk.subtract(x[:0], x[:0]), lambda: tk.add(x, x, out=np.ones(3)),
     lambda: tk.add(1, 2), lambda: tk.argmax(np.ones(3, "i1")), lambda: layers.gate(np.ones(3, "f2"), 1),
-    lambda: tk.fuse(lambda x: -x)(x),
+    lambda: tk.fuse(lambda x: -x)(x), lambda: tk.quantize(x, 'mxfp4'),
 ]:
     try:
         call()
@@ -105,7 +105,7 @@ def test_the_same_bits_without_numba(app, trimmed):
 def test_the_wheel_and_the_manifest_refuse_alike(app, trimmed):
     lines = trimmed(PRUNED).stdout.splitlines()
     assert lines == run_python(PRUNED, cwd=app, TILEKERN_MANIFEST="used.toml").stdout.splitlines()
-    assert len(lines) == 7
+    assert len(lines) == 8
     assert lines[0].startswith("add is not built for float64")
     assert lines[0].endswith('add = ["float16", "float32", "float64"]')
     assert lines[5].endswith('"layers:gate" = ["float16", "float32"]')

@@ -5,7 +5,8 @@ import typing as _typing
 
 from ._frontend.function import function_named as _function_named
 from ._ir.catalog import FUNCTIONS as _FUNCTIONS
-from ._runtime import prebuilt as _prebuilt
+from ._runtime.prebuilt import build as _build
+from ._runtime.shelter import sheltered as _sheltered
 
 __version__ = "0.1.0"
 
@@ -65,7 +66,9 @@ else:
         if name == "__all__":
             value = [each for each in _public_names() if each not in _NOT_STARRED]
         elif name in _HOMES and name not in _absent_names():
-            value = getattr(_importlib.import_module(f".{_HOMES[name]}", __name__), name)
+            value = getattr(
+                _sheltered(lambda: _importlib.import_module(f".{_HOMES[name]}", __name__)), name
+            )
         elif (
             name[:1].isalpha()
             and name.isidentifier()
@@ -83,4 +86,4 @@ else:
         return sorted(filter(str.isidentifier, {*_HOMES, *_FUNCTIONS, *_absent_names()}))
 
     def _absent_names():
-        return built.absent if (built := _prebuilt.build()) else ()
+        return built.absent if (built := _build()) else ()

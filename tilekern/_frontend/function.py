@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._ir import catalog
 from .._ir.catalog import FUNCTIONS, OPS
 from .._ir.ops import REQUIRED, Op, Role
 from .._language.records import pack
@@ -16,11 +17,14 @@ from .._runtime import platform, prebuilt, threads
 from .._runtime.compiled import entry, walker
 from .._runtime.compiled.records import BUCKET_BITS, Callee, Context, Keyword, routine
 from .._runtime.registry import address_of
+from .._runtime.shelter import sheltered
 from .call import BY_SLOTS, KNOWN_APART, Call
 from .dispatch import program_for
 from .operands import as_outs
 from .programs import pack_program
 from .recording import watch
+
+catalog.run_whole = sheltered
 
 
 class _Function(platform.CallableBase):

@@ -2,8 +2,9 @@
 
 import functools
 import importlib
+import operator
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from .building import HELD_AS, Builder, Value
@@ -21,15 +22,12 @@ class Declared(Mapping[str, Entry]):
         self.so_far: dict[str, Entry] = {}
 
     def __getitem__(self, name: str) -> Entry:
-        for family in () if name in self.so_far else _families():
-            _load(family)
-            if name in self.so_far:
-                break
+        if name not in self.so_far:
+            _load_until(lambda: name in self.so_far)
         return self.so_far[name]
 
     def __iter__(self) -> Iterator[str]:
-        for family in _families():
-            _load(family)
+        _load_until(bool)
         return iter(sorted(self.so_far))
 
     def __len__(self) -> int:
@@ -42,6 +40,22 @@ FUNCTIONS: Declared[Any] = Declared()
 """The functions of both, under their aliases too."""
 
 
+run_whole: Callable[[Callable[[], None]], None] = operator.call
+"""What runs the imports. The frontend puts one here that an interrupt or a fork cannot cut short."""
+_loaded: set[str] = set()
+
+
+def _load_until(is_done: Callable[[], bool]) -> None:
+    def load() -> None:
+        for family in _families():
+            if family not in _loaded and not is_done():
+                _load(family)
+                _loaded.add(family)
+
+    if not _loaded or len(_loaded) < len(_families()):
+        run_whole(load)
+
+
 @functools.cache
 def _families() -> list[str]:
     modules = pkgutil.iter_modules(importlib.import_module(_FAMILIES).__path__)
@@ -49,7 +63,6 @@ def _families() -> list[str]:
     return sorted(names, key=lambda name: name != _FIRST)
 
 
-@functools.cache
 def _load(family: str) -> None:
     for name, value in vars(importlib.import_module(f"{_FAMILIES}.{family}")).items():
         own = getattr(value, "__name__", None)

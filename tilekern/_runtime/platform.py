@@ -99,6 +99,11 @@ def field(record: type, address: int, name: str) -> ctypes.c_int64:
     return ctypes.c_int64.from_address(address + WORD * fields_of(record)[name].offset)
 
 
+def data_address(array: Any) -> int:
+    """As `array.ctypes.data`, which takes several times as long."""
+    return _word(id(array) + HEADER)
+
+
 def words_at(address: int, count: int) -> list[int]:
     return list((ctypes.c_int64 * count).from_address(address))
 

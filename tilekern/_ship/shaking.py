@@ -16,7 +16,7 @@ Name: TypeAlias = tuple[str, str]
 
 _COMPILED = "tilekern._runtime.compiled."
 _INDENT = re.compile(r"^ +", re.MULTILINE)
-_COMPILERS_TYPES = re.compile(r"\b(Lanes|Target|Tile|Job|Vector)\b")
+_COMPILERS_TYPES = {"Lanes", "Target", "Tile", "Job", "Vector"}
 
 
 def shaken(
@@ -147,9 +147,9 @@ class _Stripper(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         arguments = [each for each in ast.walk(node.args) if isinstance(each, ast.arg)]
-        types = " ".join(ast.unparse(each.annotation) for each in arguments if each.annotation)
+        types = {ast.unparse(each.annotation) for each in arguments if each.annotation}
         doc = node.body[:1] if ">>>" in (ast.get_docstring(node) or "") else []
-        if self._is_compiled or _COMPILERS_TYPES.search(types):
+        if self._is_compiled or types & _COMPILERS_TYPES:
             node.body = []
         for each in arguments:
             each.annotation = None

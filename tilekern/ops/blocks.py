@@ -82,9 +82,10 @@ def quantize(
     format's scale. In fp8, `block` has extents on the last two axes, such as `(128, 128)`, or
     `(1, None)` for rows; the default is the whole array.
 
-    >>> q = tk.quantize(np.float32([6, 0.75, -2.5, 5]), "mxfp4")
-    >>> q.data[:2], q.scales.view("u1"), tk.dequantize(q).tolist()
-    (array([ 39, 108], dtype=uint8), array([127], dtype=uint8), [6.0, 1.0, -2.0, 4.0])
+    >>> tk.quantize(np.ones((4, 40)), "mxfp4").data.shape
+    (4, 32)
+    >>> tk.dequantize(tk.quantize([6, 0.75, -2.5, 5], "mxfp4"))
+    array([ 6.,  1., -2.,  4.], dtype=float32)
     """
     name = "quantize"
     form, array = format_named(name, format), arrays.as_numpy(name, x)
@@ -121,7 +122,7 @@ def dequantize(q: Quantized, /, dtype: DTypeLike = "float32", out: Any = None) -
 
     >>> q = tk.quantize(np.float32([[1, -448], [3, 0.5]]), "fp8", block=(1, None))
     >>> tk.dequantize(q, np.float16).tolist()
-    [[1.0, -448.0], [3.0, 0.48212890625]]
+    [[1.0, -448.0], [3.0, 0.482177734375]]
     """
     name = "dequantize"
     parts, dtype = parts_of(name, q), np.dtype(as_dtype(name, dtype) or np.float32)

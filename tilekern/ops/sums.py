@@ -69,8 +69,8 @@ def product_of(
 def sum(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """The sum. Its error grows with the logarithm of the length, on every axis. Integers wrap.
 
-    >>> tk.sum(np.ones((1000, 2), ml_dtypes.bfloat16), axis=0)
-    array([1000, 1000], dtype=dtype(bfloat16))
+    >>> tk.sum(np.ones((1000, 2), ml_dtypes.bfloat16), axis=0).tolist()
+    [1000.0, 1000.0]
     """
     return sum_of(graph, args, options, options["skipna"])
 

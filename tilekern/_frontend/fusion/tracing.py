@@ -66,6 +66,24 @@ def trace(function: types.FunctionType) -> Expression:
     return _Tracer(function).run()
 
 
+def _copied_endings(steps: list[dis.Instruction]) -> dict[int, int]:
+    """Some Pythons copy a short ending into each branch. This gives each copy's offset the last one's, so
+    that the paths meet where they do in the source.
+    """
+    last: dict[tuple[Any, ...], int] = {}
+    originals, ending = {}, tuple[Any, ...]()
+    for step in reversed(steps):
+        if step.opname == "RETURN_VALUE":
+            ending = (step.positions,)
+        elif ending and step.opcode not in dis.hasjrel and not step.opname.startswith(("R", "KW")):
+            ending = *ending, step.opname.replace("_BORROW", ""), step.arg, step.positions
+            if last.setdefault(ending, step.offset) != step.offset:
+                originals[step.offset] = last[ending]
+        else:
+            ending = ()
+    return originals
+
+
 class _Tracer:
     def __init__(self, function: types.FunctionType) -> None:
         code = function.__code__
@@ -79,10 +97,15 @@ class _Tracer:
     def run(self) -> Expression:
         path, line = None, self._code.co_firstlineno
         protected = {entry.start for entry in dis.Bytecode(self._code).exception_entries}  # type: ignore[attr-defined]
+        steps = [*dis.get_instructions(self._code)]
+        originals = _copied_endings(steps)
         try:
-            for step in dis.get_instructions(self._code):
+            for step in steps:
                 paths = self._arriving.pop(step.offset, []) + ([path] if path else [])
-                if paths:
+                if step.offset in originals:
+                    self._arriving.setdefault(originals[step.offset], []).extend(paths)
+                    path = None
+                elif paths:
                     line = (step.positions and step.positions.lineno) or line
                     if step.offset in protected:
                         raise Unsupported("try")

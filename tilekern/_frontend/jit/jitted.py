@@ -12,14 +12,17 @@ import numpy as np
 
 from .. import recording
 from .arrays.pending import Failure, Pending
+from .counters import Counter
+from .counting import CountingTape
 from .python.calling import Wrapper, raises_on_floats
 from .python.looping import Site
 from .python.trace import Trace
 from .report import Notes, Report
-from .tape import ARRAYS, MISS, Tape
+from .tape import ARRAYS, MISS
 
 _MOST_KEYS, _MOST_TAPES = 256, 4
 _FREE_TAPES = 16  # after so many, ever fewer calls are taped
+_MOST_FAILED_TAPES = 2
 _STEP_MICROSECONDS = 0.4
 _NEW_SHAPE_FACTOR = 5  # what planning adds to the cost of tracing
 _error_state = np._core.umath._extobj_contextvar  # type: ignore[attr-defined]
@@ -29,7 +32,7 @@ class _History:
     """Of the calls whose arguments have the same shapes, dtypes and integers."""
 
     def __init__(self) -> None:
-        self.calls, self.pays = 0, True
+        self.calls, self.pays, self.failed_tapes = 0, True, 0
         self.tapes: list[Callable[..., Any]] = []
 
 
@@ -38,6 +41,8 @@ class Jitted(Wrapper):
         functools.update_wrapper(self, function)
         self._is_strict, self._is_wide = strict, wide
         self._histories: dict[Any, _History] = {}
+        self._integers: dict[int, int | None] = {}  # the first at each place, until it changes
+        self._counters: set[int] = set()
         self._sites: dict[Any, Site] = {}
         self._last: Callable[..., Any] = _no_tape
         self._quiet_state: Any = None  # the last of NumPy's that was seen not to raise
@@ -54,22 +59,9 @@ class Jitted(Wrapper):
                 return self.__wrapped__(*args, **keywords)
             self._quiet_state = _error_state.get()
         if recording.is_on():
-            return self._trace(args, keywords, Tape(False), is_patient=True)[0]
+            return self._trace(args, keywords, CountingTape(False), is_patient=True)[0]
         values = *args, *keywords.values()
-        key = tuple(
-            [
-                (each.shape, each.dtype)
-                if type(each) in ARRAYS
-                else each
-                if type(each) is int
-                else type(each)
-                for each in values
-            ]
-        )
-        if (history := self._histories.get(key)) is None:
-            if len(self._histories) > _MOST_KEYS:
-                self._histories.clear()
-            history = self._histories[key] = _History()
+        history = self._histories.get(self._key(values)) or self._new_history(values)
         for tape in history.tapes:
             if tape is not self._last and (result := tape(args, keywords)) is not MISS:
                 self._last = tape
@@ -82,17 +74,37 @@ class Jitted(Wrapper):
         with _Quiet():
             return self.__wrapped__(*args, **keywords)
 
+    def _key(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
+        key: list[Any] = [*map(type, values)]
+        for n, kind in enumerate(key):
+            if kind in ARRAYS:
+                key[n] = values[n].shape, values[n].dtype
+            elif kind is int and n not in self._counters:
+                key[n] = values[n]
+        return (*key,)
+
+    def _new_history(self, values: tuple[Any, ...]) -> _History:
+        """An integer that changes is taken for a counter, until its value turns out to matter."""
+        for n, each in enumerate(values):
+            if type(each) is int and self._integers.setdefault(n, each) not in (each, None):
+                self._integers[n] = None
+                self._counters.add(n)
+        if len(self._histories) > _MOST_KEYS:
+            self._histories.clear()
+        return self._histories.setdefault(self._key(values), _History())
+
     def _trace_and_learn(self, args: Any, keywords: Any, history: _History, size: int) -> Any:
         self._tapes_wanted += 1
         wanted = self._tapes_wanted
-        tape = Tape(
-            self._tapes_made < _FREE_TAPES or wanted & (wanted - 1) == 0 or history.calls == 3
-        )
+        is_due = self._tapes_made < _FREE_TAPES or wanted & (wanted - 1) == 0 or history.calls == 3
+        tape = CountingTape(is_due and history.failed_tapes < _MOST_FAILED_TAPES)
         could_tape = tape.is_on
         result, pending, steps = self._trace(
             args, keywords, tape, is_patient=self._is_strict or self._is_wide
         )
-        spent = pending.spent + _STEP_MICROSECONDS * steps
+        if tape.has_pinned_counter and not tape.is_restarted:
+            self._counters.clear()
+        spent = pending.spent + pending.worked + _STEP_MICROSECONDS * steps
         self._least_size = (
             size * _NEW_SHAPE_FACTOR * spent / max(pending.saved, 0.01)
             if spent < 5000
@@ -101,14 +113,22 @@ class Jitted(Wrapper):
         if repeat := tape.finish(result) if tape.is_on and not tape.is_restarted else None:
             self._tapes_made += 1
             self._last, history.tapes = repeat, [repeat, *history.tapes[: _MOST_TAPES - 1]]
+        else:
+            history.failed_tapes += could_tape
         # One whose tapes keep missing is no better than one that has none.
         history.pays = pending.saved > spent or (
-            history.calls < 8 and (repeat is not None or not could_tape)
+            history.calls < 8 and (repeat is not None or not (could_tape or history.failed_tapes))
         )
         return result
 
     def _trace(
-        self, args: Any, keywords: Any, tape: Tape, *, is_patient: bool, notes: Notes | None = None
+        self,
+        args: Any,
+        keywords: Any,
+        tape: CountingTape,
+        *,
+        is_patient: bool,
+        notes: Notes | None = None,
     ) -> tuple[Any, Pending, int]:
         function, pending = (
             self.__wrapped__,
@@ -126,11 +146,18 @@ class Jitted(Wrapper):
                 + (f"[*keywords] == {tape.constant([*keywords])}" if keywords else "not keywords")
             )
             tape.load(function, tape.constant(function))
-            args = tuple([tape.load(each, f"args[{n}]") for n, each in enumerate(args)])
-            keywords = {
-                name: tape.load(each, f"keywords[{tape.constant(name)}]")
-                for name, each in keywords.items()
-            }
+            sources = [f"args[{n}]" for n in range(len(args))]
+            sources += [f"keywords[{tape.constant(name)}]" for name in keywords]
+            values = [
+                tape.load(
+                    Counter(each) if n in self._counters and type(each) is int else each, sources[n]
+                )
+                for n, each in enumerate((*args, *keywords.values()))
+            ]
+            args, keywords = (
+                (*values[: len(args)],),
+                dict(zip(keywords, values[len(args) :], strict=True)),
+            )
         try:
             with _Quiet():
                 try:
@@ -151,7 +178,7 @@ class Jitted(Wrapper):
         lenient._trace(
             _copied(args, copies),
             _copied(keywords, copies),
-            Tape(False),
+            CountingTape(False),
             is_patient=True,
             notes=notes,
         )

@@ -3,6 +3,7 @@
 That function first checks that all it read is as it was, and returns MISS if not. Then it makes the views
 and calls the kernels. Values are followed by identity. A float is followed as a copy of its own, so that
 it may change from call to call; any use of it but arithmetic and as an operand *pins* its value.
+Where there are counters, the views of outer arrays come with the checks, since they may move.
 """
 
 import operator
@@ -14,7 +15,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._runtime.platform import data_address
 from ..function import Function
+from .counters import Counter, replaced
 
 MISS = object()
 ARRAYS = np.ndarray, np.memmap
@@ -36,6 +39,7 @@ _REGISTER = re.compile(r"\br\d+\b")
 class Tape:
     def __init__(self, is_on: bool) -> None:
         self.is_on, self.is_restarted = is_on, False
+        self.has_counters = self.has_pinned_counter = False  # now or earlier in the call
         self._originals: dict[int, tuple[Any, Any]] = {}
         self._clear()
 
@@ -51,6 +55,7 @@ class Tape:
         self._origins: dict[str, str] = {}  # for each of those and its views, which it is
         self._written: set[str] = set()
         self._data: set[str] = set()  # the numbers that came out of arrays
+        self._moving: set[str] = set()  # the views whose place depends on a counter
         self._count, self._safe_actions, self._uses_numpy = 0, 0, False
 
     def drop(self) -> None:
@@ -81,6 +86,10 @@ class Tape:
         if type(value) in (tuple, list):
             items = "".join(f"{self.name(each)}, " for each in value)
             return f"({items})" if type(value) is tuple else f"[{items}]"
+        if type(value) is slice and replaced(value) is not value:
+            return f"slice{self.name((value.start, value.stop, value.step))}"
+        if type(value) is Counter:  # of an earlier tape
+            return self.constant(int(value))
         if type(value) is dict:
             return (
                 "{" + "".join(f"{self.name(k)}: {self.name(v)}, " for k, v in value.items()) + "}"
@@ -120,6 +129,10 @@ class Tape:
             self._originals[id(value)] = original, value
             self._checks.append(f"{self._register(value)} = {source}")
             self.check(f"type({self.name(value)}) is {constant(kind)}")
+        elif kind is Counter:
+            self.has_counters = True
+            self._checks.append(f"{self._register(value)} = {source}")
+            self.check(f"type({self.name(value)}) is int")
         elif kind in _BY_VALUE:
             self.check(f"type({source}) is {constant(kind)} and {source} == {constant(value)}")
         elif isinstance(value, np.generic) or kind is complex:
@@ -162,6 +175,8 @@ class Tape:
             parts: Any = (value.start, value.stop, value.step) if type(value) is slice else value
             for each in parts.values() if type(value) is dict else parts:
                 self.pin(each)
+        elif type(value) is Counter:
+            self.check(f"{self.name(value)} == {self.constant(int(value))}")
         elif isinstance(value, float | np.generic) and (register := self.register_of(value)):
             if register in self._data:
                 self.drop()
@@ -177,7 +192,9 @@ class Tape:
             f"{self.constant(function)}{self.name(args)}",
             bool(self._data & {*registers}),
         )
-        self._uses_numpy |= type(result) is not float
+        self._uses_numpy |= isinstance(result, np.generic)
+        if type(result) is int and {*map(type, args)} <= {int, Counter}:
+            return self._load(Counter(result), source, True)
         if type(result) is float or isinstance(result, np.floating):
             result = result * 1
             if is_data:
@@ -239,11 +256,15 @@ class Tape:
                 self.drop()
             return result
         name = self._register(result)
-        self._act(f"{name} = {source}", None if is_fallible else name, is_fallible=is_fallible)
         if isinstance(result, np.number):
             self._data.add(name)
         elif of is not None and (origin := self._origins.get(self.name(of))):
             self._origins[name] = origin
+            self._moving.update([name] * (self.name(of) in self._moving))
+        if self.has_counters and name in self._origins:
+            self._checks.append(f"{name} = {source}")
+        else:
+            self._act(f"{name} = {source}", None if is_fallible else name, is_fallible=is_fallible)
         return result
 
     def did(
@@ -261,6 +282,11 @@ class Tape:
         return (
             f"{self.constant(function)}({''.join(f'{self.name(each)}, ' for each in args)}{named})"
         )
+
+    @property
+    def microseconds(self) -> float:
+        """What repeating it takes, but for the kernels' work."""
+        return 0.5 + 0.15 * len(self._checks) + 1.2 * len(self._actions)
 
     def finish(self, result: Any) -> Callable[..., Any] | None:
         """The function of (args, keywords), if the call can be repeated."""
@@ -312,6 +338,7 @@ class Tape:
         names: dict[str, Any] = self._constants | {
             "MISS": MISS,
             "same_number": _same_number,
+            "address": data_address,
             "shares": np.may_share_memory,
         }
         exec(compile("\n".join(lines), "<tilekern.jit>", "exec"), names)

@@ -24,6 +24,7 @@ from .signatures import Signature, kind_of, signature_of
 from .stand_ins import Decline, Lazy, Selected, Trivial, order_like
 
 _UNROLLED = {"sum": "add", "mean": "add", "max": "maximum", "min": "minimum"}
+_MASKABLE = "sum", "mean", "var", "std", "any", "all"  # of no elements, they raise nothing
 _MOST_UNROLLED, _MOST_COMPILED_EXPONENT = 8, 4
 _AS_FUNCTIONS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 _broadcast = functools.lru_cache(1024)(broadcast)
@@ -185,10 +186,12 @@ def _alone(
 
 def _on_selected(
     p: Pending, function: Function, plain: Any, values: list[Any], has_names: bool
-) -> Selected:
+) -> Any:
     masks = [each.mask for each in values if type(each) is Selected]
     others = [each for each in values if type(each) is not Selected]
     whole = [each.values if type(each) is Selected else each for each in values]
+    if function._op.name in _MASKABLE and plain and len(values) == 1 and not has_names:
+        return call(p, function, plain, *whole, where=masks[0])
     signature = signature_of(function, plain, tuple(map(kind_of, whole)), ())
     if (
         has_names

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from ...._ir.dtypes.table import INTEGERS, row_for
+from ..counters import replaced
 from ..groups.nodes import Kind
 from ..groups.scheduling import APART, SAME
 from ..tape import ARRAYS
 from . import writing
 from .building import SMALL, along, applied, cast, copied
-from .pending import Pending, native, relation
+from .pending import Pending, native
 from .stand_ins import Decline, Lazy, Selected, Trivial, shadow
 
 _BASIC = {int, slice, type(None), type(...)}
@@ -54,6 +55,18 @@ def _is_mask_of(index: Any, x: Any) -> bool:
     )
 
 
+def moving_view(p: Pending, x: Any, index: Any) -> tuple[Any, Any] | None:
+    """For an index with counters: a view that a tape can move, and what is left of the index."""
+    parts = _parts_of(replaced(index))
+    if type(x) not in ARRAYS or not p.tape.can_move(x) or not {*map(type, parts)} <= _BASIC:
+        return None
+    try:
+        view = p.tape.indexed(x, index if ... in parts else (*_parts_of(index), ...))
+    except (IndexError, TypeError, ValueError):
+        return None
+    return view, () if _is_one_element(x, parts) else ...
+
+
 def read(p: Pending, x: Any, index: Any) -> Any:
     parts = _parts_of(index)
     if not is_array(x):
@@ -89,12 +102,19 @@ def _declined() -> Any:
     raise Decline("indexing by several arrays, or by a list")
 
 
+def _can_wait(p: Pending, x: Any, value: Any) -> bool:
+    """Whether the write of one element is worth a node. It is where that lets a loop be taped."""
+    return (type(x) is Lazy or (p.tape.is_on and p.tape.has_counters)) and not getattr(
+        value, "ndim", 0
+    )
+
+
 def write(p: Pending, x: Any, index: Any, value: Any) -> None:
     parts, value = _parts_of(index), p.current(value)
     if not is_array(x):
         raise Decline
     if all(map(_is_basic, parts)):
-        if _is_one_element(x, parts) and (type(x) is not Lazy or getattr(value, "ndim", 0) > 0):
+        if _is_one_element(x, parts) and not _can_wait(p, x, value):
             raise Trivial
         if type(value) is Selected:
             raise Decline
@@ -102,7 +122,7 @@ def write(p: Pending, x: Any, index: Any, value: Any) -> None:
         if (
             type(value) in ARRAYS
             and type(to) in ARRAYS
-            and relation(value, to) == SAME
+            and p.relation(value, to) == SAME
             and to.flags.writeable
         ):
             return  # as after `x[1:] += y`

@@ -12,13 +12,15 @@ import numpy as np
 
 from ...._ir.building import HELD_AS
 from ...._ir.dtypes.table import row_for
+from ...._runtime.platform import data_address
 from ... import recording
 from ...call import BY_SLOTS
+from ..counting import CountingTape
 from ..groups.functions import function_for
 from ..groups.nodes import Kind, Node, Shape, dense_strides
 from ..groups.scheduling import APART, OVERLAPPING, SAME, Pass, Target, schedule
 from ..report import Group, Notes, users_place
-from ..tape import ARRAYS, Tape
+from ..tape import ARRAYS
 from .stand_ins import Buffer, Decline, Lazy, Selected
 
 _MOST_NODES, _MOST_WRITES, _MOST_SCHEDULES = 200, 16, 1024
@@ -31,14 +33,17 @@ class Failure(BaseException):
 
 
 class Pending:
-    def __init__(self, tape: Tape, notes: Notes | None, *, is_strict: bool, is_wide: bool) -> None:
+    def __init__(
+        self, tape: CountingTape, notes: Notes | None, *, is_strict: bool, is_wide: bool
+    ) -> None:
         self.tape, self.notes, self.is_strict, self.is_wide = tape, notes, is_strict, is_wide
         self.may_repeat = not (notes or recording.is_on())  # a loop's rounds, unseen
         self._new_schedules = 0
         self.is_frugal = False  # whether small steps are left to NumPy
         self.before_run: Callable[[], None] = lambda: None
         self.operands_used: list[Any] = []  # the numbers that a step has taken as operands
-        self.saved = self.spent = 0.0  # microseconds, as estimated from counts and sizes
+        # Microseconds, as estimated from counts and sizes: NumPy's, the trace's and the kernels'.
+        self.saved = self.spent = self.worked = 0.0
         self._clear()
 
     def _clear(self) -> None:
@@ -90,6 +95,7 @@ class Pending:
             return value.array
         if isinstance(value, Selected):
             self.tape.drop()
+            self._spare_copy(value.values.buffer)
             value.array = self.real(value.values)[self.real(value.mask)]
             return value.array
         if value.buffer.array is None:
@@ -104,6 +110,23 @@ class Pending:
         else:
             value.array = value.buffer.array
         return value.array
+
+    def _spare_copy(self, buffer: Buffer) -> None:
+        """One that is about to be read for the last time may be its original, if no write changes that."""
+        node = buffer.node
+        if (
+            buffer.array is None
+            and node.kind is Kind.OP
+            and node.detail[0] == "astype"
+            and node.args[0].kind is Kind.LEAF
+        ):
+            source = self._operands[node.args[0].operand]
+            is_same = type(source) is np.ndarray and (source.dtype, source.shape) == (
+                node.type,
+                node.shape,
+            )
+            if is_same and self.relation_to_writes(source) == APART:
+                buffer.filling = node, np.asarray, (source,)
 
     def nodes_of(self, *values: Any) -> list[Node]:
         """They last until the next call of this or of `run`."""
@@ -121,9 +144,16 @@ class Pending:
             return value.view is not None and value.place() is None
         return type(value) in ARRAYS and self.relation_to_writes(value) == OVERLAPPING
 
+    def relation(self, operand: Any, written: Any) -> int:
+        found = _relation(operand, written)
+        self.tape.keep_relation(_relation, operand, written, found)
+        return found
+
     def relation_to_writes(self, array: Any) -> int:
         return (
-            max([relation(array, written) for written, _ in self.writes]) if self.writes else APART
+            max([self.relation(array, written) for written, _ in self.writes])
+            if self.writes
+            else APART
         )
 
     def _node_of(self, value: Any) -> Node:
@@ -137,7 +167,7 @@ class Pending:
             )
         if kind in ARRAYS:
             for written, node in self.writes:
-                if relation(value, written) == SAME:
+                if self.relation(value, written) == SAME:
                     return node
         else:
             self.operands_used.append(value)
@@ -167,7 +197,7 @@ class Pending:
         nodes, keys, operands, writes = self.nodes, tuple(self._known), self._operands, self.writes
         buffers = [buffer for each in self._buffers if (buffer := each()) is not None]
         self._clear()
-        self.spent += 6 * len(nodes)
+        self.spent += 8 * len(nodes)
         try:
             self._run(
                 nodes, keys, operands, [each for each in buffers if not self._filled(each)], writes
@@ -195,7 +225,7 @@ class Pending:
     ) -> None:
         targets = [Target(each.node, each.strides) for each in buffers]
         targets += [
-            Target(node, to.strides, tuple([relation(each, to) for each in operands]))
+            Target(node, to.strides, tuple([self.relation(each, to) for each in operands]))
             for to, node in writes
         ]
         if not targets:
@@ -241,7 +271,8 @@ class Pending:
             recording.note_group(recipe)
         for slot in planned.released:
             del slots[slot]
-        self.spent += 15 + 3 * len(functions) + 2e-5 * planned.bytes_moved
+        self.spent += 20 + 3 * len(functions)
+        self.worked += len(functions) + 2e-5 * planned.bytes_moved
 
 
 def native(dtype: Any) -> Any:
@@ -257,22 +288,23 @@ def number_type(number: Any) -> tuple[Any, ...]:
     return int, (1 << number.bit_length()) - 1 if number >= 0 else -(1 << (~number).bit_length())
 
 
-def relation(operand: Any, written: Any) -> int:
+def _relation(operand: Any, written: Any) -> int:
     if operand is written:
         return SAME
     if type(operand) not in ARRAYS or not np.may_share_memory(operand, written):
         return APART
-    if (operand.shape, operand.strides, operand.dtype) == (
-        written.shape,
-        written.strides,
-        written.dtype,
-    ) and (operand.ctypes.data == written.ctypes.data):
+    is_alike = (operand.shape, operand.strides) == (written.shape, written.strides)
+    if (
+        is_alike
+        and data_address(operand) == data_address(written)
+        and operand.dtype == written.dtype
+    ):
         return SAME
     return OVERLAPPING if np.may_share_memory(operand, written, 50) else APART  # type: ignore[arg-type]
 
 
 def _address(array: Any) -> np.int64:
-    return np.int64(array.ctypes.data)
+    return np.int64(data_address(array))
 
 
 def _keep(*arrays: Any) -> None:

@@ -9,7 +9,7 @@ from ..groups.nodes import FIRST, Kind, Map, Node
 from ..groups.scheduling import OVERLAPPING, SAME
 from ..tape import ARRAYS
 from .building import SMALL, applied, cast, pieced, spread
-from .pending import Pending, native, relation
+from .pending import Pending, native
 from .stand_ins import Decline, Lazy, Trivial
 
 _MOST_PIECES = 12
@@ -37,12 +37,14 @@ def assign(p: Pending, to: Any, value: Any, mask: Any = None) -> None:
     if type(to) is Lazy:
         to.buffer.node = _patched(p, to, node) if to.view else node
     else:
-        p.writes = [*(each for each in p.writes if relation(each[0], to) != SAME), (to, node)]
+        p.writes = [*(each for each in p.writes if p.relation(each[0], to) != SAME), (to, node)]
 
 
 def _converted(number: Any, dtype: Any) -> Any:
     """Into an integer NumPy converts a number by rules of its own, with errors."""
-    if type(number) is float and dtype.kind == "f" and dtype.isbuiltin == 1:
+    if getattr(number, "dtype", None) is dtype or (
+        isinstance(number, float) and dtype.kind == "f" and dtype.isbuiltin == 1
+    ):
         return number
     cell = np.empty(1, dtype)
     cell[:] = number

@@ -92,6 +92,15 @@ class Calls(Escapes):
 
     def _prepared(self, function: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Prepared:
         kind = type(function)
+        if (
+            self.tape.has_counters
+            and kind is not types.FunctionType
+            and kind is not types.MethodType
+        ):
+            args, named = (
+                self.tape.settled(args),
+                {k: self.tape.settled(v) for k, v in named.items()},
+            )
         if kind is Method:
             return self._method(function, args, named)
         if kind is Super:
@@ -187,7 +196,7 @@ class Calls(Escapes):
         if self.raises():
             return self.outside(function, args, named, "an op under an np.errstate that raises")
         pending.operands_used = []
-        pending.spent += 6
+        pending.spent += 9
         try:
             result = handler(pending, *map(pending.current, args), **named)
         except Trivial:
@@ -283,13 +292,10 @@ class Calls(Escapes):
         if reason:
             self._note_break(reason)
         self.tape.drop()
+        prepared = self.real(function), self.real(args), {k: self.real(v) for k, v in named.items()}
         self.pending.run()
         self._may_raise = None
-        return (
-            self.real(function),
-            self.real(args),
-            {name: self.real(each) for name, each in named.items()},
-        )
+        return prepared
 
     def _note_break(self, reason: str) -> None:
         if self.pending.notes:

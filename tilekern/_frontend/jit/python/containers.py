@@ -63,11 +63,6 @@ class Containers(Calls):
         iterator = iter(safe)
         return iterator if iterator is safe else self.own(iterator, safe)
 
-    def advance(self, iterator: Any) -> Any:
-        if type(iterator) not in RANGES and not self.is_own(iterator):
-            self.outside(None, (), {}, None)
-        return next(iterator, NULL)
-
     def items_of(self, value: Any) -> Any:
         safe = self._safely(value)
         return self.apply(tuple, value) if safe is NULL else safe

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..arrays.pending import Pending
 from ..arrays.stand_ins import Lazy, Selected
+from ..counters import Counter
 
 STAND_INS = Lazy, Selected
 
@@ -45,6 +46,8 @@ class Escapes:
         kind = type(value)
         if kind is Lazy or kind is Selected:
             return self.pending.real(value)
+        if kind is Counter or kind is slice:
+            return self.pending.tape.settled(value)
         if kind is tuple:
             items = [self.real(each) for each in value]
             return (

@@ -13,6 +13,7 @@ from ...._runtime.platform import python_api
 from ...bytecode import global_value
 from ..arrays import indexing
 from ..arrays.stand_ins import Lazy, Selected
+from ..counters import Counter, replaced
 from ..tape import ARRAYS
 from . import inert
 from .calling import NULL, Method, Super
@@ -47,7 +48,21 @@ class Trace(Loops):
     def binary(self, function: Any, a: Any, b: Any) -> Any:
         if type(a) in _NUMBERS and type(b) in _NUMBERS and not self.tape.is_on:
             return function(a, b)
+        if type(a) is Counter or type(b) is Counter:
+            plain = replaced((a, b))
+            if (
+                all(type(each) in _NUMBERS or isinstance(each, np.number) for each in plain)
+                and not self.raises()
+            ):
+                result = function(*plain)
+                return self.tape.derived(function, (a, b), result) if self.tape.is_on else result
+            if function not in (operator.pow, operator.ipow):
+                a, b = self._beside(a, b), self._beside(b, a)
         return self.apply(function, a, b)
+
+    def _beside(self, value: Any, array: Any) -> Any:
+        is_operand = type(value) is Counter and indexing.is_array(array)
+        return self.tape.as_scalar(value, array.dtype) if is_operand else value
 
     def truth(self, value: Any) -> Any:
         if type(value) in (bool, int, type(None), str, *SEQUENCES, dict):
@@ -55,6 +70,9 @@ class Trace(Loops):
         return self.apply(bool, value)
 
     def are_same(self, a: Any, b: Any) -> bool:
+        if a is not None and b is not None and Counter in (type(a), type(b)):
+            self.tape.drop()
+            return a is b or replaced(a) is replaced(b)
         if (
             self.tape.is_on
             and a is not None
@@ -69,11 +87,12 @@ class Trace(Loops):
     def slice(self, *bounds: Any) -> Any:
         return (
             builtins.slice(*bounds)
-            if all(each is None or type(each) is int for each in bounds)
+            if all(each is None or type(each) in (int, Counter) for each in bounds)
             else self._slice(bounds)
         )
 
     def _slice(self, bounds: Any) -> Any:
+        bounds = self.tape.settled(bounds)
         if not inert.is_inert(bounds):
             bounds = self.outside(None, bounds, {}, "a slice that depends on the data")[1]
             return builtins.slice(*bounds)
@@ -88,6 +107,8 @@ class Trace(Loops):
             and _is_basic(index)
         ):
             return owner[index]
+        if self.tape.has_counters:
+            owner, index = self._moved(owner, index)
         is_indexed = type(owner) in (*SEQUENCES, dict) or (
             isinstance(owner, tuple) and type(owner).__getitem__ is tuple.__getitem__
         )
@@ -109,13 +130,23 @@ class Trace(Loops):
             and _is_basic(index)
         ):
             owner[index] = value
-        elif type(owner) not in (list, dict):
+            return
+        if self.tape.has_counters:
+            value, (owner, index) = self._beside(value, owner), self._moved(owner, index)
+        if type(owner) not in (list, dict):
             self.apply(operator.setitem, owner, index, value)
         elif self.is_own(owner) and inert.is_inert(index) and type(index) is not builtins.slice:
             self.tape.pin(index)
             owner[index] = value
         else:
             operator.setitem(*self.outside(None, (owner, index, value), {}, None)[1])
+
+    def _moved(self, owner: Any, index: Any) -> tuple[Any, Any]:
+        """The same item, by an index without counters."""
+        if replaced(index) is index:
+            return owner, index
+        moved = indexing.moving_view(self.pending, self.pending.current(owner), index)
+        return moved or (owner, self.tape.settled(index))
 
     # Names.
 

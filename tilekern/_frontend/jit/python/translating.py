@@ -66,6 +66,7 @@ class _Translator:
         names = dict.fromkeys([*code.co_varnames, *code.co_cellvars, *code.co_freevars])
         self._variables = {name: f"v{n}" for n, name in enumerate(names)}
         self._constants: list[Any] = []
+        self._loop_keys: dict[int, str] = {}
         self._named_rest = ""  # the variable of `**keywords`
         self._lines: list[tuple[str, int]] = []
         self._line, self._indent, self._keywords = code.co_firstlineno, "", ()
@@ -144,6 +145,10 @@ class _Translator:
             self._write(loading_global(f"t.super_of(f, {owner}, {instance})", step, depth))
         else:
             self._write(source_of(step, depth, self._constant, self._keywords) or "pass")
+        if step.opname == "GET_ITER":
+            self._write(
+                self._loop_at(n + 1, "entered_loop", self._flow.bound_before[n])[1] or "pass"
+            )
         if step.opname == "CALL":
             self._keywords = ()
         for _, change in self._flow.successors(n):
@@ -203,26 +208,23 @@ class _Translator:
             raise Untranslatable(f"the instruction {name}")
 
     def _next_round(self, head: int) -> str:
-        flow, bound = self._flow, self._flow.bound_before[head]
+        iterator, call = self._loop_at(head, "counted_loop", self._flow.bound_before[head])
+        return call or f"t.loop({iterator})"
+
+    def _loop_at(self, head: int, hook: str, bound: set[str]) -> tuple[str, str]:
+        """Its iterator; and a call of the hook, if its rounds can be repeated without their code."""
+        flow = self._flow
         while flow.steps[head].opname == "EXTENDED_ARG":
             head += 1
         if flow.steps[head].opname != "FOR_ITER":
-            return "t.loop(None)"
+            return "None", ""
         iterator, actions = f"s{flow.depths[head] - 1}", variable_actions(flow.steps[head + 1])
-        needed = flow.needed_after[head]
-        is_unused = (
-            bool(actions)
-            and actions[0][0] == "STORE"
-            and actions[0][1] not in flow.needed_after[head + 1] | needed
-        )
-        if (
-            not is_unused
-            or ("LOAD", actions[0][1]) in actions
-            or not needed <= bound - self._cleared
-        ):
-            return f"t.loop({iterator})"
+        needed, is_stored = flow.needed_after[head], bool(actions) and actions[0][0] == "STORE"
+        if not is_stored or actions[0][1] in needed or not needed <= bound - self._cleared:
+            return iterator, ""
+        key = self._loop_keys.setdefault(head, self._constant(object()))
         variables = "f, " + "".join(f"{self._variables[name]}, " for name in sorted(needed))
-        return f"{variables}= t.counted_loop({self._constant(object())}, {iterator}, ({variables}))"
+        return iterator, f"{variables}= t.{hook}({key}, {iterator}, ({variables}))"
 
     def _dropping(self, low: int, high: int) -> str:
         return "".join(f"s{n} = " for n in range(low, high)) + "None" if low < high else "pass"
