@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from .._ir.dtypes.blocks import FORMATS
 from .._ir.dtypes.table import DTYPES, DType
-from .._ir.ops import FusedOp, Op
+from .._ir.ops import CompoundOp, FusedOp, Op
 from .._ir.recipes import checked_graph
 from .._kernels.tile import Kernel
 from .._language.target import Target
@@ -63,6 +63,9 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
         groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
     if not shared:
         raise ValueError(f"the selection is empty: {'; '.join(contents.skipped)}")
+    for name, op in ops.items():
+        if isinstance(op, CompoundOp):
+            graphs += [part.graph for part in op.parts({DTYPES[each] for each in selection[name]})]
     reduces = any(op.reduces for op in ops.values()) or any(each.reducers for each in graphs)
     runtime = runtime_kernels(reduces=reduces, has_ops=bool(ops), has_groups=bool(graphs))
     seen: set[str] = set()
