@@ -47,6 +47,11 @@ STATEMENTS = """
     n = 0|for i in range(28):|    n += 1 + (i > 9)|    a[:, n % 3] = np.clip({0}[:, i // 9], -9, 9)|P.n = n
     for i in range(120, 150):|    {t}[{0} > 0] = i|    a[1] = np.clip(b[1] * i - i, -9, 9)
     for i in range(40):|    {v} = {t}[i // 6] * 1|    a[0] = np.clip({v}, -9, 9)|    {v} = b
+    n = 0|while abs(a).max() < 19 and n < 30:|    a[0] += 1|    {v} = whole({0})|    n += 1|P.n = n
+    for i in range(30):|    b[1:] = whole({0}[:-1])|    a[0] += 1|    if (a > 12).any(): break|P.n = i
+    for i in range(20):|    if whole(a).sum() % 3 > 0.5: a[1] = whole({0}[i % 3])|    a[0, :1] += 1
+    for j in range(3):|    e = 0.0|    while e < 4 + j:|        {t}[j] = whole({0}[0] + e)|        e += 0.5
+    for u in (a, b):|    for i in range(9):|        u[0] += 1|        if whole(u[0]) @ v > 90.0: break
     {v} = {0}; {v} = {0}; {v} = {0}; {t} += {0}; {t} *= {n}; {t}[...] = {0}; {t}[1:] = {0}[:-1]
     {t}[:, 0] = {n}; {t}[1:-1, 1:] += {0}[2:, :-1]; {t}[::2] = {0}[::2]; {t}[{0} > 1] = {n}
     {t}[0, 1] = {n}; {t}.T[1] = {0}[:, 0]; m = {0} > 0|{t}[m] = {1}[m] * 2; {t}[{0} < 0] += 1

@@ -94,15 +94,29 @@ def unbound_names(source):
     return {name for name in used - bound - {*vars(builtins)} if not name.startswith(("__", "."))}
 
 
+def trimmed_into(folder, op):
+    files, _ = trimmed_sources(Selection({op: frozenset(["float32"])}), tk._HOMES)
+    for name, source in files.items():
+        assert not unbound_names(source), name
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(source, "utf-8")
+    return files
+
+
+@pytest.mark.parametrize("op", ["add", "quantize", "nanstd", "myapp:fused"])
+def test_every_module_that_is_shipped_can_be_imported(op, tmp_path):
+    for library in "torch", "dask", "xarray":
+        pytest.importorskip(library)
+    files = trimmed_into(tmp_path, op)
+    modules = [name[:-3].replace("/", ".") for name in files if "__" not in name]
+    run_python("".join(f"import {each}\n" for each in modules), cwd=tmp_path)
+
+
 @pytest.mark.matrix(range(10), range(len(OPS) // 10 + 1))
 def test_an_op_finds_all_that_it_is_made_of(row, column, tmp_path):
     """The graphs of its usual calls are those of the full package."""
     op = [*OPS][(10 * column + row) % len(OPS)]
-    files, _ = trimmed_sources(Selection({op: frozenset(["float32"])}), tk._HOMES)
-    for name, source in files.items():
-        assert not unbound_names(source), name
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(source, "utf-8")
+    trimmed_into(tmp_path, op)
     source = f"""
         from tilekern._ir.building import Value
         from tilekern._ir.graph import Input

@@ -88,20 +88,30 @@ class _Shaker:
                 module.kept.add(statement)
                 self._pending.append((path, statement))
 
+    def _note_attribute(self, path: str, name: str | None) -> None:
+        """A module that is passed as a value may be asked for any."""
+        self._note(path, name)
+        if name is None and path in self.modules:
+            for each in [*self.modules[path].binders]:
+                self._note(path, each)
+
     def _follow(self, path: str, statement: ast.stmt) -> None:
         module, nodes = self.modules[path], [*ast.walk(statement)]
+        attributes = {each.value: each.attr for each in nodes if isinstance(each, ast.Attribute)}
+        inner = [*_imports(nodes, module.package)]
         for node in nodes:
             if isinstance(node, ast.Name):
                 self._note(path, node.id)
+                for bound, source, name in [
+                    *inner,
+                    *_imports(module.binders[node.id], module.package),
+                ]:
+                    if bound == node.id:
+                        self._note_attribute(f"{source}.{name}", attributes.get(node))
             elif isinstance(node, ast.Constant) and type(node.value) is str:
                 for found in self._named_by(path, node.value):
                     self._note(*found)
-            elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-                imports = _imports([*nodes, *module.binders[node.value.id]], module.package)
-                for bound, source, name in imports:
-                    if bound == node.value.id:
-                        self._note(f"{source}.{name}", node.attr)
-        for _, source, name in _imports(nodes, module.package):
+        for _, source, name in inner:
             self._note(source, name)
             self._note(f"{source}.{name}", None)
 

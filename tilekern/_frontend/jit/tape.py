@@ -21,7 +21,7 @@ from .counters import Counter, replaced
 
 MISS = object()
 ARRAYS = np.ndarray, np.memmap
-_MOST_LINES = 600
+_MOST_LINES, _MOST_ITEMS = 1500, 600
 _BY_VALUE = {bool, int, str, bytes, range}
 _BY_IDENTITY = (
     type,
@@ -79,6 +79,9 @@ class Tape:
     def register_of(self, value: Any) -> str | None:
         name, held = self._names.get(id(value), (None, lambda: None))
         return name if held() is value else None
+
+    def is_data(self, value: Any) -> bool:
+        return self.register_of(value) in self._data
 
     def name(self, value: Any) -> str:
         if register := self.register_of(value):
@@ -161,7 +164,7 @@ class Tape:
             self.check(f"{name}.dtype is {dtype} or {name}.dtype == {dtype}")
         elif kind is dict or isinstance(value, tuple | list):
             keys = [*value] if kind is dict else range(len(value))
-            if len(keys) > _MOST_LINES or not {*map(type, keys)} <= {str, int}:
+            if len(keys) > _MOST_ITEMS or not {*map(type, keys)} <= {str, int}:
                 self.drop()
             self.check(
                 f"[*{name}] == {constant(keys)}" if kind is dict else f"len({name}) == {len(value)}"
@@ -231,6 +234,7 @@ class Tape:
         *,
         of: Any = None,
         is_fallible: bool = False,
+        may_warn: bool = False,
     ) -> Any:
         """Note a call that only reads, and whose results' shapes follow from its arguments'.
 
@@ -239,7 +243,7 @@ class Tape:
         if not self.is_on:
             return result
         source = self._call(function, args, keywords)
-        self._uses_numpy |= is_fallible
+        self._uses_numpy |= is_fallible or may_warn
         if type(result) is tuple:
             name = self._register(object())
             self._act(f"{name} = {source}", None, is_fallible=is_fallible)

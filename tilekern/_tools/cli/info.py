@@ -6,7 +6,7 @@ import platform
 
 from ... import __version__, get_num_threads
 from ..._frontend import selecting
-from ..._runtime import cache, prebuilt
+from ..._runtime import prebuilt
 from ..._runtime.cpu import current_target
 
 
@@ -29,6 +29,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _about_the_compiler() -> dict[str, str]:
+    from ..._runtime import cache  # which a trimmed wheel lacks
+
     target, files = current_target(), cache.files()
     usable = sum(file.parent.name == cache.fingerprint(target) for file in files)
     kilobytes = sum(file.stat().st_size for file in files) / 1000

@@ -271,7 +271,8 @@ class Calls(Escapes):
         self.pending.run()
         plain = [self.pending.current(each) for each in args]
         is_pure = all(
-            type(each) in ARRAYS or inert.is_inert(each) for each in plain
+            each.dtype.kind != "O" if type(each) in ARRAYS else inert.is_inert(each)
+            for each in plain
         ) and inert.is_inert((*named.values(),))
         may_be_view = function is np.einsum and len(args) < 3
         if (
@@ -283,7 +284,9 @@ class Calls(Escapes):
         return functools.partial(self._noted, function), (*plain,), named
 
     def _noted(self, function: Any, /, *args: Any, **named: Any) -> Any:
-        return self.tape.made(function(*args, **named), function, args, named, is_fallible=True)
+        """A product of numbers that worked once cannot fail at the same shapes."""
+        result = function(*args, **named)
+        return self.tape.made(result, function, args, named, may_warn=True)
 
     def outside(
         self, function: Any, args: tuple[Any, ...], named: dict[str, Any], reason: str | None

@@ -6,6 +6,7 @@ import types
 from typing import Any
 
 ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE")
+_TESTS = "COMPARE_OP", "TO_BOOL"
 
 
 def variable_actions(step: dis.Instruction) -> list[tuple[str, str]]:
@@ -37,7 +38,10 @@ class Flow:
             for step in self.steps
         ]
         self.depths = self._depths()
-        self.needed_after = self._needed_after()
+        self.needed_before, self.needed_after = self._needed()
+        self._loops = [
+            range(head, n + 1) for n in self.depths for head, _ in self.successors(n) if head <= n
+        ]
         count = code.co_argcount + code.co_kwonlyargcount
         self.bound_before = self._bound_before(
             {*code.co_varnames[:count], *code.co_cellvars, *code.co_freevars}
@@ -54,6 +58,19 @@ class Flow:
             found.append((n + 1, effect(step, False)))
         return found
 
+    def tested_at(self, n: int) -> int:
+        """How many values a loop's branch decides by, if its test starts here. Otherwise 0."""
+        names = (each.opname for each in self.steps[n:] if each.opname != "EXTENDED_ARG")
+        name, before = self.steps[n].opname, n - 1
+        while self.steps[before].opname == "EXTENDED_ARG":
+            before -= 1
+        jump = next(each for each in names if each not in _TESTS) if name in _TESTS else name
+        is_test = jump.startswith("POP_JUMP") and jump.endswith(("IF_TRUE", "IF_FALSE"))
+        if not is_test or self.steps[before].opname in _TESTS:
+            return 0
+        is_in_loop = any(n in loop for loop in self._loops)
+        return is_in_loop * (2 if name == "COMPARE_OP" else 1)
+
     def _depths(self) -> dict[int, int]:
         """Of those that can be reached."""
         depths, pending = {}, [(0, 0)]
@@ -68,7 +85,7 @@ class Flow:
                     )
         return depths
 
-    def _needed_after(self) -> dict[int, set[str]]:
+    def _needed(self) -> tuple[dict[int, set[str]], dict[int, set[str]]]:
         before: dict[int, set[str]] = {n: set() for n in self.depths}
         after, has_changed = dict(before), True
         while has_changed:
@@ -82,7 +99,7 @@ class Flow:
                     (needed.add if action == "LOAD" else needed.discard)(name)
                 needed |= handled
                 has_changed, before[n] = has_changed or needed != before[n], needed
-        return after
+        return before, after
 
     def _bound_before(self, at_start: set[str]) -> dict[int, set[str]]:
         """The variables that have a value whichever way an instruction is reached.

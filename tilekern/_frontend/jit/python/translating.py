@@ -33,9 +33,7 @@ _INSPECTORS = {
 
 
 class Translation(NamedTuple):
-    code: (
-        types.CodeType
-    )  # it takes the trace, the function and the constants, and then the arguments
+    code: types.CodeType  # it takes the trace, the function, the constants and then the arguments
     constants: tuple[Any, ...]
 
 
@@ -79,7 +77,7 @@ class _Translator:
         self._write(f"def function(t, f, K, {self._parameters()}):")
         for n, name in enumerate(code.co_freevars):
             self._write(f" {self._variables[name]} = f.__closure__[{n}]")
-        self._write(" at = 0", " while True:")
+        self._write(" at, frame = 0, []", " while True:")
         starts = {0, *(flow.numbers[each.target] for each in flow.handlers if each)}
         for n in flow.depths:
             following = [later for later, _ in flow.successors(n)]
@@ -115,6 +113,8 @@ class _Translator:
         for n in range(start, stop):
             step = self._flow.steps[n]
             self._line = (step.positions and step.positions.lineno) or self._line
+            if count := self._flow.tested_at(n):
+                self._write(self._point_at(n, "branch", count) or "pass")
             if step.opcode in dis.hasjrel:
                 self._jump(n, step)
             else:
@@ -209,7 +209,28 @@ class _Translator:
 
     def _next_round(self, head: int) -> str:
         iterator, call = self._loop_at(head, "counted_loop", self._flow.bound_before[head])
+        if iterator == "None":
+            call = self._point_at(head, "uncounted_loop", 0)
         return call or f"t.loop({iterator})"
+
+    def _point_at(self, n: int, hook: str, count: int) -> str:
+        """A call of the hook, if rounds can start here. It may replace so many values on the stack too.
+
+        A handler would find the variables of some rounds ago, so there must be none.
+        """
+        flow, needed = self._flow, self._flow.needed_before[n]
+        if flow.handlers[n] or not needed <= flow.bound_before[n] - self._cleared:
+            return ""
+        slots, below = [f"s{each}, " for each in range(flow.depths[n])], flow.depths[n] - count
+        key = self._loop_keys.setdefault(n, self._constant(object()))
+        variables = self._listed(needed) + "".join(slots[below:])
+        around = "".join(["frame, ", *slots[:below]])
+        return (
+            f"{variables}= t.{hook}({key}, ({around}), ({variables}){f', {count}' * bool(count)})"
+        )
+
+    def _listed(self, names: set[str]) -> str:
+        return "f, " + "".join(f"{self._variables[name]}, " for name in sorted(names))
 
     def _loop_at(self, head: int, hook: str, bound: set[str]) -> tuple[str, str]:
         """Its iterator; and a call of the hook, if its rounds can be repeated without their code."""
@@ -223,7 +244,7 @@ class _Translator:
         if not is_stored or actions[0][1] in needed or not needed <= bound - self._cleared:
             return iterator, ""
         key = self._loop_keys.setdefault(head, self._constant(object()))
-        variables = "f, " + "".join(f"{self._variables[name]}, " for name in sorted(needed))
+        variables = self._listed(needed)
         return iterator, f"{variables}= t.{hook}({key}, {iterator}, ({variables}))"
 
     def _dropping(self, low: int, high: int) -> str:
