@@ -37,4 +37,4 @@ def page():
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("ops.md").write_text(page())
+    Path(__file__).with_name("ops.md").write_text(page(), "utf-8")

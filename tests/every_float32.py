@@ -4,6 +4,7 @@
 docs/accuracy.md. The reference is tilekern's float64, which `test_math.py` checks against mpmath.
 """
 
+import functools
 import sys
 
 import numpy as np
@@ -11,7 +12,8 @@ from functions import BOUNDS
 
 import tilekern as tk
 
-CHUNK = 2**20
+CHUNK = 2**17
+NUMPYS_STEP = 17  # without AVX-512 it would take most of the time
 
 
 @tk.fuse
@@ -28,17 +30,22 @@ def ulp_error(got, want):
 
 def worst_errors(name, step):
     """For the default precision, for "fast" and for NumPy: the error and the input that has it."""
-    function = getattr(tk, name)
-    contenders = [function, lambda x, out: function(x, out, precision="fast")]
-    contenders += [getattr(np, name)] if hasattr(np, name) else []
-    worst, offsets = [(0.0, 0.0)] * len(contenders), np.arange(CHUNK, dtype="u4") * step
+    function, offsets = getattr(tk, name), np.arange(CHUNK, dtype="u4") * step
     x, got, want, errors = (np.empty(CHUNK, dtype) for dtype in ("f4", "f4", "f8", "f8"))
+    contenders = {"high": (function, 1)}
+    if tk.explain(function, x, precision="fast").variant != tk.explain(function, x).variant:
+        contenders["fast"] = functools.partial(function, precision="fast"), 1
+    if hasattr(np, name):
+        contenders["numpy"] = getattr(np, name), NUMPYS_STEP
+    worst = dict.fromkeys(contenders, (0.0, 0.0))
     for first in range(0, 2**32, CHUNK * step):
         tk.add(offsets, first, x.view("u4"))
         function(x, want, dtype="f8")
-        for n, contender in enumerate(contenders):
-            error, at = tk.max_with_index(ulp_error(contender(x, got), want, errors))
-            worst[n] = max(worst[n], (error, x[at]))
+        for label, (contender, every) in contenders.items():
+            some = np.ascontiguousarray(x[::every])
+            results = contender(some, got[: len(some)])
+            error, at = tk.max_with_index(ulp_error(results, want[::every], errors[: len(some)]))
+            worst[label] = max(worst[label], (error, some[at]))
     return worst
 
 
@@ -46,10 +53,11 @@ def main(step=1, *names):
     print("| function | default | at | `fast` | NumPy |\n| --- | ---: | ---: | ---: | ---: |")
     is_within_bounds = True
     for name in names or BOUNDS:
-        (high, at), (fast, _), *numpys = worst_errors(name, int(step))
-        theirs = f"{numpys[0][0]:.2f}" if numpys else ""
-        print(f"| `{name}` | {high:.3f} | {at!s} | {fast:.2f} | {theirs} |", flush=True)
-        is_within_bounds &= high < BOUNDS[name] and fast < 4
+        worst = worst_errors(name, int(step))
+        high, at = worst["high"]
+        others = (f"{worst[each][0]:.2f}" if each in worst else "" for each in ("fast", "numpy"))
+        print(f"| `{name}` | {high:.3f} | {at!s} | {' | '.join(others)} |", flush=True)
+        is_within_bounds &= high < BOUNDS[name] and worst.get("fast", (0,))[0] < 4
     return int(not is_within_bounds)
 
 

@@ -41,6 +41,16 @@ FORMS = """
 """
 STATEMENTS = """
     {v} = {0}; {v} = {0}; {v} = {0}
+    {v} = {0}; {v} = {0}; {v} = {0}; {t} += {0}; {t} *= {n}; {t}[...] = {0}; {t}[1:] = {0}[:-1]
+    {t}[:, 0] = {n}; {t}[1:-1, 1:] += {0}[2:, :-1]; {t}[::2] = {0}[::2]; {t}[{0} > 1] = {n}
+    {t}[0, 1] = {n}; {t}.T[1] = {0}[:, 0]; m = {0} > 0|{t}[m] = {1}[m] * 2; {t}[{0} < 0] += 1
+    np.add({0}, {n}, out={t}); {v}, {w} = {w}, {v}; log.append({0}); P.kept = {0}; held.append({0})
+    mutate({t}); log.append(float({0}.max())); {t}.fill({n}); if {0}.max() > 4:|    {v} = {1}
+    for i in range(2):|    {t}[1:] -= {0}[1:]|    {v} = {1}
+    try:|    {t} += {0} + 0.5|except TypeError:|    log.append(1); for u in ({0}, {1}):|    u += 1
+    if k > 2:|    raise KeyError; np.negative({0}, out={t}, where={1} > 0); {v} = dict(p={0}, q=1)["p"]
+"""
+LONG_LOOPS = """
     for _ in range(30):|    {v} = np.clip({0}, -9, 9)|    {t}[1:] = np.clip({1}[:-1], -9, 9)|    k = k * 1.0
     for i in range(-4, 26):|    j = i % 4|    {t}[j] = np.clip({0}[j - 1], -9, 9)|    b[j, 1] = G[1, j - 2]
     for i in range(30):|    j = i % 3|    {t}[j:j + 2] = np.clip(b[i % 2:i % 2 + 2] + G[:, j].max(), -9, i/4)
@@ -52,17 +62,10 @@ STATEMENTS = """
     for i in range(20):|    if whole(a).sum() % 3 > 0.5: a[1] = whole({0}[i % 3])|    a[0, :1] += 1
     for j in range(3):|    e = 0.0|    while e < 4 + j:|        {t}[j] = whole({0}[0] + e)|        e += 0.5
     for u in (a, b):|    for i in range(9):|        u[0] += 1|        if whole(u[0]) @ v > 90.0: break
-    {v} = {0}; {v} = {0}; {v} = {0}; {t} += {0}; {t} *= {n}; {t}[...] = {0}; {t}[1:] = {0}[:-1]
-    {t}[:, 0] = {n}; {t}[1:-1, 1:] += {0}[2:, :-1]; {t}[::2] = {0}[::2]; {t}[{0} > 1] = {n}
-    {t}[0, 1] = {n}; {t}.T[1] = {0}[:, 0]; m = {0} > 0|{t}[m] = {1}[m] * 2; {t}[{0} < 0] += 1
-    np.add({0}, {n}, out={t}); {v}, {w} = {w}, {v}; log.append({0}); P.kept = {0}; held.append({0})
-    mutate({t}); log.append(float({0}.max())); {t}.fill({n}); if {0}.max() > 4:|    {v} = {1}
-    for i in range(2):|    {t}[1:] -= {0}[1:]|    {v} = {1}
-    try:|    {t} += {0} + 0.5|except TypeError:|    log.append(1); for u in ({0}, {1}):|    u += 1
-    if k > 2:|    raise KeyError; np.negative({0}, out={t}, where={1} > 0); {v} = dict(p={0}, q=1)["p"]
 """
 
 
+@functools.cache
 def _items(text):
     return [each.strip() for line in text.strip().splitlines() for each in line.split(";")]
 
@@ -89,6 +92,7 @@ def source_of(rng):
 
     lines = ["x, y, z, held = a + 1, b * 1, b, []"]
     statements = _items(STATEMENTS)[: 3 if rng.random() < 0.3 else None]
+    statements += _items(LONG_LOOPS) * 2 * (rng.random() < 0.1)  # they take ten times as long
     lines += [
         line for _ in range(rng.integers(1, 6)) for line in filled(pick(statements), 2).split("|")
     ]
@@ -106,12 +110,14 @@ class Holder:
     def scaled(self, x):
         return x * self.n
 """
+_compiled = functools.lru_cache(2)(functools.partial(compile, filename="<fuzz>", mode="exec"))
 
 
 def _world(source):
     """`mutate` stands for code that cannot be seen."""
     world = {"np": np, "log": [], "mutate": np.random.RandomState(0).shuffle}
-    exec(HELPERS + source, world)
+    exec(_compiled(HELPERS), world)
+    exec(_compiled(source), world)
     world["P"] = world["Holder"]()
     return world
 

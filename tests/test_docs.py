@@ -13,7 +13,8 @@ import tilekern as tk
 
 ROOT = Path(__file__).parent.parent
 TEXTS = {name: getattr(tk, name).__doc__ for name in dir(tk) if name[0] != "_"} | {
-    page.name: page.read_text().replace("```", "\n") for page in sorted(ROOT.glob("docs/*.md"))
+    page.name: page.read_text("utf-8").replace("```", "\n")
+    for page in sorted(ROOT.glob("docs/*.md"))
 }
 
 
@@ -27,11 +28,13 @@ def test_examples(name):
 
 
 def test_the_readmes_example(capsys):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[
+        1
+    ]
     exec(example, {})
     assert capsys.readouterr().out.strip() == example.rpartition("# ")[2].strip()
 
 
 def test_the_op_reference_is_current():
     page = runpy.run_path(str(ROOT / "docs/make_op_reference.py"))["page"]()
-    assert (ROOT / "docs/ops.md").read_text() == page
+    assert (ROOT / "docs/ops.md").read_text("utf-8") == page

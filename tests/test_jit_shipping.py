@@ -70,6 +70,33 @@ def test_from_a_wheel_at_new_shapes_without_numba(folder):
     check_script(run_python(source, check=False, cwd=folder), [False])
 
 
+LOOPS = """
+import sys
+import numpy as np, tilekern as tk
+
+@tk.jit
+def settle(u, k, a, b, rounds):
+    top = u.max()
+    for n in range(rounds):
+        u[1:] = (u[:-1] * k + 2) * a + u[1:] * b - top / (n + 1)
+        u[n % 5] = u[0]
+    for n in range(rounds):
+        u = u[u > -1e30] * 0.5
+    while abs(u).max() > 1e-9:
+        u = u * 0.5
+    return u
+
+for args in [(2, 0.1, 0.1, 2)] if len(sys.argv) < 2 else [(3, 0.1, 0.2, 300)] * 3:
+    assert settle(np.ones(999), *args).tobytes() == settle.__wrapped__(np.ones(999), *args).tobytes()
+"""
+
+
+def test_a_short_recording_serves_a_long_run_with_other_numbers(tmp_path):
+    (tmp_path / "script.py").write_text(LOOPS)
+    assert run_command("record", "-o", "m.toml", "--", "script.py", cwd=tmp_path).returncode == 0
+    assert run_python(AT_NEW_SHAPES, cwd=tmp_path, TILEKERN_MANIFEST="m.toml").stderr == ""
+
+
 def test_a_recording_sees_a_warm_function_and_needs_format_2_only_for_groups(tmp_path):
     jitted, x = tk.jit(lambda v: v * 2 + 1), np.ones(9)
     for call, version in (lambda: tk.add(x, x), 1), (lambda: jitted(x), 2):

@@ -126,10 +126,8 @@ class _Function(platform.CallableBase):
             and len(args) > op.positional
             and op.parameters[op.positional - 1].role is Role.OUT
         ):
-            args = (
-                *args[: op.positional - 1],
-                args[op.positional - 1 :],
-            )  # as NumPy's ufuncs take them
+            # As NumPy's ufuncs take them.
+            args = (*args[: op.positional - 1], args[op.positional - 1 :])
         try:
             given = self.__signature__.bind(*args, **kwargs).arguments
         except TypeError as error:

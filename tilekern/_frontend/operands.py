@@ -81,9 +81,8 @@ def refuse_lossy(op: str, value: Any) -> None:
 
 
 def _is_on_cpu(value: Any) -> bool:
-    if hasattr(
-        value, "sharding"
-    ):  # JAX's, for which DLPack has no answer if there are several devices
+    # JAX's, for which DLPack has no answer if there are several devices.
+    if hasattr(value, "sharding"):
         return all(device.platform == "cpu" for device in value.devices())
     return value.__dlpack_device__()[0] in _CPU_DEVICES
 

@@ -174,9 +174,8 @@ class _Owner:
     def __init__(self, function: Called, task: Task) -> None:
         self._function, self._task = function, task
         self.chain = np.full(1, None)
-        self._links: list[
-            Any
-        ] = []  # a racing thread may drop one from the chain while it is in use
+        # A racing thread may drop one from the chain while it is in use.
+        self._links: list[Any] = []
         self._last: Planned | None = None
 
     def __call__(self, reason: int, detail: Any, *values: Any) -> Any:

@@ -32,9 +32,8 @@ class Parameter(NamedTuple):
     name: str
     role: Role = Role.INPUT
     default: Any = REQUIRED
-    check: Callable[[str, Any], Any] | None = (
-        None  # from an option as it is given to its plain form
-    )
+    # From an option as it is given to its plain form.
+    check: Callable[[str, Any], Any] | None = None
     stands_for: str = ""
 
 

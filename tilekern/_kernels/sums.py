@@ -19,9 +19,8 @@ from .._language.target import Target
 from .math.floats import exact_sum, is_finite
 
 _VECTOR_BYTES = 128
-_FLOAT_DEPTH = (
-    128  # with the loops' trees, an element passes through at most 16 + log2(n) roundings
-)
+# With the loops' trees, an element passes through at most 16 + log2(n) roundings.
+_FLOAT_DEPTH = 128
 _DOUBLE, _LONG = DTYPES["float64"], DTYPES["int64"]
 
 

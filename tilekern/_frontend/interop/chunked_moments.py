@@ -29,9 +29,8 @@ def _do(name: str, *args: Any, **options: Any) -> Any:
 
 def suits(call: Call) -> bool:
     """The rarer keywords go the general way."""
-    if (
-        call.op.name not in NAMES or selecting.current()
-    ):  # a selection has only the op's own kernels
+    # A selection has only the op's own kernels.
+    if call.op.name not in NAMES or selecting.current():
         return False
     x, ddof, where, mean = call.inputs
     is_plain = (

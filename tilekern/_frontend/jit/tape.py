@@ -45,9 +45,8 @@ class Tape:
 
     def _clear(self) -> None:
         self._checks: list[str] = []
-        self._actions: list[
-            tuple[str, str | None]
-        ] = []  # with its register, if it has no other effect
+        # With its register, if it has no other effect.
+        self._actions: list[tuple[str, str | None]] = []
         self._constants: dict[str, Any] = {}
         self._names: dict[int, tuple[str, Callable[[], Any]]] = {}
         self._loaded: dict[str, Any] = {}
@@ -218,9 +217,8 @@ class Tape:
     # What the call does.
 
     def _act(self, line: str, register: str | None, *, is_fallible: bool = False) -> None:
-        if (
-            is_fallible and self._written
-        ):  # the original could not be run again, for the error's sake
+        # The original could not be run again, for the error's sake.
+        if is_fallible and self._written:
             self.drop()
         self._actions.append((line, register))
         self._safe_actions = len(self._actions) if is_fallible else self._safe_actions

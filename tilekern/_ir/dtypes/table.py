@@ -46,9 +46,8 @@ class DType(Fields):
     kind: Literal["bool", "int", "uint", "float", "complex", "run"]
     bits: int
     format: FloatFormat | None = None
-    part_name: str | None = (
-        None  # of a complex dtype's real and imaginary parts, or of a run's items
-    )
+    # Of a complex dtype's real and imaginary parts, or of a run's items.
+    part_name: str | None = None
 
     def __repr__(self) -> str:
         return self.name

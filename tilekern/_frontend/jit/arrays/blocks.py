@@ -94,9 +94,8 @@ def _offsets(p: Pending, shape: Shape, extents: Sequence[Any], steps: Shape) -> 
     for axis, (length, extent, step) in enumerate(zip(shape, extents, steps, strict=True)):
         args = length, extent or length, step
         terms.append(along(p, p.leaf(p.tape.made(_stairs(*args), _stairs, args)), axis, len(shape)))
-    return functools.reduce(
-        functools.partial(applied, p, "add"), terms[::-1]
-    )  # the first leads the loops
+    # The first leads the loops.
+    return functools.reduce(functools.partial(applied, p, "add"), terms[::-1])
 
 
 def _stairs(length: int, extent: int, step: int) -> Any:

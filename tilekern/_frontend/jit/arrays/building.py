@@ -10,9 +10,6 @@ from .pending import Pending, native, number_type
 from .signatures import typed
 from .stand_ins import Decline, Lazy
 
-SMALL = 16384
-"""Elements below which noting an op takes longer than doing it."""
-
 
 def applied(p: Pending, op: str, *args: Node, **options: Any) -> Node:
     given, named = (True,) * len(args), tuple(options.items())

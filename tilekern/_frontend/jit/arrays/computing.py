@@ -18,7 +18,7 @@ from ..groups.nodes import FIRST, Kind, Node, Shape, identity
 from ..report import Group, users_place
 from ..tape import ARRAYS
 from . import writing
-from .building import SMALL, applied, cast, compiled_in, copied
+from .building import applied, cast, compiled_in, copied
 from .pending import Pending
 from .signatures import Signature, kind_of, signature_of
 from .stand_ins import Decline, Lazy, Selected, Trivial, order_like
@@ -48,9 +48,7 @@ def call(
     arrays = [each for each in inputs if type(each) is Lazy or type(each) in ARRAYS]
     shape = _broadcast("jit", tuple([each.shape for each in arrays] or [()]))
     size = math.prod(shape)
-    if not size or (
-        Lazy not in map(type, inputs) and (not arrays or (p.is_frugal and size < SMALL))
-    ):
+    if not size or (Lazy not in map(type, inputs) and (not arrays or p.is_small(size))):
         raise Trivial
     if signature.runs_alone:
         return _alone(p, function, values, tuple(named), size)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...._ir.catalog import FUNCTIONS
 from ...function import Function
+from ..groups.functions import IN_SCIPY
 from . import blocks, computing, indexing, making, writing
 from .pending import Pending
 from .stand_ins import Decline, Lazy, Selected
@@ -27,6 +28,9 @@ _OTHER_OPERATORS = """
 _OP_METHODS = (
     "sum prod mean var std max min any all argmax argmin cumsum cumprod clip round conjugate conj"
 )
+_MAKING = """
+    full full_like copy asarray array ascontiguousarray concatenate stack hstack vstack roll diff pad
+"""
 _VIEWS = (
     np.transpose,
     np.swapaxes,
@@ -36,9 +40,7 @@ _VIEWS = (
     np.broadcast_to,
     np.flip,
 )
-_IN_SCIPY = {"expit": "sigmoid"} | {
-    name: name for name in ("erf", "erfc", "softmax", "log_softmax", "logsumexp")
-}
+_FROM_SCIPY = {theirs: ours for ours, theirs in IN_SCIPY.items()}
 
 # NumPy does these at once. They only read, and their results' shapes follow from their arguments'.
 MATRIX_PRODUCTS = {
@@ -121,21 +123,7 @@ def _functions() -> dict[int, Handler]:
     for name in ("zeros", "ones", "empty"):
         table[getattr(np, name)] = functools.partial(making.filled, getattr(np, name))
         table[getattr(np, f"{name}_like")] = functools.partial(making.like, getattr(np, name))
-    for name in (
-        "full",
-        "full_like",
-        "copy",
-        "asarray",
-        "array",
-        "ascontiguousarray",
-        "concatenate",
-        "stack",
-        "hstack",
-        "vstack",
-        "roll",
-        "diff",
-        "pad",
-    ):
+    for name in _MAKING.split():
         table[getattr(np, name)] = getattr(making, name)
     table |= {
         operator.getitem: indexing.read,
@@ -184,8 +172,8 @@ def handler_of(function: Any) -> Handler | None:
         else None,
         sys.modules.get("scipy.special"),
     )
-    if name in _IN_SCIPY and function is getattr(owner, name, None):
-        return _op(_IN_SCIPY[name], function)
+    if name in _FROM_SCIPY and function is getattr(owner, name, None):
+        return _op(_FROM_SCIPY[name], function)
     if (
         name in ("reduce", "accumulate", "outer")
         and type(ufunc := getattr(function, "__self__", None)) is np.ufunc

@@ -12,7 +12,7 @@ from ..groups.nodes import Kind
 from ..groups.scheduling import APART, SAME
 from ..tape import ARRAYS
 from . import writing
-from .building import SMALL, along, applied, cast, copied
+from .building import along, applied, cast, copied
 from .pending import Pending, native
 from .stand_ins import Decline, Lazy, Selected, Trivial, shadow
 
@@ -87,7 +87,7 @@ def read(p: Pending, x: Any, index: Any) -> Any:
         return p.tape.made(x[index], operator.getitem, (x, index))
     index = p.current(index)
     if _is_mask_of(index, x) and type(x) is not np.memmap:
-        if p.is_frugal and x.size < SMALL:
+        if p.is_small(x.size):
             raise Trivial
         return Selected(copied(p, x), copied(p, index))
     *before, last = parts
@@ -104,9 +104,8 @@ def _declined() -> Any:
 
 def _can_wait(p: Pending, x: Any, value: Any) -> bool:
     """Whether the write of one element is worth a node. It is where that lets a loop be taped."""
-    return (type(x) is Lazy or (p.tape.is_on and p.tape.has_counters)) and not getattr(
-        value, "ndim", 0
-    )
+    is_taped = p.tape.is_on and p.tape.has_counters and not p.is_trimmed
+    return (type(x) is Lazy or is_taped) and not getattr(value, "ndim", 0)
 
 
 def write(p: Pending, x: Any, index: Any, value: Any) -> None:
@@ -156,7 +155,7 @@ def take(
         or table.dtype != native(table.dtype)
     ):
         raise Decline
-    if not (table.size and indices.size) or (p.is_frugal and indices.size < SMALL):
+    if not (table.size and indices.size) or p.is_small(indices.size):
         raise Trivial
     if row_for("jit", table.dtype).parts > 1 or (axis is None and table.ndim != 1):
         raise Decline

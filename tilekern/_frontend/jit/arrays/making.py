@@ -12,7 +12,7 @@ from ...._ir.catalog import FUNCTIONS
 from ..groups.nodes import Shape
 from ..tape import ARRAYS
 from . import computing, indexing, writing
-from .building import SMALL, cast, copied, pieced, spread
+from .building import cast, copied, pieced, spread
 from .indexing import flags_of, is_array
 from .pending import Pending, native
 from .stand_ins import Decline, Lazy, Trivial, order_like
@@ -30,7 +30,7 @@ def plain(p: Pending, x: Any) -> Any:
             if type(x) in (*HELD_AS, list, tuple, range) or isinstance(x, np.generic)
             else Decline
         )
-    if not x.size or (p.is_frugal and x.size < SMALL and type(x) is not Lazy):
+    if not x.size or (p.is_small(x.size) and type(x) is not Lazy):
         raise Trivial
     return x
 
@@ -56,7 +56,7 @@ def _order(order: Any, x: Any) -> list[int]:
 def full(p: Pending, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Lazy:
     shape = tuple(map(operator.index, shape if type(shape) in (tuple, list) else [shape]))
     size, value = math.prod(shape), p.current(fill_value)
-    if min(shape, default=0) <= 0 or (p.is_frugal and size < SMALL):
+    if min(shape, default=0) <= 0 or p.is_small(size):
         raise Trivial
     if type(value) is not Lazy and type(value) not in ARRAYS:
         is_same = type(value) is float and dtype in (None, float, np.float64, np.float32)
@@ -151,7 +151,7 @@ def concatenate(p: Pending, arrays: Any, axis: Any = 0) -> Lazy:
         _with(first, axis, sum(each.shape[axis] for each in arrays)),
         np.result_type(*(each.dtype for each in arrays)),
     )
-    if not math.prod(shape) or (p.is_frugal and math.prod(shape) < SMALL):
+    if not math.prod(shape) or p.is_small(math.prod(shape)):
         raise Trivial
     order = order_like(shape, *[(each.shape, each.strides) for each in arrays if each.size])
     pieces, at = [], 0

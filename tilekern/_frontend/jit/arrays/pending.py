@@ -13,7 +13,7 @@ import numpy as np
 from ...._ir.building import HELD_AS
 from ...._ir.dtypes.table import row_for
 from ...._runtime.platform import data_address
-from ... import recording
+from ... import recording, selecting
 from ...call import BY_SLOTS
 from ..counting import CountingTape
 from ..groups.functions import function_for
@@ -25,6 +25,7 @@ from .stand_ins import Buffer, Decline, Lazy, Selected
 
 _MOST_NODES, _MOST_WRITES, _MOST_SCHEDULES = 200, 16, 1024
 _FIRST_SCHEDULES = 24
+_SMALL = 16384  # elements below which noting an op takes longer than doing it
 _schedules: dict[Any, list[tuple[Pass, list[Callable[..., Any]]]]] = {}
 
 
@@ -38,6 +39,7 @@ class Pending:
     ) -> None:
         self.tape, self.notes, self.is_strict, self.is_wide = tape, notes, is_strict, is_wide
         self.may_repeat = not (notes or recording.is_on())  # a loop's rounds, unseen
+        self.is_trimmed = selecting.current() is not None  # it must cut as the recorded run did
         self._new_schedules = 0
         self.is_frugal = False  # whether small steps are left to NumPy
         self.before_run: Callable[[], None] = lambda: None
@@ -53,6 +55,9 @@ class Pending:
         self._operands: list[Any] = []
         self._buffers: list[weakref.ref[Buffer]] = []
         self.writes: list[tuple[Any, Node]] = []
+
+    def is_small(self, size: int) -> bool:
+        return self.is_frugal and size < _SMALL and not self.is_trimmed
 
     def add(
         self,

@@ -52,9 +52,8 @@ class Lazy:
             buffer.strides,
             0,
         )
-        self.view: tuple[Callable[..., Any], Lazy, tuple[Any, ...]] | None = (
-            None  # how NumPy would make it
-        )
+        # How NumPy would make it.
+        self.view: tuple[Callable[..., Any], Lazy, tuple[Any, ...]] | None = None
         self.array: Any = None
 
     @property

@@ -8,7 +8,7 @@ from ...._ir.building import HELD_AS
 from ..groups.nodes import FIRST, Kind, Map, Node
 from ..groups.scheduling import OVERLAPPING, SAME
 from ..tape import ARRAYS
-from .building import SMALL, applied, cast, pieced, spread
+from .building import applied, cast, pieced, spread
 from .pending import Pending, native
 from .stand_ins import Decline, Lazy, Trivial
 
@@ -21,7 +21,7 @@ def assign(p: Pending, to: Any, value: Any, mask: Any = None) -> None:
     is_lazy = type(to) is Lazy
     if not (to.is_writeable if is_lazy else type(to) in ARRAYS and _can_be_written(to)):
         raise Decline
-    if not to.size or (p.is_frugal and to.size < SMALL and Lazy not in (type(to), type(value))):
+    if not to.size or (p.is_small(to.size) and Lazy not in (type(to), type(value))):
         raise Trivial
     if type(value) in HELD_AS or isinstance(value, np.generic):
         value = _converted(value, to.dtype)

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 from .nodes import FIRST, Kind, Map, Node, axes_in, broadcast_to, composed, identity, within
 
-SHORT_AXIS = (
-    4  # one of so few results may be written out, so that they share what is common to them
-)
+# One of so few results may be written out, so that they share what is common to them.
+SHORT_AXIS = 4
 LONG_ENOUGH = 256  # elements beside a short axis, for which that pays
 _STORE_COST, _PASS_COST = 24, 20_000  # of an element, and of one more pass, in the rules' units
 _MOST_USES, _MOST_OUTPUTS, _MOST_BOXES = 27, 8, 64
@@ -76,9 +75,8 @@ class _Cutter:
         if node.ends_reduction and len(uses) == 1 and node.kind is Kind.OP:
             return True  # it is computed once for each of the reduction's results
         size, computed = node.size, sum(_computed(*pair) for pair in uses.items())
-        is_huge = (
-            size > 4 * self._largest and computed <= 8 * size
-        )  # as all pairs of two inputs are
+        # As all pairs of two inputs are.
+        is_huge = size > 4 * self._largest and computed <= 8 * size
         is_cheap = (computed - size) * node.cost <= size * _STORE_COST + _PASS_COST
         return len(uses) <= _MOST_USES and (is_huge or is_cheap or not node.shape)
 

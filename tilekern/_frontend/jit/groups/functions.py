@@ -16,7 +16,7 @@ from ... import selecting
 from ...function import Function
 from ...options import AXIS, OUT
 
-_IN_SCIPY = {"sigmoid": "expit"} | {
+IN_SCIPY = {"sigmoid": "expit"} | {
     name: name for name in ("erf", "erfc", "softmax", "log_softmax", "logsumexp")
 }
 
@@ -103,8 +103,8 @@ def _evaluate(step: Step, args: list[Any], reduced: tuple[int, ...]) -> Any:
         return codes.astype(np.uint8).view(options["dtype"])
     if op.name == "as_if" or (op.name == "astype" and not options.get("saturate")):
         return np.asarray(args[0]).astype(options["dtype"])
-    special = sys.modules.get("scipy.special") if op.name in _IN_SCIPY else None
-    function = getattr(special, _IN_SCIPY[op.name]) if special else getattr(np, op.name, None)
+    special = sys.modules.get("scipy.special") if op.name in IN_SCIPY else None
+    function = getattr(special, IN_SCIPY[op.name]) if special else getattr(np, op.name, None)
     if function is None or isinstance(step.op, Op) or "precision" in options:
         function = Function(op) if isinstance(step.op, Op) else FUNCTIONS[op.name]
     if not op.reduces:

@@ -59,12 +59,20 @@ class _Writer:
         self._group, self._dtypes = group, dtypes
         self.steps: list[Step] = []
         self.reads: list[Access] = []
-        self._known: dict[tuple[Node, Map], int] = {}
+        self._known: dict[tuple[Node, Map | Node], int] = {}
 
     def step_for(self, node: Node, place: Map) -> int:
         if (node, place) not in self._known:
             self._known[node, place] = self._made(node, place)
         return self._known[node, place]
+
+    def _argument(self, user: Node, node: Node, place: Map) -> int:
+        """Each use of a Python number is an operand: that two are the same object may be chance."""
+        if node.kind is not Kind.LEAF or type(node.type) is not tuple:
+            return self.step_for(node, place)
+        if (node, user) not in self._known:
+            self._known[node, user] = self._read(node, place)
+        return self._known[node, user]
 
     def _made(self, node: Node, place: Map) -> int:
         if node.kind is Kind.CONSTANT:
@@ -84,7 +92,9 @@ class _Writer:
                     return self.step_for(arg, within(arg.shape, starts, place))
         op, options, (part, given) = node.detail[:3]
         place = reduced_place(self._group, node, place) if node.kind is Kind.REDUCE else place
-        steps = iter([self.step_for(arg, broadcast_to(arg.shape, place)) for arg in node.args])
+        steps = iter(
+            [self._argument(node, arg, broadcast_to(arg.shape, place)) for arg in node.args]
+        )
         return self._add(
             Step(op, tuple(next(steps) if each else None for each in given), options, part)
         )
@@ -107,9 +117,8 @@ class _Writer:
             Access(node, place if node.kind is not Kind.ADDRESS else (FIRST,) * len(place))
         )
         step = self._add(Step(OPERAND, (), tuple(options.items())))
-        if (
-            isinstance(node.type, np.dtype) and options["type"] != node.type.name
-        ):  # it was stored wide
+        # It was stored wide.
+        if isinstance(node.type, np.dtype) and options["type"] != node.type.name:
             return self._add(Step("as_if", (step,), (("dtype", node.type.name),)))
         return step
 

@@ -239,6 +239,7 @@ class Calls(Escapes):
 
     def _at_once(self, function: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Prepared:
         """NumPy does a small step. One that makes an array of numbers alone disturbs nothing."""
+        args = (*map(self.pending.current, args),)
         if not inert.is_inert((*args, *named.values())):
             return self.outside(function, args, named, None)
         self.tape.pin((args, named))

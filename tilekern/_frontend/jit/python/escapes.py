@@ -18,9 +18,8 @@ STAND_INS = Lazy, Selected
 class Escapes:
     def __init__(self, pending: Pending) -> None:
         self.pending = pending
-        self._own: dict[
-            int, tuple[Any, tuple[Any, ...]]
-        ] = {}  # each with what else it gives access to
+        # Each with what else it gives access to.
+        self._own: dict[int, tuple[Any, tuple[Any, ...]]] = {}
         self._tidy_at = 64
         pending.before_run = self._tidy
 

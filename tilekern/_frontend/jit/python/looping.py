@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays.pending import Pending
-from ..arrays.stand_ins import Lazy
+from ..arrays.stand_ins import Lazy, Selected
 from ..counters import Counter
 from ..tape import MISS
 from . import inert
@@ -96,6 +96,8 @@ class Loops(Containers):
             return variables
         if type(iterator) not in RANGES or not self.pending.may_repeat:
             return variables
+        if self._would_change_groups(variables):
+            return variables
         self.pending.run()
         return self._repeated(site, iterator, self.real(variables))
 
@@ -154,15 +156,19 @@ class Loops(Containers):
         """With `may_pass`, another tape that is running goes on through this site."""
         site, tape = self._sites.get(key) or self._sites.setdefault(key, Site()), self.tape
         taping, pending = self._taping, self.pending
-        if taping and taping.site is site and all(map(operator.is_, taping.around, around)):
-            self._end_round(taping, variables)
-        elif (tape.is_on and may_pass) or site.failures >= _MOST_FAILURES:
+        is_end = taping and taping.site is site and all(map(operator.is_, taping.around, around))
+        if not is_end and ((tape.is_on and may_pass) or site.failures >= _MOST_FAILURES):
             return variables
+        if self._would_change_groups(variables):
+            tape.drop()
+            return variables
+        if taping and is_end:
+            self._end_round(taping, variables)
         tape.drop()
         self._taping, variables = None, self._repeated(site, around[-1], self.real(variables))
-        is_ending = len(around) == 1 and type(around[0]) in RANGES
+        is_counted = len(around) == 1 and type(around[0]) in RANGES
         if site.failures >= _MOST_FAILURES or (
-            is_ending and operator.length_hint(around[0]) < _FEW_ROUNDS
+            is_counted and operator.length_hint(around[0]) < _FEW_ROUNDS
         ):
             return variables
         site.failures += 1
@@ -176,6 +182,16 @@ class Loops(Containers):
                 tape.load(Counter(each) if site.is_changing(n, each) else each, f"args[{n}]")
                 for n, each in enumerate(variables)
             ]
+        )
+
+    def _would_change_groups(self, variables: tuple[Any, ...]) -> bool:
+        """A recorded run repeats no rounds, and a trimmed wheel has only the groups of that run."""
+        return self.pending.is_trimmed and (
+            bool(self.pending.nodes)
+            or any(
+                type(each) is Selected or (type(each) in (list, dict) and self.is_own(each))
+                for each in variables
+            )
         )
 
     def _end_round(self, taping: _Taping, variables: tuple[Any, ...]) -> None:
