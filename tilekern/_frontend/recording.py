@@ -105,7 +105,6 @@ def _add(entry: str) -> None:
 
 def write_manifest(notes: set[str], path: str | os.PathLike[str]) -> list[str]:
     """Returns a message for each function that it had to leave out."""
-    from .._ship.manifests.groups import from_text
     from .._ship.manifests.toml_format import write
 
     selection, problems = Selection(), set()
@@ -113,6 +112,8 @@ def write_manifest(notes: set[str], path: str | os.PathLike[str]) -> list[str]:
         if name.startswith(_UNNAMED):
             problems.add(import_paths.NO_PATH.format(name=name.removeprefix(_UNNAMED)))
         elif name.startswith(_GROUP):
+            from .._ship.manifests.groups import from_text
+
             selection.groups.add(from_text(name.removeprefix(_GROUP)))
         else:
             selection.add(name, dtypes)

@@ -45,7 +45,7 @@ def trimmed_sources(
             if not any(m in op for op in ops for m in marks)
         )
         left_out += ["_frontend.fusion", *(f"_frontend.interop.{name}" for name in unused)]
-    left_out += ["_frontend.jit"] * (not selection.groups)
+    left_out += ["_frontend.jit", "_ship.manifests.groups"] * (not selection.groups)
     left_out += ["_frontend.blocks"] * ops.isdisjoint(COMPOUNDS)
     present = {name for name, home in homes.items() if not home.startswith(tuple(left_out))}
     roots += [(f"tilekern.{homes[name]}", name) for name in present]

@@ -11,7 +11,6 @@ import numpy as np
 from ..._ir.dtypes.table import DTYPES
 from ..._ir.ops import Op
 from ..selection import Selection, is_import_path
-from . import groups
 
 FORMAT = 2  # which adds the groups
 # For a key with n dots, tomllib takes about n * (n + 100) words of memory.
@@ -26,8 +25,12 @@ def write(selection: Selection) -> str:
     lines += [line(op, selection[op]) for op in sorted(selection) if not is_import_path(op)]
     if paths := selection.import_paths:
         lines += ["", "[fused]", *(line(path, selection[path]) for path in paths)]
-    for group in sorted(map(groups.as_lines, selection.groups)):
-        lines += ["", *group]
+    if selection.groups:
+        from .groups import as_lines  # which a wheel without groups lacks
+
+        lines += [
+            text for group in sorted(map(as_lines, selection.groups)) for text in ("", *group)
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -64,11 +67,13 @@ def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
 
 
 def _read_groups(tables: Any, into: Selection) -> None:
+    from .groups import from_table
+
     if not isinstance(tables, list):
         raise ValueError("groups must be tables, each under [[groups]]")
     for n, table in enumerate(tables, 1):
         try:
-            into.groups.add(groups.from_table(table))
+            into.groups.add(from_table(table))
         except ValueError as error:
             raise ValueError(f"group {n} is malformed: {error}; record the run again") from None
 
