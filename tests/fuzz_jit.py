@@ -37,6 +37,7 @@ FORMS = """
     (whole({0}) @ np.eye(len(v), dtype=int)); np.full_like({0}, {n}); v[whole({0}) % len(v)]
     {0}[np.arange(len(a))[::-1]]; np.pad(np.diff({0}), ((0, 0), (1, 0)))
     ({0}[:, :, None] - {1}[:, None, :]).max(-1); sum([{0}, {1}]); [{0} + i for i in (1, 2)][1]
+    np.hstack(np.split({0}, [1, -1], 1)[::-1]); np.fliplr({0}).reshape(*a.shape)
     (+{0}.T).T; ({0} + whole({1})[{0} > 0].sum()); ({0} + len(np.sort({1}[{0} > 0])))
 """
 STATEMENTS = """

@@ -276,6 +276,21 @@ def test_one_group(function, x):
     check(function, x, groups=1, slack=1e-12)
 
 
+def test_methods_called_with_stars(x):
+    options = {"axis": -1}
+    check(lambda v: (v + 1).reshape(*v.shape[:1], 4, -1).max(**options), x, groups=1)
+    check(lambda v: np.zeros(*v.T[:1].shape[1:]) + (lambda f: f(*[1]))(v.max), x, strict=False)
+
+
+def test_split(x):
+    def gated(v):
+        parts = np.split(v + 1, 2, axis=-1)
+        return parts[0] * np.flipud(parts[1])
+
+    check(gated, x, groups=1)
+    check(lambda v: np.split(v * 2, [3, 1, 999]) + np.split(v, 4, 1), x)
+
+
 def test_writes_in_place_share_a_group(x):
     check(step_in_place, x, x + 1, x + 2, groups=1)
 

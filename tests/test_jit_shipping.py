@@ -4,12 +4,15 @@ import subprocess
 import sys
 import textwrap
 
+import fuzz_jit
 import numpy as np
 import pytest
 from support import run_command, run_python
 
 import tilekern as tk
-from tilekern._ir.catalog import by_any_name
+from tilekern._ir.catalog import OPS, by_any_name
+from tilekern._ir.dtypes.table import DTYPES
+from tilekern._ir.ops import REQUIRED
 from tilekern._ship.manifests.reading import read_manifests
 
 SCRIPT = """
@@ -95,6 +98,22 @@ def test_a_short_recording_serves_a_long_run_with_other_numbers(tmp_path):
     (tmp_path / "script.py").write_text(LOOPS)
     assert run_command("record", "-o", "m.toml", "--", "script.py", cwd=tmp_path).returncode == 0
     assert run_python(AT_NEW_SHAPES, cwd=tmp_path, TILEKERN_MANIFEST="m.toml").stderr == ""
+
+
+def test_a_group_that_is_not_built_runs_every_op_on_numpy(rng):
+    """Those that NumPy lacks need their own kernels."""
+    for name, op in OPS.items():
+        function = getattr(np, name, None)
+        if function and name != "astype":
+            count = (
+                3 if name in ("where", "clip") else sum(e.default is REQUIRED for e in op.inputs)
+            )
+            args = [*rng.integers(1, 5, (count, 300))]
+            if op.accepts(DTYPES["float64"]) and name != "ldexp":
+                args = [each / 4 for each in args]
+            with fuzz_jit._on_numpy():
+                got = tk.jit(lambda f, *args: f(*args))(function, *args)
+            np.testing.assert_allclose(got, function(*args), 1e-12, err_msg=name, strict=True)
 
 
 def test_a_recording_sees_a_warm_function_and_needs_format_2_only_for_groups(tmp_path):

@@ -135,6 +135,10 @@ class Tape:
             self.has_counters = True
             self._checks.append(f"{self._register(value)} = {source}")
             self.check(f"type({self.name(value)}) is int")
+        elif kind is range:  # some are equal whose bounds are not
+            self.check(f"type({source}) is range and repr({source}) == {constant(repr(value))}")
+        elif kind.__name__ in ("finfo", "iinfo"):
+            self.check(f"{source} is {constant(value)}")
         elif kind in _BY_VALUE:
             self.check(f"type({source}) is {constant(kind)} and {source} == {constant(value)}")
         elif isinstance(value, np.generic) or kind is complex:
@@ -161,6 +165,11 @@ class Tape:
             dtype = constant(value.dtype)
             self.check(f"{name}.shape == {value.shape} and {name}.strides == {value.strides}")
             self.check(f"{name}.dtype is {dtype} or {name}.dtype == {dtype}")
+        elif kind is set or kind is frozenset:
+            items = [(type(each), each) for each in value]
+            if len(items) > _MOST_ITEMS or not {*map(type, value)} <= {str, int}:
+                self.drop()
+            self.check(f"[(type(each), each) for each in {name}] == {constant(items)}")
         elif kind is dict or isinstance(value, tuple | list):
             keys = [*value] if kind is dict else range(len(value))
             if len(keys) > _MOST_ITEMS or not {*map(type, keys)} <= {str, int}:

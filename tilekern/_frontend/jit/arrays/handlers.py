@@ -10,10 +10,11 @@ import numpy as np
 
 from ...._ir.catalog import FUNCTIONS
 from ...function import Function
+from .. import inert
 from ..groups.functions import IN_SCIPY
 from . import blocks, computing, indexing, making, writing
 from .pending import Pending
-from .stand_ins import Decline, Lazy, Selected
+from .stand_ins import Decline, Selected
 
 Handler: TypeAlias = Callable[..., Any]
 
@@ -28,9 +29,7 @@ _OTHER_OPERATORS = """
 _OP_METHODS = (
     "sum prod mean var std max min any all argmax argmin cumsum cumprod clip round conjugate conj"
 )
-_MAKING = """
-    full full_like copy asarray array ascontiguousarray concatenate stack hstack vstack roll diff pad
-"""
+_MAKING = "copy asarray array ascontiguousarray concatenate stack hstack vstack split roll diff pad"
 _VIEWS = (
     np.transpose,
     np.swapaxes,
@@ -39,6 +38,8 @@ _VIEWS = (
     np.squeeze,
     np.broadcast_to,
     np.flip,
+    np.fliplr,
+    np.flipud,
 )
 _FROM_SCIPY = {theirs: ours for ours, theirs in IN_SCIPY.items()}
 
@@ -75,17 +76,28 @@ def _in_place(name: str, otherwise: Handler) -> Handler:
     return handle
 
 
+def _with_options(handler: Handler, operands: tuple[int, ...] = (0,)) -> Handler:
+    """All other arguments must be plain: no tape would notice a shift or a shape that is in an array."""
+
+    def handle(p: Pending, /, *args: Any, **named: Any) -> Any:
+        options = [each for n, each in enumerate(args) if n not in operands]
+        options += [each for name, each in named.items() if name not in ("fill_value", "indices")]
+        if not inert.is_inert(options, 4):
+            raise Decline
+        return handler(p, *args, **named)
+
+    return handle
+
+
 def _viewing(function: Any) -> Handler:
     def handle(p: Pending, x: Any, /, *args: Any, **named: Any) -> Any:
-        if any(
-            type(each) in (Lazy, Selected, np.ndarray) for each in (*args, *named.values())
-        ) or not getattr(x, "ndim", 0):
+        if not getattr(x, "ndim", 0):
             raise Decline
         return indexing.view(
             p, functools.partial(function, **named) if named else function, x, *args
         )
 
-    return handle
+    return _with_options(handle)
 
 
 def _fill(p: Pending, x: Any, value: Any) -> None:
@@ -121,23 +133,27 @@ def _functions() -> dict[int, Handler]:
     table |= {abs: table[operator.abs], divmod: _op("divmod", divmod)}
     table |= {function: _viewing(function) for function in _VIEWS}
     for name in ("zeros", "ones", "empty"):
-        table[getattr(np, name)] = functools.partial(making.filled, getattr(np, name))
-        table[getattr(np, f"{name}_like")] = functools.partial(making.like, getattr(np, name))
-    for name in _MAKING.split():
-        table[getattr(np, name)] = getattr(making, name)
+        make = getattr(np, name)
+        table[make] = _with_options(functools.partial(making.filled, make), ())
+        table[getattr(np, f"{name}_like")] = _with_options(functools.partial(making.like, make))
+    table |= {getattr(np, name): _with_options(getattr(making, name)) for name in _MAKING.split()}
     table |= {
         operator.getitem: indexing.read,
         operator.setitem: indexing.write,
-        np.asanyarray: lambda p, a, *args, **named: making.asarray(
-            p, making.plain(p, a), *args, **named
+        np.full: _with_options(making.full, (1,)),
+        np.full_like: _with_options(making.full_like, (0, 1)),
+        np.asanyarray: _with_options(
+            lambda p, a, *args, **named: making.asarray(p, making.plain(p, a), *args, **named)
         ),
-        np.astype: lambda p, x, dtype, /, *, copy=True: making.astype(p, x, dtype, copy=copy),
+        np.astype: _with_options(
+            lambda p, x, dtype, /, *, copy=True: making.astype(p, x, dtype, copy=copy)
+        ),
         FUNCTIONS["dequantize"]: blocks.dequantized,
-        np.linalg.norm: making.norm,
+        np.linalg.norm: _with_options(making.norm),
         np.outer: _outer,
-        np.reshape: _reshape,
+        np.reshape: _with_options(_reshape),
         np.ravel: indexing.ravel,
-        np.take: indexing.take,
+        np.take: _with_options(indexing.take, (0, 1)),
         np.real: lambda p, x: indexing.part(p, x, "real"),
         np.imag: lambda p, x: indexing.part(p, x, "imag"),
     }
@@ -151,11 +167,11 @@ def methods() -> dict[str, Handler]:
         name: _viewing(getattr(np.ndarray, name)) for name in ("transpose", "swapaxes", "squeeze")
     }
     return table | {
-        "reshape": indexing.reshape,
+        "reshape": _with_options(indexing.reshape),
         "ravel": indexing.ravel,
         "flatten": lambda p, x: making.copy(p, indexing.ravel(p, x)),
-        "take": indexing.take,
-        "astype": making.astype,
+        "take": _with_options(indexing.take, (0, 1)),
+        "astype": _with_options(making.astype),
         "copy": lambda p, x, order="C": making.copy(p, x, order),
         "fill": _fill,
     }

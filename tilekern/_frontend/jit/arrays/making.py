@@ -1,6 +1,7 @@
 """New arrays: filled, copied, converted, or assembled from others."""
 
 import functools
+import itertools
 import math
 import operator
 from typing import Any
@@ -192,6 +193,23 @@ def _sliced(p: Pending, x: Any, axis: int, *bounds: Any) -> Any:
     return indexing.view(p, operator.getitem, x, (*[slice(None)] * axis, slice(*bounds)))
 
 
+def split(p: Pending, ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
+    """Into views."""
+    if not is_array(ary) or type(indices_or_sections) not in (int, list, tuple):
+        raise Decline
+    axis = np.lib.array_utils.normalize_axis_index(axis, ary.ndim)
+    if type(indices_or_sections) is int:
+        if indices_or_sections < 1 or ary.shape[axis] % indices_or_sections:
+            raise Decline
+        step = ary.shape[axis] // indices_or_sections
+        cuts = [n * step for n in range(1, indices_or_sections)]
+    else:
+        cuts = [*indices_or_sections]
+    if len(cuts) > _MOST_PARTS or not {*map(type, cuts)} <= {int}:
+        raise Decline
+    return [_sliced(p, ary, axis, *pair) for pair in itertools.pairwise([0, *cuts, None])]
+
+
 def roll(p: Pending, a: Any, shift: Any, axis: Any = None) -> Any:
     a = plain(p, a)
     if axis is None and a.ndim > 1:
@@ -199,9 +217,9 @@ def roll(p: Pending, a: Any, shift: Any, axis: Any = None) -> Any:
     result = a
     for steps, each in np.broadcast(shift, axis or 0):
         each = np.lib.array_utils.normalize_axis_index(each, a.ndim)
-        split = -operator.index(steps) % a.shape[each]
+        cut = -operator.index(steps) % a.shape[each]
         result = concatenate(
-            p, [_sliced(p, result, each, split, None), _sliced(p, result, each, split)], each
+            p, [_sliced(p, result, each, cut, None), _sliced(p, result, each, cut)], each
         )
     return copied(p, result, None, _order("K", a))
 

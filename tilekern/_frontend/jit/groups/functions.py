@@ -108,9 +108,12 @@ def _evaluate(step: Step, args: list[Any], reduced: tuple[int, ...]) -> Any:
     if function is None or isinstance(step.op, Op) or "precision" in options:
         function = Function(op) if isinstance(step.op, Op) else FUNCTIONS[op.name]
     if not op.reduces:
-        result = function(
-            *(args if op.optional else [each for each in args if each is not None]), **options
-        )
+        args = [
+            each.default if arg is None else arg for each, arg in zip(op.inputs, args, strict=True)
+        ]
+        first = min(op.followers, default=len(args))  # NumPy's have other parameters before these
+        named = zip(op.inputs[first:], args[first:], strict=True)
+        result = function(*args[:first], **{each.name: arg for each, arg in named}, **options)
         return result[step.part] if op.results > 1 else result
     options |= {
         each.name: arg for each, arg in zip(op.inputs[1:], args[1:], strict=True) if arg is not None

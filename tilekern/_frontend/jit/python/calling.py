@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import inert
 from ..arrays import handlers
 from ..arrays.pending import Pending
 from ..arrays.stand_ins import Decline, Lazy, Selected, Trivial
 from ..report import Break, users_place
 from ..tape import ARRAYS
-from . import inert
 from .escapes import STAND_INS, Escapes
 from .translating import translated
 
@@ -109,9 +109,12 @@ class Calls(Escapes):
             return self._prepared(function.__func__, (function.__self__, *args), named)
         if handler := handlers.handler_of(function):
             values = *args, *named.values()
-            if holds_arrays(values) or not inert.is_inert_function(function):
+            is_joining = function in (operator.add, operator.iadd) and all(
+                type(each) in (tuple, list) for each in args
+            )
+            if not is_joining and (holds_arrays(values) or not inert.is_inert_function(function)):
                 return self._handled(handler, function, args, named)
-        if inert.is_inert_function(function) and inert.is_inert((*args, *named.values())):
+        if inert.is_inert_call(function, (*args, *named.values())):
             return done(self._inert(function, args, named))
         if (result := self._on_containers(function, args, named)) is not NULL:
             return done(result)
@@ -210,7 +213,7 @@ class Calls(Escapes):
         else:
             if self.tape.is_on:
                 self._pin_options([*args, *named.values()])
-            return done(result)
+            return done(self.own(result) if type(result) is list else result)
         # Most likely the plain step raises, and that error is the one to show.
         callee, args, named = self.outside(function, args, named, None)
         return (

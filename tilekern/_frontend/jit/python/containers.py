@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import inert
 from ..arrays.indexing import is_array
 from ..arrays.stand_ins import Lazy, Selected
 from ..tape import ARRAYS
-from . import inert
 from .calling import NULL, Calls, Method
 
 SEQUENCES = tuple, list

@@ -71,6 +71,20 @@ class Flow:
         is_in_loop = any(n in loop for loop in self._loops)
         return is_in_loop * (2 if name == "COMPARE_OP" else 1)
 
+    def is_called_with_stars(self, n: int) -> bool:
+        """Whether the value that this step leaves on top is used only so. Such a method is loaded as any
+        attribute is.
+        """
+        depth = self.depths[n]
+        last = next(
+            (m for m in range(n + 1, len(self.steps)) if self.depths.get(m + 1, 0) <= depth), n
+        )
+        step = self.steps[last]
+        if step.opname != "CALL_FUNCTION_EX" or last not in self.depths:
+            return False
+        has_keywords = sys.version_info >= (3, 14) or bool(step.arg)
+        return self.depths[last] - 1 - has_keywords - (sys.version_info >= (3, 13)) == depth
+
     def _depths(self) -> dict[int, int]:
         """Of those that can be reached."""
         depths, pending = {}, [(0, 0)]

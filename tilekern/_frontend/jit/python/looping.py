@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import inert
 from ..arrays.pending import Pending
 from ..arrays.stand_ins import Lazy, Selected
 from ..counters import Counter
 from ..tape import MISS
-from . import inert
 from .calling import NULL
 from .containers import RANGES, Containers
 

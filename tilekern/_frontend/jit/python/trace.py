@@ -11,11 +11,11 @@ import numpy as np
 
 from ...._runtime.platform import python_api
 from ...bytecode import global_value
+from .. import inert
 from ..arrays import indexing
 from ..arrays.stand_ins import Lazy, Selected
 from ..counters import Counter, replaced
 from ..tape import ARRAYS
-from . import inert
 from .calling import NULL, Method, Super
 from .containers import SEQUENCES
 from .escapes import STAND_INS, is_empty

@@ -143,6 +143,8 @@ class _Translator:
             owner, first = self._variables["__class__"], self._code.co_varnames[0]
             instance = self._variables[first] + ".cell_contents" * (first in self._code.co_cellvars)
             self._write(loading_global(f"t.super_of(f, {owner}, {instance})", step, depth))
+        elif step.opname == "LOAD_ATTR" and self._flow.is_called_with_stars(n):
+            self._write(f"s{depth - 1} = t.method(s{depth - 1}, {self._constant(step.argval)})")
         else:
             self._write(source_of(step, depth, self._constant, self._keywords) or "pass")
         if step.opname == "GET_ITER":

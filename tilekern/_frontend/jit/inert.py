@@ -44,6 +44,10 @@ FUNCTIONS = {
 } - {id(operator.call), id(operator.setitem), id(operator.delitem)}
 """Given inert arguments."""
 
+_IN_PLACE = {
+    id(getattr(operator, f"i{name}"))
+    for name in ("add", "concat", "mul", "sub", "and", "or", "xor")
+}
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "tilekern"}
 
 
@@ -69,6 +73,11 @@ def is_inert_function(function: Any) -> bool:
     if type(function) is types.BuiltinFunctionType:
         return is_scalar(function.__self__) and type(function.__self__) not in (type, type(None))
     return type(function) is np.ufunc and getattr(np, function.__name__, None) is function
+
+
+def is_inert_call(function: Any, values: tuple[Any, ...]) -> bool:
+    is_change = id(function) in _IN_PLACE and any(type(each) in (list, set) for each in values[:1])
+    return not is_change and is_inert_function(function) and is_inert(values)
 
 
 def is_users(function: types.FunctionType, home: str) -> bool:
