@@ -102,6 +102,14 @@ def test_results_are_new_or_views_as_they_would_be(x):
         assert new.flags.owndata
 
 
+@pytest.mark.parametrize("dtype", ["f4", "i4", "c8"])
+def test_what_numpy_may_return_as_it_is(dtype):
+    def same(v):
+        return v.conj() is v, v.real.round() is v, np.round(v.real, 1) is v, v.real is v
+
+    check(same, np.ones(9, dtype))
+
+
 def test_no_algebra_and_numpys_dtypes():
     for k in (1, 1.0, True):
         check(lambda v, k: v + k, np.array([True, False]), k)

@@ -14,7 +14,7 @@ from .. import inert
 from ..groups.functions import IN_SCIPY
 from . import blocks, computing, indexing, making, writing
 from .pending import Pending
-from .stand_ins import Decline, Selected
+from .stand_ins import Decline, Selected, Trivial
 
 Handler: TypeAlias = Callable[..., Any]
 
@@ -100,6 +100,18 @@ def _viewing(function: Any) -> Handler:
     return _with_options(handle)
 
 
+def _unless_itself(handler: Handler, kinds: str) -> Handler:
+    """On dtypes of these kinds NumPy may return the array itself, where the op would copy it."""
+
+    def handle(p: Pending, /, *args: Any, **named: Any) -> Any:
+        x: Any = next(iter(args), None)
+        if indexing.is_array(x) and x.dtype.kind in kinds:
+            raise Trivial
+        return handler(p, *args, **named)
+
+    return handle
+
+
 def _fill(p: Pending, x: Any, value: Any) -> None:
     if getattr(value, "shape", ()):
         raise Decline
@@ -130,6 +142,7 @@ def _functions() -> dict[int, Handler]:
         getattr(operator, f"__i{own}__"): _in_place(name, table[getattr(operator, f"__{own}__")])
         for own, name in _pairs(_BINARY)
     }
+    table |= {each: _unless_itself(_op("round", each), "iu") for each in (np.round, np.around)}
     table |= {abs: table[operator.abs], divmod: _op("divmod", divmod)}
     table |= {function: _viewing(function) for function in _VIEWS}
     for name in ("zeros", "ones", "empty"):
@@ -167,6 +180,8 @@ def methods() -> dict[str, Handler]:
         name: _viewing(getattr(np.ndarray, name)) for name in ("transpose", "swapaxes", "squeeze")
     }
     return table | {
+        "round": _unless_itself(table["round"], "iu"),
+        **{name: _unless_itself(table[name], "biufV") for name in ("conj", "conjugate")},
         "reshape": _with_options(indexing.reshape),
         "ravel": indexing.ravel,
         "flatten": lambda p, x: making.copy(p, indexing.ravel(p, x)),
