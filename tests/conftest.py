@@ -13,6 +13,17 @@ import tilekern as tk
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="every op on every dtype, not a sample")
+    parser.addoption("--slow", action="store_true", help="the tests marked slow too")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not (config.getoption("slow") or config.getoption("full")):
+        config.hook.pytest_deselected(items=[each for each in items if _is_slow(each)])
+        items[:] = [each for each in items if not _is_slow(each)]
+
+
+def _is_slow(item):
+    return item.get_closest_marker("slow") is not None
 
 
 def _refuse_skip(report):

@@ -149,6 +149,11 @@ def assert_same(got, want, context="", *, signed_zeros=True):
     assert not at.size, f"{context}: {wrong.sum()} differ; at {at}, {got[at]} is not {want[at]}"
 
 
+def slow_but_for(first, *others):
+    """Parameters, of which the README's test command takes the first."""
+    return [first, *(pytest.param(each, marks=pytest.mark.slow) for each in others)]
+
+
 def run_python(source, *, check=True, python=sys.executable, cwd=None, **environment):
     """Run a program in a new interpreter, in which `np` and `tk` are imported."""
     program = "import numpy as np, tilekern as tk\n" + textwrap.dedent(source)

@@ -17,6 +17,7 @@ def bench(capsys, arguments, status=0):
     return [line.split() for line in capsys.readouterr().out.splitlines()[2:]]
 
 
+@pytest.mark.slow
 def test_the_standard_cases_agree(capsys):
     rows = bench(capsys, "")
     assert {row[0] for row in rows} == GROUPS

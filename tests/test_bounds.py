@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from guard_pages import PAGE, guarded, pages, protect
-from support import assert_same, values
+from support import assert_same, slow_but_for, values
 
 import tilekern as tk
 
@@ -28,7 +28,7 @@ SHAPES = [
 ENDS = [False, True]  # the innermost loop, so that the second end replays the plan of the first
 
 
-@pytest.mark.parametrize("dtype", SIZES)
+@pytest.mark.parametrize("dtype", slow_but_for(*SIZES[1:], SIZES[0]))
 def test_every_move(dtype, rng):
     for shape, (name, relay), at_end in itertools.product(SHAPES, LAYOUTS.items(), ENDS):
         x, mask = rng.integers(0, 99, shape).astype(dtype), rng.random(shape) < 0.5
@@ -70,7 +70,7 @@ def test_every_kind_of_rule(dtype, call, rng):
         assert_same(call(guarded(x[:n], at_end), out=out), want[:n], n)
 
 
-@pytest.mark.parametrize("dtype", SIZES[:-1])
+@pytest.mark.parametrize("dtype", slow_but_for(*SIZES[-2::-1]))
 def test_every_reduction(dtype, rng):
     for shape, relay, at_end in itertools.product(SHAPES, LAYOUTS.values(), ENDS):
         x = guarded(relay(rng.integers(0, 99, shape).astype(dtype)), at_end)

@@ -7,21 +7,33 @@ import shutil
 import pytest
 from support import on_posix, on_x86, run_python
 
+pytestmark = pytest.mark.xdist_group("cache")  # so that `original` is made once
+
 ADD = """
 import sys
 assert tk.add(np.float32([1]), np.float32([2])) == 3
 print("compiled" if "numba" in sys.modules else "cached")
 """
+# Where a test needs an empty cache: a call compiles the runtime too, which takes five times as long.
+ONE_KERNEL = """
+import sys
+from tilekern._ir.dtypes.table import DTYPES
+from tilekern._runtime.registry import address_of
+from tilekern._schedule.needs import converting_kernels
+assert address_of(converting_kernels(DTYPES["int8"], DTYPES["int32"])[0])
+print("compiled" if "numba" in sys.modules else "cached")
+"""
 
 
-def outcome(cache, before="", **environment):
-    return run_python(before + ADD, TILEKERN_CACHE_DIR=cache, **environment).stdout.strip()
+def outcome(cache, before="", work=ONE_KERNEL, **environment):
+    return run_python(before + work, TILEKERN_CACHE_DIR=cache, **environment).stdout.strip()
 
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache") / "not yet" / "a café"
     assert outcome(cache, "import os; os.umask(0)") == "compiled"
+    assert outcome(cache, "import os; os.umask(0)", ADD) == "compiled"
     return cache
 
 
@@ -59,14 +71,14 @@ def test_only_its_owner_can_write_it(original):
 )
 def test_a_damaged_or_untrusted_file_is_compiled_again(damage, cache):
     damage(*cache.glob("*/add*"))
-    assert [outcome(cache), outcome(cache)] == ["compiled", "cached"]
+    assert [outcome(cache, work=ADD), outcome(cache, work=ADD)] == ["compiled", "cached"]
 
 
 @pytest.mark.parametrize("folder", [lambda cache: cache, lambda cache: next(cache.iterdir())])
 @on_posix
 def test_a_folder_that_others_can_write_is_not_used(folder, cache):
     folder(cache).chmod(0o775)
-    done = run_python(ADD, TILEKERN_CACHE_DIR=cache)
+    done = run_python(ONE_KERNEL, TILEKERN_CACHE_DIR=cache)
     assert done.stdout == "compiled\n"
     assert done.stderr.count("chmod go-w") == 1
 
@@ -83,7 +95,7 @@ def test_a_read_only_cache_serves_hits(cache):
     for path in paths:
         path.chmod(0o555)
     changed = [path.stat().st_mtime_ns for path in paths]
-    assert outcome(cache) == "cached"
+    assert outcome(cache, work=ADD) == "cached"
     assert changed == [path.stat().st_mtime_ns for path in paths]
 
 
@@ -101,7 +113,10 @@ def test_a_full_disk(tmp_path):
 
 def test_a_writer_killed_midway(tmp_path):
     kill = "import os, pathlib; pathlib.Path.replace = lambda *_: os.kill(os.getpid(), 9)"
-    assert run_python(kill + ADD, check=False, TILEKERN_CACHE_DIR=tmp_path).returncode in (9, -9)
+    assert run_python(kill + ONE_KERNEL, check=False, TILEKERN_CACHE_DIR=tmp_path).returncode in (
+        9,
+        -9,
+    )
     assert list(tmp_path.glob("*/*.draft"))
     assert [outcome(tmp_path), outcome(tmp_path)] == ["compiled", "cached"]
 

@@ -51,6 +51,7 @@ def test_older_cpus_give_numpys_bits(cpu):
 
 
 @on_x86
+@pytest.mark.slow
 def test_every_cpu_gives_the_hosts_bits_in_the_inexact_ops():
     source = f"""
         import hashlib, math, sys
@@ -91,6 +92,7 @@ def check_on_aarch64(kernels, target):
 
 
 @pytest.mark.matrix([name for name in OPS if "." not in name][::2], range(5))
+@pytest.mark.slow
 def test_ops_compile_for_aarch64(op, choice):
     names = ["bfloat16", "float8_e4m3fn", "float64", "int8", "complex64"]
     taken = [DTYPES[name] for name in names if OPS[op].accepts(DTYPES[name])]
@@ -100,6 +102,7 @@ def test_ops_compile_for_aarch64(op, choice):
 
 
 @pytest.mark.parametrize("target", [AARCH64, APPLE], ids=["linux", "macos"])
+@pytest.mark.slow
 def test_the_runtime_and_the_moves_compile_for_aarch64(target):
     feeders = kernels_for(OPS["add"], {DTYPES["bfloat16"]}).feeders
     check_on_aarch64(

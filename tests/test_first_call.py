@@ -74,6 +74,7 @@ def test_an_interrupt_at_any_line():
 
 
 @on_posix
+@pytest.mark.slow
 def test_a_fork_while_numba_needs_the_logging_lock(tmp_path):
     run_python(
         """
@@ -131,6 +132,7 @@ def test_where_executable_memory_is_forbidden():
 
 
 @on_posix
+@pytest.mark.slow
 def test_without_a_home_directory(tmp_path):
     source = """
         import os, pwd, runpy, sys
@@ -146,6 +148,7 @@ def test_without_a_home_directory(tmp_path):
 
 
 @pytest.mark.parametrize("is_zipped", [False, True])
+@pytest.mark.slow
 def test_an_upgrade_never_gets_the_old_kernels(is_zipped, tmp_path):
     ignore = shutil.ignore_patterns("__pycache__")
     for release in ("old", "new"):

@@ -14,7 +14,7 @@ from collections import namedtuple
 import fuzz_jit
 import numpy as np
 import pytest
-from support import assert_same
+from support import assert_same, slow_but_for
 
 import tilekern as tk
 from tilekern._frontend.jit.python import translating
@@ -47,9 +47,9 @@ def x(rng):
     return rng.normal(size=(300, 40))
 
 
-@pytest.mark.parametrize("first", range(0, 240, 60))
+@pytest.mark.parametrize("first", slow_but_for(0, 80, 160))
 def test_random_programs(first):
-    for seed in range(first, first + 60):
+    for seed in range(first, first + 80):
         fuzz_jit.run(seed, has_kernels=seed % 30 == 0)
 
 

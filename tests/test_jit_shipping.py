@@ -61,6 +61,7 @@ def test_under_a_manifest(folder):
 
 @pytest.mark.xdist_group("jitted")
 @pytest.mark.skipif(sys.platform != "linux", reason="wheels are built on Linux")
+@pytest.mark.slow
 def test_from_a_wheel_at_new_shapes_without_numba(folder):
     from tilekern._runtime.cpu import runnable_cpus
 

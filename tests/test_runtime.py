@@ -66,6 +66,7 @@ def test_workers_start_for_large_arrays_only_and_again_after_a_fork():
 
 
 @on_posix
+@pytest.mark.slow
 def test_fork_while_other_threads_compute_and_compile(tmp_path):
     run_python(
         """
@@ -93,6 +94,7 @@ def test_fork_while_other_threads_compute_and_compile(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_sixteen_threads_from_a_cold_cache(tmp_path):
     run_python(
         """

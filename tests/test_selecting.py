@@ -101,6 +101,7 @@ def test_the_record_command_fails_if_it_leaves_a_function_out(tmp_path):
     assert "add" in (tmp_path / "used.toml").read_text()
 
 
+@pytest.mark.slow
 def test_warm_and_cache_clear(tmp_path):
     (tmp_path / "m.toml").write_text('[ops]\nadd = ["int8"]')
     cache = {"TILEKERN_CACHE_DIR": tmp_path}

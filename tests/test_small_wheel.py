@@ -67,12 +67,14 @@ def check_beside_the_full_package(source, folder):
 
 @on_linux
 @pytest.mark.xdist_group("wheel")
+@pytest.mark.slow
 def test_four_ops(tmp_path):
     assert built(tmp_path, FOUR_OPS).stat().st_size < 250_000
     assert check_beside_the_full_package(USES, tmp_path).count("is not built") == 6
 
 
 @on_linux
+@pytest.mark.slow
 def test_block_formats(tmp_path):
     manifest = '[ops]\nquantize = ["bfloat16"]\ndequantize = ["bfloat16", "float32"]\n'
     manifest += 'pack = ["int4"]\nunpack = ["int4"]'

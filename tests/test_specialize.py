@@ -10,6 +10,7 @@ from support import assert_same, broadcastable, random_shape, relaid, values
 import tilekern as tk
 
 
+@pytest.mark.slow
 def test_it_gives_the_general_results(threads, rng):
     for _ in range(12):
         shape = random_shape(rng, rng.choice([200, 200_000]))

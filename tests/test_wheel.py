@@ -140,6 +140,7 @@ def test_what_the_wheel_declares(wheel, trimmed):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86-64 CPU")
+@pytest.mark.slow
 def test_two_cold_builds_are_the_same_bytes(tmp_path):
     (tmp_path / "m.toml").write_text('[ops]\nfmod = ["bfloat16"]')
     for n in (1, 2):
