@@ -83,6 +83,26 @@ def test_block_formats(tmp_path):
     assert "dtypes>=" in next(tmp_path.glob("site/*/METADATA")).read_text()
 
 
+@on_linux
+@pytest.mark.slow
+def test_other_libraries_arrays(tmp_path):
+    for library in "torch", "dask", "xarray":
+        pytest.importorskip(library)
+    built(
+        tmp_path,
+        '[ops]\nadd = ["float32"]\nvar = ["float32"]\nnanvar = ["float32"]',
+        "--cpu",
+        runnable_cpus()[0],
+    )
+    source = """
+import dask.array as da, torch, xarray as xr
+x = np.arange(12, dtype="f4").reshape(4, 3)
+for each in da.from_array(x, 2), torch.from_numpy(x), xr.DataArray(x):
+    print(np.asarray(tk.add(each, 1)), np.asarray(tk.var(tk.add(each, each))))
+"""
+    check_beside_the_full_package(source, tmp_path)
+
+
 def unbound_names(source):
     tables = [symtable.symtable(source, "module", "exec")]
     bound = {

@@ -18,13 +18,13 @@ _ALWAYS = (
 )
 _NEVER = """
     _codegen _runtime.cache _runtime.loader _runtime.sources _ship.manifests.reading
+    _frontend.interop.chunked_moments
 """
-# Each with the ops that need it.
-_FOR_DASK = {
-    "chunked_moments": ("var", "std"),
-    "chunked_runs": ("cum", "accumulate", "top_k"),
-    "closeness": ("allclose",),
-}
+_IN_ORDER = (
+    "cum",
+    "accumulate",
+    "top_k",
+)  # in the names of the ops that Dask takes chunk after chunk
 
 
 def trimmed_sources(
@@ -39,12 +39,9 @@ def trimmed_sources(
         ops |= {name for name in declared if selection.groups or name not in COMPOUNDS}
         roots += [("tilekern._fusion", each) for each in ("Node", "Graph", "graph_op", "_fused")]
     else:
-        unused = (
-            name
-            for name, marks in _FOR_DASK.items()
-            if not any(m in op for op in ops for m in marks)
-        )
-        left_out += ["_frontend.fusion", *(f"_frontend.interop.{name}" for name in unused)]
+        left_out += ["_frontend.fusion"]
+        if not any(mark in op for op in ops for mark in _IN_ORDER):
+            left_out += ["_frontend.interop.chunked_runs"]
     left_out += ["_frontend.jit", "_ship.manifests.groups"] * (not selection.groups)
     left_out += ["_frontend.blocks"] * ops.isdisjoint(COMPOUNDS)
     present = {name for name, home in homes.items() if not home.startswith(tuple(left_out))}

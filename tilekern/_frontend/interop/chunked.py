@@ -8,10 +8,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from .. import selecting
 from ..call import Call, as_tuple
 from ..errors import broadcast
 from ..operands import as_argument
-from . import chunked_moments, chunked_reductions, chunked_runs
+from . import chunked_reductions
 from .chunks import checked, member, packed
 from .closeness import all_close
 
@@ -36,9 +37,18 @@ def perform(call: Call) -> Any:
     call = call._replace(inputs=(da.asarray(call.inputs[0]), *call.inputs[1:]))
     if any(map(math.isnan, call.inputs[0].shape)):
         raise ValueError(f"{name}: the chunks' sizes are unknown; call x.compute_chunk_sizes()")
+    # A trimmed wheel has the first of these modules only with its ops, and never the second, which needs
+    # other ops' kernels.
     if call.op.detour:
+        from . import chunked_runs
+
         return (chunked_runs.top_k if call.op.results > 1 else chunked_runs.running)(call)
-    return (chunked_moments if chunked_moments.suits(call) else chunked_reductions).perform(call)
+    if selecting.current() is None:
+        from . import chunked_moments
+
+        if chunked_moments.suits(call):
+            return chunked_moments.perform(call)
+    return chunked_reductions.perform(call)
 
 
 def _plain(op: str, value: Any) -> Any:

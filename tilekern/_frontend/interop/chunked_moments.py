@@ -13,7 +13,6 @@ import numpy as np
 
 from ..._ir.catalog import FUNCTIONS
 from ..._ir.dtypes.table import row_for
-from .. import selecting
 from ..call import Call
 from ..errors import reduced_axes
 from .chunks import checked
@@ -29,8 +28,7 @@ def _do(name: str, *args: Any, **options: Any) -> Any:
 
 def suits(call: Call) -> bool:
     """The rarer keywords go the general way."""
-    # A selection has only the op's own kernels.
-    if call.op.name not in NAMES or selecting.current():
+    if call.op.name not in NAMES:
         return False
     x, ddof, where, mean = call.inputs
     is_plain = (
