@@ -241,3 +241,10 @@ def test_a_variance_copies_nothing():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < x.nbytes / 8
+
+
+@pytest.mark.parametrize("shape", [(2**20 + 77, 1), (70_001, 130), (3, 70_001)])
+def test_a_count_does_not_wrap(shape, threads):
+    x = np.ones(shape, bool)
+    for axis in 0, 1, None:
+        assert np.array_equal(tk.count_nonzero(x, axis), np.count_nonzero(x, axis))

@@ -60,6 +60,8 @@ class Elementwise(NamedTuple):
         registers = (
             1 if calls_fma and inputs[0].kind != "run" else _REGISTERS_PER_VALUE * (1 + has_room)
         )
+        if not is_costly and len(inputs) == 1 and [each.kind for each in outputs] == ["bool"]:
+            registers = max(registers, min(widest, 8))  # so that it stores a whole register
         lanes = registers * target.vector_bytes // widest
         ports = [
             (_constant if n in self.constant else _stream)(d, lanes) for n, d in enumerate(inputs)

@@ -13,7 +13,7 @@ import numpy as np
 from .._ir.dtypes.codecs import codec
 from .._ir.dtypes.table import DTYPES, FLOATS, DType
 from .._ir.rules import Fold, Reducer, Rules
-from .._language.elements import Lanes, float64, int32, int64, uint8
+from .._language.elements import Lanes, float64, int16, int32, int64, uint8
 from .._language.lanes import bitcast, like, select, signed
 from .._language.target import Target
 from .math.floats import exact_sum, is_finite
@@ -91,12 +91,19 @@ def _integer_fold(dtype: DType, target: Target) -> Fold:
     decode, wide = codec(dtype, target).decode, int32 if dtype.bits <= 16 else int64
     return Fold(
         16 * target.vector_bytes // wide.bits,
-        (lambda bits: (wide(min(uint8(bits), 1)),))
-        if dtype.kind == "bool"
-        else lambda bits: (wide(decode(bits)),),
+        lambda bits: (wide(decode(bits)),),
         lambda a, b: (a[0] + b[0],),
         lambda partial: (int64(partial[0]),),
         lambda a, b: (signed(a[0]) + signed(b[0]),),
+    )
+
+
+def _counting_fold(target: Target) -> Fold:
+    """The count of a block fits 16 bits."""
+    return _integer_fold(DTYPES["bool"], target)._replace(
+        lanes=target.vector_bytes,
+        start=lambda bits: (int16(min(uint8(bits), 1)),),
+        depth=2**15 // target.vector_bytes,
     )
 
 
@@ -120,7 +127,8 @@ def summing(dtype: DType) -> Reducer:
             (_DOUBLE,) * (1 + (dtype is _DOUBLE)),
         )
         return Reducer("sum", dtype, states, fold, neutral=0, rounds=True)
-    return Reducer("sum", dtype, (_LONG,), functools.partial(_integer_fold, dtype), neutral=0)
+    count = _counting_fold if dtype.kind == "bool" else functools.partial(_integer_fold, dtype)
+    return Reducer("sum", dtype, (_LONG,), count, neutral=0)
 
 
 @functools.cache

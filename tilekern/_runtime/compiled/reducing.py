@@ -16,6 +16,7 @@ SHORT_REDUCED, _SHORT_KEPT = 32, 8  # below these, an inner axis is turned to li
 _LONG_ROW = 1 << 16
 _WHOLE_ACROSS = 256  # rows that do
 _INTERLEAVED_ROWS = 4
+_FEW_ROWS = 4  # in a tile whose states are cheap to merge: the prefetcher follows only so many
 _NARROW = 64  # columns, below which the steps between reductions take a tile as one long row
 _MOST_RESULTS = 2048  # in a tile
 _ROW_BYTES = 4096  # of a tile, across rows
@@ -106,7 +107,9 @@ def cut(job_address: int) -> int:
     else:
         most_cols = min(_ROW_BYTES // plan.widest, _MOST_RESULTS)
         if plan.is_buffered:
-            least_rows = row.extent if job.flags & WHOLE else min(row.extent, SHORT_REDUCED)
+            is_light = job.program.rounds == 0 and job.program.index == 0
+            least_rows = _FEW_ROWS if is_light and row.extent >= SHORT_REDUCED else SHORT_REDUCED
+            least_rows = row.extent if job.flags & WHOLE else min(row.extent, least_rows)
             most_cols = min(max(elements // least_rows, SHORT_REDUCED), _MOST_RESULTS)
         if job.program.is_in_order:  # only columns can be shared out
             most_cols = min(most_cols, max(divided_up(col.extent, job.threads), COL_MULTIPLE))
