@@ -11,8 +11,6 @@ from support import assert_same, on_linux, on_posix, run_python
 import tilekern as tk
 from tilekern._runtime.cores import usable_cores
 
-needs_proc = pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="reads /proc")
-
 
 def test_many_calling_threads(threads):
     def work(seed):
@@ -43,7 +41,7 @@ def test_both_directions_give_the_same_results(threads, rng, shape):
                 assert_same(tk.argmax(x, axis), x.argmax(axis))
 
 
-@needs_proc
+@on_linux
 def test_workers_start_for_large_arrays_only_and_again_after_a_fork():
     run_python(
         """
@@ -142,7 +140,7 @@ def test_exit_with_daemon_threads_in_mid_call(size):
         assert run_python(source, TILEKERN_NUM_THREADS=3).stderr == ""
 
 
-@needs_proc
+@on_linux
 def test_threads_that_cannot_be_started():
     run_python(
         """
@@ -156,7 +154,7 @@ def test_threads_that_cannot_be_started():
     )
 
 
-@needs_proc
+@on_linux
 def test_idle_workers_sleep():
     run_python(
         """

@@ -53,9 +53,11 @@ def moderate(rng, dtype, shape, name=""):
 def check_sum(name, x, axis, **kwargs):
     got = getattr(tk, name)(x, axis, **kwargs)
     is_exact = got.dtype.name.startswith(("int", "uint"))
-    want = getattr(np, name)(
-        x.astype("i8" if is_exact else "G" if is_complex(x.dtype) else "g"), axis, **kwargs
+    # Where longdouble is float64, only NumPy's pairwise sums are good enough, so the axis is made contiguous.
+    wide = x.astype(
+        "i8" if is_exact else "G" if is_complex(x.dtype) else "g", "F" if axis == 0 else "C"
     )
+    want = getattr(np, name)(wide, axis, **kwargs)
     want = want if is_exact else want.astype("c16" if want.dtype.kind == "c" else "f8")
     context = f"{name} {x.dtype} {x.shape} {x.strides} {axis} {list(kwargs)}"
     assert np.shape(got) == np.shape(want), context
