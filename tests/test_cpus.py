@@ -25,6 +25,7 @@ APPLE = other_target("arm64-apple-darwin", "apple-m1", "")
 
 @on_x86
 @pytest.mark.parametrize("cpu", ["x86-64-v2", "x86-64-v3"])
+@pytest.mark.slow
 def test_older_cpus_give_numpys_bits(cpu):
     done = run_python(
         f"""

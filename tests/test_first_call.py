@@ -11,6 +11,7 @@ import tilekern as tk
 
 
 @on_posix
+@pytest.mark.slow
 def test_an_interrupt_at_any_time(tmp_path):
     """Signals keep coming through a cold first call, and through each later compilation."""
     run_python(

@@ -54,6 +54,7 @@ def check_script(done, has_numba=(True, False)):
 
 
 @pytest.mark.xdist_group("jitted")
+@pytest.mark.slow
 def test_under_a_manifest(folder):
     assert (folder / "m.toml").read_text().startswith("format = 2")
     check_script(run_python(AT_NEW_SHAPES, check=False, cwd=folder, TILEKERN_MANIFEST="m.toml"))
