@@ -105,6 +105,13 @@ def test_the_first_unbeatable_element_wins_in_any_layout(dtype, top, threads, rn
                 check(view, axis)
 
 
+def test_rows_of_bools_with_one_exception_or_none():
+    for length in (*range(1, 12), 31, 63, 64, 65, 127, 128, 129, 300):
+        x = np.eye(length + 1, length, dtype=bool)
+        check(x, 1)
+        check(~x, 1)
+
+
 def test_tuple_axes_and_two_outs(threads, rng):
     for _ in range(150):
         shape = random_shape(rng, rng.choice([300, 100_000]))

@@ -74,24 +74,35 @@ def row_folder(reducer: Reducer, fold: Fold, fold_block: Any, merged: Any) -> An
                 return min(col + first_lane(found), cols - 1)
         return first  # another thread has changed the data; stay inside the row
 
-    def fold_row(views: list[View], row: int, cols: int, held: Any, is_fresh: bool) -> Any:
-        start = views[0].address + row * views[0].row_stride
-        first_index = like(one_index, views[1].address + row * views[1].row_stride)
-        if not is_fresh and not any_lane(_beats(like(one, unbeaten), first_index, held)):
-            return held
+    def by_blocks(start: int, cols: int, least: Lanes) -> Any:
+        """The highest rank, and its first column unless the rank is below `least`."""
         best, best_block = signed(like(one, ~unbeaten)), 0
         for first in range(0, cols, block):
             rank = signed(fold_block(start, first, min(first + block, cols))[0])
             best, best_block = max(best, rank), select(any_lane(rank > best), first, best_block)
             if any_lane(best == unbeaten):
                 break
-        if not is_fresh and any_lane(signed(held[0]) > best):
-            return held
+        if any_lane(best < least):
+            return best, 0
         bits, is_unique = unrank(best)
         if any_lane(is_unique):
-            col = find(start, best_block, cols, signed, bits)
-        else:
-            col = find(start, best_block, cols, rank_of, best)
+            return best, find(start, best_block, cols, signed, bits)
+        return best, find(start, best_block, cols, rank_of, best)
+
+    def of_two_ranks(start: int, cols: int, least: Lanes) -> Any:
+        """The first of the higher rank wins, or else the first of all."""
+        col = find(start, 0, cols, rank_of, like(one, unbeaten))
+        best = rank_of(load(one, start + col * size))
+        return best, col * any_lane(best == unbeaten)  # what matched may be a spare lane
+
+    winner = of_two_ranks if reducer.dtype.kind == "bool" else by_blocks
+
+    def fold_row(views: list[View], row: int, cols: int, held: Any, is_fresh: bool) -> Any:
+        start = views[0].address + row * views[0].row_stride
+        first_index = like(one_index, views[1].address + row * views[1].row_stride)
+        if not is_fresh and not any_lane(_beats(like(one, unbeaten), first_index, held)):
+            return held
+        best, col = winner(start, cols, signed(like(one, ~unbeaten) if is_fresh else held[0]))
         new = state(best, first_index + col * views[1].col_stride, load(one, start + col * size))
         return new if is_fresh else merged(held, new)
 
