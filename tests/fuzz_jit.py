@@ -38,6 +38,8 @@ FORMS = """
     {0}[np.arange(len(a))[::-1]]; np.pad(np.diff({0}), ((0, 0), (1, 0)))
     ({0}[:, :, None] - {1}[:, None, :]).max(-1); sum([{0}, {1}]); [{0} + i for i in (1, 2)][1]
     np.hstack(np.split({0}, [1, -1], 1)[::-1]); np.fliplr({0}).reshape(*a.shape)
+    sum({0} * i for i in range(1, 3)); tuple(-u for u in ({0}, {1}))[1]; sum({0} * e for e in v[:2])
+    np.broadcast_to({0}[0], a.shape); np.broadcast_to({0}[:, :1], a.shape); np.array([{0}, {1}], int)[1]
     (+{0}.T).T; ({0} + whole({1})[{0} > 0].sum()); ({0} + len(np.sort({1}[{0} > 0])))
 """
 STATEMENTS = """
@@ -49,6 +51,7 @@ STATEMENTS = """
     mutate({t}); log.append(float({0}.max())); {t}.fill({n}); if {0}.max() > 4:|    {v} = {1}
     for i in range(2):|    {t}[1:] -= {0}[1:]|    {v} = {1}
     try:|    {t} += {0} + 0.5|except TypeError:|    log.append(1); for u in ({0}, {1}):|    u += 1
+    for i, e in enumerate({t}[0, :3]):|    {t}[0, i - 2] += e; {v}, {w} = (u + 1 for u in ({0}, {1}))
     if k > 2:|    raise KeyError; np.negative({0}, out={t}, where={1} > 0); {v} = dict(p={0}, q=1)["p"]
 """
 LONG_LOOPS = """
@@ -162,7 +165,7 @@ def _compare(got, want, context):
 
 
 @contextlib.contextmanager
-def _on_numpy():
+def on_numpy():
     def function_for(recipe, is_strict):
         return functools.partial(functions._on_numpy, recipe)
 
@@ -185,7 +188,7 @@ def run(seed, *, has_kernels):
     )
     shapes = [(5, 4), (7, 7), (300, 3) if rng.random() < 0.7 else (40, 50)]
     shape, aliasing = shapes[seed % 3], "none"
-    with contextlib.nullcontext() if has_kernels else _on_numpy():
+    with contextlib.nullcontext() if has_kernels else on_numpy():
         for call in range(5):
             if call > 1 and rng.random() < 0.6:
                 shape, aliasing = (

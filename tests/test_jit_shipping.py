@@ -113,7 +113,7 @@ def test_a_group_that_is_not_built_runs_every_op_on_numpy(rng):
             args = [*rng.integers(1, 5, (count, 300))]
             if op.accepts(DTYPES["float64"]) and name != "ldexp":
                 args = [each / 4 for each in args]
-            with fuzz_jit._on_numpy():
+            with fuzz_jit.on_numpy():
                 got = tk.jit(lambda f, *args: f(*args))(function, *args)
             np.testing.assert_allclose(got, function(*args), 1e-12, err_msg=name, strict=True)
 

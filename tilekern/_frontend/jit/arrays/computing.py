@@ -25,6 +25,7 @@ from .stand_ins import Decline, Lazy, Selected, Trivial, order_like
 
 _UNROLLED = {"sum": "add", "mean": "add", "max": "maximum", "min": "minimum"}
 _MASKABLE = "sum", "mean", "var", "std", "any", "all"  # of no elements, they raise nothing
+_KEEP_SUBCLASS = "argmax", "argmin", "nan_to_num"  # NumPy's result for a memmap is a memmap
 _MOST_UNROLLED, _MOST_COMPILED_EXPONENT = 8, 4
 _AS_FUNCTIONS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 _broadcast = functools.lru_cache(1024)(broadcast)
@@ -49,6 +50,10 @@ def call(
     shape = _broadcast("jit", tuple([each.shape for each in arrays] or [()]))
     size = math.prod(shape)
     if not size or (Lazy not in map(type, inputs) and (not arrays or p.is_small(size))):
+        raise Trivial
+    if plain and np.memmap in map(type, arrays) and signature.op in _KEEP_SUBCLASS:
+        raise Decline
+    if signature.reduces and not shape:  # SciPy gives such an array an axis
         raise Trivial
     if signature.runs_alone:
         return _alone(p, function, values, tuple(named), size)

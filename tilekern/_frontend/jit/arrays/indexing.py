@@ -86,7 +86,7 @@ def read(p: Pending, x: Any, index: Any) -> Any:
             p.run()
         return p.tape.made(x[index], operator.getitem, (x, index))
     index = p.current(index)
-    if _is_mask_of(index, x) and type(x) is not np.memmap:
+    if _is_mask_of(index, x) and type(x) is not np.memmap and x.dtype.isnative:
         if p.is_small(x.size):
             raise Trivial
         return Selected(copied(p, x), copied(p, index))
@@ -209,7 +209,7 @@ def _check_bounds(indices: Any, extent: int) -> None:
 
 def reshape(p: Pending, x: Any, *shape: Any, order: str = "C") -> Any:
     x = p.current(x)
-    if order != "C" or not is_array(x):
+    if order != "C" or not is_array(x) or not shape:
         raise Decline
     shape = shape[0] if len(shape) == 1 else shape
     try:

@@ -95,6 +95,8 @@ def astype(p: Pending, x: Any, dtype: Any, order: Any = "K", *, copy: Any = True
     x, dtype = p.current(x), _as_dtype(dtype)
     if type(x) is Lazy and x.is_scalar:
         return p.lazy(copied(p, x, dtype).buffer.node, is_scalar=True)
+    if order not in ("K", "C", "F"):
+        raise Decline
     if is_array(x) and not copy and dtype == x.dtype and (order == "K" or flags_of(x)[order]):
         return x
     x = plain(p, x)
@@ -118,17 +120,12 @@ def asarray(p: Pending, a: Any, dtype: Any = None, order: Any = None, *, copy: A
 def array(
     p: Pending, object: Any, dtype: Any = None, *, copy: Any = True, order: Any = None
 ) -> Any:
-    if type(object) in (list, tuple) and object and all(map(is_array, object)) and order is None:
-        return asarray(
-            p,
-            astype(
-                p,
-                stack(p, object),
-                dtype or np.result_type(*(e.dtype for e in object)),
-                "C",
-                copy=False,
-            ),
-        )
+    is_nested = type(object) in (list, tuple) and object and all(map(is_array, object))
+    if is_nested and order is None and copy is not False:
+        if dtype is not None:  # each is converted on its own, not through their common dtype
+            object = [astype(p, each, dtype, copy=False) for each in object]
+        whole = stack(p, object)
+        return astype(p, whole, whole.dtype, "C", copy=False)
     return asarray(p, object, dtype, order, copy=copy)
 
 
@@ -141,6 +138,7 @@ def ascontiguousarray(p: Pending, a: Any, dtype: Any = None) -> Any:
 def concatenate(p: Pending, arrays: Any, axis: Any = 0) -> Lazy:
     if (
         type(arrays) not in (list, tuple)
+        or type(axis) is bool
         or not 0 < len(arrays) <= _MOST_PARTS
         or not all(map(is_array, arrays))
     ):
@@ -215,7 +213,7 @@ def roll(p: Pending, a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None and a.ndim > 1:
         return indexing.reshape(p, roll(p, indexing.ravel(p, a), shift, 0), a.shape)
     result = a
-    for steps, each in np.broadcast(shift, axis or 0):
+    for steps, each in np.broadcast(shift, 0 if axis is None else axis):
         each = np.lib.array_utils.normalize_axis_index(each, a.ndim)
         cut = -operator.index(steps) % a.shape[each]
         result = concatenate(
@@ -273,7 +271,8 @@ def norm(p: Pending, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = 
         is_vector and ord in (1, 2, np.inf, -np.inf)
     ):
         raise Decline
-    if x.dtype.isbuiltin != 1:
+    # Without an axis NumPy takes a dot product, in which float16 squares do not underflow.
+    if x.dtype.isbuiltin != 1 or not x.ndim or (x.dtype == np.float16 and axis is None):
         raise Decline
     x = x if x.dtype.kind in "fc" else astype(p, x, float)
     if ord in (None, 2):

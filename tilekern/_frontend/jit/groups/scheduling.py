@@ -94,14 +94,14 @@ def _has_its_levels(group: Group, box: Box, stored: set[Node], alone: set[Node])
         return True
     for (access, _), is_kept in zip(box.writes, kept_outputs(graph_of(box.recipe)), strict=True):
         if is_kept != axes_in(access.place).isdisjoint(group.reduced):
-            if access.node is not group.outputs[0][0]:
-                alone.add(access.node)
+            node = access.node
+            if node is not group.outputs[0][0]:
+                alone.add(node)
             else:
-                reductions = {each for each in group.inlined if each.kind is Kind.REDUCE} - {
-                    access.node
-                }
-                stored |= reductions
-                alone |= reductions
+                # With no other reduction, it is a softmax of what is the same all along its axis.
+                others = {each for each in group.inlined if each.kind is Kind.REDUCE} - {node}
+                stored |= others or {node.args[0]}
+                alone |= others or {node.args[0]}
             return False
     return True
 

@@ -2,7 +2,9 @@
 
 import builtins
 import functools
+import inspect
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ from .calling import NULL, Calls, Method
 SEQUENCES = tuple, list
 RANGES = type(iter(range(0))), type(iter(range(2**70)))
 _MOST_ROWS = 64  # of an array that is iterated over as views
+_MOST_UNROLLED = 9  # rounds of a loop over indices or over an array's elements
+_NUMBERS = bool, int, float, complex
 _OF_SHAPE = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
 
 
@@ -26,6 +30,8 @@ def _is_sequence(value: Any) -> bool:
 
 
 class Containers(Calls):
+    _extents: frozenset[int] = frozenset()  # those that the function has asked for
+
     def mapping(self, keys: tuple[Any, ...], values: tuple[Any, ...]) -> dict[Any, Any]:
         if not inert.is_inert(keys):
             return self.apply(dict, tuple(zip(keys, values, strict=True)))  # type: ignore[no-any-return]
@@ -52,7 +58,29 @@ class Containers(Calls):
             return value
         if is_array(value) and value.ndim > 1 and value.shape[0] <= _MOST_ROWS:
             return self.own([self.apply(operator.getitem, value, n) for n in range(value.shape[0])])
+        if is_array(value) and value.ndim == 1 and value.shape[0] <= _MOST_UNROLLED:
+            holder = self.own([value])
+            return self.own(self._elements(holder), holder)
         return NULL
+
+    def _elements(self, holder: list[Any]) -> Iterator[Any]:
+        """Each is read in its turn. Once the holder has been handed over, NumPy does that."""
+        for n in range(holder[0].shape[0]):
+            yield (
+                self.apply(operator.getitem, holder[0], n) if self.is_own(holder) else holder[0][n]
+            )
+
+    def asked(self, *extents: int) -> None:
+        self._extents |= {each for each in extents if each <= _MOST_UNROLLED}
+
+    def unrolled(self, value: Any, is_literal: bool) -> Any:
+        """A short range as a list, whose rounds fuse. Only one that the source or an extent fixes,
+        as a filter's taps are: a count of steps must not be compiled in.
+        """
+        is_short = type(value) is range and not value[_MOST_UNROLLED:]
+        if is_short and (is_literal or len(value) in self._extents):
+            return self.own([*value])
+        return value
 
     def iterate(self, value: Any) -> Any:
         if type(value) is range:
@@ -80,8 +108,11 @@ class Containers(Calls):
         if function is zip or function is enumerate or function is reversed:
             count = len(args) if function is zip else 1
             safe = [self._safely(each) for each in args[:count]]
-            if any(each is NULL for each in safe) or not inert.is_inert(
-                (*args[count:], *named.values())
+            is_read_in_turn = function is reversed and any(map(inspect.isgenerator, safe))
+            if (
+                is_read_in_turn
+                or any(each is NULL for each in safe)
+                or not inert.is_inert((*args[count:], *named.values()))
             ):
                 return NULL
             return self.own(function(*safe, *args[count:], **named), *safe)
@@ -94,16 +125,16 @@ class Containers(Calls):
             if items is NULL or len(args) > 1 + (function is sum):
                 return NULL
             if function is sum:
-                return functools.reduce(
-                    functools.partial(self.apply, operator.add), items, (*args, 0)[1]
-                )
+                return self._summed(iter(items), (*args, 0)[1])
             if function is list:
                 return self.own([*items])
             return first if type(first) is tuple else (*items,)
         if function is len and len(args) == 1 and is_known:
-            if type(first) is Lazy:
-                return first.shape[0] if first.shape else NULL
-            return len(first)
+            if type(first) is Lazy and not first.shape:
+                return NULL
+            length = first.shape[0] if type(first) is Lazy else len(first)
+            self.asked(length)
+            return length
         if function is isinstance and len(args) == 2 and _has_plain_classes(args[1]):
             return (
                 issubclass(self._class_of(first), args[1])
@@ -118,6 +149,23 @@ class Containers(Calls):
             self.tape.drop()
             return super(*args)
         return self._on_sequences(function, first, args)
+
+    def _summed(self, items: Iterator[Any], total: Any) -> Any:
+        """Python adds the numbers at the start, since from 3.12 it keeps their rounding errors."""
+        add, others = functools.partial(self.apply, operator.add), []
+
+        def numbers() -> Iterator[Any]:
+            for each in map(self.tape.settled, items):
+                if type(each) not in _NUMBERS:
+                    others.append(each)
+                    return
+                self.tape.pin(each)
+                yield each
+
+        if type(total) in _NUMBERS:
+            self.tape.pin(total)
+            total = sum(numbers(), total)
+        return functools.reduce(add, items, add(total, others.pop()) if others else total)
 
     def _on_sequences(self, function: Any, first: Any, args: tuple[Any, ...]) -> Any:
         if len(args) != 2 or type(first) not in SEQUENCES:

@@ -1,11 +1,14 @@
 """The ways through a function's bytecode: how deep its stack is, and which variables are still needed."""
 
 import dis
+import itertools
 import sys
 import types
+from collections.abc import Iterator
 from typing import Any
 
 ENDS = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE")
+_LITERALS = "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"
 _TESTS = "COMPARE_OP", "TO_BOOL"
 
 
@@ -23,6 +26,8 @@ def variable_actions(step: dis.Instruction) -> list[tuple[str, str]]:
 def effect(step: dis.Instruction, jumps: bool) -> int:
     if sys.version_info < (3, 12) and step.opname in ("PRECALL", "CALL"):
         return -((step.arg or 0) + 1) * (step.opname == "CALL")
+    if step.opname == "RETURN_GENERATOR":  # before 3.13, `dis` leaves out the first value sent
+        return 1
     return dis.stack_effect(step.opcode, step.arg, jump=jumps)
 
 
@@ -84,6 +89,36 @@ class Flow:
             return False
         has_keywords = sys.version_info >= (3, 14) or bool(step.arg)
         return self.depths[last] - 1 - has_keywords - (sys.version_info >= (3, 13)) == depth
+
+    def beside(self, n: int, direction: int) -> Iterator[dis.Instruction]:
+        """The steps after this one, or before it, but for those that only prepare another."""
+        steps = (
+            self.steps[m]
+            for m in range(n + direction, len(self.steps) if direction > 0 else -1, direction)
+        )
+        return (each for each in steps if each.opname not in ("PRECALL", "EXTENDED_ARG"))
+
+    def is_after_literal_call(self, n: int) -> bool:
+        """As after `range(-1, 2)`."""
+        before = self.beside(n, -1)
+        call = next(before)
+        args = [each.opname in _LITERALS for each in itertools.islice(before, call.arg or 0)]
+        return call.opname == "CALL" and bool(args) and all(args)
+
+    def ignores_items(self, n: int) -> bool:
+        """Whether the iterator that this step makes only counts a loop's rounds."""
+        head, first = itertools.islice(self.beside(n, 1), 2)
+        if head.opname != "FOR_ITER" or not first.opname.startswith("STORE_FAST"):
+            return False
+        (_, name), *others = variable_actions(first)
+        is_needed = name in self.needed_after[self.numbers[first.offset]]
+        return not is_needed and ("LOAD", name) not in others
+
+    def discards_call(self, n: int) -> bool:
+        """Whether nothing takes the result of the method that this step loads."""
+        later = range(n + 1, len(self.steps))
+        last = next((m for m in later if self.depths.get(m, 0) <= self.depths[n]), n)
+        return self.steps[last].opname == "POP_TOP"
 
     def _depths(self) -> dict[int, int]:
         """Of those that can be reached."""

@@ -23,6 +23,9 @@ _FUNCTION_PARTS = "__defaults__", "__kwdefaults__", "__annotations__", "__closur
 _TEMPLATES = {
     **dict.fromkeys(["NOP", "RESUME", "PRECALL", "NOT_TAKEN", "EXTENDED_ARG", "KW_NAMES"], ""),
     **dict.fromkeys(["POP_TOP", "END_FOR", "POP_ITER", "COPY_FREE_VARS"], ""),
+    # The new code is a generator too, so Python does these for it.
+    **dict.fromkeys(["RETURN_GENERATOR", "INTRINSIC_STOPITERATION_ERROR"], ""),
+    "YIELD_VALUE": "yield {0}",
     **dict.fromkeys(["LOAD_CONST", "LOAD_SMALL_INT"], "{new} = {k}"),
     "PUSH_NULL": "{new} = t.NULL",
     "RETURN_VALUE": "return {0}",

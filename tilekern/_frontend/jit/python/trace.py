@@ -281,6 +281,8 @@ class Trace(Loops):
         return tape.load(value, f"getattr({tape.name(owner)}, {tape.constant(name)})")
 
     def _of_array(self, array: Any, name: str) -> Any:
+        if name == "shape":
+            self.asked(*array.shape)
         if name in _DESCRIBING:
             return getattr(array, name)
         if name in ("itemsize", "nbytes"):

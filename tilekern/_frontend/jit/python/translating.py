@@ -16,7 +16,8 @@ from .flow import Flow, variable_actions
 from .instructions import Untranslatable, loading_global, source_of
 
 _NEWEST_KNOWN = 3, 15
-_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_IS_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_LOADS_METHOD = "LOAD_METHOD", "LOAD_ATTR"
 # What is known to look into its caller's variables, where it would find stand-ins.
 _INSPECTORS = {
     "locals",
@@ -46,8 +47,8 @@ def translated(code: types.CodeType) -> Translation | str:
 def _translated(code: types.CodeType, identity: int) -> Translation | str:
     if sys.version_info[:2] > _NEWEST_KNOWN:
         return "a Python whose bytecode is not known"
-    if code.co_flags & _SUSPENDS:
-        return "a generator"
+    if code.co_flags & _IS_ASYNC:
+        return "a coroutine"
     if inspectors := _INSPECTORS & {*code.co_names}:
         return f"a function that uses {min(inspectors)}"
     if {*code.co_freevars} & {*code.co_varnames}:
@@ -65,6 +66,7 @@ class _Translator:
         self._variables = {name: f"v{n}" for n, name in enumerate(names)}
         self._constants: list[Any] = []
         self._loop_keys: dict[int, str] = {}
+        self._yields = bool(code.co_flags & inspect.CO_GENERATOR)  # so no round may be skipped
         self._named_rest = ""  # the variable of `**keywords`
         self._lines: list[tuple[str, int]] = []
         self._line, self._indent, self._keywords = code.co_firstlineno, "", ()
@@ -133,6 +135,7 @@ class _Translator:
         depth = self._flow.depths[n]
         if step.opname == "KW_NAMES":
             self._keywords = self._code.co_consts[step.arg or 0]
+        self._look_around(n, step)
         if actions := variable_actions(step):
             self._variable_step(n, step, actions)
         elif (
@@ -155,6 +158,22 @@ class _Translator:
             self._keywords = ()
         for _, change in self._flow.successors(n):
             self._write(self._dropping(depth + change, depth))
+
+    def _look_around(self, n: int, step: dis.Instruction) -> None:
+        """What a step's neighbours say about it."""
+        flow, depth = self._flow, self._flow.depths[n]
+        if step.opname == "GET_ITER" and not flow.ignores_items(n):
+            top = f"s{depth - 1}"
+            self._write(f"{top} = t.unrolled({top}, {flow.is_after_literal_call(n)})")
+        elif step.opname == "CALL" and not step.arg:
+            after, callee = next(flow.beside(n, 1)), f"s{depth - 2}"
+            if after.opname == "UNPACK_SEQUENCE":
+                self._write(f"{callee} = t.offered({callee}, t.builtins.tuple, t.NULL)")
+            elif after.opname == "CALL" and after.arg == 1:
+                self._write(f"{callee} = t.offered({callee}, s{depth - 4}, s{depth - 3})")
+        elif step.opname in _LOADS_METHOD and step.argval == "resize" and flow.discards_call(n):
+            # NumPy counts the array's references, and a trace holds more of them.
+            raise Untranslatable("a function that resizes an array in place")
 
     def _variable_step(self, n: int, step: dis.Instruction, actions: list[tuple[str, str]]) -> None:
         depth, kind, variable = self._flow.depths[n], step.opname, self._variables[actions[0][1]]
@@ -221,7 +240,7 @@ class _Translator:
         A handler would find the variables of some rounds ago, so there must be none.
         """
         flow, needed = self._flow, self._flow.needed_before[n]
-        if flow.handlers[n] or not needed <= flow.bound_before[n] - self._cleared:
+        if self._yields or flow.handlers[n] or not needed <= flow.bound_before[n] - self._cleared:
             return ""
         slots, below = [f"s{each}, " for each in range(flow.depths[n])], flow.depths[n] - count
         key = self._loop_keys.setdefault(n, self._constant(object()))
@@ -243,7 +262,8 @@ class _Translator:
             return "None", ""
         iterator, actions = f"s{flow.depths[head] - 1}", variable_actions(flow.steps[head + 1])
         needed, is_stored = flow.needed_after[head], bool(actions) and actions[0][0] == "STORE"
-        if not is_stored or actions[0][1] in needed or not needed <= bound - self._cleared:
+        is_free = is_stored and actions[0][1] not in needed and not self._yields
+        if not is_free or not needed <= bound - self._cleared:
             return iterator, ""
         key = self._loop_keys.setdefault(head, self._constant(object()))
         variables = self._listed(needed)
