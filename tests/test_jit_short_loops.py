@@ -34,7 +34,7 @@ def polynomial(image, taps):
 
 def unpacked(image, taps):
     low, high = (image * i for i in (1, 2))
-    return low + high
+    return low + tuple(high - i for i in (1, 2))[1]
 
 
 @pytest.mark.parametrize("function", [filtered, neighbours, polynomial, unpacked])
@@ -60,6 +60,17 @@ def test_each_item_is_made_in_its_turn(x):
         return sum(np.add(v, 1, out=v) for _ in range(3)), list(reversed(row))
 
     check(running, x, strict=False)
+
+
+def test_builtins_that_take_a_generator(x):
+    def tested(v):
+        return (
+            any(row.max() > 2 for row in v[:9]),
+            all(n for n in v.shape),
+            max(v.sum(0)[n] > 0 for n in (0, 1)),
+        )
+
+    check(tested, x, strict=False)
 
 
 def test_python_adds_its_own_numbers(x):

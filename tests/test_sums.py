@@ -70,9 +70,11 @@ def check_sum(name, x, axis, **kwargs):
         for sign in (-1, 1)
     ]
     got = np.asarray(got).astype("c16")
+    real, imag = (
+        (part(got) == part(ends[0])) | (part(got) == part(ends[1])) for part in (np.real, np.imag)
+    )
     is_close = (
-        (got == ends[0])
-        | (got == ends[1])
+        (real & imag)  # each part is rounded on its own
         | np.isclose(got, want, slack, slack)
         | (np.isnan(got) & np.isnan(ends[1]))
     )

@@ -153,8 +153,16 @@ def _calls(op: Op, listed: set[DType]) -> Iterator[tuple[list[Value], Options]]:
         ]
         for mix in _mixes(kinds, len(leading)):
             chosen = dict(zip(leading, mix, strict=True))
-            choices = [_choices(op, n, chosen.get(n), mix[0]) for n in range(len(op.inputs))]
+            choices = [
+                _choices(op, n, chosen.get(n), arrays if _may_promote(op, n, given) else mix[:1])
+                for n in range(len(op.inputs))
+            ]
             yield from ((list(args), options) for args in itertools.product(*choices))
+
+
+def _may_promote(op: Op, position: int, given: Options) -> bool:
+    """Of the followers, only a variance's `mean` can."""
+    return op.inputs[position].name == "mean" and given["dtype"] is None
 
 
 def _mixes(kinds: list[Any], count: int) -> Iterable[tuple[Any, ...]]:
@@ -168,14 +176,14 @@ def _mixes(kinds: list[Any], count: int) -> Iterable[tuple[Any, ...]]:
     )
 
 
-def _choices(op: Op, position: int, kind: Any, first: Any) -> list[Value]:
+def _choices(op: Op, position: int, kind: Any, followed: Sequence[Any]) -> list[Value]:
     kinds = [kind]
     if position in op.indices:
         kinds = [INDEX.numpy]
     elif position in op.masks:
         kinds = [BOOL.numpy, True]
     elif position in op.followers:
-        kinds = [0.5, first]
+        kinds = [0.5, *followed]
     absent = [Value(None, operand=Input(position))] * (position in op.optional)
     return [*(_sample(position, each) for each in kinds), *absent]
 

@@ -114,6 +114,11 @@ class Flow:
         is_needed = name in self.needed_after[self.numbers[first.offset]]
         return not is_needed and ("LOAD", name) not in others
 
+    def starts_loop(self, n: int) -> bool:
+        """Over an iterator that is on the stack already."""
+        names = (each.opname for each in self.beside(n - 1, 1))
+        return next(each for each in names if each != "PUSH_NULL") == "FOR_ITER"
+
     def discards_call(self, n: int) -> bool:
         """Whether nothing takes the result of the method that this step loads."""
         later = range(n + 1, len(self.steps))

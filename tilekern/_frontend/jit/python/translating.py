@@ -17,6 +17,7 @@ from .instructions import Untranslatable, loading_global, source_of
 
 _NEWEST_KNOWN = 3, 15
 _IS_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_LOOP_SLOTS = 1 + (sys.version_info >= (3, 15))  # of the stack. The lower one has the iterator
 _LOADS_METHOD = "LOAD_METHOD", "LOAD_ATTR"
 # What is known to look into its caller's variables, where it would find stand-ins.
 _INSPECTORS = {
@@ -167,7 +168,8 @@ class _Translator:
             self._write(f"{top} = t.unrolled({top}, {flow.is_after_literal_call(n)})")
         elif step.opname == "CALL" and not step.arg:
             after, callee = next(flow.beside(n, 1)), f"s{depth - 2}"
-            if after.opname == "UNPACK_SEQUENCE":
+            # From 3.14, `tuple` of a generator expression is such a loop.
+            if after.opname == "UNPACK_SEQUENCE" or flow.starts_loop(n + 1):
                 self._write(f"{callee} = t.offered({callee}, t.builtins.tuple, t.NULL)")
             elif after.opname == "CALL" and after.arg == 1:
                 self._write(f"{callee} = t.offered({callee}, s{depth - 4}, s{depth - 3})")
@@ -218,7 +220,9 @@ class _Translator:
         top, again = f"s{depth - 1}", f"{self._next_round(target)}; " if target <= n else ""
         go = f"{self._dropping(depth + change, depth)}; {again}at = {target}; continue"
         if name == "FOR_ITER":
-            self._write(f"s{depth} = t.advance({top})", f"if s{depth} is t.NULL: {go}")
+            self._write(
+                f"s{depth} = t.advance(s{depth - _LOOP_SLOTS})", f"if s{depth} is t.NULL: {go}"
+            )
         elif "_IF_" in name:
             test = f"{top} is None" if "NONE" in name else f"t.truth({top})"
             self._write(f"if {'not ' * ('FALSE' in name or 'NOT_NONE' in name)}{test}: {go}")
@@ -260,7 +264,10 @@ class _Translator:
             head += 1
         if flow.steps[head].opname != "FOR_ITER":
             return "None", ""
-        iterator, actions = f"s{flow.depths[head] - 1}", variable_actions(flow.steps[head + 1])
+        iterator, actions = (
+            f"s{flow.depths[head] - _LOOP_SLOTS}",
+            variable_actions(flow.steps[head + 1]),
+        )
         needed, is_stored = flow.needed_after[head], bool(actions) and actions[0][0] == "STORE"
         is_free = is_stored and actions[0][1] not in needed and not self._yields
         if not is_free or not needed <= bound - self._cleared:
