@@ -161,8 +161,8 @@ def _calls(op: Op, listed: set[DType]) -> Iterator[tuple[list[Value], Options]]:
 
 
 def _may_promote(op: Op, position: int, given: Options) -> bool:
-    """Of the followers, only a variance's `mean` can."""
-    return op.inputs[position].name == "mean" and given["dtype"] is None
+    """Of the followers, only a variance's `mean` can. An `out` adds no dtype that a pair does not give."""
+    return op.inputs[position].name == "mean" and given == {"dtype": None}
 
 
 def _mixes(kinds: list[Any], count: int) -> Iterable[tuple[Any, ...]]:
