@@ -81,6 +81,11 @@ def test_no_round_of_a_long_generator_is_skipped(x):
     check(lambda v: sum(v * i for i in range(100)), x)
 
 
+def test_a_generator_over_many_numbers_is_not_traced(x):
+    report = tk.explain(tk.jit(lambda v: sum(each * each for each in v.ravel())), x)
+    assert any("a generator" in each.reason for each in report.breaks)
+
+
 def test_an_iterator_that_is_handed_on_yields_arrays(x):
     def lazily(v):
         w, sum = v + 1, lambda items: items

@@ -46,12 +46,6 @@ class Super(NamedTuple):
         return builtins.super(*args or self)
 
 
-class Consumed(NamedTuple):
-    """A generator expression's function, where only the trace will see the generator."""
-
-    function: types.FunctionType
-
-
 class Wrapper:
     """The base of a jitted function, whose original is traced in its place."""
 
@@ -92,17 +86,6 @@ class Calls(Escapes):
         count = len(args) - len(names)
         return self._prepared(function, args[:count], dict(zip(names, args[count:], strict=True)))
 
-    def offered(self, callee: Any, first: Any, second: Any) -> Any:
-        """A callee whose result goes straight to the call of `first` and `second`, and nowhere else."""
-        consumer = second if first is NULL else first if second is NULL else None
-        is_consumed = (
-            any(consumer is each for each in (sum, tuple, list))
-            and type(callee) is types.FunctionType
-            and callee.__code__.co_name == "<genexpr>"
-            and type(translated(callee.__code__)) is not str
-        )
-        return Consumed(callee) if is_consumed else callee
-
     def apply(self, function: Any, *args: Any) -> Any:
         callee, args, named = self._prepared(function, args, {})
         return callee(*args, **named)
@@ -122,9 +105,6 @@ class Calls(Escapes):
             return self._method(function, args, named)
         if kind is Super:
             return self._prepared(super, args or (*function,), named)
-        if kind is Consumed:
-            callee, args, named = self.traced(function.function, args, named, is_consumed=True)
-            return done(self.own(callee(*args, **named)))
         if kind is types.MethodType:
             return self._prepared(function.__func__, (function.__self__, *args), named)
         if handler := handlers.handler_of(function):

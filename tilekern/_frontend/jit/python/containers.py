@@ -4,8 +4,9 @@ import builtins
 import functools
 import inspect
 import operator
+import types
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from ..arrays.indexing import is_array
 from ..arrays.stand_ins import Lazy, Selected
 from ..tape import ARRAYS
 from .calling import NULL, Calls, Method
+from .translating import translated
 
 SEQUENCES = tuple, list
 RANGES = type(iter(range(0))), type(iter(range(2**70)))
 _MOST_ROWS = 64  # of an array that is iterated over as views
 _MOST_UNROLLED = 9  # rounds of a loop over indices or over an array's elements
+_MOST_GENERATED = 256
 _NUMBERS = bool, int, float, complex
 _OF_SHAPE = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
 
@@ -27,6 +30,12 @@ def _is_sequence(value: Any) -> bool:
     return type(value) in SEQUENCES or (
         isinstance(value, tuple) and type(value).__iter__ is tuple.__iter__
     )
+
+
+class _Consumed(NamedTuple):
+    """A generator expression's function, where only the trace will see the generator."""
+
+    function: Any
 
 
 class Containers(Calls):
@@ -101,8 +110,29 @@ class Containers(Calls):
             return [self.apply(operator.getitem, value, n) for n in range(value.shape[0])]
         return self.outside(None, (value,), {}, None)[1][0] if safe is NULL else safe
 
+    def offered(self, callee: Any, first: Any, second: Any) -> Any:
+        """A callee whose result goes straight to the call of `first` and `second`, and nowhere else."""
+        consumer = second if first is NULL else first if second is NULL else None
+        is_consumed = (
+            any(consumer is each for each in (sum, tuple, list))
+            and type(callee) is types.FunctionType
+            and callee.__code__.co_name == "<genexpr>"
+            and type(translated(callee.__code__)) is not str
+        )
+        return _Consumed(callee) if is_consumed else callee
+
+    def _generator(self, function: types.FunctionType, source: Any) -> Any:
+        """One over many items is most likely over numbers, which are quicker untraced."""
+        safe = source if type(source) in RANGES else self._safely(source)
+        if safe is NULL or operator.length_hint(safe) > _MOST_GENERATED:
+            return self.apply(function, source)
+        callee, args, _ = self.traced(function, (source,), {}, is_consumed=True)
+        return self.own(callee(*args))
+
     def _on_containers(self, function: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
         """The builtins that do not look at an array's elements. NULL for any other call."""
+        if type(function) is _Consumed:
+            return self._generator(function.function, *args)
         first = self.pending.current(args[0]) if args else NULL
         is_known = type(first) in (Lazy, *ARRAYS, *SEQUENCES, dict) or inert.is_scalar(first)
         if function is zip or function is enumerate or function is reversed:
