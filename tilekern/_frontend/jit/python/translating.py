@@ -163,11 +163,13 @@ class _Translator:
     def _look_around(self, n: int, step: dis.Instruction) -> None:
         """What a step's neighbours say about it."""
         flow, depth = self._flow, self._flow.depths[n]
+        top = f"s{depth - 1}"
         if step.opname == "GET_ITER" and not flow.ignores_items(n):
-            top = f"s{depth - 1}"
             self._write(f"{top} = t.unrolled({top}, {flow.is_after_literal_call(n)})")
         elif step.opname == "CALL" and not step.arg:
             after, callee = next(flow.beside(n, 1)), f"s{depth - 2}"
+            if flow.is_after_literal_call(n):  # from 3.15 a generator gets its own iterator
+                self._write(f"{top} = t.unrolled({top}, True)")
             # From 3.14, `tuple` of a generator expression is such a loop.
             if after.opname == "UNPACK_SEQUENCE" or flow.starts_loop(n + 1):
                 self._write(f"{callee} = t.offered({callee}, t.builtins.tuple, t.NULL)")
