@@ -70,7 +70,7 @@ LONG_LOOPS = """
 
 
 @functools.cache
-def _items(text):
+def items_of(text):
     return [each.strip() for line in text.strip().splitlines() for each in line.split(";")]
 
 
@@ -89,14 +89,14 @@ def source_of(rng):
 
     def expression(depth):
         return (
-            filled(pick(_items(FORMS)), depth - 1)
+            filled(pick(items_of(FORMS)), depth - 1)
             if depth and rng.random() < 0.75
             else pick(ARRAYS + VARIABLES)
         )
 
     lines = ["x, y, z, held = a + 1, b * 1, b, []"]
-    statements = _items(STATEMENTS)[: 3 if rng.random() < 0.3 else None]
-    statements += _items(LONG_LOOPS) * 2 * (rng.random() < 0.1)  # they take ten times as long
+    statements = items_of(STATEMENTS)[: 3 if rng.random() < 0.3 else None]
+    statements += items_of(LONG_LOOPS) * 2 * (rng.random() < 0.1)  # they take ten times as long
     lines += [
         line for _ in range(rng.integers(1, 6)) for line in filled(pick(statements), 2).split("|")
     ]

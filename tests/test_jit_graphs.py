@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from fuzz_jit import on_numpy
+from fuzz_jit import items_of, on_numpy
 
 import tilekern as tk
 
@@ -24,7 +24,6 @@ FORMS = """
     {0}[..., :1]; {0}[..., 1:]; {0}[::2]; {0}.reshape(-1); {0}.reshape({1}.shape); np.roll({0}, 1, {axis})
     np.concatenate([{0}, {1}], {axis}); np.stack([{0}, {1}], {axis}); np.pad({0}, 1)
 """
-FORMS = [each.strip() for line in FORMS.strip().splitlines() for each in line.split(";")]
 MOST_ELEMENTS = 30_000
 
 
@@ -40,7 +39,7 @@ def random_graph(rng):
         first, second = values[-rng.integers(1, 3)], rng.choice(values)
         rank = max(1, np.ndim(names[first]))
         axes = tuple(rng.permutation(rank)[: rng.choice([1, 1, 1, 2, 3])].tolist())
-        form = rng.choice(FORMS)
+        form = rng.choice(items_of(FORMS))
         text = form.format(first, second, axes=axes, axis=axes[0], keeps=rng.random() < 0.6)
         with contextlib.suppress(ValueError, IndexError, TypeError):
             if "{1}" in form and np.broadcast(names[first], names[second]).size > MOST_ELEMENTS:

@@ -59,9 +59,8 @@ def test_bounds_and_special_values(name, dtype, request):
 def test_every_narrow_input(name, dtype):
     x = np.resize(every_value(dtype), 2**16)
     got, want = getattr(tk, name)(x), in_float64(name, x)
-    want[want.astype("f4") == 0] *= (
-        0  # as in the compute type, which shows where a dtype has no zero
-    )
+    # It underflows as in the compute type, which shows where a dtype has no zero.
+    want[want.astype("f4") == 0] *= 0
     low, high = (tk.astype(want * (1 + sign * 2.0**-18), dtype) for sign in (-1, 1))
     assert_same(
         np.where((got == low) & (low != high), high, got), high, signed_zeros=bits_in(dtype) > 8

@@ -100,8 +100,9 @@ def _has_its_levels(group: Group, box: Box, stored: set[Node], alone: set[Node])
             else:
                 # With no other reduction, it is a softmax of what is the same all along its axis.
                 others = {each for each in group.inlined if each.kind is Kind.REDUCE} - {node}
-                stored |= others or {node.args[0]}
-                alone |= others or {node.args[0]}
+                chosen = others or {node.args[0]}
+                stored |= chosen
+                alone |= chosen
             return False
     return True
 

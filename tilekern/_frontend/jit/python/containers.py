@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...._ir.building import HELD_AS
 from .. import inert
 from ..arrays.indexing import is_array
 from ..arrays.stand_ins import Lazy, Selected
@@ -21,8 +22,7 @@ SEQUENCES = tuple, list
 RANGES = type(iter(range(0))), type(iter(range(2**70)))
 _MOST_ROWS = 64  # of an array that is iterated over as views
 _MOST_UNROLLED = 9  # rounds of a loop over indices or over an array's elements
-_MOST_GENERATED = 256
-_NUMBERS = bool, int, float, complex
+_MOST_GENERATED = 256  # items of a generator expression that is traced
 _OF_SHAPE = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
 
 
@@ -186,13 +186,13 @@ class Containers(Calls):
 
         def numbers() -> Iterator[Any]:
             for each in map(self.tape.settled, items):
-                if type(each) not in _NUMBERS:
+                if type(each) not in HELD_AS:
                     others.append(each)
                     return
                 self.tape.pin(each)
                 yield each
 
-        if type(total) in _NUMBERS:
+        if type(total) in HELD_AS:
             self.tape.pin(total)
             total = sum(numbers(), total)
         return functools.reduce(add, items, add(total, others.pop()) if others else total)
