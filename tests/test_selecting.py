@@ -8,8 +8,8 @@ import pytest
 from support import DTYPES, broadcastable, on_posix, random_shape, relaid, run_command, run_python
 
 import tilekern as tk
-from tilekern._frontend.looking import look_at
-from tilekern._frontend.selecting import dtypes_of
+from tilekern._call.dry_run import dry_run
+from tilekern._call.selecting import dtypes_of
 from tilekern._ir.catalog import FUNCTIONS, OPS
 from tilekern._runtime import registry
 from tilekern._schedule.planning import kernels_in
@@ -178,10 +178,10 @@ def test_a_build_has_every_kernel_that_its_calls_plan(name, monkeypatch, request
         built = {each for group in contents.kernels.values() for each in group}
         for _ in range(60 if name in OPS else 200):
             try:
-                look = look_at(function, *random_call(rng, name, function, listed))
+                run = dry_run(function, *random_call(rng, name, function, listed))
             except (TypeError, OverflowError, ValueError):
                 continue
-            if dtypes_of(look.call, look.graph) <= set(listed):
+            if dtypes_of(run.call, run.graph) <= set(listed):
                 planned += 1
-                assert {each.name for each in kernels_in(look.tiles.planned.plan)} <= built, listed
+                assert {each.name for each in kernels_in(run.tiles.planned.plan)} <= built, listed
     assert planned

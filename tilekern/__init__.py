@@ -3,35 +3,35 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._frontend.function import function_named as _function_named
+from ._call.function import function_named as _function_named
 from ._ir.catalog import FUNCTIONS as _FUNCTIONS
 from ._runtime.prebuilt import build as _build
-from ._runtime.shelter import sheltered as _sheltered
+from ._runtime.uninterruptible import run_uninterruptibly as _run_uninterruptibly
 
 __version__ = "0.1.0"
 
 # Each name is imported when it is first asked for. The ops are found by the catalog.
 _HOMES = {
-    "Quantized": "_frontend.blocks.quantized",
+    "Quantized": "_blocks.quantized",
     "VariantNotBuiltError": "_ship.selection",
-    "fuse": "_frontend.fusion.fused",
+    "fuse": "_fuse.fused",
     "jit": "_frontend.jit.decorator",
-    "record": "_frontend.recording",
-    **dict.fromkeys(("explain", "specialize", "variants"), "_frontend.inspection"),
-    **dict.fromkeys(("get_num_threads", "set_num_threads"), "_frontend.settings"),
+    "record": "_call.recording",
+    **dict.fromkeys(("explain", "specialize", "variants"), "_call.inspection"),
+    **dict.fromkeys(("get_num_threads", "set_num_threads"), "_call.settings"),
 }
 _NOT_STARRED = "abs", "all", "any", "divmod", "round", "sum"  # they would hide builtins
 
 if _typing.TYPE_CHECKING:
-    from ._frontend.blocks.quantized import Quantized as Quantized
-    from ._frontend.fusion.fused import fuse as fuse
-    from ._frontend.inspection import explain as explain
-    from ._frontend.inspection import specialize as specialize
-    from ._frontend.inspection import variants as variants
+    from ._blocks.quantized import Quantized as Quantized
+    from ._call.inspection import explain as explain
+    from ._call.inspection import specialize as specialize
+    from ._call.inspection import variants as variants
+    from ._call.recording import record as record
+    from ._call.settings import get_num_threads as get_num_threads
+    from ._call.settings import set_num_threads as set_num_threads
     from ._frontend.jit.decorator import jit as jit
-    from ._frontend.recording import record as record
-    from ._frontend.settings import get_num_threads as get_num_threads
-    from ._frontend.settings import set_num_threads as set_num_threads
+    from ._fuse.fused import fuse as fuse
     from ._ship.selection import VariantNotBuiltError as VariantNotBuiltError
     from .ops.argreduce import *  # noqa: F403
     from .ops.arithmetic import *  # noqa: F403
@@ -67,7 +67,10 @@ else:
             value = [each for each in _public_names() if each not in _NOT_STARRED]
         elif name in _HOMES and name not in _absent_names():
             value = getattr(
-                _sheltered(lambda: _importlib.import_module(f".{_HOMES[name]}", __name__)), name
+                _run_uninterruptibly(
+                    lambda: _importlib.import_module(f".{_HOMES[name]}", __name__)
+                ),
+                name,
             )
         elif (
             name[:1].isalpha()

@@ -3,10 +3,10 @@
 import sys
 from typing import Any, NamedTuple
 
-from ._frontend.function import Function
-from ._frontend.fusion.expression import Writer
-from ._frontend.fusion.hoisting import folded
-from ._frontend.fusion.op import ExpressionOp, expression_op
+from ._call.function import Function
+from ._fuse.expression import Writer
+from ._fuse.hoisting import folded
+from ._fuse.op import ExpressionOp, expression_op
 from ._ir.dtypes.table import DTYPES
 from ._ir.ops import REQUIRED, Parameter
 

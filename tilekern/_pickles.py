@@ -5,9 +5,9 @@ Pickles name this module and its functions, so those stay as they are.
 
 from typing import Any
 
-from ._frontend import import_paths
-from ._frontend.function import Function
-from ._frontend.geometry import Geometry
+from ._call import import_paths
+from ._call.function import Function
+from ._call.geometry import Geometry
 from ._ir.catalog import FUNCTIONS
 from ._ir.ops import REQUIRED, FusedOp, Parameter
 
@@ -33,8 +33,8 @@ def fused(
     path: str | None,
 ) -> Function:
     """An operand is its name and perhaps a default. The counts are of the positional ones."""
-    from ._frontend.fusion.expression import Expression, Step
-    from ._frontend.fusion.op import expression_op
+    from ._fuse.expression import Expression, Step
+    from ._fuse.op import expression_op
 
     parameters = [
         Parameter(own, default=default[0] if default else REQUIRED) for own, *default in operands

@@ -1,1 +1,1 @@
-"""The public functions, and the way from their arguments to a graph."""
+"""The old home of `jit`."""

@@ -117,7 +117,7 @@ class FusedOp(Op, kw_only=True):
         """
         raise NotImplementedError
 
-    def covering(self, dtypes: set[DType]) -> tuple[list[Graph], Graph]:
+    def variant_graphs(self, dtypes: set[DType]) -> tuple[list[Graph], Graph]:
         """Its graphs for the usual calls on these dtypes, and one with the nodes of every call."""
         raise NotImplementedError
 

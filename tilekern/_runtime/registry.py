@@ -4,7 +4,7 @@ from .._kernels.tile import Kernel
 from .._language.target import Target
 from . import prebuilt, sources  # noqa: F401  (it notes the files' state at import)
 from .cpu import current_target
-from .shelter import sheltered
+from .uninterruptible import run_uninterruptibly
 
 _addresses: dict[str, int] = {}
 
@@ -15,7 +15,7 @@ def address_of(kernel: Kernel) -> int:
         if not (address := prebuilt.find(_symbol(kernel))):
             raise RuntimeError(f"this trimmed tilekern lacks its kernel {name}; build it again")
         _addresses[name] = address
-    return _addresses.get(name) or sheltered(lambda: _load(kernel))
+    return _addresses.get(name) or run_uninterruptibly(lambda: _load(kernel))
 
 
 def _load(kernel: Kernel) -> int:
@@ -52,7 +52,7 @@ def _is_cached(name: str) -> bool:
 
         return cache.read(name, current_target()) is not None
 
-    return sheltered(look)
+    return run_uninterruptibly(look)
 
 
 def _symbol(kernel: Kernel) -> str:

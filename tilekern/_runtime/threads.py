@@ -12,7 +12,7 @@ from .compiled.walker import SHARE_BYTES
 from .cores import usable_cores
 from .platform import around_fork, field, python_api
 from .registry import address_of
-from .shelter import sheltered
+from .uninterruptible import run_uninterruptibly
 
 MAX_THREADS = 1024
 _FAILED_TO_START = ctypes.c_ulong(-1).value
@@ -62,7 +62,7 @@ def _from_environment() -> int | None:
 
 def provide(threads: int) -> None:
     """Start workers for a job of so many threads. It gets done with fewer too."""
-    sheltered(lambda: _provide(threads))
+    run_uninterruptibly(lambda: _provide(threads))
 
 
 def _provide(threads: int) -> None:

@@ -63,7 +63,7 @@ def kernels_for(op: Op, listed: set[DType]) -> Needs:
         parts = [kernels_for_group(each.graph) for each in op.parts(listed)]
         return Needs(*([kernel for part in parts for kernel in part[n]] for n in (0, 1)))
     if isinstance(op, FusedOp):
-        typical, whole = op.covering(listed)
+        typical, whole = op.variant_graphs(listed)
         graphs = [*typical, whole] if whole.outputs else []
     else:
         typical = graphs = list(_graphs(op, listed))

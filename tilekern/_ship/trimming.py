@@ -18,7 +18,7 @@ _ALWAYS = (
 )
 _NEVER = """
     _codegen _runtime.cache _runtime.loader _runtime.sources _ship.manifests.reading
-    _frontend.interop.chunked_moments
+    _interop.chunked_moments
 """
 _IN_ORDER = (
     "cum",
@@ -39,18 +39,18 @@ def trimmed_sources(
         ops |= {name for name in declared if selection.groups or name not in COMPOUNDS}
         roots += [("tilekern._fusion", each) for each in ("Node", "Graph", "graph_op", "_fused")]
     else:
-        left_out += ["_frontend.fusion"]
+        left_out += ["_fuse"]
         if not any(mark in op for op in ops for mark in _IN_ORDER):
-            left_out += ["_frontend.interop.chunked_runs"]
+            left_out += ["_interop.chunked_runs"]
     left_out += ["_frontend.jit", "_ship.manifests.groups"] * (not selection.groups)
-    left_out += ["_frontend.blocks"] * ops.isdisjoint(COMPOUNDS)
+    left_out += ["_blocks"] * ops.isdisjoint(COMPOUNDS)
     present = {name for name, home in homes.items() if not home.startswith(tuple(left_out))}
     roots += [(f"tilekern.{homes[name]}", name) for name in present]
     present |= {name for op in ops for name in _names_for(op)}
     roots += [declared[name] for name in present if name in declared]
 
     def named_by(module: str, text: str) -> list[Name]:
-        is_made_of_ops = module.startswith((_OPS, "tilekern._frontend.blocks.passes"))
+        is_made_of_ops = module.startswith((_OPS, "tilekern._blocks.passes"))
         return [declared[text]] if is_made_of_ops and text in declared else []
 
     sources = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from .._frontend import signatures
-from .._frontend.declare import arg_reduction, inputs, public
-from .._frontend.options import ORDER, OUT, flag
+from .._call import signatures
+from .._call.declare import arg_reduction, inputs, public
+from .._call.options import ORDER, OUT, flag
 from .._ir.building import BOOL, Builder, Value, own_dtype
 from .._ir.dtypes.order import Order
 from .._ir.dtypes.table import REALS, row_for

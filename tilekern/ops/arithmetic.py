@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._frontend.declare import binary, binary_with_precision, unary
+from .._call.declare import binary, binary_with_precision, unary
 from .._ir.dtypes.codecs import codec
 from .._ir.dtypes.table import COMPLEX, FLOATS, INTEGERS, REALS, SINGLE_FLOATS
 from .._ir.promotion import result_like

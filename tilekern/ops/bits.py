@@ -1,6 +1,6 @@
 """Bitwise logic and shifts."""
 
-from .._frontend.declare import binary, unary
+from .._call.declare import binary, unary
 from .._ir.dtypes.table import BOOLS, INTEGERS
 from .._language.elements import Lanes, uint8
 from .._language.lanes import by_width, count_ones, select, unsigned

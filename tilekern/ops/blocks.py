@@ -7,15 +7,15 @@ from typing import Any, Literal, SupportsIndex, TypeVar
 
 import numpy as np
 
-from .._frontend import recording, selecting
-from .._frontend.blocks import arrays, computing, passes
-from .._frontend.blocks.computing import staged
-from .._frontend.blocks.layout import Block, blocks_in, format_named, layout_of
-from .._frontend.blocks.quantized import Quantized, parts_of
-from .._frontend.function import Function
-from .._frontend.options import as_dtype
-from .._frontend.overlap import refuse_overlapping_itself
-from .._frontend.signatures import DTypeLike
+from .._blocks import arrays, computing, passes
+from .._blocks.computing import staged
+from .._blocks.layout import Block, blocks_in, format_named, layout_of
+from .._blocks.quantized import Quantized, parts_of
+from .._call import recording, selecting
+from .._call.function import Function
+from .._call.options import as_dtype
+from .._call.overlap import refuse_overlapping_itself
+from .._call.signatures import DTypeLike
 from .._ir.catalog import COMPOUNDS, FUNCTIONS
 from .._ir.dtypes.blocks import FORMATS, ROUNDINGS
 from .._ir.dtypes.table import DTYPES, FLOATS, REALS, DType, Group, row_for
@@ -95,9 +95,9 @@ def quantize(
     _admit(name, array.dtype)
     layout = layout_of(name, form, array.shape, block)
     if arrays.is_chunked(array):
-        from .._frontend.interop import chunked_blocks
+        from .._blocks import chunked
 
-        _, *fields = chunked_blocks.quantized(array, layout, rounding)
+        _, *fields = chunked.quantized(array, layout, rounding)
     else:
         _, *fields = computing.quantized(array, layout, rounding, None)
     data, scales, overall = (arrays.like(name, x, each) for each in fields)
@@ -127,11 +127,11 @@ def dequantize(q: Quantized, /, dtype: DTypeLike = "float32", out: Any = None) -
     name = "dequantize"
     parts, dtype = parts_of(name, q), np.dtype(as_dtype(name, dtype) or np.float32)
     if any(map(arrays.is_chunked, parts)):
-        from .._frontend.interop import chunked_blocks
+        from .._blocks import chunked
 
         if out is not None:
             raise TypeError(f"{name}: with a Dask array the result is lazy, so there is no out")
-        return chunked_blocks.dequantized(parts, _admit(name, dtype))
+        return chunked.dequantized(parts, _admit(name, dtype))
     if out is None:
         row, result = _admit(name, dtype), np.empty(q.shape, dtype)
         computing.dequantize_into(result, parts, row)
@@ -171,9 +171,9 @@ def _packing(name: str) -> Callable[[set[DType]], Iterator[Function]]:
 
 def _repacked(name: str, array: Any, bits: int, length: int) -> Any:
     if arrays.is_chunked(array):
-        from .._frontend.interop import chunked_blocks
+        from .._blocks import chunked
 
-        return chunked_blocks.repacked(array, bits, length, is_reverse=name == "unpack")
+        return chunked.repacked(array, bits, length, is_reverse=name == "unpack")
     return computing.repacked(array, bits, length, is_reverse=name == "unpack")
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._frontend import signatures
-from .._frontend.call import BY_SLOTS, Call
-from .._frontend.declare import array_op, inputs, public
-from .._frontend.operands import as_array
-from .._frontend.options import ELEMENTWISE, ORDER, OUT, alias, flag
+from .._call import signatures
+from .._call.call import BY_SLOTS, Call
+from .._call.declare import array_op, inputs, public
+from .._call.operands import as_array
+from .._call.options import ELEMENTWISE, ORDER, OUT, alias, flag
 from .._ir.building import BOOL, Builder, Value, constant, own_dtype
 from .._ir.catalog import OPS
 from .._ir.dtypes.table import COMPLEX, FLOATS, INTEGERS, REALS, row_for

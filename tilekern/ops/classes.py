@@ -1,6 +1,6 @@
 """Classes of floats. Integers are all finite."""
 
-from .._frontend.declare import unary
+from .._call.declare import unary
 from .._ir.dtypes.table import BOOLS, COMPLEX, FLOATS, INTEGERS, REALS
 from .._kernels.math.floats import INF, is_finite
 from .._language.elements import Lanes

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._frontend import signatures
-from .._frontend.call import BY_SLOTS, Call
-from .._frontend.declare import array_op, inputs, public
-from .._frontend.options import ORDER, OUT, flag
+from .._call import signatures
+from .._call.call import BY_SLOTS, Call
+from .._call.declare import array_op, inputs, public
+from .._call.options import ORDER, OUT, flag
 from .._ir.building import BOOL, Builder, Value
 from .._ir.catalog import OPS, call
 from .._ir.ops import Expansion, Options, Parameter

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from .._frontend import signatures
-from .._frontend.declare import inputs, public
-from .._frontend.options import ORDER, OUT, TARGET_DTYPE, flag
+from .._call import signatures
+from .._call.declare import inputs, public
+from .._call.options import ORDER, OUT, TARGET_DTYPE, flag
 from .._ir.building import Builder, Value, own_dtype
 from .._ir.dtypes.table import row_for
 from .._ir.ops import Expansion, Options

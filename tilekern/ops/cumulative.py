@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._frontend.call import Call
-from .._frontend.declare import scan
-from .._frontend.errors import reduced_axes
-from .._frontend.options import checked_options, flag
+from .._call.call import Call
+from .._call.declare import scan
+from .._call.errors import reduced_axes
+from .._call.options import checked_options, flag
 from .._ir.building import Builder, Value, constant
 from .._ir.catalog import FUNCTIONS
 from .._ir.ops import Options

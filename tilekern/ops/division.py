@@ -1,6 +1,6 @@
 """Whole quotients, remainders and divisors. An integer divided by zero gives 0."""
 
-from .._frontend.declare import binary, binary_pair, binary_with_precision
+from .._call.declare import binary, binary_pair, binary_with_precision
 from .._ir.dtypes.table import FLOATS, INTEGERS
 from .._kernels.math.division import (
     common_divisor,

@@ -1,6 +1,6 @@
 """Exponentials and logarithms. Integers are converted to floats first."""
 
-from .._frontend.declare import inexact
+from .._call.declare import inexact
 from .._ir.dtypes.table import COMPLEX
 from .._kernels.math import complex_functions, exponential, logarithms
 from .._language.elements import Lanes

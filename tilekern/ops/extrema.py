@@ -1,6 +1,6 @@
 """The larger or the smaller of two."""
 
-from .._frontend.declare import binary
+from .._call.declare import binary
 from .._ir.dtypes.table import REALS
 from .._language.elements import Lanes
 from .._language.lanes import select

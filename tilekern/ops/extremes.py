@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from .._frontend.declare import reduction
+from .._call.declare import reduction
 from .._ir.building import Builder, Value
 from .._ir.catalog import call
 from .._ir.dtypes.order import Order

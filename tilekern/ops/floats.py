@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._frontend.declare import binary
+from .._call.declare import binary
 from .._ir.dtypes.codecs import codec
 from .._ir.dtypes.table import FLOATS
 from .._ir.promotion import result_like

@@ -1,6 +1,6 @@
 """The hyperbolic functions and their inverses. Integers are converted to floats first."""
 
-from .._frontend.declare import inexact
+from .._call.declare import inexact
 from .._kernels.math import hyperbolic
 from .._language.elements import Lanes
 

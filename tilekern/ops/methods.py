@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._frontend.declare import reduction
-from .._frontend.options import AXIS
+from .._call.declare import reduction
+from .._call.options import AXIS
 from .._ir.building import BOOL, Builder, Value, constant
 from .._ir.catalog import call
 from .._ir.dtypes.order import Order

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._frontend.declare import reduction
+from .._call.declare import reduction
 from .._ir.building import HELD_AS, Builder, Value, constant, own_dtype
 from .._ir.catalog import call
 from .._ir.dtypes.table import COMPLEX, FLOATS, DType, row_for

@@ -1,6 +1,6 @@
 """Products and sums with one rounding."""
 
-from .._frontend.declare import ternary
+from .._call.declare import ternary
 from .._ir.dtypes.table import COMPLEX, REALS
 from .._ir.promotion import product_sum, scaled_sum
 from .._kernels.math.complex import product_plus

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .._frontend.declare import binary, unary, unary_pair
+from .._call.declare import binary, unary, unary_pair
 from .._ir.dtypes.codecs import codec
 from .._ir.dtypes.table import FLOATS, ML_FLOATS
 from .._ir.rules import Loop

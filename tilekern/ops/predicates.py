@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 
-from .._frontend.declare import ByGroup, binary, unary
+from .._call.declare import ByGroup, binary, unary
 from .._ir.dtypes.table import COMPLEX, LONG_INTEGERS, REALS
 from .._ir.rules import Loop, OnBits
 from .._kernels.math.complex import are_equal

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._frontend import signatures
-from .._frontend.call import Call
-from .._frontend.declare import inputs, public
-from .._frontend.errors import reduced_axes
-from .._frontend.function import Function
-from .._frontend.options import AXIS, LABELLED, checked_options, flag
-from .._frontend.recording import note
-from .._frontend.selecting import admit
+from .._call import signatures
+from .._call.call import Call
+from .._call.declare import inputs, public
+from .._call.errors import reduced_axes
+from .._call.function import Function
+from .._call.options import AXIS, LABELLED, checked_options, flag
+from .._call.recording import note
+from .._call.selecting import admit
 from .._ir.building import HELD_AS, Builder, Value
 from .._ir.dtypes.order import Order
 from .._ir.graph import Input

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._frontend.declare import inexact, unary
+from .._call.declare import inexact, unary
 from .._ir.dtypes.table import COMPLEX, FLOATS
 from .._kernels.math import complex_functions, roots
 from .._language import lanes

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from .._frontend.declare import array_op, inputs, unary
-from .._frontend.options import OUT, integer
+from .._call.declare import array_op, inputs, unary
+from .._call.options import OUT, integer
 from .._ir.building import Builder, Value, constant, own_dtype
 from .._ir.catalog import call
 from .._ir.dtypes.table import BOOLS, FLOATS, INTEGERS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._frontend.declare import inexact
+from .._call.declare import inexact
 from .._kernels.math import sigmoids
 from .._language.elements import Lanes
 

@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Callable
 
-from .._frontend.declare import unary
+from .._call.declare import unary
 from .._ir.dtypes.table import COMPLEX, FLOATS, INTEGERS, ML_FLOATS, NARROW_FLOATS, REALS
 from .._ir.rules import Loop, OnBits
 from .._kernels.math import complex_functions

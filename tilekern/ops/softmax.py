@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._frontend.declare import reduction, scan
+from .._call.declare import reduction, scan
 from .._ir.building import Builder, Value, constant
 from .._ir.catalog import call
 from .._ir.dtypes.order import Order

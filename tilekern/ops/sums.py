@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._frontend.declare import reduction, truth_reduction
+from .._call.declare import reduction, truth_reduction
 from .._ir.building import BOOL, Builder, Value, constant, own_dtype
 from .._ir.catalog import call
 from .._ir.graph import Redo

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import recording
+from ..._call import recording
 from .arrays.pending import Failure, Pending
 from .counters import Counter
 from .counting import CountingTape

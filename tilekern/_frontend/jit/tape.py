@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from ..._call.function import Function
 from ..._runtime.platform import data_address
-from ..function import Function
 from .counters import Counter, replaced
 
 MISS = object()

@@ -6,8 +6,9 @@ from ..._language.memory import address_of, call, on_stack, span_at
 from ..._language.records import WORD
 from ..platform import items_of, word_at
 from . import layout, python, space, sweep, tiling
+from .fast_path import plan_of
 from .records import (
-    LOOK,
+    DRY_RUN,
     MAX_AXES,
     MAX_OPERANDS,
     MISFIT,
@@ -25,7 +26,6 @@ from .records import (
     Operand,
     Program,
 )
-from .straight import plan_of
 
 _DONE = 1
 _STACK_STRIDES = 512
@@ -106,8 +106,8 @@ def _compute(job: Job, callee: Callee) -> Any:
     job.plan = plan_of(link)
 
     tiling.share_out(job, 1 if callee.is_serial else pool.threads)
-    if callee.only_looks:
-        return _ask(job, LOOK, address_of(job))
+    if callee.is_dry_run:
+        return _ask(job, DRY_RUN, address_of(job))
     if job.threads > pool.provided and not _is_answered(_ask(job, WORKERS, job.threads)):
         return 0
     status = sweep.run(job)

@@ -22,8 +22,8 @@ from ..platform import (
 )
 from . import python
 from .calling import are_equal, perform
+from .fast_path import DECLINED
 from .records import BUCKET_BITS, MAX_OPERANDS, NEW_KEY, Callee, Context, Program
-from .straight import DECLINED
 
 _GOLDEN = 0x61C8864680B583EB  # 2**64 over the golden ratio squared: it mixes into the high bits
 _COUNT = 2**63 - 1  # the top bit of a count is a flag
@@ -61,8 +61,8 @@ def enter(function: int, arguments: int, count: int, names: int) -> Any:
         result = python.vectorcall(program.redirect, room, len(values), 0)
     else:
         result = DECLINED
-        if program.try_straight:
-            result = call(program.try_straight, address_of(callee), address_of(program), room)
+        if program.try_fast_path:
+            result = call(program.try_fast_path, address_of(callee), address_of(program), room)
         if result == DECLINED:
             result = perform(callee, program, values, first == context.known_apart)
     python.drop(link)

@@ -15,7 +15,7 @@ MAX_AXES = 64
 BUCKET_BITS = 4
 
 # Why the runtime consults Python.
-NEW_KEY, MISFIT, OVERLAP, NEW_LAYOUT, REFUSAL, WORKERS, LOOK = range(7)
+NEW_KEY, MISFIT, OVERLAP, NEW_LAYOUT, REFUSAL, WORKERS, DRY_RUN = range(7)
 
 # Where an operand's data is. The last three are made for the call: a result, each element's flat index
 # over the reduced axes, and the number of elements on those.
@@ -108,10 +108,10 @@ class Program(Record):
     measure: Any = None
     suspects: Any = None
     make_results: Any = None
-    try_straight: Any = None
+    try_fast_path: Any = None
     order: int = LIKE_INPUTS
-    # The layout of arrays that are one row, if `straight` may take them, and one that has axes.
-    straight: list[int] = []  # noqa: RUF012
+    # The layout of arrays that are one row, if `fast_path` may take them, and one that has axes.
+    fast_layout: list[int] = []  # noqa: RUF012
     leader: int = 0
     shortest: int = 2
     # For a reduction.
@@ -186,7 +186,7 @@ class Callee(Record):
     first_option: int
     is_serial: int
     is_specialized: int  # its keys have the extents and strides too
-    only_looks: int
+    is_dry_run: int
 
 
 class Operand(Record):

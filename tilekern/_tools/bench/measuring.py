@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._frontend.settings import set_num_threads
+from ..._call.settings import set_num_threads
 from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
 from .cases import FUSED, Case

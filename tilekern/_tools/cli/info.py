@@ -5,7 +5,7 @@ import importlib.metadata
 import platform
 
 from ... import __version__, get_num_threads
-from ..._frontend import selecting
+from ..._call import selecting
 from ..._runtime import prebuilt
 from ..._runtime.cpu import current_target
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..._frontend.recording import LOG_VARIABLE, write_manifest
+from ..._call.recording import LOG_VARIABLE, write_manifest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

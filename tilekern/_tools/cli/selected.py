@@ -3,8 +3,8 @@
 import sys
 from types import FunctionType
 
-from ..._frontend import import_paths
-from ..._frontend.fusion.fused import fuse
+from ..._call import import_paths
+from ..._fuse.fused import fuse
 from ..._ir.catalog import by_any_name
 from ..._ir.ops import FusedOp, Op
 from ..._ship.selection import is_import_path

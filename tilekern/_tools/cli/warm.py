@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from ..._frontend import selecting
+from ..._call import selecting
 from ..._ir.catalog import COMPOUNDS, OPS, by_any_name
 from ..._ir.dtypes.table import DTYPES
 from ..._runtime import cache, cpu, registry

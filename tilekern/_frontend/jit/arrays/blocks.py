@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ...._blocks.quantized import Quantized, parts_of
+from ...._call.options import as_dtype
 from ...._ir.catalog import FUNCTIONS
 from ...._ir.dtypes.table import FLOATS, DType, row_for
-from ...blocks.quantized import Quantized, parts_of
-from ...options import as_dtype
 from ..groups.nodes import Kind, Node, Shape
 from ..groups.scheduling import APART
 from ..tape import ARRAYS

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ...._call.errors import broadcast
 from ...._ir.dtypes.table import COMPLEX, row_for
-from ...errors import broadcast
 from ..groups.nodes import FIRST, Kind, Node, Shape, broadcast_to, identity
 from .pending import Pending, native, number_type
 from .signatures import typed

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ...._call.errors import broadcast, reduced_axes
+from ...._call.function import Function
+from ...._call.selecting import not_built
 from ...._ir.catalog import FUNCTIONS
 from ...._ir.dtypes.table import FLOATS, INTEGERS, row_for
 from ...._ship.selection import VariantNotBuiltError
-from ...errors import broadcast, reduced_axes
-from ...function import Function
-from ...selecting import not_built
 from ..groups.cutting import LONG_ENOUGH
 from ..groups.nodes import FIRST, Kind, Node, Shape, identity
 from ..report import Group, users_place

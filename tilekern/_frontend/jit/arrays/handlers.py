@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...._call.function import Function
 from ...._ir.catalog import FUNCTIONS
-from ...function import Function
 from .. import inert
 from ..groups.functions import IN_SCIPY
 from . import blocks, computing, indexing, making, writing

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from ...._call import recording, selecting
+from ...._call.call import BY_SLOTS
 from ...._ir.building import HELD_AS
 from ...._ir.dtypes.table import row_for
 from ...._runtime.platform import data_address
-from ... import recording, selecting
-from ...call import BY_SLOTS
 from ..counting import CountingTape
 from ..groups.functions import function_for
 from ..groups.nodes import Kind, Node, Shape, dense_strides

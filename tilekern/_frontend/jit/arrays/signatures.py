@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...._call.function import Function
+from ...._call.options import checked_options
 from ...._ir.building import HELD_AS, Builder
 from ...._ir.catalog import OPS
 from ...._ir.graph import Redo
 from ...._ir.ops import FusedOp, Op
 from ...._ir.recipes import OPERAND, Step, values_of
-from ...function import Function
-from ...options import checked_options
 from ..tape import ARRAYS
 from .pending import native, number_type
 from .stand_ins import Lazy

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ...._call import selecting
+from ...._call.function import Function
+from ...._call.options import AXIS, OUT
 from ...._ir.catalog import FUNCTIONS
 from ...._ir.dtypes.table import DTYPES, row_for
 from ...._ir.graph import Graph
 from ...._ir.ops import GroupOp, Op, Parameter
 from ...._ir.recipes import CONSTANT, OPERAND, Recipe, Step, graph_of, op_of
-from ... import selecting
-from ...function import Function
-from ...options import AXIS, OUT
 
 IN_SCIPY = {"sigmoid": "expit"} | {
     name: name for name in ("erf", "erfc", "softmax", "log_softmax", "logsumexp")

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ...bytecode import common_constant
+from ...._fuse.bytecode import common_constant
 
 _SYMBOLS = "+ add - sub * mul / truediv // floordiv % mod ** pow @ matmul"
 _SYMBOLS += " << lshift >> rshift & and | or ^ xor"

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ...._fuse.bytecode import global_value
 from ...._runtime.platform import python_api
-from ...bytecode import global_value
 from .. import inert
 from ..arrays import indexing
 from ..arrays.stand_ins import Lazy, Selected

@@ -1,0 +1,61 @@
+"""Which library an array is from, and its memory as a NumPy array."""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._call.operands import as_argument
+from .._ir.dtypes.table import DType
+
+
+def is_tensor(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_chunked(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def as_numpy(op: str, value: Any) -> Any:
+    """A Dask array stays one."""
+    if type(value) is np.ndarray:
+        return value
+    if is_tensor(value):
+        from .._interop import tensors
+
+        return tensors.as_numpy(op, value)
+    if is_chunked(value):
+        as_argument(op, value._meta)  # refuses masked, sparse and GPU chunks
+        if any(each != each for each in value.shape):
+            raise ValueError(f"{op}: the chunks' sizes are unknown; call x.compute_chunk_sizes()")
+        return value
+    return np.asarray(as_argument(op, value))
+
+
+def like(op: str, example: Any, array: Any) -> Any:
+    """As a tensor, if the example is one."""
+    if not is_tensor(example):
+        return array
+    from .._interop import tensors
+
+    return tensors.as_tensor(op, array)
+
+
+def dtype_name(value: Any) -> str:
+    return _name_of(value.dtype)
+
+
+@functools.lru_cache(256)
+def _name_of(dtype: Any) -> str:
+    return dtype.name if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
+
+
+def viewed(value: Any, dtype: DType) -> Any:
+    """The same bytes."""
+    if dtype_name(value) == dtype.name:
+        return value
+    return value.view(
+        getattr(sys.modules["torch"], dtype.name) if is_tensor(value) else dtype.numpy
+    )

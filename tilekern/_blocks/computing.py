@@ -1,0 +1,117 @@
+"""Quantizing and packing, on NumPy arrays that have been checked. The settings are those of a `Function`."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._ir.dtypes.blocks import BlockFormat
+from .._ir.dtypes.table import DTYPES, DType, row_for
+from .._kernels import blocks
+from . import passes, slabs
+from .layout import Layout, blocks_in
+from .quantized import Parts
+
+_LEAST_GLOBAL_SCALE = 2.0**-120  # its reciprocal, over the least scale, is still a float32
+
+
+def staged(dtype: DType) -> DType:
+    """The dtype that has kernels of its own, and that this one is read through."""
+    return dtype if dtype.bits >= 16 else DTYPES["float32"]
+
+
+def largest_of(x: Any, **settings: Any) -> np.float32:
+    function = passes.largest(row_for("quantize", x.dtype))._variant(**settings)
+    return np.float32(function(x) if x.size else 0)
+
+
+def global_scale_for(form: BlockFormat, largest: Any) -> np.float32:
+    _refuse_unless(np.isfinite(largest), form)
+    reach = form.largest * form.scale_range[1]
+    # A quotient of float32 that is rounded to a double first is still rounded rightly.
+    return np.float32(max(float(largest) / reach, _LEAST_GLOBAL_SCALE))
+
+
+def _refuse_unless(is_finite: Any, form: BlockFormat) -> None:
+    if not is_finite:
+        raise ValueError(
+            f"quantize: {form.name} cannot hold a NaN, an infinity or what float32 cannot; replace "
+            "them, as tk.nan_to_num does"
+        )
+
+
+def _limit(form: BlockFormat, rounding: str, source: DType) -> float:
+    """The most that m can be, in a block's largest magnitude m * 2**p, without raising its scale."""
+    element, wide = form.element.format, source.compute_dtype.format
+    assert element is not None and wide is not None  # noqa: PT018
+    step = 2.0**-wide.mantissa_bits
+    return {
+        "floor": 2 - step,
+        "ceil": 1,
+        "even": 2 - 2.0 ** -(element.mantissa_bits + 1) - step,
+        "rceil": 2 * math.frexp(form.largest)[0],
+    }[rounding]
+
+
+def quantized(x: Any, layout: Layout, rounding: str, largest: Any, **settings: Any) -> Parts:
+    """`largest` is the largest magnitude of an array that this is part of, or else None."""
+    form, source = layout.format, row_for("quantize", x.dtype)
+    data, overall = np.empty(layout.data, np.uint8), np.float32(1)
+    if not form.block:
+        scales = np.full(layout.scales, form.scale_range[0], form.scale.numpy)
+        function = passes.scaling(form, source)._variant(**settings)
+        axes = tuple(range(1, 2 * x.ndim, 2))
+        for scale, values, codes in _regions(layout, scales, x, data.view(form.element.numpy)):
+            function(values, np.float32(largest or 0), (codes, scale), axes, True)
+        _refuse_unless(np.isfinite(scales.max(initial=0)), form)
+        return Parts(layout, data, scales, overall)
+    if form.has_global_scale:
+        overall = global_scale_for(form, largest_of(x, **settings) if largest is None else largest)
+    number = np.float64(_limit(form, rounding, source) if form.is_microscaled else overall)
+    rules, scales = blocks.quantizing(form, staged(source)), np.empty(layout.scales, np.uint8)
+    slabs.run("quantize", rules, layout.scales, x, number, data, scales, **settings)
+    return Parts(layout, data, scales.view(form.scale.numpy), overall)
+
+
+def dequantize_into(out: Any, parts: Parts, dtype: DType, **settings: Any) -> None:
+    """`out` overlaps none of the parts."""
+    layout, data, scales, overall = parts
+    form, own = layout.format, row_for("dequantize", out.dtype)
+    dtype = own if dtype is DTYPES["float32"] else dtype  # that rounds nothing
+    if form.block:
+        rules = blocks.dequantizing(form, dtype)
+        operands = data, scales.view(np.uint8), overall, out
+        slabs.run("dequantize", rules, layout.scales, *operands, **settings)
+        return
+    function = passes.unscaling(form, dtype)._variant(**settings)
+    for scale, codes, values in _regions(layout, scales, data.view(form.element.numpy), out):
+        function(codes, scale, values)
+
+
+def _regions(layout: Layout, scales: Any, *arrays: Any) -> Iterator[list[Any]]:
+    """Views in which each axis is two: the blocks and their elements. Short blocks come apart."""
+    cuts = []
+    for length, extent in zip(layout.shape, layout.extents, strict=True):
+        extent = max(1, min(extent or length, length))
+        whole, rest = divmod(length, extent)
+        cuts.append([(0, whole, extent, 0), (whole, 1, rest, whole * extent)])
+    for region in itertools.product(*cuts):
+        if all(count * extent for _, count, extent, _ in region):
+            numbers = tuple(slice(first, first + count) for first, count, _, _ in region)
+            items = tuple(slice(at, at + count * extent) for _, count, extent, at in region)
+            shape = [each for _, count, extent, _ in region for each in (count, extent)]
+            yield [
+                scales[numbers].reshape([1 if n % 2 else each for n, each in enumerate(shape)]),
+                *(each[items].reshape(shape) for each in arrays),
+            ]
+
+
+def repacked(x: Any, bits: int, length: int, *, is_reverse: bool, **settings: Any) -> Any:
+    """Bytes whose last axis has that length."""
+    name, out = "unpack" if is_reverse else "pack", np.empty((*x.shape[:-1], length), np.uint8)
+    groups = *x.shape[:-1], blocks_in(length if is_reverse else x.shape[-1], 8)
+    source = x[..., : groups[-1] * bits] if is_reverse else x.view(np.uint8)
+    slabs.run(name, blocks.packing(bits, is_reverse=is_reverse), groups, source, out, **settings)
+    return out

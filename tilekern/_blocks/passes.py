@@ -1,0 +1,81 @@
+"""The private ops behind the public functions. Each is one pass over its arrays."""
+
+import functools
+
+from .._call.function import Function
+from .._call.options import AXIS, KEEPDIMS, OUT
+from .._ir.building import Builder, Value, constant
+from .._ir.catalog import call
+from .._ir.dtypes.blocks import BlockFormat
+from .._ir.dtypes.order import Order
+from .._ir.dtypes.table import DTYPES, DType
+from .._ir.graph import Graph, Input, single
+from .._ir.ops import FixedOp, Parameter
+from .._ir.rules import SATURATING_CAST, Loop, Rules
+from .._kernels.extremes import any_extreme
+
+FLOAT32 = DTYPES["float32"]
+
+
+def _function(name: str, graph: Graph, *more: Parameter) -> Function:
+    count = 1 + max(node.action.position for node in graph.inputs)  # type: ignore[union-attr]
+    parameters = *(Parameter(f"x{n}") for n in range(count)), OUT, *more
+    return Function(FixedOp.of(name, graph, parameters).replace(is_led=bool(more)), is_inner=True)
+
+
+def _operand(graph: Builder, position: int, dtype: DType, *, is_number: bool = False) -> Value:
+    return graph.read(Value(dtype.numpy, operand=Input(position, is_number)), dtype)
+
+
+@functools.cache
+def on_blocks(name: str, rules: Rules, loop: Loop) -> Function:
+    """Each array is passed as the first items of its runs."""
+    graph, numbers = single(rules, loop), rules.constant_sets[-1]
+    nodes = (
+        node._replace(action=Input(n, True)) if n in numbers else node
+        for n, node in enumerate(graph.nodes)
+    )
+    return _function(name, graph._replace(nodes=tuple(nodes)))
+
+
+def _largest(graph: Builder, x: Value, dtype: DType) -> Value:
+    """Of the magnitudes, in float32. It is NaN if any is."""
+    size = call(graph, "absolute", x)
+    return graph.read(graph.reduce(any_extreme(dtype, Order(largest=True)), size)[-1], FLOAT32)
+
+
+@functools.cache
+def largest(source: DType) -> Function:
+    graph = Builder("quantize")
+    top = _largest(graph, _operand(graph, 0, source), source)
+    return _function(graph.name, graph.finish([top]), AXIS)
+
+
+@functools.cache
+def scaling(form: BlockFormat, source: DType) -> Function:
+    """From blocks over some axes, and a magnitude to assume, to their codes and float32 scales."""
+    graph = Builder("quantize")
+    x, assumed = _operand(graph, 0, source), _operand(graph, 1, FLOAT32, is_number=True)
+    top = call(graph, "maximum", _largest(graph, x, source), assumed)
+    scale = call(graph, "divide", top, constant(form.largest))
+    scale = call(graph, "maximum", scale, constant(form.scale_range[0]))
+    scaled = call(graph, "divide", graph.read(x, FLOAT32), scale)
+    (codes,) = graph.apply(SATURATING_CAST, Loop((FLOAT32,), (form.element,)), [scaled])
+    return _function(graph.name, graph.finish([codes, scale]), AXIS, KEEPDIMS)
+
+
+@functools.cache
+def unscaling(form: BlockFormat, to: DType) -> Function:
+    graph = Builder("dequantize")
+    codes, scale = (
+        graph.read(_operand(graph, 0, form.element), FLOAT32),
+        _operand(graph, 1, FLOAT32),
+    )
+    value = graph.read(call(graph, "multiply", codes, scale), to)
+    return _function(graph.name, graph.finish([value]))
+
+
+@functools.cache
+def copying(name: str, source: DType, to: DType) -> Function:
+    graph = Builder(name)
+    return _function(name, graph.finish([graph.read(_operand(graph, 0, source), to)]))

@@ -1,0 +1,149 @@
+"""The record of a block-scaled array. Nothing reads its bytes before their sizes have been checked."""
+
+import dataclasses
+import math
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._ir.dtypes.blocks import BlockFormat
+from .._ir.dtypes.table import DTYPES, DType
+from . import arrays
+from .layout import Block, Layout, Shape, format_named, layout_of
+
+_BYTE, _FLOAT32 = DTYPES["uint8"], DTYPES["float32"]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Quantized:
+    """An array in a block-scaled format. It holds the arrays or tensors that it is given, not copies.
+
+    `data` has the packed codes as uint8, of shape `(..., bytes)` or `(..., blocks, bytes of a block)`.
+    `scales` has one for each block, and may come as uint8. `global_scale` is the float32 of nvfp4.
+    `shape` defaults to all that `data` holds. `block` is that of fp8. Sizes that disagree are a
+    ValueError.
+
+    >>> q = tk.Quantized("mxfp4", np.full((2, 16), 0x21, "u1"), np.uint8([[127], [130]]))
+    >>> q.shape, tk.dequantize(q)[:, :2].tolist()
+    ((2, 32), [[0.5, 1.0], [4.0, 8.0]])
+    """
+
+    __module__ = "tilekern"
+
+    format: str
+    data: Any
+    scales: Any
+    global_scale: Any = None
+    shape: Shape = None  # type: ignore[assignment]
+    block: Block = None
+
+    def __post_init__(self) -> None:
+        op = "Quantized"
+        form = format_named(op, self.format)
+        fields = vars(self)
+        fields["data"] = _field("data", self.data, _BYTE, form.element)
+        fields["scales"] = _field("scales", self.scales, form.scale)
+        if self.global_scale is not None:
+            fields["global_scale"] = _field("global_scale", self.global_scale, _FLOAT32)
+        given = _held_shape(form, self.data, self.scales) if self.shape is None else self.shape
+        layout = layout_of(op, form, _as_shape(given), self.block)
+        fields.update(shape=layout.shape, block=layout.block)
+        parts_of(op, self)
+
+    def __repr__(self) -> str:
+        block = f" in blocks of {self.block}" if self.block else ""
+        return f"<Quantized {self.format} {self.shape}{block}>"
+
+
+class Parts(NamedTuple):
+    """As NumPy or Dask arrays of just the layout's shapes."""
+
+    layout: Layout
+    data: Any
+    scales: Any
+    global_scale: Any  # 1 if the format has none
+
+
+def _field(name: str, value: Any, dtype: DType, codes: DType | None = None) -> Any:
+    if dtype is _FLOAT32 and type(value) in (int, float):
+        return np.float32(value)
+    if not (arrays.is_tensor(value) or isinstance(value, np.float32) or type(value) is np.memmap):
+        value = arrays.as_numpy("Quantized", value)
+    allowed = [dtype.name, *[_BYTE.name] * (dtype.bits == 8)]
+    if codes and codes.bits != 6:
+        allowed.append(codes.name + "_x2" * (codes.bits == 4))  # PyTorch's name for a pair
+    if (found := arrays.dtype_name(value)) not in allowed:
+        remedy = "; tk.pack packs codes" if codes and found == codes.name else ""
+        names = " or ".join(dict.fromkeys(allowed))
+        raise TypeError(f"Quantized: {name} must be of dtype {names}, not {found}{remedy}")
+    return arrays.viewed(value, dtype)
+
+
+def _as_shape(given: Any) -> Shape:
+    try:
+        shape = tuple(map(operator.index, given if np.iterable(given) else [given]))
+    except TypeError:
+        raise TypeError(f"Quantized: shape must be a tuple of integers, not {given!r}") from None
+    if min(shape, default=0) < 0:
+        raise ValueError(f"Quantized: shape must have no negative extent, but is {shape}")
+    return shape
+
+
+def _held_shape(form: BlockFormat, data: Any, scales: Any) -> Shape:
+    shape, size = tuple(data.shape), form.bytes.parts
+    if not form.block or not shape:
+        return shape
+    if len(shape) == scales.ndim + 1 > 1 and shape[-1] == size:
+        return (*shape[:-2], shape[-2] * form.block)
+    if shape[-1] % size:
+        raise ValueError(
+            f"Quantized: data must have whole blocks of {size} bytes in {form.name}, but its shape is "
+            f"{shape}"
+        )
+    return (*shape[:-1], shape[-1] // size * form.block)
+
+
+def parts_of(op: str, q: Quantized) -> Parts:
+    """Checked on each use, since an array or a tensor can be resized in place."""
+    if not isinstance(q, Quantized):
+        raise TypeError(
+            f"{op}: it takes a Quantized, not a {type(q).__name__}; wrap the arrays in one"
+        )
+    layout = Layout(format_named(op, q.format), q.shape, q.block)
+    form, shape = layout.format, layout.scales
+    data, scales = arrays.as_numpy(op, q.data), arrays.as_numpy(op, q.scales)
+    by_block = (*shape, form.bytes.parts) if form.block else layout.data
+    fits = scales.shape == shape or (not form.block and _long(scales.shape) == _long(shape))
+    for name, each, dtype, is_right, wanted in (
+        ("data", data, _BYTE, data.shape in (layout.data, by_block), layout.data),
+        ("scales", scales, form.scale, fits, shape),
+    ):
+        if not is_right or arrays.dtype_name(each) != dtype.name:
+            blocks = f" in blocks of {layout.block}" if layout.block else ""
+            remedy = "; pass block=" * (name == "scales" and not (form.block or layout.block))
+            raise ValueError(
+                f"{op}: {name} must be {dtype} of shape {wanted} for {form.name} of shape "
+                f"{layout.shape}{blocks}, not {each.dtype} of shape {each.shape}{remedy}"
+            )
+    overall = _global_scale(op, form, q.global_scale)
+    return Parts(layout, data.reshape(layout.data), scales.reshape(shape), overall)
+
+
+def _long(shape: Shape) -> list[int]:
+    return [each for each in shape if each != 1]
+
+
+def _global_scale(op: str, form: BlockFormat, given: Any) -> Any:
+    if not form.has_global_scale:
+        if given is not None:
+            raise ValueError(f"{op}: {form.name} has no global_scale; leave it out")
+        return np.float32(1)
+    if given is None:
+        raise ValueError(f"{op}: {form.name} needs a global_scale; pass 1.0 if there is none")
+    array = arrays.as_numpy(op, given)
+    if math.prod(array.shape) != 1 or arrays.dtype_name(array) != "float32":
+        raise ValueError(
+            f"{op}: global_scale must be 1 float32, not {array.dtype} of shape {array.shape}"
+        )
+    return array.reshape(())[()]
