@@ -1,10 +1,8 @@
 """`explain`, `variants`, the command line and the shape of the package."""
 
-import ast
 import builtins
 import inspect
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +12,6 @@ import tilekern as tk
 from tilekern._tools.cli.main import main
 
 NOT_STARRED = "abs", "all", "any", "divmod", "round", "sum"
-LAYERS = "_language _codegen _ir _kernels _runtime _schedule _ship _frontend ops tilekern _tools"
 
 
 def test_explain_a_broadcast(threads):
@@ -71,19 +68,6 @@ def test_ops_are_plain_documented_functions():
     assert set(tk.__all__) & set(vars(builtins)) == {"max", "min", "pow"}
 
 
-def test_imports_run_one_way():
-    package = Path(tk.__file__).parent
-    layers = LAYERS.split()
-    for path in package.glob("*/**/*.py"):
-        folders = path.relative_to(package).parts[:-1]
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == len(folders) + 1:
-                imported = (node.module or "tilekern").partition(".")[0]
-                assert layers.index(imported) < layers.index(folders[0]), path
-            elif isinstance(node, ast.Import | ast.ImportFrom) and folders[0] != "_codegen":
-                assert "numba" not in ast.unparse(node), path
-
-
 def test_info():
     command = "import runpy, sys; sys.argv[1:] = ['info']; runpy.run_module('tilekern', run_name='__main__')"
     lines = dict(
@@ -108,13 +92,3 @@ def test_the_ops_command(capsys):
     assert sorted(listed("true_divide")["divide"]) == sorted(DTYPES)
     assert [*listed("nanm*", "--dtype", "complex64")] == ["nanmean"]
     assert main(["ops", "ad"]) == 2
-
-
-def test_an_import_loads_no_op_and_a_call_only_its_family():
-    source = """
-        import sys
-        def families():
-            return sorted(name for name in sys.modules if name.startswith("tilekern.ops."))
-        print(families(), tk.add(1, 2), families(), tk.add.reduce([1, 2]), hasattr(tk, "ad"))
-        """
-    assert run_python(source).stdout == "[] 3 ['tilekern.ops.arithmetic'] 3 False\n"

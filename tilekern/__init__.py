@@ -3,12 +3,32 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._call.function import function_named as _function_named
-from ._ir.catalog import FUNCTIONS as _FUNCTIONS
+from ._call import dispatch as _dispatch
+from ._call import function as _function
+from ._interop.adapters import adapter_for as _adapter_for
+from ._ir import catalog as _catalog
 from ._runtime.prebuilt import build as _build
 from ._runtime.uninterruptible import run_uninterruptibly as _run_uninterruptibly
 
+# This module notes the state of the source files. Python never defers an import under `try`.
+try:  # noqa: SIM105
+    from ._runtime import sources as _sources  # noqa: F401
+except ImportError:  # A trimmed wheel compiles nothing, and leaves the module out.
+    pass
+
 __version__ = "0.1.0"
+
+
+def _reduce_by_value(function: _typing.Any) -> _typing.Any:
+    from ._pickles import reduced
+
+    return reduced(function)
+
+
+# The lower layers get these from here, since importing them would make a circle.
+_catalog.run_whole = _run_uninterruptibly
+_dispatch.adapter_for = _adapter_for
+_function.reduce_by_value = _reduce_by_value
 
 # Each name is imported when it is first asked for. The ops are found by the catalog.
 _HOMES = {
@@ -75,9 +95,9 @@ else:
         elif (
             name[:1].isalpha()
             and name.isidentifier()
-            and (name in _absent_names() or name in _FUNCTIONS)
+            and (name in _absent_names() or name in _catalog.FUNCTIONS)
         ):
-            value = _function_named(name)
+            value = _function.function_named(name)
         else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return globals().setdefault(name, value)
@@ -86,7 +106,7 @@ else:
         return sorted({*globals(), *_public_names()})
 
     def _public_names():
-        return sorted(filter(str.isidentifier, {*_HOMES, *_FUNCTIONS, *_absent_names()}))
+        return sorted(filter(str.isidentifier, {*_HOMES, *_catalog.FUNCTIONS, *_absent_names()}))
 
     def _absent_names():
         return built.absent if (built := _build()) else ()

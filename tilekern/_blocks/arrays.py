@@ -6,16 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._call.operands import as_argument
+from .._call.operands import as_argument, is_chunked, is_tensor
 from .._ir.dtypes.table import DType
-
-
-def is_tensor(value: Any) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
-
-
-def is_chunked(value: Any) -> bool:
-    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
 def as_numpy(op: str, value: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._call.operands import is_tensor
 from .._ir.dtypes.blocks import BlockFormat
 from .._ir.dtypes.table import DTYPES, DType
 from . import arrays
@@ -68,7 +69,7 @@ class Parts(NamedTuple):
 def _field(name: str, value: Any, dtype: DType, codes: DType | None = None) -> Any:
     if dtype is _FLOAT32 and type(value) in (int, float):
         return np.float32(value)
-    if not (arrays.is_tensor(value) or isinstance(value, np.float32) or type(value) is np.memmap):
+    if not (is_tensor(value) or isinstance(value, np.float32) or type(value) is np.memmap):
         value = arrays.as_numpy("Quantized", value)
     allowed = [dtype.name, *[_BYTE.name] * (dtype.bits == 8)]
     if codes and codes.bits != 6:

@@ -17,6 +17,9 @@ from .operands import plain_maker
 from .options import checked_options, is_keyed_by_value
 from .programs import program_of
 
+adapter_for: Callable[[Call], Callable[..., Any] | None] = lambda call: None  # noqa: E731
+"""Finds the Python function that serves a call on another library's arrays. The package sets it."""
+
 
 def program_for(call: Call) -> tuple[Program, Any]:
     """Also what must stay alive while it is used: the key and the program hold addresses."""
@@ -27,7 +30,7 @@ def program_for(call: Call) -> tuple[Program, Any]:
         ],
         [sys.intern(each) for each in call.options.values() if type(each) is str],
     ]
-    if redirect := _adapter(call) or _converter(call) or _detour(call):
+    if redirect := adapter_for(call) or _converter(call) or _detour(call):
         return Program([], id(redirect)), (keyed, redirect)
     call = call._replace(options=checked_options(call.op, call.options))
     redirect, inner = _hoister(call) or _comparer(call) or (None, call)
@@ -55,30 +58,6 @@ def _admit(call: Call, graph: Graph) -> None:
 def _detour(call: Call) -> Callable[..., Any] | None:
     is_direct = {"is_direct", "dry_run"} & call.function._settings.keys()
     return call.op.detour(call) if call.op.detour and not is_direct else None
-
-
-def _any_is(module: str, name: str, operands: tuple[Any, ...]) -> bool:
-    kind = getattr(sys.modules.get(module), name, None)
-    return kind is not None and any(isinstance(each, kind) for each in operands)
-
-
-def _adapter(call: Call) -> Callable[..., Any] | None:
-    """That of the first library, in order of rank, that any operand is from."""
-    function, operands = call.function, call.operands
-    if "dry_run" not in function._settings:
-        if _any_is("xarray", "DataArray", operands) or _any_is("xarray", "Dataset", operands):
-            from .._interop import labelled
-
-            return lambda *values: labelled.perform(Call.of(function, values))
-        if _any_is("dask.array", "Array", operands):
-            from .._interop import chunked
-
-            return lambda *values: chunked.perform(Call.of(function, values))
-    if _any_is("torch", "Tensor", operands):
-        from .._interop import tensors
-
-        return tensors.adapter(call)
-    return None
 
 
 def _converter(call: Call) -> Callable[..., Any] | None:

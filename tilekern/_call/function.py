@@ -2,14 +2,13 @@
 
 import contextlib
 import functools
-import importlib
 import inspect
 import types
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .._ir import catalog
 from .._ir.catalog import FUNCTIONS, OPS
 from .._ir.ops import REQUIRED, Op, Role
 from .._language.records import pack
@@ -17,14 +16,14 @@ from .._runtime import platform, prebuilt, threads
 from .._runtime.compiled import entry, walker
 from .._runtime.compiled.records import BUCKET_BITS, Callee, Context, Keyword, routine
 from .._runtime.registry import address_of
-from .._runtime.uninterruptible import run_uninterruptibly
 from .call import BY_SLOTS, KNOWN_APART, Call
 from .dispatch import program_for
 from .operands import as_outs
 from .programs import pack_program
 from .recording import watch
 
-catalog.run_whole = run_uninterruptibly
+reduce_by_value: Callable[[Any], Any] = object.__reduce__
+"""Returns what pickle needs to rebuild a function that has no public name. The package sets it."""
 
 
 class _Function(platform.CallableBase):
@@ -190,7 +189,7 @@ class _Function(platform.CallableBase):
     def __reduce__(self) -> Any:
         if FUNCTIONS.so_far.get(self._op.name) is self:
             return self._op.name
-        return importlib.import_module("tilekern._pickles").reduced(self)  # it imports this module
+        return reduce_by_value(self)
 
     def __repr__(self) -> str:
         kind = "op" if OPS.so_far.get(self._op.name) is self._op else "fused function"

@@ -1,6 +1,7 @@
 """Turns what users pass into what the compiled entry takes."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,19 @@ _REMEDIES = {
     "quantities": "a quantity, whose unit would be lost; pass x.magnitude",
 }
 _CPU_DEVICES = (1, 3, 11)  # DLPack's codes for plain and pinned host memory
+
+
+def is_instance(value: Any, module: str, name: str) -> bool:
+    """Test for another library's class without importing that library."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_tensor(value: Any) -> bool:
+    return is_instance(value, "torch", "Tensor")
+
+
+def is_chunked(value: Any) -> bool:
+    return is_instance(value, "dask.array", "Array")
 
 
 def plain_maker(op: str, role: Role, value: Any) -> Callable[[str, Any], Any] | None:

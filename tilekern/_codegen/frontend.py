@@ -16,11 +16,14 @@ from numba.core.typing import context as typing_context
 from numba.core.typing import signature
 
 from .._language.target import Target
-from . import lanes, memory, records, tables  # noqa: F401  (they register their emitters)
+from . import lanes, memory, records, tables
 from .desugar import desugar
 from .numba_types import NOTHING, Constant, as_value, pack, type_of, unpack
 from .operators import like
 from .values import Code
+
+# Importing these registers their emitters. Naming them here does it even where imports are lazy.
+_EMITTER_MODULES = lanes, memory, records, tables
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import sys
 from typing import Any
 
 import dask.array as da
@@ -11,7 +10,7 @@ import numpy as np
 from .._call import selecting
 from .._call.call import Call, as_tuple
 from .._call.errors import broadcast
-from .._call.operands import as_argument
+from .._call.operands import as_argument, is_tensor
 from . import chunked_reductions
 from .chunks import checked, member, packed
 from .closeness import all_close
@@ -55,7 +54,7 @@ def _plain(op: str, value: Any) -> Any:
     if isinstance(value, da.Array):
         as_argument(op, value._meta)  # refuses masked, sparse and GPU chunks
         return value
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if is_tensor(value):
         from .tensors import as_numpy
 
         return as_numpy(op, value).copy()  # it may be resized before the result is computed

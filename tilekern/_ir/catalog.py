@@ -41,7 +41,7 @@ FUNCTIONS: Declared[Any] = Declared()
 
 
 run_whole: Callable[[Callable[[], None]], None] = operator.call
-"""What runs the imports. The frontend puts one here that an interrupt or a fork cannot cut short."""
+"""Runs the imports. The package sets it to a runner that an interrupt or a fork cannot cut short."""
 _loaded: set[str] = set()
 
 

@@ -2,7 +2,7 @@
 
 from .._kernels.tile import Kernel
 from .._language.target import Target
-from . import prebuilt, sources  # noqa: F401  (it notes the files' state at import)
+from . import prebuilt
 from .cpu import current_target
 from .uninterruptible import run_uninterruptibly
 

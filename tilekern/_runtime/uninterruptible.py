@@ -6,7 +6,7 @@ at once, the work goes on, and the next caller waits for it.
 
 import _thread
 import atexit
-import logging  # noqa: F401  (see the fork hooks)
+import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,7 +19,8 @@ _this_thread = _thread._local()
 
 # A fork waits for work in progress, whose locks and half-made state the child would inherit. The
 # hooks that were registered last run first, so this wait starts before `logging` takes its own lock,
-# which Numba needs.
+# which Numba needs. So `logging` must be imported now, even where import statements are lazy.
+importlib.import_module("logging")
 around_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 

@@ -13,6 +13,7 @@ from .._blocks.layout import Block, blocks_in, format_named, layout_of
 from .._blocks.quantized import Quantized, parts_of
 from .._call import recording, selecting
 from .._call.function import Function
+from .._call.operands import is_chunked, is_tensor
 from .._call.options import as_dtype
 from .._call.overlap import refuse_overlapping_itself
 from .._call.signatures import DTypeLike
@@ -94,7 +95,7 @@ def quantize(
         raise ValueError(f"{name}: rounding must be one of {allowed} in {format}, not {rounding!r}")
     _admit(name, array.dtype)
     layout = layout_of(name, form, array.shape, block)
-    if arrays.is_chunked(array):
+    if is_chunked(array):
         from .._blocks import chunked
 
         _, *fields = chunked.quantized(array, layout, rounding)
@@ -126,7 +127,7 @@ def dequantize(q: Quantized, /, dtype: DTypeLike = "float32", out: Any = None) -
     """
     name = "dequantize"
     parts, dtype = parts_of(name, q), np.dtype(as_dtype(name, dtype) or np.float32)
-    if any(map(arrays.is_chunked, parts)):
+    if any(map(is_chunked, parts)):
         from .._blocks import chunked
 
         if out is not None:
@@ -141,13 +142,13 @@ def dequantize(q: Quantized, /, dtype: DTypeLike = "float32", out: Any = None) -
     check_out(name, row, to.dtype, "same_kind")
     data, scales = (each.copy() if np.may_share_memory(each, to) else each for each in parts[1:3])
     computing.dequantize_into(to, parts._replace(data=data, scales=scales), row)
-    if arrays.is_tensor(out):
+    if is_tensor(out):
         sys.modules["torch"].autograd.graph.increment_version(out)
     return out
 
 
 def _checked_out(name: str, out: Any, shape: tuple[int, ...]) -> Any:
-    if not (isinstance(out, np.ndarray) or (arrays.is_tensor(out) and not out.is_neg())):
+    if not (isinstance(out, np.ndarray) or (is_tensor(out) and not out.is_neg())):
         raise TypeError(
             f"{name}: out must be a NumPy array or a plain tensor, not {type(out).__name__}"
         )
@@ -170,7 +171,7 @@ def _packing(name: str) -> Callable[[set[DType]], Iterator[Function]]:
 
 
 def _repacked(name: str, array: Any, bits: int, length: int) -> Any:
-    if arrays.is_chunked(array):
+    if is_chunked(array):
         from .._blocks import chunked
 
         return chunked.repacked(array, bits, length, is_reverse=name == "unpack")
