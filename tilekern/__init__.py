@@ -100,6 +100,7 @@ else:
             value = _function.function_named(name)
         else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value.__module__ = __name__  # Pickles then name the package, which never moves.
         return globals().setdefault(name, value)
 
     def __dir__():

@@ -1,13 +1,18 @@
-"""How fused, specialized and jitted functions are pickled: by value, as plain data.
+"""The stable home of everything that pickles name, other than tilekern's public names.
 
-Pickles name this module and its functions, so those stay as they are.
+Fused, specialized and jitted functions are pickled by value, as plain data. Existing pickles depend on
+this module's name, on the names in it and on its functions' parameters, so none of those may change.
 """
 
 from typing import Any
 
 from ._call import import_paths
+from ._call.absent import Absent as Absent
 from ._call.function import Function
 from ._call.geometry import Geometry
+from ._call.inspection import Plan as Plan
+from ._call.inspection import Variant as Variant
+from ._call.recording import Recording as Recording
 from ._ir.catalog import FUNCTIONS
 from ._ir.ops import REQUIRED, FusedOp, Parameter
 
@@ -32,7 +37,11 @@ def fused(
     results: tuple[int, ...],
     path: str | None,
 ) -> Function:
-    """An operand is its name and perhaps a default. The counts are of the positional ones."""
+    """Rebuild a fused function.
+
+    Each operand is its name, followed by its default if it has one. `counts` says how many operands are
+    positional-only, and how many may be given by position.
+    """
     from ._fuse.expression import Expression, Step
     from ._fuse.op import expression_op
 

@@ -14,6 +14,8 @@ from . import import_paths, selecting
 class Absent:
     """An op or a fused function, which refuses every call."""
 
+    __module__ = "tilekern._pickles"
+
     def __init__(self, name: str, source: object = None) -> None:
         self.__name__, self._source = name, source
         self.__doc__ = "It is not built in this trimmed tilekern."

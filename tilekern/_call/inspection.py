@@ -23,6 +23,8 @@ Signature = TypeVar("Signature", bound=Callable[..., Any])
 class Plan:
     """How a call is run. Axes are those of the normalized layout, outermost first."""
 
+    __module__ = "tilekern._pickles"
+
     op: str
     shape: tuple[int, ...]
     """Four extents."""
@@ -59,6 +61,8 @@ class Plan:
 @dataclass(frozen=True)
 class Variant:
     """An op and the name of a dtype that it runs on, at every shape and layout."""
+
+    __module__ = "tilekern._pickles"
 
     op: str
     dtype: str

@@ -33,6 +33,8 @@ def watch(buckets: Any) -> None:
 class Recording:
     """The ops and dtypes that this process uses, on any thread, inside a `with` block."""
 
+    __module__ = "tilekern._pickles"
+
     def __init__(self) -> None:
         self._notes: set[str] = set()
 

@@ -13,7 +13,8 @@ _OPS = "tilekern.ops."
 _ALWAYS = (
     ("", "__getattr__", "__dir__", "__version__"),
     (".__main__", "main"),
-    ("._pickles", "reduced", "specialized", "jitted"),
+    ("._pickles", "reduced", "specialized", "jitted", "Absent", "Plan", "Recording", "Variant"),
+    ("._frontend", "__getattr__"),
     *((f"._tools.cli.{name}", "run", "add_arguments") for name in ("info", "ops", "record")),
 )
 _NEVER = """
