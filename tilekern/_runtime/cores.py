@@ -2,20 +2,20 @@
 
 import contextlib
 import math
-import os
 from pathlib import Path
+
+from .platform import cores_in_affinity
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """Those of its affinity, but no more than a container's CPU quota, rounded up."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cores or 1, *_quotas(root)])
+    """Return the cores of the process's affinity, but no more than a container's CPU quota, rounded up."""
+    return min([cores_in_affinity(), *_quotas(root)])
 
 
 def _quotas(root: Path) -> list[int]:
-    """Of its control group and those above, in both versions of Linux's interface.
+    """Return the CPU quotas of the process's control group and its ancestors, in cgroups v1 and v2.
 
-    A container may see only the top of the path that it is told of.
+    A container may have only the top of that path mounted.
     """
     try:
         lines = (root / "proc/self/cgroup").read_text(errors="surrogateescape").splitlines()

@@ -5,6 +5,7 @@
 
 import ctypes
 import os
+import platform
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,22 @@ if sys.implementation.name != "cpython" or "free-threading" in sys.version:
         "tilekern does not support free-threaded Python or PyPy: its compiled code reads CPython's "
         "objects under the global interpreter lock; use the standard build of CPython"
     )
+
+
+def _check_platform() -> None:
+    """Refuse a platform on which LLVM would abort, or the loaded code could not reach its tables."""
+    # On Windows for ARM, an emulated x86-64 Python is supported, but reports the host's machine.
+    machine = "AMD64" if "(AMD64)" in sys.version else platform.machine()
+    system, bits = sys.platform.replace("win32", "Windows"), sys.maxsize.bit_length() + 1
+    is_arm = machine.lower() in ("aarch64", "arm64") and system != "Windows"
+    if bits != 64 or system == "cygwin" or not (is_arm or machine.lower() in ("x86_64", "amd64")):
+        raise ImportError(
+            f"tilekern does not support {bits}-bit Python on {system} {machine}; it needs 64-bit "
+            "Python on x86-64, or on aarch64 under Linux or macOS"
+        )
+
+
+_check_platform()
 
 HEADER = object.__basicsize__  # it ends with the object's type
 C_CONTIGUOUS, F_CONTIGUOUS, WRITEABLE = 1, 2, 0x400
@@ -219,6 +236,20 @@ def set_code(function: CallableBase, code: int, callee: bytes) -> None:
 def around_fork(**hooks: Callable[[], object]) -> None:
     if sys.platform != "win32":
         os.register_at_fork(**hooks)
+
+
+def cores_in_affinity() -> int:
+    """Return how many cores the operating system lets this process run on."""
+    if sys.platform == "win32":
+        own, every, this_process = ctypes.c_size_t(), ctypes.c_size_t(), ctypes.c_void_p(-1)
+        get_masks = ctypes.WinDLL("kernel32").GetProcessAffinityMask
+        succeeded = get_masks(this_process, ctypes.byref(own), ctypes.byref(every))
+        # A mask covers one group of up to 64 cores, so a full or an empty one sets no limit.
+        if succeeded and own.value not in (0, every.value):
+            return own.value.bit_count()
+    elif hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def is_writable_by_others(status: os.stat_result) -> bool:
