@@ -106,3 +106,49 @@ def test_datasets():
     xr.testing.assert_identical(tk.mean(data, dim="y"), data.mean("y"))
     xr.testing.assert_identical(tk.sum(data), data.sum())
     xr.testing.assert_identical(tk.add(data[["a", "b"]], GRID), data[["a", "b"]] + GRID)
+
+
+@pytest.mark.parametrize("name", ["max", "min", "mean", "sum", "any", "argmax", "cumsum"])
+@pytest.mark.parametrize("dtype", ["M8[s]", "m8[s]"])
+def test_a_datasets_times_are_refused_and_never_dropped(name, dtype):
+    data = xr.Dataset({"a": GRID, "when": ("x", np.arange(3).astype(dtype))})
+    with pytest.raises(TypeError, match=rf"{name}: .*'when'.*drop_vars"):
+        getattr(tk, name)(data, dim="x")
+    xr.testing.assert_identical(tk.max(data, dim="y"), data.max("y"))
+
+
+@pytest.mark.parametrize("dtype", [str, object])
+@pytest.mark.parametrize("name", ["max", "min", "any", "all", "argmin"])
+def test_text_is_refused_where_xarray_would_reduce_it(name, dtype):
+    data = xr.Dataset({"a": GRID, "label": ("y", np.array(["p", "q"], dtype))})
+    with pytest.raises(TypeError, match="'label'"):
+        getattr(tk, name)(data, dim="y")
+    xr.testing.assert_identical(tk.sum(data, dim="y"), data.sum("y"))
+
+
+@pytest.mark.parametrize("join", ["inner", "outer", "left", "right"])
+def test_datasets_join_their_variables(join):
+    first, second = xr.Dataset({"a": GRID, "b": GRID}), xr.Dataset({"b": GRID * 3, "c": GRID})
+    with xr.set_options(arithmetic_join=join):
+        xr.testing.assert_identical(tk.subtract(first, second), first - second)
+        xr.testing.assert_identical(tk.less(first, second), first < second)
+        xr.testing.assert_identical(tk.divmod(first, second)[1], first % second)
+
+
+def test_the_option_that_forbids_broadcasting():
+    row = GRID[0].drop_vars("y")
+    data = xr.Dataset({"a": GRID, "b": row})
+    with xr.set_options(arithmetic_broadcast=False):
+        for a, b in (
+            (GRID, row),
+            (GRID, GRID.T),
+            (row.data, GRID),
+            (data, GRID),
+            (GRID, row.variable),
+        ):
+            with pytest.raises(ValueError, match="arithmetic_broadcast"):
+                a + b if isinstance(a, xr.DataArray | xr.Dataset) else b + a
+            with pytest.raises(ValueError, match=r"add: .*arithmetic_broadcast"):
+                tk.add(a, b)
+        for a, b in (GRID, GRID), (GRID, 2), (GRID, GRID.data), (data, data), (data, 0.5):
+            xr.testing.assert_identical(tk.add(a, b), a + b)

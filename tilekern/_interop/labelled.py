@@ -8,10 +8,17 @@ import xarray as xr
 
 from .._call.call import Call, as_result, as_tuple
 from .._call.errors import reduced_axes
-from .._call.operands import refuse_lossy
+from .._call.operands import is_chunked, refuse_lossy
 from .._ir.dtypes.table import DTYPES
 from .._ir.ops import Role
 from .closeness import all_close
+
+_LABELLED = xr.DataArray, xr.Dataset, xr.Variable
+# These leave out a Dataset's text, as xarray's arithmetic reductions do. Their `nan` forms do too.
+_NUMERIC_ONLY = (
+    *("sum", "prod", "mean", "var", "std", "softmax", "log_softmax", "logsumexp"),
+    *("cumsum", "cumprod", "cumulative_sum", "cumulative_prod"),
+)
 
 
 def perform(call: Call) -> Any:
@@ -28,11 +35,12 @@ def perform(call: Call) -> Any:
         raise TypeError(f"{name}: beside a DataArray, out must be one too; or pass x.data")
     arrays = [each for each in call.operands if each is not None]
     for each in arrays:
-        if (
-            not isinstance(each, xr.DataArray | xr.Dataset | xr.Variable)
-            and type(each).__module__ != "dask.array.core"
-        ):
+        if not isinstance(each, _LABELLED) and not is_chunked(each):
             refuse_lossy(name, each)
+    options = xr.get_options()
+    if not options.get("arithmetic_broadcast", True):
+        _refuse_broadcasting(name, arrays)
+    join = "exact" if given else options["arithmetic_join"]
 
     def on_data(*data: Any) -> Any:
         remaining = iter(data[len(given) :])
@@ -43,11 +51,27 @@ def perform(call: Call) -> Any:
         *given,  # first, so that their dimensions keep their order
         *arrays,
         output_core_dims=[()] * len(call.outs),
-        join="exact" if given else xr.get_options()["arithmetic_join"],
+        join=join,
+        dataset_join=join,
+        dataset_fill_value=np.nan,
         dask="allowed",
     )
     pairs = zip(as_tuple(results), call.outs, strict=True)
     return as_result([new if out is None else out for new, out in pairs])
+
+
+def _refuse_broadcasting(op: str, operands: list[Any]) -> None:
+    """Require the same dimensions in the same order, for each variable of a Dataset separately."""
+    datasets = [each for each in operands if isinstance(each, xr.Dataset)]
+    others = [each for each in operands if hasattr(type(each), "ndim") and not np.isscalar(each)]
+    for key in {key for each in datasets for key in each.data_vars} if datasets else [None]:
+        arrays = others + [each[key] for each in datasets if key in each.data_vars]
+        dims = {each.dims for each in arrays if isinstance(each, _LABELLED)}
+        if len(dims) > 1 or len({each.ndim for each in arrays}) > 1:
+            raise ValueError(
+                f"{op}: the operands' dimensions differ, and xarray's option arithmetic_broadcast "
+                "forbids broadcasting; use xr.broadcast first"
+            )
 
 
 def _load(op: str, out: Any) -> None:
@@ -77,7 +101,7 @@ def _dims_of(call: Call, x: Any) -> list[Hashable] | None:
 
 
 def _reduce_each(call: Call) -> Any:
-    """As in xarray, a variable that is not of numbers stays if it lacks the dimensions, and else goes."""
+    """Reduce each variable of a Dataset. One that is not numeric stays if it lacks the dimensions."""
     data, names = call.inputs[0], _dims_of(call, call.inputs[0])
     if any(out is not None for out in call.outs) or (names is None and call.scope is not None):
         raise ValueError(f"{call.op.name}: a Dataset is reduced by dim=, and into no out")
@@ -93,12 +117,27 @@ def _reduce_each(call: Call) -> Any:
             found = as_tuple(
                 _reduce(call._replace(inputs=inputs, options=call.options | {"dim": own}))
             )
+        elif not own:
+            found = (x,) * len(results)
+        elif _is_dropped_by_xarray(call.op.name, x):
+            continue
         else:
-            found = () if own else (x,) * len(results)
+            raise TypeError(
+                f"{call.op.name}: the variable {key!r} has dtype {x.dtype}, which is not supported; "
+                "leave it out with drop_vars"
+            )
         for result, each in zip(results, found, strict=False):
             result[key] = each
     coords = {key: each for key, each in data.coords.items() if set(names).isdisjoint(each.dims)}
     return as_result([xr.Dataset(each, coords, _attrs(call, data)) for each in results])
+
+
+def _is_dropped_by_xarray(op: str, x: Any) -> bool:
+    """xarray drops pandas' dtypes from every reduction, and text and objects from arithmetic ones."""
+    if not isinstance(x.dtype, np.dtype):
+        return True
+    is_number_or_time = x.dtype.kind in "fc" or hasattr(x, "dt")
+    return op.removeprefix("nan") in _NUMERIC_ONLY and not is_number_or_time
 
 
 def _attrs(call: Call, x: Any) -> dict[Any, Any]:
