@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import ALL_REALS, assert_same, random_shape, values
+from support import ALL_REALS, assert_same, random_shape, run_python, values
 
 import tilekern as tk
 
@@ -166,3 +166,36 @@ def test_a_deviation_over_more_data_than_the_workers_memory():
         x = da.ones((2**17, chunk.size), dtype="f4", chunks=(2**9, -1)) * chunk
         assert x.nbytes > 2e9
         assert tk.nanstd(x).compute() == 1
+
+
+def test_a_result_without_axes_computes_to_a_scalar():
+    x = np.float32([[3, 1, 4], [1, 5, 9]])
+    for function in [
+        *(tk.sum, tk.var, tk.argmax, tk.any, tk.max_with_index, tk.logsumexp),
+        lambda x: tk.sum(x[:0]),
+        lambda x: tk.mean(x, (0, 1)),
+        lambda x: tk.add(x[0, 0], 1),
+        lambda x: tk.modf(tk.max(x)),
+    ]:
+        (got,), want = dask.compute(function(da.from_array(x, 2))), function(x)
+        for pair in zip(got, want, strict=True) if type(want) is tuple else [(got, want)]:
+            assert type(pair[0]) is type(pair[1])
+            np.testing.assert_allclose(*pair, 1e-6)
+
+
+@pytest.mark.skipif(not hasattr(da, "array_expr_enabled"), reason="needs Dask's query planning")
+def test_query_planning_is_refused_by_name():
+    pytest.importorskip("xarray")
+    source = """
+        import dask.array as da, pytest, xarray as xr
+        x = da.ones((4, 32), chunks=2)
+        for call in [
+            lambda: tk.add(x, 1), lambda: tk.sum(x), lambda: tk.var(x), lambda: tk.cumsum(x, 0),
+            lambda: tk.allclose(x, x), lambda: tk.quantize(x, "mxfp4"),
+            lambda: tk.unpack(x.astype("u1"), "int4"), lambda: tk.add(xr.DataArray(np.ones((4, 32))), x),
+        ]:
+            with pytest.raises(TypeError, match="array.query-planning"):
+                call()
+        print("refused")
+        """
+    assert run_python(source, DASK_ARRAY__QUERY_PLANNING="True").stdout == "refused\n"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._call.operands import as_argument, is_chunked, is_tensor
+from .._interop.chunks import check_array
 from .._ir.dtypes.table import DType
 
 
@@ -19,7 +20,7 @@ def as_numpy(op: str, value: Any) -> Any:
 
         return tensors.as_numpy(op, value)
     if is_chunked(value):
-        as_argument(op, value._meta)  # refuses masked, sparse and GPU chunks
+        check_array(op, value)
         if any(each != each for each in value.shape):
             raise ValueError(f"{op}: the chunks' sizes are unknown; call x.compute_chunk_sizes()")
         return value

@@ -2,21 +2,35 @@
 
 import functools
 import math
+import operator
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from .._call import selecting
-from .._call.call import Call, as_tuple
+from .._call.call import Call, as_result, as_tuple
 from .._call.errors import broadcast
 from .._call.operands import as_argument, is_tensor
 from . import chunked_reductions
-from .chunks import checked, member, packed
+from .chunks import check_array, checked, member, packed
 from .closeness import all_close
 
 
 def perform(call: Call) -> Any:
+    return as_result([_scalar_if_no_axes(each) for each in as_tuple(_lazy_results(call))])
+
+
+def _scalar_if_no_axes(result: Any) -> Any:
+    """Make a lazy result without axes compute to a NumPy scalar, as Dask's own results do."""
+    if not isinstance(result, da.Array) or result.ndim:
+        return result
+    return result.map_blocks(
+        operator.itemgetter(()), meta=np.empty((), result.dtype), token="scalar"
+    )
+
+
+def _lazy_results(call: Call) -> Any:
     name = call.op.name
     if any(out is not None for out in call.outs):
         raise TypeError(
@@ -52,7 +66,7 @@ def perform(call: Call) -> Any:
 
 def _plain(op: str, value: Any) -> Any:
     if isinstance(value, da.Array):
-        as_argument(op, value._meta)  # refuses masked, sparse and GPU chunks
+        check_array(op, value)
         return value
     if is_tensor(value):
         from .tensors import as_numpy

@@ -8,6 +8,16 @@ from .._call.operands import as_argument
 from .._ir.dtypes.table import DTYPES
 
 
+def check_array(op: str, array: Any) -> None:
+    """Refuse a Dask array that tilekern cannot build tasks on."""
+    if "_array_expr" in type(array).__module__:
+        raise TypeError(
+            f"{op}: Dask's query planning is not supported; set array.query-planning to False "
+            "before dask.array is imported"
+        )
+    as_argument(op, array._meta)  # This refuses masked, sparse and GPU chunks.
+
+
 def checked(op: str, chunk: Any, dtype: str) -> Any:
     """Dask does not check that a chunk is what its array declares."""
     array = np.asarray(as_argument(op, chunk))
