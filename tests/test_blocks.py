@@ -266,3 +266,43 @@ def test_it_fuses_inside_jit(name, block, rng):
         np.testing.assert_allclose(got, product(q, v), atol=1e-4)
     assert peak < 200_000
     assert len(tk.explain(jitted, q, v).groups) == 1
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", ">f2"])
+@pytest.mark.parametrize("block", [None, (1, None), (4, 16)])
+def test_fp8_scales_of_16_bits(block, dtype, rng):
+    made = tk.quantize(rng.normal(size=(10, 40)), "fp8", block=block)
+    scales = made.scales.astype(dtype)
+    q, wide = (tk.Quantized("fp8", made.data, s, block=block) for s in (scales, np.float32(scales)))
+    assert np.shares_memory(q.scales, scales)
+    for to in "float32", "bfloat16":
+        assert_same(tk.dequantize(q, to), tk.dequantize(wide, to))
+    with pytest.raises(TypeError, match="scales must be of dtype float8_e8m0fnu or uint8"):
+        tk.Quantized("mxfp4", np.zeros(16, "u1"), np.ones(1, dtype))
+
+
+@pytest.mark.parametrize(
+    ("shape", "block", "ambiguous", "clear"),
+    [
+        ((4, 4), (1, None), (1, 4), [(4,), (4, 1), (1, 4, 1)]),
+        ((4, 4), (None, 1), (4, 1), [(4,), (1, 4)]),
+        ((4, 4), (2, None), (1, 1, 2), [(2,), (2, 1, 1)]),
+        ((3, 4, 4), (1, None), (3, 1, 4), [(3, 4), (3, 4, 1)]),
+    ],
+)
+def test_fp8_scales_in_the_transposed_blocks_shape_warn(shape, block, ambiguous, clear):
+    codes = np.zeros(shape, "u1")
+    with pytest.warns(UserWarning, match="scales") as caught:
+        q = tk.Quantized("fp8", codes, np.ones(ambiguous, "f4"), block=block)
+    (warning,) = caught
+    assert f"block={block}" in str(warning.message)
+    assert f"block={block[::-1]}" in str(warning.message)
+    assert warning.filename == __file__
+    assert tk.dequantize(q).shape == shape  # Any further warning would be an error.
+    for each in clear:
+        assert tk.Quantized("fp8", codes, np.ones(each, "f4"), block=block).shape == shape
+
+
+def test_a_row_of_fp8_scales_is_clear_on_an_array_that_is_not_square():
+    q = tk.Quantized("fp8", np.ones((2, 3), "float8_e4m3fn"), np.float32([[1, 2]]), block=(1, None))
+    assert tk.dequantize(q).tolist() == [[1, 1, 1], [2, 2, 2]]

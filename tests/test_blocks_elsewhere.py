@@ -87,3 +87,40 @@ def test_gfloats_values(name, rng):
     x = np.float32(rng.normal(size=(20, 32)) * np.logspace(-42, 36, 20)[:, None])
     want = [gfloat.quantize_block(form, row, gfloat.compute_scale_amax) for row in x.astype(float)]
     assert_same(tk.dequantize(tk.quantize(x, name)), np.float32(want))
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", ">f4"])
+def test_fp8_scales_of_other_dtypes_on_dask(dtype, rng):
+    da = pytest.importorskip("dask.array")
+    made = tk.quantize(rng.normal(size=(8, 32)), "fp8", block=(4, 16))
+    scales = made.scales.astype(dtype)
+    lazy = tk.Quantized("fp8", da.from_array(made.data, 5), da.from_array(scales, 1), block=(4, 16))
+    wide = tk.Quantized("fp8", made.data, scales.astype("f4"), block=(4, 16))
+    assert_same(tk.dequantize(lazy).compute(), tk.dequantize(wide))
+
+
+def test_fp8_scales_as_a_bfloat16_tensor(weights):
+    made = tk.quantize(weights, "fp8", block=(1, None))
+    scales = made.scales.bfloat16()
+    q, wide = (tk.Quantized("fp8", made.data, s, block=(1, None)) for s in (scales, scales.float()))
+    assert q.scales.data_ptr() == scales.data_ptr()
+    assert_same(tk.dequantize(q).numpy(), tk.dequantize(wide).numpy())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torchaos_tensors_are_read_as_the_docs_say(weights):
+    torch, torchao = map(pytest.importorskip, ("torch", "torchao.quantization"))
+    mx = pytest.importorskip("torchao.prototype.mx_formats.mx_tensor")
+    nvfp4 = pytest.importorskip("torchao.prototype.mx_formats.nvfp4_tensor")
+    x = weights.float()
+    overall = nvfp4.per_tensor_amax_to_scale(x.abs().max())
+    four = nvfp4.NVFP4Tensor.to_nvfp4(x, per_tensor_scale=overall)
+    six = mx.MXTensor.to_mx(x, "fp6_e2m3", 32)
+    eight = torchao.Float8Tensor.from_hp(x, granularity=torchao.PerRow())
+    packed = tk.pack(six.qdata.numpy().view("float6_e2m3fn"))
+    for theirs, q in [
+        (four, tk.Quantized("nvfp4", four.qdata, four.scale, four.per_tensor_scale)),
+        (six, tk.Quantized("mxfp6_e2m3", packed, six.scale)),
+        (eight, tk.Quantized("fp8", eight.qdata, eight.scale, block=eight.block_size[-2:])),
+    ]:
+        np.testing.assert_allclose(tk.dequantize(q), theirs.dequantize(torch.float32), 1e-6)

@@ -44,6 +44,9 @@ for name in ("mxfp4", "mxfp6_e2m3", "nvfp4", "fp8"):
         out = np.empty(view.shape[::-1], "f4").T
         results = q.data, q.scales, tk.dequantize(q, x.dtype), tk.dequantize(q, x.dtype, out)
         print(hashlib.sha256(b"".join(each.tobytes() for each in results)).hexdigest())
+for dtype in "bfloat16", "float16":
+    q = tk.quantize(x, "fp8", block=(1, None))
+    print(tk.dequantize(tk.Quantized("fp8", q.data, q.scales.astype(dtype), block=q.block))[::9, 0])
 print(tk.unpack(tk.pack(np.arange(-5, 6).astype("int4")[::-1]), "int4", 11).tolist())
 """
 

@@ -86,7 +86,8 @@ def dequantized(parts: Parts, dtype: DType) -> Any:
         tuple(blocks_in(size, extent) for size in sizes) if extent else (1,)
         for sizes, extent in zip(data.chunks, extents, strict=True)
     )
-    scales = da.asarray(parts.scales).view(f"u{form.scale.itemsize}").rechunk(counts)
+    scales = da.asarray(parts.scales).astype(form.scale.numpy)  # They may be narrower, or swapped.
+    scales = scales.view(f"u{form.scale.itemsize}").rechunk(counts)
     task = functools.partial(_dequantize, form.name, layout.block, dtype.name)
     chunks = _along_last(data.chunks, lambda size: size * 8 // form.element.bits)
     whole = _mapped(task, data, scales, parts.global_scale, chunks=chunks, dtype=dtype.numpy)

@@ -85,7 +85,9 @@ def dequantize_into(out: Any, parts: Parts, dtype: DType, **settings: Any) -> No
         operands = data, scales.view(np.uint8), overall, out
         slabs.run("dequantize", rules, layout.scales, *operands, **settings)
         return
-    function = passes.unscaling(form, dtype)._variant(**settings)
+    function = passes.unscaling(form, row_for("dequantize", scales.dtype), dtype)._variant(
+        **settings
+    )
     for scale, codes, values in _regions(layout, scales, data.view(form.element.numpy), out):
         function(codes, scale, values)
 

@@ -65,11 +65,12 @@ def scaling(form: BlockFormat, source: DType) -> Function:
 
 
 @functools.cache
-def unscaling(form: BlockFormat, to: DType) -> Function:
+def unscaling(form: BlockFormat, scale_dtype: DType, to: DType) -> Function:
+    """Return the pass that multiplies fp8 codes by their scales, in float32."""
     graph = Builder("dequantize")
     codes, scale = (
         graph.read(_operand(graph, 0, form.element), FLOAT32),
-        _operand(graph, 1, FLOAT32),
+        graph.read(_operand(graph, 1, scale_dtype), FLOAT32),
     )
     value = graph.read(call(graph, "multiply", codes, scale), to)
     return _function(graph.name, graph.finish([value]))

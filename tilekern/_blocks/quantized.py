@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import operator
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._call.operands import is_tensor
 from .._ir.dtypes.blocks import BlockFormat
 from .._ir.dtypes.table import DTYPES, DType
 from . import arrays
-from .layout import Block, Layout, Shape, format_named, layout_of
+from .layout import Block, Layout, Shape, format_named, layout_of, scale_dtypes
 
 _BYTE, _FLOAT32 = DTYPES["uint8"], DTYPES["float32"]
 
@@ -21,9 +22,9 @@ class Quantized:
     """An array in a block-scaled format. It holds the arrays or tensors that it is given, not copies.
 
     `data` has the packed codes as uint8, of shape `(..., bytes)` or `(..., blocks, bytes of a block)`.
-    `scales` has one for each block, and may come as uint8. `global_scale` is the float32 of nvfp4.
-    `shape` defaults to all that `data` holds. `block` is that of fp8. Sizes that disagree are a
-    ValueError.
+    `scales` has one for each block, and may come as uint8, or in fp8 as bfloat16 or float16.
+    `global_scale` is the float32 of nvfp4, which multiplies the scales. `shape` defaults to all that
+    `data` holds. `block` is that of fp8. Sizes that disagree are a ValueError.
 
     >>> q = tk.Quantized("mxfp4", np.full((2, 16), 0x21, "u1"), np.uint8([[127], [130]]))
     >>> q.shape, tk.dequantize(q)[:, :2].tolist()
@@ -43,14 +44,15 @@ class Quantized:
         op = "Quantized"
         form = format_named(op, self.format)
         fields = vars(self)
-        fields["data"] = _field("data", self.data, _BYTE, form.element)
-        fields["scales"] = _field("scales", self.scales, form.scale)
+        fields["data"] = _field("data", self.data, [_BYTE], form.element)
+        fields["scales"] = _field("scales", self.scales, scale_dtypes(form))
         if self.global_scale is not None:
-            fields["global_scale"] = _field("global_scale", self.global_scale, _FLOAT32)
+            fields["global_scale"] = _field("global_scale", self.global_scale, [_FLOAT32])
         given = _held_shape(form, self.data, self.scales) if self.shape is None else self.shape
         layout = layout_of(op, form, _as_shape(given), self.block)
         fields.update(shape=layout.shape, block=layout.block)
         parts_of(op, self)
+        _warn_if_transposed(layout, tuple(self.scales.shape))
 
     def __repr__(self) -> str:
         block = f" in blocks of {self.block}" if self.block else ""
@@ -66,19 +68,34 @@ class Parts(NamedTuple):
     global_scale: Any  # 1 if the format has none
 
 
-def _field(name: str, value: Any, dtype: DType, codes: DType | None = None) -> Any:
+def _field(name: str, value: Any, dtypes: list[DType], codes: DType | None = None) -> Any:
+    """Check a field's dtype. Bytes and codes are viewed as the first of `dtypes`, without a copy."""
+    dtype = dtypes[0]
     if dtype is _FLOAT32 and type(value) in (int, float):
         return np.float32(value)
     if not (is_tensor(value) or isinstance(value, np.float32) or type(value) is np.memmap):
         value = arrays.as_numpy("Quantized", value)
-    allowed = [dtype.name, *[_BYTE.name] * (dtype.bits == 8)]
+    allowed = [*(each.name for each in dtypes), *[_BYTE.name] * (dtype.bits == 8)]
     if codes and codes.bits != 6:
         allowed.append(codes.name + "_x2" * (codes.bits == 4))  # PyTorch's name for a pair
     if (found := arrays.dtype_name(value)) not in allowed:
         remedy = "; tk.pack packs codes" if codes and found == codes.name else ""
         names = " or ".join(dict.fromkeys(allowed))
         raise TypeError(f"Quantized: {name} must be of dtype {names}, not {found}{remedy}")
-    return arrays.viewed(value, dtype)
+    return arrays.viewed(value, dtype) if dtype.bits == 8 else value
+
+
+def _warn_if_transposed(layout: Layout, given: Shape) -> None:
+    """Scales may add or omit axes of 1, so a row of them is accepted for a column. It may be a mistake."""
+    if layout.block:
+        other = layout._replace(block=layout.block[::-1])
+        if given[-2:] == other.scales[-2:] != layout.scales[-2:]:
+            warnings.warn(
+                f"Quantized: scales of shape {given} are read as shape {layout.scales}, for "
+                f"block={layout.block}, but they also fit block={other.block}; pass that block, or "
+                f"reshape the scales to {layout.scales}",
+                stacklevel=4,
+            )
 
 
 def _as_shape(given: Any) -> Shape:
@@ -115,23 +132,25 @@ def parts_of(op: str, q: Quantized) -> Parts:
     form, shape = layout.format, layout.scales
     data, scales = arrays.as_numpy(op, q.data), arrays.as_numpy(op, q.scales)
     by_block = (*shape, form.bytes.parts) if form.block else layout.data
-    fits = scales.shape == shape or (not form.block and _long(scales.shape) == _long(shape))
-    for name, each, dtype, is_right, wanted in (
-        ("data", data, _BYTE, data.shape in (layout.data, by_block), layout.data),
-        ("scales", scales, form.scale, fits, shape),
+    fits = scales.shape == shape or (
+        not form.block and _without_ones(scales.shape) == _without_ones(shape)
+    )
+    for name, each, dtypes, is_right, wanted in (
+        ("data", data, [_BYTE], data.shape in (layout.data, by_block), layout.data),
+        ("scales", scales, scale_dtypes(form), fits, shape),
     ):
-        if not is_right or arrays.dtype_name(each) != dtype.name:
+        if not is_right or DTYPES.get(arrays.dtype_name(each)) not in dtypes:
             blocks = f" in blocks of {layout.block}" if layout.block else ""
             remedy = "; pass block=" * (name == "scales" and not (form.block or layout.block))
             raise ValueError(
-                f"{op}: {name} must be {dtype} of shape {wanted} for {form.name} of shape "
+                f"{op}: {name} must be {dtypes[0]} of shape {wanted} for {form.name} of shape "
                 f"{layout.shape}{blocks}, not {each.dtype} of shape {each.shape}{remedy}"
             )
     overall = _global_scale(op, form, q.global_scale)
     return Parts(layout, data.reshape(layout.data), scales.reshape(shape), overall)
 
 
-def _long(shape: Shape) -> list[int]:
+def _without_ones(shape: Shape) -> list[int]:
     return [each for each in shape if each != 1]
 
 

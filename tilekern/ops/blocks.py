@@ -9,7 +9,7 @@ import numpy as np
 
 from .._blocks import arrays, computing, passes
 from .._blocks.computing import staged
-from .._blocks.layout import Block, blocks_in, format_named, layout_of
+from .._blocks.layout import Block, blocks_in, format_named, layout_of, scale_dtypes
 from .._blocks.quantized import Quantized, parts_of
 from .._call import recording, selecting
 from .._call.function import Function
@@ -114,7 +114,7 @@ def _dequantizing(listed: set[DType]) -> Iterator[Function]:
             if form.block:
                 yield passes.on_blocks("dequantize", *blocks.dequantizing(form, dtype))
             else:
-                yield passes.unscaling(form, dtype)
+                yield from (passes.unscaling(form, each, dtype) for each in scale_dtypes(form))
 
 
 @_public(FLOATS, _dequantizing)
