@@ -212,3 +212,35 @@ def test_mangled_files_are_read_or_refused(read, text, name):
             )
     assert refused
     assert all(f"0{name}: " in message for message in refused)
+
+
+GROUP = """
+[[groups]]
+steps = [{ op = "operand", type = "float32", is_kept = false }, { op = "exp", args = [0] }]
+results = [[1, "float32"]]
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        GROUP,
+        "format = 1" + GROUP,
+        "grouping = 2" + GROUP,
+        GROUP.replace("[[groups]]", "[[tool.tilekern.groups]]"),
+    ],
+)
+def test_groups_without_their_format_line(read, text):
+    with pytest.raises(ValueError, match=r"manifest\.toml: .*needs the line `format = 2`"):
+        read(text)
+
+
+def test_groups_are_stale_unless_they_are_of_this_grouping(read):
+    old, new = "format = 2" + GROUP, "format = 2\ngrouping = 2" + GROUP
+    assert not read(new)[0].has_stale_groups
+    assert not read(new, TOML, TOML.replace("format = 1", "format = 2"))[0].has_stale_groups
+    for texts in [old], [old, new], [new, old], [new.replace("grouping = 2", "grouping = 3")]:
+        assert read(*texts)[0].has_stale_groups
+    for wrong in "0", "true", '"2"':
+        with pytest.raises(ValueError, match="grouping must be"):
+            read(new.replace("grouping = 2", f"grouping = {wrong}"))

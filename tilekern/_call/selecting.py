@@ -18,7 +18,9 @@ from .call import Call
 def current() -> Selection | None:
     """None where everything exists. A wheel has its own selection, whatever the environment says."""
     if built := prebuilt.build():
-        return Selection({op: frozenset(names) for op, names in built.selection.items()})
+        selection = Selection({op: frozenset(names) for op, names in built.selection.items()})
+        selection.has_stale_groups = built.has_stale_groups
+        return selection
     if paths := [
         each for each in os.environ.get("TILEKERN_MANIFEST", "").split(os.pathsep) if each
     ]:
@@ -103,14 +105,26 @@ def complaint(op: str, name: str | None, dtypes: set[str]) -> str:
     )
 
 
-@functools.cache
 def not_built(what: str, is_strict: bool) -> None:
-    """For a part of a jitted function."""
+    """Report a part of a jitted function that the selection lacks. If this returns, NumPy may run it.
+
+    With groups from a release that cut functions differently, a miss is not the user's omission. It is
+    then never an error, and all such misses share one warning.
+    """
+    remedy = "record a run that has it, and build again"
+    if (selection := current()) is not None and selection.has_stale_groups:
+        _warn_once(
+            "the manifest was recorded by a release that cuts jitted functions into other groups, so "
+            "what is not built runs on NumPy; record again, and build again"
+        )
+    elif is_strict:
+        raise VariantNotBuiltError(f"jit: {what} is not built; {remedy}")
+    else:
+        _warn_once(f"{what} is not built, and runs on NumPy; {remedy}")
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
     import logging
 
-    remedy = "record a run that has it, and build again"
-    if is_strict:
-        raise VariantNotBuiltError(f"jit: {what} is not built; {remedy}")
-    logging.getLogger("tilekern").warning(
-        "tilekern: %s is not built, and runs on NumPy; %s", what, remedy
-    )
+    logging.getLogger("tilekern").warning("tilekern: %s", message)

@@ -18,6 +18,8 @@ class Selection(dict[str, frozenset[str]]):
     def __init__(self, *ops: Any) -> None:
         super().__init__(*ops)
         self.groups: set[Recipe] = set()  # of jitted functions
+        # Whether any group was recorded by a release that cuts functions differently.
+        self.has_stale_groups = False
 
     def __bool__(self) -> bool:
         return bool(len(self) or self.groups)

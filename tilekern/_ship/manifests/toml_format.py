@@ -12,7 +12,8 @@ from ..._ir.dtypes.table import DTYPES
 from ..._ir.ops import Op
 from ..selection import Selection, is_import_path
 
-FORMAT = 2  # which adds the groups
+FORMAT = 2  # Format 2 adds the groups.
+GROUPING = 2  # Raise it whenever `jit` starts to cut functions into other groups.
 # For a key with n dots, tomllib takes about n * (n + 100) words of memory.
 _MOST_KEY_WORDS = 2 * 10**6
 _DOT_BEFORE_KEY = re.compile(r"""\.[ \t]*[\w"'-]""")
@@ -21,7 +22,8 @@ _shown.maxstring = 80
 
 
 def write(selection: Selection) -> str:
-    lines = [f"format = {FORMAT if selection.groups else 1}", "", "[ops]"]
+    lines = [f"format = {FORMAT}", f"grouping = {GROUPING}"] if selection.groups else ["format = 1"]
+    lines += ["", "[ops]"]
     lines += [line(op, selection[op]) for op in sorted(selection) if not is_import_path(op)]
     if paths := selection.import_paths:
         lines += ["", "[fused]", *(line(path, selection[path]) for path in paths)]
@@ -53,8 +55,12 @@ def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
             f"its format is newer than {FORMAT}, which this tilekern reads; upgrade tilekern"
         )
     for key in document:
-        _known("key", key, ("format", "ops", "fused", *["groups"] * (version > 1)))
-    _read_groups(document.get("groups", []), into)
+        _known("key", key, ("format", "ops", "fused", "groups", "grouping"))
+        if key in ("groups", "grouping") and version < FORMAT:
+            raise ValueError(
+                f"a manifest with {key} needs the line `format = {FORMAT}` above its tables"
+            )
+    _read_groups(document.get("groups", []), document.get("grouping", 1), into)
     for name, dtypes in _table(document, "ops").items():
         into.add(catalog[_known("op", name, catalog)].name, _dtypes(name, dtypes))
     for path, dtypes in _table(document, "fused").items():
@@ -66,11 +72,15 @@ def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
         into.add(path, _dtypes(path, dtypes))
 
 
-def _read_groups(tables: Any, into: Selection) -> None:
+def _read_groups(tables: Any, grouping: Any, into: Selection) -> None:
     from .groups import from_table
 
     if not isinstance(tables, list):
         raise ValueError("groups must be tables, each under [[groups]]")
+    if type(grouping) is not int or grouping < 1:
+        raise ValueError(f"grouping must be a positive integer, not {_shown.repr(grouping)}")
+    if tables and grouping != GROUPING:
+        into.has_stale_groups = True
     for n, table in enumerate(tables, 1):
         try:
             into.groups.add(from_table(table))

@@ -38,7 +38,14 @@ def run(options: argparse.Namespace) -> int:
     libraries = {target.cpu: linking.link(linker, objects[target]) for target in targets}
     sources, absent = trimming.trimmed_sources(selection, vars(sys.modules["tilekern"])["_HOMES"])
     by_op = {op: sorted(selection[op]) for op in sorted(selection)}
-    build = prebuilt.Build(by_op, contents.digests, list(libraries), contents.groups, absent)
+    build = prebuilt.Build(
+        by_op,
+        contents.digests,
+        list(libraries),
+        contents.groups,
+        absent,
+        selection.has_stale_groups,
+    )
     needs_ml_dtypes = any(each.numpy.type.__module__ != "numpy" for each in contents.dtypes)
     wheel = packing.write_wheel(
         build, sources, libraries, options.output, needs_ml_dtypes=needs_ml_dtypes
