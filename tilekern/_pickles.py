@@ -42,8 +42,9 @@ def fused(
     Each operand is its name, followed by its default if it has one. `counts` says how many operands are
     positional-only, and how many may be given by position.
     """
-    from ._fuse.expression import Expression, Step
+    from ._fuse.expression import Expression
     from ._fuse.op import expression_op
+    from ._ir.steps import Step
 
     parameters = [
         Parameter(own, default=default[0] if default else REQUIRED) for own, *default in operands

@@ -1,36 +1,13 @@
 """What a fused function computes, before its operands have types. For each mix it becomes a graph."""
 
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from .._ir.steps import CONSTANT, OPERAND, Step
 from .arithmetic import evaluate, is_pythons
 
-OPERAND, CONSTANT, SELECT, TRUTH = "operand", "constant", "select", "truth"
+SELECT, TRUTH = "select", "truth"
 NUMBERS = (bool, int, float)
-
-
-class Step(NamedTuple):
-    """A call of a public op, or one of the four above, on earlier steps."""
-
-    op: str
-    args: tuple[int, ...] = ()
-    options: tuple[tuple[str, Any], ...] = ()
-    part: int = 0  # which of the op's results; for an operand, its position
-    value: Any = None  # of a constant
-    guard: int | None = None  # for an op that may refuse its data: the condition that it runs under
-
-    @property
-    def identity(self) -> tuple[Any, ...]:
-        """By value, 1 would be 1.0, and 0.0 would be -0.0, and NaNs would have no sign."""
-        value, kind = self.value, type(self.value).__name__
-        if isinstance(value, np.generic):
-            value = np.asarray(value).tobytes()
-        elif type(value) in (int, float):
-            value = hex(value) if type(value) is int else struct.pack("d", value)
-        return *self._replace(value=value), kind
 
 
 class Expression(NamedTuple):

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._ir.steps import CONSTANT, Step
 from .arithmetic import evaluate, is_pythons
-from .expression import CONSTANT, NUMBERS, SELECT, Expression, Step, Traced, Writer
+from .expression import NUMBERS, SELECT, Expression, Traced, Writer
 
 _MOST_BRANCHES = 8
 

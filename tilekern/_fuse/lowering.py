@@ -8,10 +8,11 @@ import numpy as np
 from .._ir import rules
 from .._ir.building import BOOL, HELD_AS, Builder, Value, constant
 from .._ir.catalog import OPS
-from .._ir.dtypes.table import DTYPES, REALS, row_for
+from .._ir.dtypes.table import REALS, row_for
 from .._ir.ops import Options
 from .._ir.promotion import Request, check_out, resolve
-from .expression import CONSTANT, SELECT, TRUTH, Expression, Step
+from .._ir.steps import CONSTANT, Step
+from .expression import SELECT, TRUTH, Expression
 
 
 def expand(
@@ -82,9 +83,7 @@ def _select(graph: Builder, condition: Value, first: Value, second: Value) -> Va
 
 
 def _call(graph: Builder, step: Step, args: list[Value]) -> Value:
-    options = {
-        name: DTYPES[value].numpy if name == "dtype" else value for name, value in step.options
-    }
+    options = step.keywords
     if "dtype" in options or not all(each.is_weak for each in args):
         return OPS[step.op](graph, *args, **options)[step.part]
     # Python numbers that depend on the data. They are computed on at full width, and stay weak.

@@ -12,24 +12,18 @@ from .graph import Graph, Input, Redo
 from .lookups import LOOK_UP, LOOK_UP_PACKED
 from .ops import Op, Options, Parameter
 from .rules import Loop
+from .steps import CONSTANT as CONSTANT
+from .steps import OPERAND as OPERAND
+from .steps import Step as Step
 
-OPERAND, CONSTANT = "operand", "constant"
 NUMBERS = {f"python {kind.__name__}": kind for kind in HELD_AS}
 
 
-class Step(NamedTuple):
-    """An op on earlier steps, or one of the two above.
-
-    An operand's options are its `type`, whether it `is_kept`, and for an integer an example `number`.
+class Recipe(NamedTuple):
+    """An operand's options are its `type`, whether it `is_kept`, and for an integer an example `number`.
+    A constant's options are its `type` and its `value`.
     """
 
-    op: Any  # its name, or a fused function's op
-    args: tuple[int | None, ...] = ()
-    options: tuple[tuple[str, Any], ...] = ()  # a dtype goes by its name
-    part: int = 0
-
-
-class Recipe(NamedTuple):
     steps: tuple[Step, ...]
     results: tuple[tuple[int, str], ...]  # each with the dtype that it is stored in
     is_wide: bool = False
@@ -100,14 +94,13 @@ def values_of(graph: Builder, steps: Sequence[Step]) -> list[Value]:
         elif step.op == CONSTANT:
             values.append(constant(options["value"]))
         else:
-            options |= {"dtype": DTYPES[options["dtype"]].numpy} if "dtype" in options else {}
             op = op_of(step)
             args = [
                 values[n] if n is not None else _default(each)
                 for n, each in zip(step.args, op.inputs, strict=True)
             ]
             with _width_kept(graph):  # a fused function sets it
-                values.append(op(graph, *args, **options, careful=None)[step.part])
+                values.append(op(graph, *args, **step.keywords, careful=None)[step.part])
     return values
 
 

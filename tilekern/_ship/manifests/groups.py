@@ -17,7 +17,7 @@ _FIELDS = {OPERAND: {"type", "is_kept", "number"}, CONSTANT: {"type", "value"}}
 
 def as_table(recipe: Recipe) -> dict[str, Any]:
     steps = []
-    for op, args, options, part in recipe.steps:
+    for op, args, options, part, *_ in recipe.steps:
         step = {
             "op": op,
             "args": [_ABSENT if each is None else each for each in args],
