@@ -16,14 +16,13 @@ from numba.core.typing import context as typing_context
 from numba.core.typing import signature
 
 from .._language.target import Target
-from . import lanes, memory, records, tables
+from . import lanes, memory, operators, records, tables
 from .desugar import desugar
 from .numba_types import NOTHING, Constant, as_value, pack, type_of, unpack
-from .operators import like
 from .values import Code
 
 # Importing these registers their emitters. Naming them here does it even where imports are lazy.
-_EMITTER_MODULES = lanes, memory, records, tables
+_EMITTER_MODULES = lanes, memory, operators, records, tables
 
 
 @dataclass
@@ -141,7 +140,7 @@ class _LoweringContext(base.BaseContext):  # type: ignore[misc]
             items = [self.cast(builder, builder.extract_value(llvm, n), *pair) for n, pair in pairs]
             return self.make_tuple(builder, to, items)
         example, value = unpack(builder, to, None), unpack(builder, source, llvm)
-        return like(self._frontend.code(builder), example, value).llvm
+        return operators.like(self._frontend.code(builder), example, value).llvm
 
     def get_return_value(self, builder: Any, numba_type: Any, llvm: Any) -> Any:
         return llvm
