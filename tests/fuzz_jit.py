@@ -1,220 +1,296 @@
-"""A differential fuzzer for `jit`: random programs, against themselves without it.
+"""A differential fuzzer for `jit`, in its default mode and on real kernels.
 
-`python tests/fuzz_jit.py FIRST_SEED PROGRAMS` runs each several times, at changing shapes, aliasing and
-globals. Sums are of small whole numbers or are rounded to such, so all results must have NumPy's bits.
-Groups run on NumPy in all but every `KERNELS_EVERY`th program, since compiling takes 99% of the time.
+    python tests/fuzz_jit.py FIRST_SEED PROGRAMS [--free] [--kernels COUNT] [--float64]
+
+Each program is called several times, with new data each time, while some of its circumstances change.
+Each call must do what the plain function does, and give the bits that a freshly jitted copy gives.
+New arrays are poisoned. Most programs run on tiny tiles and are never left to Python. Every 50th runs
+on large arrays instead, with the tiles and the policy that users get.
+
+The programs run in a child process, so that a crash or a hang is reported with its seed too.
 """
 
+import argparse
+import collections
 import contextlib
+import faulthandler
 import functools
+import json
+import random
+import subprocess
 import sys
+import traceback
 import warnings
-from unittest import mock
 
+import jit_harness
 import numpy as np
-from support import assert_same
+from jit_outcomes import assert_alike
+from jit_programs import PRELUDE, source_of
+from poison import poisoned
 
 import tilekern as tk
-from tilekern._frontend.jit.arrays import pending
-from tilekern._frontend.jit.groups import functions
 
-KERNELS_EVERY = 400
-ARRAYS, VARIABLES = ["a", "b", "G", "P.w"], ["x", "y", "z"]
-NUMBERS = ["k", "K", "2", "0.5", "3", "True", "P.n", "k * 2", "np.float32(2)", "-1"]
-# Each keeps the shape (n, m).
-FORMS = """
-    ({0} + {1}); ({0} - {1}); ({0} * {n}); ({n} - {0}); np.maximum({0}, {1}); abs({0}); (-{0})
-    ({0} ** 2); np.where({0} > {1}, {0}, {n}); np.clip({0}, -3, {n}); ({0} // 2); ({0} % 3); ({0} / 4)
-    np.floor({0}); {0}[::-1]; {0}[:, ::-1]; {0}.T.T; np.flip({0}, 1); {0}.copy(); {0}.astype(np.float32)
-    {0}.astype(int); ({0} + {1}[0]); ({0} + {1}[:, :1]); ({0} * v); ({0} + {1}[1, 1]); np.asarray({0})
-    helper({0}, {n}); ({0} - {1}.max(axis=1, keepdims=True)); ({0} + whole({1}).sum(0))
-    ({0} - {1}.min()); P.scaled({0}); ({0} + whole({1}).sum(axis=-1)[:, None])
-    ({0} + np.argmax({1}, 0)); ({0} + ({1} > 0).any(1)[:, None]); np.roll({0}, 1, 0)
-    np.roll({0}, -2, axis=1); np.concatenate([{0}[1:], {1}[:1]]); np.pad({0}[1:-1, 1:-1], 1)
-    np.concatenate(({0}[:, 2:], -{1}[:, :2]), -1); np.stack([{0}, {1}], -1)[..., 1]
-    np.stack([{0}, {1}]).max(0); {0}.ravel().reshape(a.shape); {0}.reshape(-1)[::-1].reshape(a.shape)
-    np.zeros_like({0}); np.ones(a.shape); np.sort({0}); whole({0}).cumsum(1)
-    (whole({0}) @ np.eye(len(v), dtype=int)); np.full_like({0}, {n}); v[whole({0}) % len(v)]
-    {0}[np.arange(len(a))[::-1]]; np.pad(np.diff({0}), ((0, 0), (1, 0)))
-    ({0}[:, :, None] - {1}[:, None, :]).max(-1); sum([{0}, {1}]); [{0} + i for i in (1, 2)][1]
-    np.hstack(np.split({0}, [1, -1], 1)[::-1]); np.fliplr({0}).reshape(*a.shape)
-    sum({0} * i for i in range(1, 3)); tuple(-u for u in ({0}, {1}))[1]; sum({0} * e for e in v[:2])
-    np.broadcast_to({0}[0], a.shape); np.broadcast_to({0}[:, :1], a.shape); np.array([{0}, {1}], int)[1]
-    (+{0}.T).T; ({0} + whole({1})[{0} > 0].sum()); ({0} + len(np.sort({1}[{0} > 0])))
-"""
-STATEMENTS = """
-    {v} = {0}; {v} = {0}; {v} = {0}
-    {v} = {0}; {v} = {0}; {v} = {0}; {t} += {0}; {t} *= {n}; {t}[...] = {0}; {t}[1:] = {0}[:-1]
-    {t}[:, 0] = {n}; {t}[1:-1, 1:] += {0}[2:, :-1]; {t}[::2] = {0}[::2]; {t}[{0} > 1] = {n}
-    {t}[0, 1] = {n}; {t}.T[1] = {0}[:, 0]; m = {0} > 0|{t}[m] = {1}[m] * 2; {t}[{0} < 0] += 1
-    np.add({0}, {n}, out={t}); {v}, {w} = {w}, {v}; log.append({0}); P.kept = {0}; held.append({0})
-    mutate({t}); log.append(float({0}.max())); {t}.fill({n}); if {0}.max() > 4:|    {v} = {1}
-    for i in range(2):|    {t}[1:] -= {0}[1:]|    {v} = {1}
-    try:|    {t} += {0} + 0.5|except TypeError:|    log.append(1); for u in ({0}, {1}):|    u += 1
-    for i, e in enumerate({t}[0, :3]):|    {t}[0, i - 2] += e; {v}, {w} = (u + 1 for u in ({0}, {1}))
-    if k > 2:|    raise KeyError; np.negative({0}, out={t}, where={1} > 0); {v} = dict(p={0}, q=1)["p"]
-"""
-LONG_LOOPS = """
-    for _ in range(30):|    {v} = np.clip({0}, -9, 9)|    {t}[1:] = np.clip({1}[:-1], -9, 9)|    k = k * 1.0
-    for i in range(-4, 26):|    j = i % 4|    {t}[j] = np.clip({0}[j - 1], -9, 9)|    b[j, 1] = G[1, j - 2]
-    for i in range(30):|    j = i % 3|    {t}[j:j + 2] = np.clip(b[i % 2:i % 2 + 2] + G[:, j].max(), -9, i/4)
-    n = 0|for i in range(28):|    n += 1 + (i > 9)|    a[:, n % 3] = np.clip({0}[:, i // 9], -9, 9)|P.n = n
-    for i in range(120, 150):|    {t}[{0} > 0] = i|    a[1] = np.clip(b[1] * i - i, -9, 9)
-    for i in range(40):|    {v} = {t}[i // 6] * 1|    a[0] = np.clip({v}, -9, 9)|    {v} = b
-    n = 0|while abs(a).max() < 19 and n < 30:|    a[0] += 1|    {v} = whole({0})|    n += 1|P.n = n
-    for i in range(30):|    b[1:] = whole({0}[:-1])|    a[0] += 1|    if (a > 12).any(): break|P.n = i
-    for i in range(20):|    if whole(a).sum() % 3 > 0.5: a[1] = whole({0}[i % 3])|    a[0, :1] += 1
-    for j in range(3):|    e = 0.0|    while e < 4 + j:|        {t}[j] = whole({0}[0] + e)|        e += 0.5
-    for u in (a, b):|    for i in range(9):|        u[0] += 1|        if whole(u[0]) @ v > 90.0: break
-"""
+CALLS, LARGE_EVERY, SECONDS_TO_HANG = 6, 50, 300
+SHAPES = [
+    (5, 4),
+    (7, 7),
+    (9, 33),
+    (40, 3),
+    (3, 70),
+    (33, 17),
+    (6, 4),
+    (12, 12),
+    (31, 8),
+    (2, 2),
+] * 2
+SHAPES += [(1, 40), (40, 1), (1, 1), (0, 4), (4, 0)]
+LARGE_SHAPES = [(300, 500), (301, 500), (40_000, 3), (3, 70_000)]
+# Each circumstance has the text by which a program shows that it depends on it, and its possible values.
+CIRCUMSTANCES = {
+    "shape": ("", SHAPES),
+    "dtypes": ("", ["dddd"] * 5 + ["ffff", "qqqq"]),
+    "layout": ("", ["C"] * 5 + ["F", "stepped", "read-only", "broadcast"]),
+    "aliasing": ("", [None] * 4 + ["same", "reversed", "shifted", "global", "held"]),
+    "k": ("k", [1.5, 2.0, 2.5, -0.5, 1, 2, 3, 0, True, np.float32(3), np.float64(2), np.int64(1)]),
+    "K": ("K", [2, 3, 0.5, 4.0]),
+    "n": ("P.", [2, 1.5, 3, None]),
+    "i": ("i", [0, 1, 1, 2, 3, -1]),
+    "j": ("j", [0, 1, 2, 3, 4, 5]),
+    "rows": ("rows", [(3,), (40,), (41,), (90,), (1,), (6, 7)]),
+    "row_dtype": ("rows", "dddf"),
+    "is_one_dict": ("E", [False, True]),
+    "is_one_list": ("L", [False, False, True]),
+    "length": ("L", [2, 3, 4]),
+    "helper": ("helper", range(5)),
+    "method": ("scaled", range(3)),
+    "given": ("Scope", [2, 3, 0.5]),
+}
+MIXED_DTYPES = ["dddd"] * 4 + ["ffff", "qqqq", "dfdq", "fddd", "qdfd", "dqdf", "hddq"]
 
 
-@functools.cache
-def items_of(text):
-    return [each.strip() for line in text.strip().splitlines() for each in line.split(";")]
+def circumstances_of(rng, source, overrides):
+    """Yield those of each call. Few change, so that a replay meets one difference at a time."""
+    values = {name: overrides.get(name, each) for name, (_, each) in CIRCUMSTANCES.items()}
+    body = source.split("\n", 3)[3]
+    relevant = ["shape", *(name for name, (sign, _) in CIRCUMSTANCES.items() if sign in body)]
+    changing = rng.sample(relevant, rng.choice([1, 2, 2, 3]))
+    now = {name: rng.choice(each) for name, each in values.items()}
+    for call in range(CALLS):
+        for name in changing:
+            if rng.random() < (0.2 if call < 2 else 0.6):
+                now[name] = rng.choice(values[name])
+        yield now | {"data": rng.getrandbits(32)}
 
 
-def source_of(rng):
-    def pick(items):
-        return items[rng.integers(len(items))]
+def _data(rng, shape, dtype, may_have_nan):
+    """Return small whole numbers. Some arrays are positive but for one item, which alone decides much."""
+    is_mixed = rng.random() < 0.6
+    array = rng.integers(-5 if is_mixed else 1, 6, shape).astype(np.dtype(dtype).name)
+    if array.size and not is_mixed:
+        odd = [-7, 9, 1, np.nan][rng.integers(3 + (may_have_nan and dtype in "df"))]
+        array.flat[rng.integers(array.size)] = odd
+    return array
 
-    def filled(text, depth):
-        words = {
-            "n": pick(NUMBERS),
-            "v": pick(VARIABLES),
-            "w": pick(VARIABLES),
-            "t": pick(ARRAYS + VARIABLES * 2),
-        }
-        return text.format(expression(depth), expression(depth), **words)
 
-    def expression(depth):
-        return (
-            filled(pick(items_of(FORMS)), depth - 1)
-            if depth and rng.random() < 0.75
-            else pick(ARRAYS + VARIABLES)
-        )
-
-    lines = ["x, y, z, held = a + 1, b * 1, b, []"]
-    statements = items_of(STATEMENTS)[: 3 if rng.random() < 0.3 else None]
-    statements += items_of(LONG_LOOPS) * 2 * (rng.random() < 0.1)  # they take ten times as long
-    lines += [
-        line for _ in range(rng.integers(1, 6)) for line in filled(pick(statements), 2).split("|")
+def arrays_for(now, may_have_nan):
+    rng, shape = np.random.default_rng(now["data"]), now["shape"]
+    arrays = [_data(rng, shape, dtype, may_have_nan) for dtype in now["dtypes"] + now["dtypes"][:2]]
+    arrays += [rng.integers(1, 4, shape[1]), rng.integers(-3, 4, 3).astype(float)]
+    return arrays + [
+        _data(rng, each, now["row_dtype"], False) for each in (now["rows"], now["rows"][-1] + 2)
     ]
-    last = expression(1) + pick(["", "[1:]", ".max()", ".min(1)"])
-    lines.append(f"return {expression(2)}, {pick(VARIABLES)}, held, {last}")
-    return "def f(a, b, v, k):\n" + "".join(f"    {line}\n" for line in lines)
 
 
-HELPERS = """
-def whole(x):
-    return np.clip(x, -99, 99).astype(np.int64)
-def helper(x, n=1):
-    return x + n
-class Holder:
-    def scaled(self, x):
-        return x * self.n
-"""
+def _laid_out(array, layout):
+    if layout == "stepped":
+        return np.repeat(array, 2, 1)[:, ::2]
+    if layout == "broadcast":
+        return np.broadcast_to(array[:1], array.shape)
+    array = np.asfortranarray(array) if layout == "F" else array
+    array.flags.writeable = layout != "read-only"
+    return array
+
+
 _compiled = functools.lru_cache(2)(functools.partial(compile, filename="<fuzz>", mode="exec"))
 
 
-def _world(source):
-    """`mutate` stands for code that cannot be seen."""
-    world = {"np": np, "log": [], "mutate": np.random.RandomState(0).shuffle}
-    exec(_compiled(HELPERS), world)
-    exec(_compiled(source), world)
-    world["P"] = world["Holder"]()
-    return world
+class World:
+    """One copy of a program, with the globals that it uses."""
+
+    def __init__(self, source):
+        self.names = {"__name__": "fuzzed", "log": [], "rough": []}
+        exec(_compiled(PRELUDE), self.names)
+        exec(_compiled(source), self.names)
+        self.function, self._holder = self.names["f"], self.names["Holder"](None)
+
+    def _arguments(self, now, arrays):
+        """Set the globals, and return the arguments."""
+        names, holder = self.names, self._holder
+        a, b, g, w, in_dict, in_list, v, s, *ragged = (each.copy() for each in arrays)
+        a, aliasing = _laid_out(a, now["layout"]), now["aliasing"]
+        if aliasing == "shifted":
+            both = np.concatenate([a, a[:1]])
+            a, b = both[: len(a)], both[len(both) - len(a) :]
+        b = {"same": a, "reversed": a[::-1]}.get(aliasing, b)
+        g, w, in_dict = (a, b, in_dict) if aliasing == "global" else (g, w, in_dict)
+        in_dict, in_list = (a, a) if aliasing == "held" else (in_dict, in_list)
+        rows = np.empty(3, object)
+        rows[0], rows[1] = ragged
+        vars(holder).clear()
+        vars(holder).update(
+            {"w": w, "scope": names["Scope"]()}, **{"n": now["n"]} if now["n"] else {}
+        )
+        names.update(G=g, H=None, K=now["K"], P=holder, helper=names["HELPERS"][now["helper"]])
+        names["Holder"].scaled, names["Scope"].given = names["METHODS"][now["method"]], now["given"]
+        names["log"].clear()
+        names["rough"].clear()
+        first, items = {"p": in_dict}, names["log"] if now["is_one_list"] else []
+        items += [in_list] * now["length"]
+        second = first if now["is_one_dict"] else {"p": w}
+        return a, b, v, s, now["k"], now["i"], now["j"], rows, first, second, items
+
+    def outcome(self, function, now, arrays):
+        """Call the function. Return all that must be exact, and the values that may be rounded otherwise."""
+        args, names = self._arguments(now, arrays), self.names
+        found = {
+            "raised": None,
+            "result": None,
+            "arguments": args,
+            "before": (names["G"], self._holder.w),
+        }
+        try:
+            found["result"] = function(*args)
+        except Exception as error:
+            found["raised"] = type(error).__name__
+        found |= {name: names[name] for name in ("G", "H", "K", "P", "log")}
+        return found | {"drawn": names["draw"](), "errors": np.geterr()}, names["rough"]
 
 
-def _observed(world, function, seed, shape, dtypes, aliasing, k):
-    rng = np.random.default_rng(seed)
-    a, b, g, w = (rng.integers(-5, 6, shape).astype(dtype) for dtype in dtypes)
-    a = np.asfortranarray(a) if aliasing == "fortran" else a
-    b = {"same": a, "reversed": a[::-1]}.get(aliasing, b)
-    world["G"], world["K"] = a if aliasing == "global" else g, k + 1
-    world["P"].w, world["P"].n = w, [2, 1.5][seed % 2]
-    try:
-        result = function(a, b, rng.integers(1, 4, shape[1]), k)
-    except Exception as error:
-        result = type(error).__name__
-    return _flat([result, a, b, g, w, world["log"], getattr(world["P"], "kept", None)])
-
-
-def _flat(value):
-    return (
-        [each for item in value for each in _flat(item)]
-        if type(value) in (tuple, list)
-        else [value]
+def _may_change_order(source, now):
+    """Return whether the program may meet one of the exceptions to NumPy's memory order in docs/jit.md."""
+    joins = any(
+        word in source for word in ("concatenate", "stack", "np.pad", "np.roll", "np.array")
     )
+    return joins and (now["layout"] != "C" or "broadcast" in source or ".T" in source)
 
 
-def _compare(got, want, context):
-    assert len(got) == len(want), (context, got[0], want[0])
-    for n, (x, y) in enumerate(zip(got, want, strict=True)):
-        if not isinstance(y, np.ndarray | np.generic):
-            assert type(x) is type(y), context
-            assert x == y or (x != x and y != y), context
-            continue
-        assert_same(x, y, f"{context}\nvalue {n}", signed_zeros=False)
-        for other, wanted in zip(got[:n], want, strict=False):
-            if isinstance(y, np.ndarray) and isinstance(wanted, np.ndarray):
-                assert (x is other, np.shares_memory(x, other)) == (
-                    y is wanted,
-                    np.shares_memory(y, wanted),
-                ), f"{context}\nvalue {n}"
+def run(seed, *, is_free=False, only_float64=False):
+    """Run one program under the harness that is in force. Raise an AssertionError at a difference."""
+    rng = random.Random(seed)
+    source = source_of(rng, is_free=is_free)
+    overrides = {"dtypes": MIXED_DTYPES} if is_free else {}
+    overrides |= {"shape": LARGE_SHAPES} if is_large(seed, is_free) else {}
+    if only_float64:
+        overrides |= {"dtypes": ["dddd"], "row_dtype": "d", "k": [1.5, 2.0, 2.5, 1, 3]}
+    plain, warm, fresh = World(source), World(source), World(source)
+    jitted, history = tk.jit(warm.function), []
+    for call, now in enumerate(circumstances_of(rng, source, overrides)):
+        history.append(now)
+        arrays = arrays_for(
+            now, may_have_nan=not is_free
+        )  # A NaN cast to an integer is unspecified.
+        want, roughly = plain.outcome(plain.function, now, arrays)
+        got = warm.outcome(jitted, now, arrays)
+        try:
+            assert_alike(got[0], want, "call", checks_order=not _may_change_order(source, now))
+            assert_alike(got[1], roughly, "rough", tolerance=1e-3, checks_order=False)
+            if call:
+                anew = fresh.outcome(tk.jit(fresh.function), now, arrays)
+                assert_alike(got, anew, "against a fresh trace", is_bitwise=True)
+            else:
+                fresh.outcome(fresh.function, now, arrays)  # This keeps its random numbers in step.
+        except AssertionError as error:
+            changes = [
+                {n: new[n] for n in new if new[n] is not old.get(n)}
+                for old, new in zip([{}, *history], history, strict=False)
+            ]
+            calls = "".join(f"call {n}: {each}\n" for n, each in enumerate(changes))
+            raise AssertionError(f"{error}\n{source}{calls}") from None
 
 
-@contextlib.contextmanager
-def on_numpy():
-    def function_for(recipe, is_strict):
-        return functools.partial(functions._on_numpy, recipe)
-
-    with (
-        mock.patch.object(pending, "function_for", function_for),
-        mock.patch.object(pending, "_schedules", {}),
-    ):
-        yield
+def is_large(seed, is_free):
+    """Free-form programs stay small, since some of their temporaries have three axes."""
+    return seed % LARGE_EVERY == 0 and not is_free
 
 
-def run(seed, *, has_kernels):
-    rng = np.random.default_rng(seed)
-    source = source_of(rng)
-    plain, traced = _world(source), _world(source)
-    jitted = tk.jit(traced["f"], wide=True)  # which is never left to run as it is
-    dtypes = (
-        rng.choice(["f8", "f4", "i8", "i2"], 4, p=[0.6, 0.2, 0.15, 0.05])
-        if rng.random() < 0.5
-        else ["f8"] * 4
+def _work(options):
+    """Run the seeds on standard input, and print a line of JSON after each."""
+    seeds = json.load(sys.stdin)
+    faulthandler.enable()
+    with contextlib.ExitStack() as stack:
+        contexts = [poisoned(), np.errstate(all="ignore"), warnings.catch_warnings(action="ignore")]
+        contexts += [
+            jit_harness.rule_by_rule()
+            if options.free
+            else jit_harness.compiling_at_most(options.kernels)
+        ]
+        if not is_large(seeds[0], options.free):
+            contexts += [jit_harness.tiny_tiles(), jit_harness.never_left_to_python()]
+        for each in contexts:
+            stack.enter_context(each)
+        launches = stack.enter_context(jit_harness.counting_launches())
+        for seed in seeds:
+            faulthandler.dump_traceback_later(SECONDS_TO_HANG, exit=True)
+            before, fault = launches.count, None
+            try:
+                run(seed, is_free=options.free, only_float64=options.float64)
+            except AssertionError as error:
+                fault = str(error)
+            except Exception:
+                fault = traceback.format_exc()
+            print(json.dumps([launches.count > before, fault]), flush=True)
+
+
+def _supervised(seeds, options, kernels):
+    """Yield each seed, whether it launched a kernel, and its fault. Start a new child after a crash."""
+    left = collections.deque(seeds)
+    while left:
+        command = [sys.executable, __file__, *sys.argv[1:], "--worker", f"--kernels={kernels}"]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as child:
+            json.dump([*left], child.stdin)
+            child.stdin.close()
+            for line in child.stdout:
+                yield left.popleft(), *json.loads(line)
+        if left:
+            seed, kernels = left.popleft(), 0
+            source = source_of(random.Random(seed), is_free=options.free)
+            yield seed, False, f"the process ended with status {child.returncode}\n{source}"
+        elif child.returncode:
+            yield (
+                seeds[-1],
+                False,
+                f"after its last program, the process ended with status {child.returncode}",
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("programs", type=int)
+    parser.add_argument(
+        "--free", action="store_true", help="free-form expressions, run rule by rule"
     )
-    shapes = [(5, 4), (7, 7), (300, 3) if rng.random() < 0.7 else (40, 50)]
-    shape, aliasing = shapes[seed % 3], "none"
-    with contextlib.nullcontext() if has_kernels else on_numpy():
-        for call in range(5):
-            if call > 1 and rng.random() < 0.6:
-                shape, aliasing = (
-                    shapes[rng.integers(3)] if rng.random() < 0.3 else shape,
-                    rng.choice(["same", "reversed", "global", "fortran"]),
-                )
-            case = (
-                seed * 10 + call - call % 2 * (call < 3),
-                shape,
-                dtypes,
-                aliasing,
-                ([1.5, 2.0, 2.5, 1] if seed % 4 else [1, 2, 3, 0])[
-                    rng.integers(4) if call > 1 else call
-                ],
-            )
-            want = _observed(plain, plain["f"], *case)
-            _compare(
-                _observed(traced, jitted, *case),
-                want,
-                f"seed {seed}, call {call}: {case}\n{source}",
-            )
+    parser.add_argument(
+        "--kernels", type=int, default=300, help="the most fused kernels to compile"
+    )
+    parser.add_argument("--float64", action="store_true", help="one dtype, which compiles less")
+    parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.worker:
+        return _work(options)
+    seeds = range(options.first, options.first + options.programs)
+    on_kernels = faults = 0
+    for large, kernels in (False, options.kernels), (True, 0):
+        chosen = [seed for seed in seeds if is_large(seed, options.free) == large]
+        for seed, has_launched, fault in _supervised(chosen, options, kernels):
+            on_kernels, faults = on_kernels + has_launched, faults + bool(fault)
+            if fault:
+                print(f"seed {seed}: {fault}", flush=True)
+    print(f"{len(seeds):,} programs, {on_kernels:,} of which launched kernels; {faults:,} failed")
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        for seed in range(first, first + count):
-            run(seed, has_kernels=seed % KERNELS_EVERY == 0)
-    print(f"{count:,} programs, no mismatch")
+    sys.exit(main())

@@ -11,10 +11,9 @@ import types
 import warnings
 from collections import namedtuple
 
-import fuzz_jit
 import numpy as np
 import pytest
-from support import assert_same, slow_but_for
+from support import assert_same
 
 import tilekern as tk
 from tilekern._frontend.jit.python import translating
@@ -24,6 +23,12 @@ K, LOG = 2, []
 Pair = namedtuple("Pair", "first second")
 
 
+def _flat(value):
+    if type(value) in (tuple, list):
+        return [each for item in value for each in _flat(item)]
+    return [value]
+
+
 def check(function, *args, groups=None, strict=True, slack=0, **keywords):
     """The results and what is left of the arguments are those of the plain function."""
     jitted = tk.jit(function, strict=strict)
@@ -31,7 +36,7 @@ def check(function, *args, groups=None, strict=True, slack=0, **keywords):
         ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
         got, want = jitted(*ours, **keywords), function(*theirs, **keywords)
         assert type(got) is type(want)
-        for x, y in zip(*map(fuzz_jit._flat, ([got, ours], [want, theirs])), strict=True):
+        for x, y in zip(*map(_flat, ([got, ours], [want, theirs])), strict=True):
             if isinstance(y, np.ndarray | np.generic) and slack:
                 np.testing.assert_allclose(x, y, slack, slack, strict=True)
             elif isinstance(y, np.ndarray | np.generic):
@@ -45,12 +50,6 @@ def check(function, *args, groups=None, strict=True, slack=0, **keywords):
 @pytest.fixture
 def x(rng):
     return rng.normal(size=(300, 40))
-
-
-@pytest.mark.parametrize("first", slow_but_for(0, 80, 160))
-def test_random_programs(first):
-    for seed in range(first, first + 80):
-        fuzz_jit.run(seed, has_kernels=seed % 30 == 0)
 
 
 def test_what_changed_since_the_last_call(x, monkeypatch):

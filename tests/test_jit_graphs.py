@@ -9,7 +9,8 @@ import sys
 
 import numpy as np
 import pytest
-from fuzz_jit import items_of, on_numpy
+from jit_harness import on_numpy
+from jit_programs import items_of
 
 import tilekern as tk
 

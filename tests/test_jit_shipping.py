@@ -4,7 +4,7 @@ import subprocess
 import sys
 import textwrap
 
-import fuzz_jit
+import jit_harness
 import numpy as np
 import pytest
 from support import run_command, run_python
@@ -113,7 +113,7 @@ def test_a_group_that_is_not_built_runs_every_op_on_numpy(rng):
             args = [*rng.integers(1, 5, (count, 300))]
             if op.accepts(DTYPES["float64"]) and name != "ldexp":
                 args = [each / 4 for each in args]
-            with fuzz_jit.on_numpy():
+            with jit_harness.on_numpy():
                 got = tk.jit(lambda f, *args: f(*args))(function, *args)
             np.testing.assert_allclose(got, function(*args), 1e-12, err_msg=name, strict=True)
 

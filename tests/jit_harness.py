@@ -1,0 +1,159 @@
+"""All that the fuzzer and the black-box tests of `jit` know of its internals.
+
+Enter a context before calling `tk.jit`: a function that was traced outside it keeps its launches.
+"""
+
+import contextlib
+import functools
+import types
+from unittest import mock
+
+import tilekern as tk
+from tilekern._frontend import programs
+from tilekern._frontend.jit import jitted
+from tilekern._frontend.jit.arrays import pending
+from tilekern._frontend.jit.groups import functions
+from tilekern._frontend.jit.python import looping
+from tilekern._ir.catalog import FUNCTIONS, OPS
+from tilekern._runtime import registry
+from tilekern._runtime.compiled.records import Plan
+from tilekern._schedule import planning
+
+
+@contextlib.contextmanager
+def wrapping_launches(wrap):
+    """Run `wrap(launch, recipe)` in place of each group's launch."""
+    function_for = pending.function_for
+
+    def wrapped_for(recipe, is_strict):
+        return wrap(function_for(recipe, is_strict), recipe)
+
+    with mock.patch.multiple(pending, function_for=wrapped_for, _schedules={}):
+        yield
+
+
+def on_numpy():
+    """Run each group on NumPy, as a trimmed wheel does with one that was not built."""
+    return wrapping_launches(lambda _, recipe: functools.partial(functions._on_numpy, recipe))
+
+
+@contextlib.contextmanager
+def counting_launches():
+    """Yield a record of the `count` of launches, and of the set of their `recipes`."""
+    seen = types.SimpleNamespace(count=0, recipes=set())
+
+    def counted(launch, recipe):
+        def run(*values):
+            seen.count += 1
+            seen.recipes.add(recipe)
+            return launch(*values)
+
+        return run
+
+    with wrapping_launches(counted):
+        yield seen
+
+
+@contextlib.contextmanager
+def counting_traces():
+    """Yield a record of the `count` of calls that the tracer took part in."""
+    seen, trace = types.SimpleNamespace(count=0), jitted.Jitted._trace
+
+    def counted(*args, **keywords):
+        seen.count += 1
+        return trace(*args, **keywords)
+
+    with mock.patch.object(jitted.Jitted, "_trace", counted):
+        yield seen
+
+
+@contextlib.contextmanager
+def never_left_to_python():
+    """Trace and replay every call and loop, however little that pays."""
+    trace, learn = jitted.Jitted._trace, jitted.Jitted._trace_and_learn
+
+    def patiently(*args, **keywords):
+        return trace(*args, **keywords | {"is_patient": True})
+
+    def hopefully(self, args, keywords, history, size):
+        result = learn(self, args, keywords, history, size)
+        history.pays, self._least_size = True, 0
+        return result
+
+    with (
+        mock.patch.multiple(jitted.Jitted, _trace=patiently, _trace_and_learn=hopefully),
+        mock.patch.multiple(looping, _FEW_ROUNDS=2, _MANY_ROUNDS=4),
+    ):
+        yield
+
+
+def _forget_plans():
+    functions.function_for.cache_clear()
+    functions._compiled.cache_clear()
+    with tk.record():  # Recording drops the programs, which hold the plans too.
+        for function in map(FUNCTIONS.get, OPS.so_far):
+            function._tasks.clear()
+
+
+@contextlib.contextmanager
+def _planning_with(module, name, replacement):
+    _forget_plans()
+    try:
+        with (
+            mock.patch.object(module, name, replacement),
+            mock.patch.object(pending, "_schedules", {}),
+        ):
+            yield
+    finally:
+        _forget_plans()
+
+
+@contextlib.contextmanager
+def tiny_tiles():
+    """Cut work into tiles of 4 to 32 elements, and share it among threads from 80 elements on.
+
+    The runtime sizes tiles by an element's width and cost, so plans overstate both. A lone reduction
+    along a contiguous axis needs no buffer, and keeps its long tiles.
+    """
+
+    def overstated(**plan):
+        return Plan(**plan | {"widest": 1024, "element_work": 4096})
+
+    threads = tk.get_num_threads()
+    tk.set_num_threads(3)
+    try:
+        with _planning_with(planning, "Plan", overstated):
+            yield
+    finally:
+        tk.set_num_threads(threads)
+
+
+def _fusing_only(is_ready):
+    return _planning_with(
+        programs, "plan", lambda task, layout, _: planning.plan(task, layout, is_ready)
+    )
+
+
+def rule_by_rule():
+    """Run each group on the stock kernels of its ops, so that a new group compiles nothing."""
+    return _fusing_only(lambda kernel: False)
+
+
+def compiling_at_most(count):
+    """Compile the first `count` fused kernels. A later one that is not cached runs rule by rule."""
+    chosen = set()
+
+    def is_ready(kernel):
+        if len(chosen) < count:
+            chosen.add(kernel.name)
+        return kernel.name in chosen or registry.is_ready(kernel)
+
+    return _fusing_only(is_ready)
+
+
+@contextlib.contextmanager
+def counting_kernels():
+    """Yield the set of the fused kernels that groups ask for. They run rule by rule instead."""
+    names = set()
+    with _fusing_only(lambda kernel: names.add(kernel.graph.digest)):
+        yield names
