@@ -1,6 +1,6 @@
 """A differential fuzzer for `jit`, in its default mode and on real kernels.
 
-    python tests/fuzz_jit.py FIRST_SEED PROGRAMS [--free] [--kernels COUNT] [--float64]
+    python tests/fuzz_jit.py FIRST_SEED PROGRAMS [--free] [--kernels COUNT] [--float64] [--check]
 
 Each program is called several times, with new data each time, while some of its circumstances change.
 Each call must do what the plain function does, and give the bits that a freshly jitted copy gives.
@@ -161,7 +161,8 @@ class World:
         try:
             found["result"] = function(*args)
         except Exception as error:
-            found["raised"] = type(error).__name__
+            # The program's own `assert` says "refused". Any other is reported in full.
+            found["raised"] = repr(error) if type(error) is AssertionError else type(error).__name__
         found |= {name: names[name] for name in ("G", "H", "K", "P", "log")}
         return found | {"drawn": names["draw"](), "errors": np.geterr()}, names["rough"]
 
@@ -226,6 +227,8 @@ def _work(options):
         ]
         if not is_large(seeds[0], options.free):
             contexts += [jit_harness.tiny_tiles(), jit_harness.never_left_to_python()]
+        if options.check:
+            contexts += [jit_harness.checking()]
         for each in contexts:
             stack.enter_context(each)
         launches = stack.enter_context(jit_harness.counting_launches())
@@ -276,6 +279,7 @@ def main():
         "--kernels", type=int, default=300, help="the most fused kernels to compile"
     )
     parser.add_argument("--float64", action="store_true", help="one dtype, which compiles less")
+    parser.add_argument("--check", action="store_true", help="check each group against NumPy too")
     parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:

@@ -15,6 +15,8 @@ from tilekern._frontend.jit.arrays import pending
 from tilekern._frontend.jit.groups import functions
 from tilekern._frontend.jit.python import looping
 from tilekern._ir.catalog import FUNCTIONS, OPS
+from tilekern._jit.launch.checking import checked
+from tilekern._jit.launch.on_numpy import run_on_numpy
 from tilekern._runtime import registry
 from tilekern._runtime.compiled.records import Plan
 from tilekern._schedule import planning
@@ -34,7 +36,12 @@ def wrapping_launches(wrap):
 
 def on_numpy():
     """Run each group on NumPy, as a trimmed wheel does with one that was not built."""
-    return wrapping_launches(lambda _, recipe: functools.partial(functions._on_numpy, recipe))
+    return wrapping_launches(lambda _, recipe: functools.partial(run_on_numpy, recipe))
+
+
+def checking():
+    """Compare each group with NumPy, as `TILEKERN_JIT=check` does."""
+    return wrapping_launches(lambda launch, recipe: checked(launch, recipe, "a test's line"))
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ import tilekern as tk
     [
         "0 300 --float64 --kernels=10",
         pytest.param("1000 1000 --kernels=40", marks=pytest.mark.slow),
-        pytest.param("0 300 --free", marks=pytest.mark.slow),
+        pytest.param("0 300 --free --check", marks=pytest.mark.slow),
     ],
 )
 def test_random_programs(arguments):

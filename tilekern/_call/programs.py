@@ -89,7 +89,9 @@ def _describe_reduction(program: Program, call: Call, task: Task) -> None:
     program.stages, program.rounds = stage_count(task.graph), any(each.rounds for each in reducers)
     program.is_in_order = any(each.template for each in reducers)
     program.is_along, program.is_led = any(each.is_along for each in reducers), call.op.is_led
-    program.can_finish_early = program.stages == len(reducers) == 1 and reducers[0].can_finish_early
+    # An output that has the reduced axes needs every tile, and needs each just once.
+    is_alone = program.stages == len(reducers) == 1 and all(kept_outputs(task.graph))
+    program.can_finish_early = is_alone and reducers[0].can_finish_early
 
 
 def _describe_fast_path(program: Program, call: Call, task: Task) -> None:

@@ -1,0 +1,149 @@
+"""Runs a group's recipe on NumPy, op by op, with the same arguments as its kernels would take."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._frontend.function import Function
+from ..._ir.catalog import FUNCTIONS
+from ..._ir.dtypes.table import DTYPES, row_for
+from ..._ir.ops import Op
+from ..._ir.recipes import CONSTANT, OPERAND, Recipe, Step, op_of
+
+Array: TypeAlias = NDArray[Any]
+Value: TypeAlias = Array | np.generic | complex
+"""An operand or a step's result. Python's numbers stay as they are, so that they promote weakly."""
+
+IN_SCIPY = {"sigmoid": "expit"} | {
+    name: name for name in ("erf", "erfc", "softmax", "log_softmax", "logsumexp")
+}
+"""The name in `scipy.special` of each op that NumPy lacks and SciPy has."""
+
+
+class Box(NamedTuple):
+    """The index space of one launch, with its operands and outs as views that broadcast to it."""
+
+    shape: tuple[int, ...]
+    reduced: tuple[int, ...]
+    operands: list[Value]
+    outs: list[Array]
+
+
+def run_on_numpy(recipe: Recipe, by_slots: object, *values: Value | bytes) -> None:
+    """Compute the recipe and write its results. `values` are the operands, the outs and the space."""
+    box, found = box_of(recipe, values), list[Value]()
+    operands = iter(box.operands)
+    with np.errstate(all="ignore"):
+        for step in recipe.steps:
+            args = [None if n is None else found[n] for n in step.args]
+            found.append(next(operands) if step.op == OPERAND else evaluate(step, args, box))
+        # The results are copied first, since one may be a view of what another overwrites.
+        results = [np.array(found[n]) for n, _ in recipe.results]
+        for result, out in zip(results, box.outs, strict=True):
+            out[...] = result
+
+
+def box_of(recipe: Recipe, values: Sequence[Value | bytes]) -> Box:
+    """Decode a launch's arguments.
+
+    The space holds the rank and each operand's offset. Then, for each axis, it holds the extent, whether
+    the axis is reduced, and each operand's stride.
+    """
+    *operands, space = values
+    assert isinstance(space, bytes)
+    rank, *words = memoryview(space).cast("q")
+    count = (len(words) - 2 * rank) // (rank + 1)
+    axes = [words[count + n * (count + 2) :][: count + 2] for n in range(rank)]
+    shape, views = tuple(axis[0] for axis in axes), list[Value]()
+    for n, operand in enumerate(operands):
+        assert not isinstance(operand, bytes)
+        if isinstance(operand, np.ndarray):
+            strides = [axis[2 + n] for axis in axes]
+            extents = [extent if step else 1 for extent, step in zip(shape, strides, strict=True)]
+            operand = _array_at(operand.ctypes.data + words[n], operand.dtype, extents, strides)
+        views.append(operand)
+    reduced, first_out = tuple(n for n, axis in enumerate(axes) if axis[1]), -len(recipe.results)
+    return Box(shape, reduced, views[:first_out], [np.asarray(out) for out in views[first_out:]])
+
+
+def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
+    """Return the value of a step other than an operand. A reduction keeps its axes, with extent 1."""
+    options = dict(step.options)
+    if step.op == CONSTANT:
+        constant: Value = options["value"]
+        return constant
+    op = op_of(step)
+    if "dtype" in options:
+        options["dtype"] = DTYPES[options["dtype"]].numpy
+    if op.name in ("look_up", "look_up_packed"):
+        look_up = _look_up if op.name == "look_up" else _look_up_packed
+        return look_up(np.asarray(args[0]).item(0), np.asarray(args[1]), options["dtype"])
+    if op.name == "as_if" or (op.name == "astype" and not options.get("saturate")):
+        return np.asarray(args[0]).astype(options["dtype"])
+    function = _function_for(step)
+    if op.reduces:
+        named = zip(op.inputs[1:], args[1:], strict=True)
+        options |= {each.name: arg for each, arg in named if arg is not None}
+        result = _reduce(
+            function, op, np.broadcast_to(np.asarray(args[0]), box.shape), options, box
+        )
+    else:
+        inputs = zip(op.inputs, args, strict=True)
+        given = [(each.name, each.default if arg is None else arg) for each, arg in inputs]
+        # The followers go by name, since NumPy's function has other parameters before them.
+        first = min(op.followers, default=len(given))
+        result = function(*(arg for _, arg in given[:first]), **dict(given[first:]), **options)
+    value: Value = result[step.part] if op.results > 1 else result
+    return value
+
+
+def _function_for(step: Step) -> Callable[..., Any]:
+    """Return NumPy's function, or SciPy's if it is imported, or else tilekern's own op."""
+    if isinstance(step.op, Op):
+        return Function(step.op)
+    name = op_of(step).name
+    special = sys.modules.get("scipy.special") if name in IN_SCIPY else None
+    function = getattr(special, IN_SCIPY[name]) if special else getattr(np, name, None)
+    # NumPy has no `precision`. Its `nanargmax` has no `fill`, and may pick a NaN.
+    if function is None or "precision" in dict(step.options) or name.startswith("nanarg"):
+        function = FUNCTIONS[name]
+    return function
+
+
+def _reduce(
+    function: Callable[..., Value], op: Op, x: Array, options: dict[str, object], box: Box
+) -> Value:
+    if function in (np.argmax, np.argmin):  # These take only one axis.
+        rows = np.moveaxis(x, box.reduced, range(-len(box.reduced), 0))
+        rows = rows.reshape(*rows.shape[: x.ndim - len(box.reduced)], -1)
+        return np.expand_dims(function(rows, -1), box.reduced)
+    keeps = {"keepdims": True} if "keepdims" in op.defaults else {}
+    return function(x, axis=box.reduced, **options, **keeps)
+
+
+def _array_at(address: int, dtype: np.dtype[Any], shape: list[int], strides: list[int]) -> Array:
+    """Return a view of memory that something else keeps alive."""
+    interface = {
+        "data": (address, False),
+        "typestr": f"V{dtype.itemsize}",
+        "shape": tuple(shape),
+        "strides": tuple(strides),
+    }
+    return np.asarray(type("Memory", (), {"__array_interface__": interface})()).view(dtype)
+
+
+def _look_up(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
+    """Return the elements that lie `offsets` bytes from the address `start`."""
+    low, high = int(offsets.min()), int(offsets.max())
+    return _array_at(start + low, dtype, [high - low + 1], [1])[offsets - low]
+
+
+def _look_up_packed(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
+    """Return the 4-bit or 6-bit elements that lie `offsets` bits from the address `start`."""
+    bits = row_for("jit", dtype).bits
+    low, high = (_look_up(start, (offsets + n) >> 3, np.dtype("u1")) for n in (0, bits - 1))
+    codes: Array = (low | high.astype(np.uint16) << 8) >> (offsets & 7) & (1 << bits) - 1
+    return codes.astype(np.uint8).view(dtype)
