@@ -9,12 +9,10 @@ import types
 from unittest import mock
 
 import tilekern as tk
-from tilekern._frontend import programs
-from tilekern._frontend.jit import jitted
-from tilekern._frontend.jit.arrays import pending
-from tilekern._frontend.jit.groups import functions
-from tilekern._frontend.jit.python import looping
+from tilekern._call import programs
 from tilekern._ir.catalog import FUNCTIONS, OPS
+from tilekern._jit import policy, runner
+from tilekern._jit.launch import kernels
 from tilekern._jit.launch.checking import checked
 from tilekern._jit.launch.on_numpy import run_on_numpy
 from tilekern._runtime import registry
@@ -25,12 +23,12 @@ from tilekern._schedule import planning
 @contextlib.contextmanager
 def wrapping_launches(wrap):
     """Run `wrap(launch, recipe)` in place of each group's launch."""
-    function_for = pending.function_for
+    kernel_for = kernels.kernel_for
 
-    def wrapped_for(recipe, is_strict):
-        return wrap(function_for(recipe, is_strict), recipe)
+    def wrapped_for(launch, **settings):
+        return wrap(kernel_for(launch, **settings), launch.recipe)
 
-    with mock.patch.multiple(pending, function_for=wrapped_for, _schedules={}):
+    with mock.patch.object(kernels, "kernel_for", wrapped_for):
         yield
 
 
@@ -63,40 +61,24 @@ def counting_launches():
 
 @contextlib.contextmanager
 def counting_traces():
-    """Yield a record of the `count` of calls that the tracer took part in."""
-    seen, trace = types.SimpleNamespace(count=0), jitted.Jitted._trace
+    """Yield a record of the `count` of blocks that were traced."""
+    seen, trace = types.SimpleNamespace(count=0), runner.record
 
     def counted(*args, **keywords):
         seen.count += 1
         return trace(*args, **keywords)
 
-    with mock.patch.object(jitted.Jitted, "_trace", counted):
+    with mock.patch.object(runner, "record", counted):
         yield seen
 
 
-@contextlib.contextmanager
 def never_left_to_python():
     """Trace and replay every call and loop, however little that pays."""
-    trace, learn = jitted.Jitted._trace, jitted.Jitted._trace_and_learn
-
-    def patiently(*args, **keywords):
-        return trace(*args, **keywords | {"is_patient": True})
-
-    def hopefully(self, args, keywords, history, size):
-        result = learn(self, args, keywords, history, size)
-        history.pays, self._least_size = True, 0
-        return result
-
-    with (
-        mock.patch.multiple(jitted.Jitted, _trace=patiently, _trace_and_learn=hopefully),
-        mock.patch.multiple(looping, _FEW_ROUNDS=2, _MANY_ROUNDS=4),
-    ):
-        yield
+    return mock.patch.object(policy, "_FIRST_ALLOWANCE", float("inf"))
 
 
 def _forget_plans():
-    functions.function_for.cache_clear()
-    functions._compiled.cache_clear()
+    kernels._functions.clear()
     with tk.record():  # Recording drops the programs, which hold the plans too.
         for function in map(FUNCTIONS.get, OPS.so_far):
             function._tasks.clear()
@@ -106,10 +88,7 @@ def _forget_plans():
 def _planning_with(module, name, replacement):
     _forget_plans()
     try:
-        with (
-            mock.patch.object(module, name, replacement),
-            mock.patch.object(pending, "_schedules", {}),
-        ):
+        with mock.patch.object(module, name, replacement):
             yield
     finally:
         _forget_plans()

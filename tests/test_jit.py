@@ -16,7 +16,7 @@ import pytest
 from support import assert_same
 
 import tilekern as tk
-from tilekern._frontend.jit.python import translating
+from tilekern._jit.bytecode import routines
 from tilekern._tools.bench import programs
 
 K, LOG = 2, []
@@ -416,7 +416,7 @@ def test_programs_from_several_fields(name):
 
 
 def test_on_a_python_whose_bytecode_is_unknown(monkeypatch):
-    monkeypatch.setattr(translating, "_NEWEST_KNOWN", (3, 0))
+    monkeypatch.setattr(routines, "NEWEST_KNOWN", (3, 0))
     x, jitted = np.arange(10.0**5), tk.jit(lambda v, k=2: np.cos(v) * k)
     for _ in range(3):
         assert_same(jitted(x, k=3), np.cos(x) * 3)

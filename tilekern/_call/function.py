@@ -45,6 +45,7 @@ class _Function(platform.CallableBase):
         - `is_serial`, for callers that have a thread on each core already
         - `is_inner`, if another function has seen to the selection and the recording
         - `is_careful`, the op's option
+        - `is_closed`, if it is to run rule by rule rather than compile a fused kernel
         - `is_direct`, if the op's detour has been taken
         - `dry_run`, which is shown each call in place of its being run
         """

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_WITHOUT_KERNELS = "__pycache__", "_ship", "_tools", "fitting", "_interop", "_jit", "jit"
+_WITHOUT_KERNELS = "__pycache__", "_ship", "_tools", "fitting", "_interop", "_jit", "groups"
 
 
 def _files() -> list[str]:

@@ -43,7 +43,7 @@ def trimmed_sources(
         left_out += ["_fuse"]
         if not any(mark in op for op in ops for mark in _IN_ORDER):
             left_out += ["_interop.chunked_runs"]
-    left_out += ["_frontend.jit", "_ship.manifests.groups"] * (not selection.groups)
+    left_out += ["_jit", "_schedule.groups", "_ship.manifests.groups"] * (not selection.groups)
     left_out += ["_blocks"] * ops.isdisjoint(COMPOUNDS)
     present = {name for name, home in homes.items() if not home.startswith(tuple(left_out))}
     roots += [(f"tilekern.{homes[name]}", name) for name in present]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._frontend.function import Function
+from ..._call.function import Function
 from ..._ir.catalog import FUNCTIONS
 from ..._ir.dtypes.table import DTYPES, row_for
 from ..._ir.ops import Op

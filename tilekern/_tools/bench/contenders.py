@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._frontend.jit.decorator import jit
+from ..._jit.decorator import jit
 from ..._fuse.fused import fuse
 from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES

@@ -1,1 +1,0 @@
-"""What NumPy's functions, operators and indexing do to arrays that are not computed yet."""

@@ -1,1 +1,0 @@
-"""From the ops that wait to calls of kernels."""

@@ -1,1 +1,0 @@
-"""Runs Python functions with every step in view."""

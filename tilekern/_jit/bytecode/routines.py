@@ -1,0 +1,155 @@
+"""A decoded code object: its operations, its exception handlers and its live variables."""
+
+import bisect
+import dis
+import functools
+import inspect
+import sys
+import types
+from typing import NamedTuple
+
+from .decoding import Kind, Operation, decode
+
+NEWEST_KNOWN = 3, 15
+_JUMPS = Kind.JUMP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
+_READS = Kind.LOAD, Kind.TAKE, Kind.MAKE_CELL, Kind.LOAD_CELL, Kind.STORE_CELL
+# These look into their caller's variables, or count the references to an array.
+_NEEDS_A_REAL_FRAME = frozenset(
+    "locals vars eval exec dir breakpoint _getframe currentframe evaluate query".split()  # noqa: SIM905
+)
+# Neither a kernel, nor an allocation, nor the usual signal handler raises these.
+_ORDINARY_ERRORS = frozenset(
+    "AttributeError ImportError IndexError KeyError LookupError ModuleNotFoundError NameError "  # noqa: SIM905
+    "NotImplementedError OverflowError StopIteration TypeError ValueError ZeroDivisionError".split()
+)
+
+
+class Handler(NamedTuple):
+    """An entry of the exception table. Its range and its offset are in bytes."""
+
+    start: int
+    end: int
+    offset: int
+    depth: int
+    pushes_lasti: bool
+
+
+class Origin(NamedTuple):
+    """Where an operation comes from."""
+
+    line: int
+    handler: Handler | None
+    offset: int | None  # Where CPython can take over, if the operation begins an instruction.
+
+
+class Routine:
+    def __init__(self, code: types.CodeType) -> None:
+        self.code = code
+        cells = [name for name in code.co_cellvars if name not in code.co_varnames]
+        self.variables = (*code.co_varnames, *cells, *code.co_freevars)
+        self.operations: list[Operation] = []
+        self.origins: list[Origin] = []
+        self.at_offset: dict[int, int] = {}
+        entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+        self.handlers = [Handler(*each) for each in entries]
+        self._steps = list(dis.get_instructions(code))
+        self._watchers: dict[Handler, list[tuple[Handler, bool]]] = {}
+        self._decode()
+
+    def _decode(self) -> None:
+        line, keywords, has_started, first = self.code.co_firstlineno, (), False, None
+        for step in self._steps:
+            line = (step.positions and step.positions.lineno) or line
+            if step.opname == "KW_NAMES":
+                keywords = self.code.co_consts[step.arg or 0]
+            self.at_offset[step.offset] = len(self.operations)
+            # An instruction begins with the prefixes before it, which have no operations.
+            first = step.offset if first is None and has_started else first
+            for operation in decode(step, keywords):
+                self.operations.append(operation)
+                self.origins.append(Origin(line, self._handler_at(step.offset), first))
+                first = None
+            keywords = () if step.opname == "CALL" else keywords
+            has_started |= step.opname == "RESUME"
+        for n, each in enumerate(self.operations):
+            if each.kind in _JUMPS:
+                self.operations[n] = each._replace(number=self.at_offset[each.number])
+
+    def _handler_at(self, offset: int) -> Handler | None:
+        n = bisect.bisect(self.handlers, offset, key=lambda each: each.start)
+        return self.handlers[n - 1] if n and offset < self.handlers[n - 1].end else None
+
+    def watchers(self, handler: Handler | None) -> list[tuple[Handler, bool]]:
+        """List this handler and those around it that an interrupt or a MemoryError would run.
+
+        Each comes with whether it is the handler of a `with` statement.
+        """
+        if handler is None:
+            return []
+        if handler not in self._watchers:
+            n = bisect.bisect_left(self._steps, handler.offset, key=lambda step: step.offset)
+            is_with = self._steps[n + 1].opname == "WITH_EXCEPT_START"
+            watches = self._steps[n].opname == "PUSH_EXC_INFO" and not self._is_ordinary(n + 1)
+            outer = self.watchers(self._handler_at(handler.offset))
+            self._watchers[handler] = [(handler, is_with)] * watches + outer
+        return self._watchers[handler]
+
+    def _is_ordinary(self, n: int) -> bool:
+        """Return whether the `except` clauses from this instruction on name only ordinary errors."""
+        step = self._steps[n]
+        if step.opname == "CHECK_EXC_MATCH":
+            jump = next(each for each in self._steps[n:] if "JUMP" in each.opname)
+            n = bisect.bisect_left(self._steps, jump.argval, key=lambda step: step.offset)
+            return self._steps[n].opname == "RERAISE" or self._is_ordinary(n)
+        is_named = step.opname == "LOAD_GLOBAL" and step.argval in _ORDINARY_ERRORS
+        return (is_named or step.opname == "BUILD_TUPLE") and self._is_ordinary(n + 1)
+
+    @functools.cached_property
+    def live(self) -> list[int]:
+        """For each operation, a bit for each variable whose present value may still be read."""
+        live, has_changed = [0] * (len(self.operations) + 1), True
+        while has_changed:
+            has_changed = False
+            for n in reversed(range(len(self.operations))):
+                (kind, number, name), handler = self.operations[n], self.origins[n].handler
+                ends = kind in (Kind.JUMP, Kind.RETURN) or name in ("RERAISE", "RAISE_VARARGS")
+                bits = (0 if ends else live[n + 1]) | (live[number] if kind in _JUMPS else 0)
+                if kind in _READS:
+                    bits |= 1 << number
+                elif kind in (Kind.STORE, Kind.DELETE):
+                    bits &= ~(1 << number)
+                elif kind is Kind.NATIVE and not ends:
+                    bits = -1
+                bits |= live[self.at_offset[handler.offset]] if handler else 0
+                has_changed, live[n] = has_changed or bits != live[n], bits
+        return live
+
+    @functools.cached_property
+    def obstacle(self) -> str | None:
+        """Why the function must run as it is, if it must."""
+        code = self.code
+        if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+            return "a coroutine"
+        if not code.co_flags & inspect.CO_OPTIMIZED:
+            return "code that is no function's"
+        if names := _NEEDS_A_REAL_FRAME.intersection(code.co_names):
+            return f"a function that uses {min(names)}"
+        if any(step.opname != "LOAD_GLOBAL" and step.argval == "resize" for step in self._steps):
+            return "a function that may resize an array in place"
+        cleanups = (self.operations[self.at_offset[each.offset]] for each in self.handlers)
+        if code.co_flags & inspect.CO_GENERATOR and any(
+            each.value != "STOPITERATION_ERROR" for each in cleanups
+        ):
+            return "a generator that handles exceptions"
+        return None
+
+
+def routine_of(code: types.CodeType) -> Routine | None:
+    """Return None on a Python whose bytecode is not known."""
+    return _routine_of(code, id(code)) if sys.version_info[:2] <= NEWEST_KNOWN else None
+
+
+@functools.lru_cache(2048)
+def _routine_of(code: types.CodeType, identity: int) -> Routine:
+    """The identity is part of the key because code from two files may compare equal."""
+    return Routine(code)

@@ -1,0 +1,55 @@
+"""Finds the function that runs a recipe. It takes `BY_SLOTS`, the operands, the outs and the space."""
+
+import functools
+import os
+from collections.abc import Callable
+
+from ..._call import recording, selecting
+from ..._call.function import Function
+from ..._call.options import AXIS, OUT
+from ..._ir.graph import Graph
+from ..._ir.ops import GroupOp, Parameter
+from ..._ir.recipes import OPERAND, Recipe, graph_of, op_of
+from ..program.instructions import Launch
+from .on_numpy import run_on_numpy
+
+MODE = os.environ.get("TILEKERN_JIT") or "on"
+if MODE not in ("on", "off", "check"):
+    raise ValueError(f"TILEKERN_JIT must be on, off or check, not {MODE!r}")
+
+_functions: dict[Graph, Function] = {}
+
+
+def is_known(recipe: Recipe) -> bool:
+    """Return whether this process has had the recipe's own kernels before."""
+    return graph_of(recipe) in _functions
+
+
+def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callable[..., object]:
+    recipe = launch.recipe
+    if not selecting.has_group(graph := graph_of(recipe)):
+        names = ", ".join(dict.fromkeys(op_of(step).name for step in recipe.steps if step.args))
+        selecting.not_built(f"a group of {names or 'a copy'}", is_strict)
+        return functools.partial(run_on_numpy, recipe)
+    function: Callable[..., object]
+    # A sum's order depends on the buffers of its plan, so one that rounds always gets its own kernels.
+    if may_compile or graph in _functions or any(each.rounds for each in graph.reducers):
+        function = _functions.get(graph) or _functions.setdefault(graph, _function(recipe))
+    else:
+        function = _function(recipe)._copy(is_closed=True)
+    if MODE == "check":
+        from .checking import checked
+
+        function = checked(function, recipe, launch.group.place)
+    return functools.partial(_recorded, recipe, function) if recording.is_on() else function
+
+
+def _function(recipe: Recipe) -> Function:
+    graph, count = graph_of(recipe), sum(step.op == OPERAND for step in recipe.steps)
+    parameters = *(Parameter(f"x{n}") for n in range(count)), OUT, AXIS
+    return Function(GroupOp.of(graph.digest, graph, parameters), is_inner=True)
+
+
+def _recorded(recipe: Recipe, function: Callable[..., object], *values: object) -> None:
+    function(*values)
+    recording.note_group(recipe)

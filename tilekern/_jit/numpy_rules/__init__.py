@@ -1,0 +1,9 @@
+"""The rules for NumPy's arrays and functions. Importing a module registers its rules.
+
+To make one more function fuse, write it in terms of others in `decompositions`.
+"""
+
+from . import decompositions, functions, indexing, making, quantized, questions, views
+
+# Naming the modules registers their rules even where imports are lazy.
+MODULES = decompositions, functions, indexing, making, quantized, questions, views

@@ -1,0 +1,198 @@
+"""Elementwise ops and reductions."""
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._call.errors import broadcast, reduced_axes
+from ..._call.function import Function
+from ..._call.selecting import not_built
+from ..._ir.dtypes.table import FLOATS, INTEGERS, row_for
+from ..._schedule.groups.cutting import LONG_ENOUGH
+from ..._schedule.groups.indices import FIRST, Index, Shape, along, identity
+from ..._schedule.groups.nodes import Node, Number, Reduction
+from ..._ship.selection import VariantNotBuiltError
+from ..bytecode.primitives import hidden
+from ..tracer.arrays import Array, Selected, order_like
+from ..tracer.stops import Fallback, silently
+from ..tracer.symbols import is_integer
+from ..tracer.trace import Trace
+from ..tracer.values import Value
+from . import writing
+from .building import applied, array_of, cast, count_pass, elementwise, literal, node_of, scalar_type
+from .signatures import ArrayKind, Kind, Option, Plain, Roles, Signature, roles_of, signature_of
+
+_UNROLLED = {"sum": "add", "mean": "add", "max": "maximum", "min": "minimum"}
+_MASKABLE = "sum", "mean", "var", "std", "any", "all"  # These raise nothing if no element is selected.
+_MOST_UNROLLED, _MOST_COMPILED_EXPONENT = 8, 4
+
+
+def apply(function: Function, plain: Plain | None, t: Trace, /, *args: Value, **named: Value) -> Value:
+    """Model an op, which stands in for `plain` if that is given."""
+    if "out" in named and t.type_of(named["out"]) is tuple:
+        (named["out"],) = t.tuple_items(named["out"])
+    values, names = [t.resolve(each) for each in (*args, *named.values())], tuple(named)
+    if any(isinstance(each, Selected) for each in values):
+        return _on_selected(function, plain, t, values, names)
+    if not any(isinstance(each, Array) for each in values):
+        return NotImplemented
+    roles = roles_of(function, tuple(each is None for each in values), names)
+    if plain and any(array_of(t, each) for each in values):
+        for n in roles.inputs:
+            if t.type_of(values[n]) in (list, tuple):
+                values[n] = t.resolve(t.call(np.asarray, values[n]))
+    t.require_quiet_floats()
+    inputs = [values[n] for n in roles.inputs]
+    arrays = [each for each in inputs if isinstance(each, Array)]
+    shape = broadcast("jit", [each.shape for each in arrays] or [()])
+    kinds = _kinds(t, roles, values)
+    if plain and roles.out is None and _is_trivial(t, arrays, shape):
+        return _on_numpy(t, plain, values, names)
+    if not math.prod(shape):
+        raise silently()
+    signature = signature_of(function, plain, kinds, names)
+    if signature.gives_operand:
+        return values[0]
+    if signature.runs_alone:
+        alone = functools.partial(_alone, function, plain, t.is_strict)
+        raise Fallback(function._op.name, replacement=alone)
+    itemsize = max((each.dtype.itemsize for each in arrays), default=8)
+    count_pass(t, math.prod(shape), itemsize, signature.cost, reduces=function._op.reduces)
+    nodes = _nodes(t, signature, inputs, [kinds[n] for n in roles.inputs])
+    order = order_like(shape, arrays)
+    if not function._op.reduces:
+        results = _mapped(t, signature, nodes, shape, order)
+    elif shape and nodes[0].shape == shape:
+        results = _reduced(t, signature, nodes, order)
+    else:
+        raise Fallback if shape else silently()
+    if roles.out is None:
+        return results[0] if len(results) == 1 else tuple(results)
+    out = values[roles.out]
+    if not isinstance(out, Array) or len(shape) > out.ndim:
+        raise Fallback
+    writing.assign(t, out, results[0], None if roles.mask is None else values[roles.mask])
+    return out
+
+
+def _kinds(t: Trace, roles: Roles, values: list[Value]) -> tuple[Kind, ...]:
+    """Return what a signature depends on. The options among the values become constants."""
+    are_floats = all(each.dtype.kind in "fc" for each in values if isinstance(each, Array))
+    kinds: list[Kind] = []
+    for n, value in enumerate(values):
+        if n not in (*roles.inputs, roles.out, roles.mask):
+            values[n] = t.constant(value)
+            kinds.append(Option(type(values[n]), values[n]))
+        elif isinstance(value, Array):
+            kinds.append(ArrayKind(value.dtype, None if value.is_scalar else value.ndim, value.storage.kind))
+        else:
+            kind = scalar_type(t, value, is_beside_floats=are_floats)
+            kinds.append(kind if isinstance(kind, Number) else ArrayKind(kind, None))
+    return tuple(kinds)
+
+
+def _is_trivial(t: Trace, arrays: Sequence[Array], shape: Shape) -> bool:
+    """Arrays of one element are mostly parameters. NumPy's answers about them can be guarded at once."""
+    is_small = all(extent == 1 for extent in shape)
+    return is_small and not t.is_wide and all(map(t.pending.is_in_memory, arrays))
+
+
+def _on_numpy(t: Trace, plain: Plain, values: list[Value], names: tuple[str, ...]) -> Value:
+    if "copy" in names or (plain is np.nan_to_num and len(values) > len(names) + 1):
+        raise Fallback  # It may work in place.
+    args = [t.existing(each) if isinstance(each, Array) else each for each in values]
+    count = len(args) - len(names)
+    named = dict(zip(names, args[count:], strict=True))
+    t.recorder.may_warn = True
+    return t.compute(plain, *args[:count], keywords=named, is_shared=lambda result: False)
+
+
+@hidden
+def _alone(function: Function, plain: Plain | None, is_strict: bool, /, *args: object, **named: object) -> object:
+    try:
+        return function(*args, **named)
+    except VariantNotBuiltError:
+        if plain is None:
+            raise
+        not_built(f"the op {function._op.name}", is_strict)
+    return plain(*args, **named)
+
+
+def _nodes(t: Trace, signature: Signature, inputs: list[Value], kinds: list[Kind]) -> list[Node]:
+    exponent: object = inputs[1] if signature.how.op == "power" else None
+    if is_integer(exponent) and abs(exponent) <= _MOST_COMPILED_EXPONENT:  # type: ignore[arg-type]
+        return [node_of(t, inputs[0]), literal(t, operator.index(exponent))]  # type: ignore[arg-type]
+    pairs = zip(inputs, kinds, strict=True)
+    return [node_of(t, each, kind if isinstance(kind, Number) else None) for each, kind in pairs]
+
+
+def _mapped(t: Trace, signature: Signature, nodes: list[Node], shape: Shape, order: list[int]) -> list[Array]:
+    results = []
+    for part, dtype in enumerate(signature.dtypes):
+        node = elementwise(t, shape, dtype, signature.how._replace(part=part), nodes, signature.cost)
+        results.append(t.pending.array(node, order, is_scalar=not shape and signature.gives_scalars))
+    return results
+
+
+def _reduced(t: Trace, signature: Signature, nodes: list[Node], order: list[int]) -> list[Array]:
+    space, keepdims = nodes[0].shape, signature.keepdims
+    axes = tuple(reduced_axes("jit", signature.axis, len(space)))
+    kept = space if keepdims is None else tuple(1 if n in axes else each for n, each in enumerate(space))
+    shown = [n for n in range(len(space)) if keepdims is not False or n not in axes]
+    results = []
+    for part, dtype in enumerate(signature.dtypes):
+        how = signature.how._replace(part=part)
+        if (node := _unrolled(t, signature, nodes, axes, kept)) is None:
+            node = t.pending.add(Reduction(kept, dtype, tuple(nodes), how, axes, space), (how, axes))
+            node.cost = 1
+        if len(shown) < len(space):
+            place = tuple(along(shown.index(n), each) if n in shown else FIRST for n, each in enumerate(kept))
+            node = t.pending.view(node, tuple(kept[n] for n in shown), place)
+        own = None if "arg" in str(how.op) else [shown.index(n) for n in order if n in shown]
+        results.append(t.pending.array(node, own, is_scalar=not shown and signature.gives_scalars))
+    return results
+
+
+def _unrolled(t: Trace, signature: Signature, nodes: list[Node], axes: tuple[int, ...], kept: Shape) -> Node | None:
+    """Write a reduction over a short axis as elementwise ops, which fuse with anything."""
+    (x, *others), dtype, op = nodes, signature.dtypes[0], signature.how.op
+    if op not in _UNROLLED or others or signature.how.options or len(axes) != 1:
+        return None
+    (axis,), row = axes, row_for("jit", dtype)
+    if row not in FLOATS | INTEGERS or not 1 < x.shape[axis] <= _MOST_UNROLLED or math.prod(kept) < LONG_ENOUGH:
+        return None
+    x, combine, whole = cast(t, x, row.compute_dtype.numpy), _UNROLLED[str(op)], identity(kept)
+    terms = [t.pending.view(x, kept, (*whole[:axis], Index(n), *whole[axis + 1 :])) for n in range(x.shape[axis])]
+    total = functools.reduce(functools.partial(applied, t, combine), terms)
+    if combine == "add" and row in FLOATS:  # As in NumPy, a sum starts at +0.
+        total = applied(t, "add", total, literal(t, 0.0))
+    if op == "mean":
+        total = applied(t, "divide", total, literal(t, len(terms)))
+    return cast(t, total, dtype)
+
+
+def _on_selected(
+    function: Function, plain: Plain | None, t: Trace, values: list[Value], names: tuple[str, ...]
+) -> Value:
+    """Apply an op to all the values that a mask selects from, and select afterwards."""
+    mask, *masks = (each.mask for each in values if isinstance(each, Selected))
+    whole = [each.values if isinstance(each, Selected) else each for each in values]
+    others = [each for each in values if not isinstance(each, Selected)]
+    op = function._op
+    if op.name in _MASKABLE and plain and len(values) == 1 and not names:
+        return apply(function, plain, t, *whole, where=mask)
+    has_axes = any(t.type_of(v) in (list, tuple) or (isinstance(v, Array) and v.shape) for v in others)
+    if names or op.reduces or op.results > 1 or has_axes or len(values) > len(op.inputs):
+        raise Fallback
+    if not all(writing.are_same_mask(t, mask, each) for each in masks):
+        raise Fallback("an op on what two masks have selected")
+    try:
+        result = apply(function, plain, t, *whole)
+    except Fallback:
+        raise Fallback from None  # The op must not run alone, since it would be given the selections.
+    if not isinstance(result, Array):
+        raise silently()
+    return values[0] if result is whole[0] else Selected(result, mask)

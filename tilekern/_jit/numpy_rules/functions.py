@@ -1,0 +1,180 @@
+"""Which of NumPy's and SciPy's functions, methods and operators each op stands in for.
+
+Only the names listed here are bound, so a name that a later NumPy adds is a break and no wrong result.
+"""
+
+import functools
+import operator
+import sys
+import types
+from collections.abc import Callable
+
+import numpy as np
+
+from ..._call.function import Function
+from ..._ir.catalog import FUNCTIONS
+from ..launch.on_numpy import IN_SCIPY
+from ..program.instructions import Relation
+from ..tracer.arrays import Array, Selected
+from ..tracer.effects import Declaration, Effect, Rule, declare, finders, models
+from ..tracer.pure import is_immutable
+from ..tracer.stops import Fallback, Severity
+from ..tracer.trace import Trace
+from ..tracer.values import Call, Value
+from .building import array_of, copied, plain_array
+from .computing import apply
+from .quantized import dequantized
+
+_SAME_NAMES = """
+    absolute add all allclose amax amin angle any arccos arccosh arcsin arcsinh arctan arctan2 arctanh argmax
+    argmin around bitwise_and bitwise_count bitwise_or bitwise_xor cbrt ceil clip conjugate copysign cos
+    cosh count_nonzero cumprod cumsum cumulative_prod cumulative_sum deg2rad degrees divide divmod equal exp
+    exp2 expm1 fabs float_power floor floor_divide fmax fmin fmod frexp gcd greater greater_equal heaviside
+    hypot invert isclose isfinite isinf isnan lcm ldexp left_shift less less_equal log log10 log1p log2
+    logaddexp logaddexp2 logical_and logical_not logical_or logical_xor max maximum mean min minimum modf
+    multiply nan_to_num nanargmax nanargmin nancumprod nancumsum nanmax nanmean nanmin nanprod nanstd nansum
+    nanvar negative nextafter not_equal positive power prod rad2deg radians reciprocal remainder right_shift
+    rint round sign signbit sin sinh spacing sqrt square std subtract sum tan tanh trunc var where
+"""
+_METHODS = "sum prod mean var std max min any all argmax argmin cumsum cumprod clip round conjugate conj"
+_ARITHMETIC = {
+    **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "mod": "remainder"},
+    **{"floordiv": "floor_divide", "pow": "power", "lshift": "left_shift", "rshift": "right_shift"},
+    **{"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"},
+}
+_OTHER_OPERATORS = {
+    **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal"},
+    **{"ne": "not_equal", "neg": "negative", "pos": "positive", "invert": "invert", "abs": "absolute"},
+}
+_PRODUCTS = np.matmul, np.dot, np.inner, np.vdot, np.vecdot, np.tensordot, np.einsum, np.ndarray.dot
+_FROM_SCIPY = {theirs: ours for ours, theirs in IN_SCIPY.items()}
+
+
+def _op(name: str, plain: Callable[..., object], most: int = sys.maxsize) -> Rule:
+    """`most` limits the positional arguments to those that mean the same to both functions."""
+
+    def rule(t: Trace, /, *args: Value, **named: Value) -> Value:
+        if not any(isinstance(t.resolve(each), Array | Selected) for each in (*args, *named.values())):
+            return NotImplemented
+        if len(args) > most:
+            raise Fallback
+        return apply(FUNCTIONS[name], plain, t, *args, **named)
+
+    return rule
+
+
+@models(operator.pow)
+def _power(t: Trace, base: Value, exponent: Value) -> Value:
+    shortcut = _shortcut(t, base, exponent)
+    return Call(shortcut, (base,)) if shortcut else NotImplemented
+
+
+def _shortcut(t: Trace, base: Value, exponent: Value) -> np.ufunc | None:
+    """Return the ufunc that the operator `**` uses for this exponent in place of `np.power`."""
+    x, kind = t.resolve(base), t.type_of(exponent)
+    array = array_of(t, x.values if isinstance(x, Selected) else x)
+    if array is None or kind not in (int, float) or array.dtype.kind == "V":
+        return None
+    if array.dtype.kind == "b":
+        raise Fallback("a power of booleans")
+    choices: dict[float, np.ufunc] = {2: np.square} if kind is int or array.dtype.kind == "f" else {}
+    if array.dtype.kind in "fc":
+        choices |= {-1: np.reciprocal} if kind is int else {0.5: np.sqrt}
+    return next((each for number, each in choices.items() if t.test(t.resolve(exponent), Relation.EQUALS, number)), None)
+
+
+def _in_place(name: str, otherwise: Callable[..., object], t: Trace, target: Value, other: Value) -> Value:
+    x, y = t.resolve(target), t.resolve(other)
+    if not any(isinstance(each, Array | Selected) for each in (x, y)):
+        return NotImplemented
+    if is_immutable(t.type_of(x)):
+        return Call(otherwise, (x, y))
+    if not isinstance(x, Array | Selected) or not (isinstance(y, Array | Selected) or is_immutable(t.type_of(y))):
+        raise Fallback
+    shortcut = _shortcut(t, x, y) if name == "power" else None
+    function, args = (shortcut, (x,)) if shortcut else (getattr(np, name), (x, y))
+    if isinstance(x, Array):
+        return Call(function, args, {"out": x})
+    result = t.call(function, *args)
+    if not isinstance(result, Selected) or not np.can_cast(result.values.dtype, x.values.dtype, "same_kind"):
+        raise Fallback
+    x.values = copied(t, result.values, x.values.dtype)
+    t.changes += 1
+    return x
+
+
+for _name in _SAME_NAMES.split():
+    models(getattr(np, _name))(_op(_name, getattr(np, _name)))
+    declare(Effect.PURE, getattr(np, _name))
+for _name in _METHODS.split():
+    for _method in getattr(np.ndarray, _name), getattr(np.generic, _name):
+        models(_method)(_op(_name, _method, 3 if _name == "clip" else 2))
+    declare(Effect.PURE, getattr(np.generic, _name))
+for _own, _name in (_ARITHMETIC | _OTHER_OPERATORS).items():
+    _operator = getattr(operator, f"__{_own}__")
+    models(_operator)(_op(_name, _operator))
+    if _own in _ARITHMETIC:
+        models(getattr(operator, f"__i{_own}__"))(functools.partial(_in_place, _name, _operator))
+models(abs)(_op("absolute", abs))
+models(divmod)(_op("divmod", divmod))
+
+
+@models(np.ufunc.outer)
+def _outer(t: Trace, ufunc: Value, a: Value, b: Value, /) -> Value:
+    column = t.call(operator.getitem, plain_array(t, a), (..., *[None] * plain_array(t, b).ndim))
+    return t.call(ufunc, column, b) if getattr(t.resolve(ufunc), "nin", 0) == 2 else NotImplemented
+
+
+def _ufunc_method(method: str, t: Trace, ufunc: Value, /, *args: Value, **named: Value) -> Value:
+    ufunc = t.resolve(ufunc)
+    name = f"{getattr(ufunc, '__name__', '')}.{method}"
+    if name not in FUNCTIONS or getattr(np, name.partition(".")[0]) is not ufunc:
+        return NotImplemented
+    try:
+        return apply(FUNCTIONS[name], _bound(ufunc, method), t, *args, **named)
+    except Fallback as stop:
+        if stop.replacement:
+            stop.replacement = functools.partial(_without_first, stop.replacement)
+        raise
+
+
+_bound = functools.cache(getattr)
+
+
+def _without_first(function: Callable[..., object], _: object, /, *args: object, **named: object) -> object:
+    return function(*args, **named)
+
+
+for _name in "reduce", "accumulate":
+    models(getattr(np.ufunc, _name))(functools.partial(_ufunc_method, _name))
+
+
+@models(*_PRODUCTS, operator.matmul, operator.imatmul)
+def _product(t: Trace, *args: Value, **named: Value) -> Value:
+    if any(isinstance(t.resolve(each), Array | Selected) for each in args):
+        raise Fallback("a matrix product", Severity.SHOWN)
+    return NotImplemented
+
+
+def _tilekerns(function: object) -> Declaration | None:
+    if type(function) is Function and not function._geometry:
+        return Declaration(function, Effect.ORDINARY, [functools.partial(apply, function, None)])
+    is_dequantize = type(function) is types.FunctionType and function is FUNCTIONS.so_far.get("dequantize")
+    return Declaration(function, rules=[dequantized]) if is_dequantize else None
+
+
+def in_scipy(function: object) -> str | None:
+    """Return the function's name if it is that very function of `scipy.special`."""
+    if type(function) in (np.ufunc, types.FunctionType):
+        name: str = function.__name__  # type: ignore[attr-defined]
+        return name if vars(sys.modules.get("scipy.special", sys)).get(name) is function else None
+    return None
+
+
+def _scipys(function: object) -> Declaration | None:
+    if (name := in_scipy(function)) in _FROM_SCIPY and callable(function):
+        return Declaration(function, Effect.PURE, [_op(_FROM_SCIPY[name], function, 2)])
+    return None
+
+
+finders += _tilekerns, _scipys

@@ -1,0 +1,257 @@
+"""Reads and writes through an index: of views, single elements, masks and look-ups."""
+
+import functools
+import operator
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._call.errors import broadcast
+from ..._ir.dtypes.table import INTEGERS, row_for
+from ..._runtime.platform import data_address
+from ..._schedule.groups.nodes import Node
+from .. import policy
+from ..tracer.aliasing import AnyArray
+from ..tracer.arrays import Array, Selected, order_like
+from ..tracer.effects import models
+from ..tracer.iterators import Indexing
+from ..tracer.stops import Fallback, silently
+from ..tracer.symbols import is_integer
+from ..tracer.trace import Trace
+from ..tracer.values import Value
+from . import writing
+from .building import applied, array_of, cast, computable, copied, count_pass, literal, node_of, placed, plain_array
+from .views import axis_of, basic_index, indexed, is_basic
+
+_INT64, _MASK = np.dtype(np.int64), np.ones(1, bool)
+
+
+def _parts_of(t: Trace, index: Value) -> list[Value]:
+    """Return the parts of an index, with each list among them as an array."""
+    parts = t.tuple_items(index) if t.type_of(index) is tuple else (index,)
+    return [t.resolve(t.call(np.asarray, each) if t.type_of(each) is list else each) for each in parts]
+
+
+def _is_element(x: Array, parts: Sequence[Value]) -> bool:
+    return len(parts) == x.ndim and all(map(is_integer, parts))
+
+
+@models(operator.getitem)
+def _read(t: Trace, container: Value, index: Value) -> Value:
+    x = t.resolve(container)
+    if not isinstance(x, Array):
+        return NotImplemented
+    parts = _parts_of(t, index)
+    if x.is_scalar:
+        return x if not parts else _read(t, t.call(np.asarray, x), tuple(parts))
+    if not all(is_basic(t, each) for each in parts):
+        return _selected(t, x, parts) if _has_mask(parts) else _looked_up(t, x, parts)
+    view = indexed(t, x, plain := basic_index(t, parts))
+    if not _is_element(x, plain):
+        return view
+    if view.is_pending and not view.storage.maker:
+        return t.pending.array(computable(t, t.pending.read(view)), is_scalar=True)
+    t.pending.require_unwritten(view)
+    return t.compute(operator.getitem, t.existing(x), plain)
+
+
+@models(operator.setitem)
+def _write(t: Trace, container: Value, index: Value, value: Value) -> Value:
+    if (x := array_of(t, container)) is None:
+        if issubclass(t.type_of(container), np.ndarray):
+            raise Fallback
+        return NotImplemented
+    parts, value = _parts_of(t, index), t.resolve(value)
+    if _has_mask(parts):
+        return _write_masked(t, x, parts, value)
+    if not all(is_basic(t, each) for each in parts) or isinstance(value, Selected):
+        raise Fallback("an assignment through indices")
+    view = indexed(t, x, plain := basic_index(t, parts))
+    if _is_element(x, plain):
+        return writing.assign_element(t, x, plain, view, value)  # type: ignore[arg-type]
+    if t.type_of(value) in (list, tuple):
+        value = t.call(np.asarray, value, view.dtype)
+        if (array := array_of(t, value)) and array.ndim > view.ndim:
+            raise silently()
+    elif isinstance(value, Array) and value.storage is view.storage and not (view.wraps or value.wraps):
+        if view.shape == value.shape and view.place == value.place:  # It follows `x[1:] += y`.
+            return writing.require_writable(t, view)
+    return writing.assign(t, view, value)
+
+
+@models(np.ndarray.fill)
+def _fill(t: Trace, a: Value, value: Value, /) -> Value:
+    x, value = array_of(t, a), t.resolve(value)
+    if x is None or isinstance(value, Array):
+        return NotImplemented
+    return writing.assign(t, x, writing.converted(t, value, x.dtype, 0))
+
+
+@models(len)
+def _len(t: Trace, container: Value) -> Value:
+    x = array_of(t, container)
+    return x.shape[0] if x and x.shape else NotImplemented
+
+
+@models(iter)
+def _iter(t: Trace, source: Value) -> Value:
+    if (x := array_of(t, source)) is None or not x.shape:
+        return NotImplemented
+    most = policy.MOST_ITEMS if x.ndim > 1 else policy.MOST_INDICES
+    return Indexing.over(t, x, np.empty(0), x.shape[0], most)
+
+
+# Masks.
+
+
+def _has_mask(parts: Sequence[Value]) -> bool:
+    return any(isinstance(each, Array) and each.dtype == bool for each in parts)
+
+
+def _under_mask(t: Trace, x: Array, parts: list[Value]) -> tuple[Array, Array]:
+    """Apply the other parts of an index. Return that view, and the mask with as many axes as it has."""
+    at, *others = (n for n, each in enumerate(parts) if not is_basic(t, each))
+    mask = parts[at]
+    if others or not isinstance(mask, Array) or not mask.shape or x.storage.kind is not np.ndarray:
+        raise Fallback("indexing by a mask and other arrays")
+    if not x.size:
+        raise silently()
+    before, after = basic_index(t, parts[:at]), basic_index(t, parts[at + 1 :])
+    view = indexed(t, x, (*before, *[slice(None)] * mask.ndim, *after))
+    counts = [sum(each is None or isinstance(each, slice) for each in side) for side in (before, after)]
+    first = view.ndim - mask.ndim - counts[1] if any(each is ... for each in before) else counts[0]
+    if view.shape[first : first + mask.ndim] != mask.shape:
+        raise IndexError
+    rest = view.ndim - first - mask.ndim
+    return view, indexed(t, mask, (*[None] * first, ..., *[None] * rest)) if view.ndim > mask.ndim else mask
+
+
+def _selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
+    view, mask = _under_mask(t, x, parts)
+    if not any(mask is each for each in parts):
+        raise Fallback("a selection of rows by a mask")
+    count_pass(t, view.size, view.dtype.itemsize, 20)
+    # A later write to either array must not change the selection, so it has copies of its own.
+    selected = Selected(copied(t, plain_array(t, view)), copied(t, mask))
+    for copy, original in (selected.values, view), (selected.mask, mask):
+        copy.storage.original = None if original.is_pending else original
+    return selected
+
+
+def _write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
+    view, mask = _under_mask(t, x, parts)
+    if isinstance(value, Selected) and view.shape == mask.shape and writing.are_same_mask(t, value.mask, mask):
+        writing.assign(t, view, value.values, mask)
+    elif isinstance(value, Selected) or (isinstance(value, Array) and value.shape):
+        raise Fallback("an assignment to a mask of what another has selected")
+    else:
+        writing.assign(t, view, value if isinstance(value, Array) else writing.converted(t, value, view.dtype, _MASK), mask)
+
+
+# Look-ups.
+
+
+def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
+    """Index by arrays of integers, with basic parts between them."""
+    places = [n for n, each in enumerate(parts) if t.type_of(each) not in (slice, type(None), type(...))]
+    plain: list[Value] = []
+    indices: dict[int, Array] = {}
+    for n, part in enumerate(parts):
+        if part is ...:
+            plain += [slice(None)] * (table.ndim - sum(each is not None for each in parts) + 1)
+        elif is_basic(t, part):
+            plain += basic_index(t, [part])
+        else:
+            indices[sum(not is_integer(each) for each in plain)] = _indices(t, part)
+            plain.append(slice(None))
+        if n == places[0]:
+            first = sum(not is_integer(each) for each in plain[:-1])
+    if sum(each is ... for each in parts) > 1:
+        raise IndexError
+    # The indices' axes take the place of the first index, unless a slice stands between two of them.
+    are_adjacent = places[-1] - places[0] == len(places) - 1
+    node = gathered(t, indexed(t, table, tuple(plain)), indices, first if are_adjacent else 0)
+    is_whole = len(indices) == sum(not is_integer(each) for each in plain) and len(places) == table.ndim
+    return t.pending.array(node, order_like(node.shape, [*indices.values()]) if is_whole else None)
+
+
+def _indices(t: Trace, value: Value) -> Array:
+    array = array_of(t, value)
+    row = array and row_for("jit", array.dtype)
+    if not (array and array.shape and row and row in INTEGERS) or row.is_narrow or row.name == "uint64":
+        raise Fallback("indexing by what is no array of integers")
+    return array
+
+
+@models(np.take, np.ndarray.take)
+def _take(t: Trace, a: Value, indices: Value, axis: Value = None, *, mode: Value = "raise") -> Value:
+    table, chosen = plain_array(t, a), _indices(t, _parts_of(t, (indices,))[0])
+    if t.resolve(axis) is None:
+        table, axis = plain_array(t, t.call(np.ravel, table)), 0
+    axis, mode = axis_of(t, axis, table.ndim), t.constant(mode)
+    if mode not in ("raise", "clip"):
+        raise Fallback
+    return t.pending.array(gathered(t, table, {axis: chosen}, axis, clips=mode == "clip"))
+
+
+def gathered(t: Trace, table: Array, indices: Mapping[int, Array], first: int, *, clips: bool = False) -> Node:
+    """Look up some axes of a table. In the result, the axes of the indices start at `first`."""
+    plain_array(t, table)
+    if row_for("jit", table.dtype).parts > 1:
+        raise Fallback("a look-up of complex numbers")
+    try:
+        chosen = broadcast("jit", [each.shape for each in indices.values()])
+    except ValueError:
+        raise IndexError from None
+    if not all(each.size for each in indices.values()):
+        raise silently()
+    t.pending.require_unwritten(table)
+    others = [n for n in range(table.ndim) if n not in indices]
+    rank, terms = len(others) + len(chosen), []
+    for axis, array in indices.items():
+        index = _clipped(t, array, table.shape[axis], clips)
+        offset = applied(t, "multiply", index, _int64(t, table.strides[axis]))
+        terms.append(placed(t, offset, first + len(chosen) - array.ndim, rank))
+    for n, axis in enumerate(others):
+        ramp = t.compute(stairs, table.shape[axis], 1, table.strides[axis])
+        terms.append(placed(t, node_of(t, ramp), n + len(chosen) * (n >= first), rank))
+    offsets = functools.reduce(functools.partial(applied, t, "add"), terms)
+    count_pass(t, offsets.size, 8, 30)
+    return applied(t, "look_up", address_of(t, table), offsets, dtype=table.dtype.name)
+
+
+def _clipped(t: Trace, indices: Array, extent: int, clips: bool) -> Node:
+    low, high = row_for("jit", indices.dtype).limits
+    if not (clips or (-extent <= low and high < extent)):
+        t.pending.require_unwritten(indices)
+        if not t.resolve(t.compute(_are_within, t.existing(indices), extent)):
+            raise IndexError
+    index, zero = cast(t, node_of(t, indices), _INT64), literal(t, 0)
+    if not clips:
+        wrapped = applied(t, "add", index, _int64(t, extent))
+        index = applied(t, "where", applied(t, "less", index, zero), wrapped, index)
+    # Another thread may change the indices after their check.
+    return applied(t, "clip", index, zero, _int64(t, extent - 1))
+
+
+def _int64(t: Trace, number: int) -> Node:
+    return t.pending.scalar(t.compute(np.int64, number), _INT64)
+
+
+def address_of(t: Trace, table: Array) -> Node:
+    return t.pending.scalar(t.compute(_address, t.existing(table)), _INT64, table)
+
+
+def _address(array: AnyArray) -> np.int64:
+    return np.int64(data_address(array))
+
+
+def stairs(length: int, width: int, step: int) -> AnyArray:
+    """Return offsets that rise by `step` after each `width` of them."""
+    offsets = np.arange(-(-length // width), dtype=np.int64) * step
+    return np.repeat(offsets, min(width, length))[:length] if width > 1 else offsets
+
+
+def _are_within(indices: NDArray[np.integer], extent: int) -> bool:
+    return -extent <= int(indices.min()) and int(indices.max()) < extent

@@ -1,0 +1,112 @@
+"""Every choice that `jit` makes for the sake of speed.
+
+Where a step runs decides its last bits, since tilekern's math and sums differ from NumPy's. So each
+choice here follows from the state of the present call alone: from its counts and sizes, and never
+from a clock or an earlier call. Only the last section looks back, and it changes no value.
+"""
+
+import enum
+import itertools
+import sys
+from collections.abc import Iterable
+
+import numpy as np
+
+# What is traced.
+
+_NOT_FOLLOWED = {*sys.stdlib_module_names, "numpy", "ml_dtypes", "tilekern", "numba"}
+# These have arrays or figures of their own, and run much Python for each op.
+_NOT_FOLLOWED |= {"dask", "jax", "matplotlib", "pandas", "torch", "xarray"}
+MOST_FRAMES, MOST_RECURSIONS = 24, 3
+
+
+def is_followed(module: object, is_outermost: bool) -> bool:
+    """Return whether the functions of a module are traced, rather than called as they are."""
+    return is_outermost or type(module) is not str or module.partition(".")[0] not in _NOT_FOLLOWED
+
+
+# Which loops are unrolled. Any other loop has a block for each round.
+
+MOST_ITEMS = 64  # Of a tuple, list or dict, or rows of an array.
+MOST_INDICES = 9  # Of a range that the source, a global or an extent fixes, or elements of an array.
+MOST_CONSUMED = 256  # Items that a call such as `list` or `sum` takes at once.
+IDLE_STEPS = 200  # After so many operations without an array op, unrolling gains nothing.
+
+# Where a block ends.
+
+MOST_STEPS, MOST_NODES, MOST_WRITES, MOST_STORES = 20_000, 200, 16, 48
+MOST_SPARE_BYTES = 1 << 18  # Of arrays that a block keeps for longer than the plain code would.
+
+# When a call is left to Python. Times are estimates, in picoseconds.
+
+_MICROSECOND = 10**6
+BLOCK_TIME, INPUT_TIME, LAUNCH_TIME, ALLOCATION_TIME = 900_000, 300_000, 1_000_000, 300_000
+VIEW_TIME = 150_000  # For a view that NumPy need not make.
+BYTE_TIME = 10  # For each byte that a kernel moves.
+_FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
+_ELEMENT_ALLOWANCE = 500
+_SHIPPED_ALLOWANCE = 20_000 * _MICROSECOND
+
+
+def numpy_time(size: int, itemsize: int, cost: int, *, reduces: bool = False) -> int:
+    """Estimate the time of one of NumPy's ops, from the cost of an element in tilekern's kernel."""
+    per_byte = (40 + 6 * cost) * (6 if itemsize == 2 else 1)
+    return (2_000_000 if reduces else 550_000) + size * max(itemsize, 4) * per_byte
+
+
+class Patience(enum.Enum):
+    ORDINARY = enum.auto()
+    # A recorded run and its trimmed wheel must run the same groups at other extents too. So only
+    # blocks without kernels count against them.
+    SHIPPED = enum.auto()
+    ENDLESS = enum.auto()  # Under `strict` and `wide`, whose meaning depends on being traced.
+
+    def allowance(self) -> float:
+        """Return how far a call may fall behind the plain one before `Budget` is asked."""
+        if self is Patience.ENDLESS:
+            return float("inf")
+        return _SHIPPED_ALLOWANCE if self is Patience.SHIPPED else _FIRST_ALLOWANCE
+
+    def overhead(self, estimate: int, has_kernels: bool) -> int:
+        return estimate if self is Patience.ORDINARY else 0 if has_kernels else BLOCK_TIME
+
+
+class Budget:
+    """Decides about a call that has used up its allowance.
+
+    A call that holds large arrays is likely to use them, so it is allowed more. If that is spent
+    too, CPython finishes the innermost frame, and the frames around it get a smaller share.
+    """
+
+    def __init__(self) -> None:
+        self._frames_left = 0
+        self._granted = 0
+
+    def extension(self, values: Iterable[object]) -> int:
+        """Return the further allowance. Zero means that the innermost frame is left to Python."""
+        earned = min(_largest(values, 2) * _ELEMENT_ALLOWANCE, _MOST_ALLOWANCE)
+        share = earned // (self._frames_left + 1)
+        if share > self._granted:
+            more, self._granted = share - self._granted, share
+            return more
+        self._frames_left, self._granted = self._frames_left + 1, 0
+        return 0
+
+
+def _largest(values: Iterable[object], depth: int) -> int:
+    """Return the size of the largest array among the values, or a few levels inside them."""
+    size = 0
+    for each in values:
+        kind = type(each)
+        if kind is np.ndarray or kind is np.memmap:
+            size = max(size, each.size)  # type: ignore[attr-defined]
+        elif depth and (kind is tuple or kind is list or kind is dict):
+            items = each.values() if kind is dict else each  # type: ignore[attr-defined]
+            size = max(size, _largest(itertools.islice(items, 4), depth - 1))
+    return size
+
+
+# What is kept and compiled.
+
+MOST_BLOCKS = 80  # At one site. The oldest is dropped.
+MOST_COMPILATIONS = 12  # Of blocks at one site. Later groups run op by op on the stock kernels.

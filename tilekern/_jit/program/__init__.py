@@ -1,0 +1,1 @@
+"""The typed program that a traced function becomes, with its printer, verifier and compiler."""

@@ -1,0 +1,159 @@
+"""The instructions of a program.
+
+A program is a set of *sites*, each a point in the function at which every value exists. A site has
+one *block* for each way in which the function has gone on from there. A block takes the values of
+the variables, and has three parts:
+
+1. `Compute` and `Guard`, which change nothing. If a guard fails, the site's next block is tried.
+2. Effects: `Allocate`, `Launch`, `Release`, `Build` and `Store`.
+3. An exit: `Jump`, `Call` or `Return`.
+
+So a branch is a pair of blocks with opposite guards, and a loop is an exit to an earlier site.
+"""
+
+import enum
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from ..._ir.recipes import Recipe
+from ..._schedule.groups.nodes import DType
+from ..report import Break, Group
+from .sites import Site
+
+Terms: TypeAlias = tuple[tuple[tuple[int, ...], int], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Register:
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Polynomial:
+    """An integer, as a sum of terms. Each has the registers that it multiplies, and a coefficient."""
+
+    terms: Terms
+
+
+class Constant:
+    """Constants are equal if they are the same object, or equal integers or strings."""
+
+    __slots__ = "_key", "value"
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+        self._key = (value,) if type(value) in (int, str) else id(value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Constant) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+Operand: TypeAlias = "Register | Polynomial | Constant | tuple[Operand, ...]"
+Keywords: TypeAlias = tuple[tuple[str, Operand], ...]
+
+
+class Relation(enum.Enum):
+    IS = "is"
+    EQUALS = "=="
+    LESS = "<"
+    IN = "in"
+
+
+class Compute(NamedTuple):
+    """Read a value or do scalar arithmetic. If that raises, it counts as a failed guard."""
+
+    result: Register
+    function: Callable[..., object]
+    args: tuple[Operand, ...]
+    keywords: Keywords = ()
+
+
+class Guard(NamedTuple):
+    left: Operand
+    relation: Relation
+    right: Operand
+    holds: bool
+
+
+class Allocate(NamedTuple):
+    result: Register
+    shape: Operand
+    dtype: DType
+    strides: Operand
+
+
+class Launch(NamedTuple):
+    recipe: Recipe
+    args: tuple[Operand, ...]  # The operands come before the outs.
+    space: tuple[Operand, ...]  # The extents, offsets and strides.
+    group: Group  # It is shared by the launches of one pass.
+
+
+class Release(NamedTuple):
+    buffer: Register
+
+
+class Build(NamedTuple):
+    """Make a view, a container or another object that outlives the block."""
+
+    result: Register
+    function: Callable[..., object]
+    args: tuple[Operand, ...]
+    keywords: Keywords = ()
+
+
+class Store(NamedTuple):
+    """Change an object that existed before the block. It cannot fail."""
+
+    function: Callable[..., object]
+    args: tuple[Operand, ...]
+
+
+class Jump(NamedTuple):
+    site: Site
+    values: tuple[Operand, ...]
+
+
+class Call(NamedTuple):
+    """Call code that may do anything, and go on at the site with its result as one more value."""
+
+    site: Site
+    values: tuple[Operand, ...]
+    function: Operand
+    args: tuple[Operand, ...]
+    keywords: Keywords
+    summary: Break | Group | None  # It is what `explain` shows.
+
+
+class Return(NamedTuple):
+    value: Operand
+
+
+Instruction: TypeAlias = Compute | Guard | Allocate | Launch | Release | Build | Store
+Exit: TypeAlias = Jump | Call | Return
+
+
+class Block(NamedTuple):
+    """Its inputs are the registers from 0 up to the site's size."""
+
+    site: Site
+    instructions: tuple[Instruction, ...]
+    exit: Exit
+    overhead: Operand  # The estimate of how much longer it takes than the plain code does.
+    may_warn: bool  # One of its `Compute` instructions runs NumPy's arithmetic.
+    leaves: bool = False  # Its exit is a call that finishes a frame in CPython.
+
+
+def registers_in(part: object) -> Iterator[int]:
+    """Yield the numbers of all registers in an operand or an instruction, its result included."""
+    if isinstance(part, Register):
+        yield part.number
+    elif isinstance(part, Polynomial):
+        yield from (number for numbers, _ in part.terms for number in numbers)
+    elif isinstance(part, tuple) and not isinstance(part, Recipe):
+        for each in part:
+            yield from registers_in(each)

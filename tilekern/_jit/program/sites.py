@@ -1,0 +1,89 @@
+"""The points of a function at which a block can start, and the state that is passed to it.
+
+A state is a list: the site, and then the bound variables and stack slots of each frame in turn.
+When the function has returned, it is `[None, result]`.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from ..bytecode.frames import Line, Namespace, caller_at
+from ..bytecode.routines import Routine
+
+State: TypeAlias = list[Any]
+Compiled: TypeAlias = Callable[[State], int | None]
+"""A block as Python code. It returns None if a guard fails. Else it updates the state."""
+
+_MOST_SITES, _MOST_SOURCES = 4096, 4096
+
+
+@dataclass(eq=False)
+class Scope:
+    """A function without its closure and defaults, which are values like any others."""
+
+    routine: Routine
+    names: Namespace
+    builtins: Namespace
+
+
+class Position(NamedTuple):
+    """How far a frame has got. `is_bound` covers its variables and then its stack."""
+
+    scope: Scope
+    pc: int
+    is_bound: tuple[bool, ...]
+
+
+class Site:
+    """With no positions, it is the start of the jitted call, or else its end after an external call."""
+
+    def __init__(self, number: int, positions: tuple[Position, ...], follows_call: bool) -> None:
+        self.number, self.positions = number, positions
+        self.size = sum(sum(each.is_bound) for each in positions) + follows_call
+        lines = [
+            Line(scope.routine.code, scope.names, scope.routine.origins[pc - 1].line)
+            for scope, pc, _ in positions
+        ]
+        # The state arrives with the keywords, arguments and function of the call after its values.
+        self.caller = caller_at(lines) if follows_call else None
+        self.blocks: list[Compiled] = []
+        self.leaving_blocks: list[Compiled] = []  # They hand the innermost frame to CPython.
+        self.catchers: dict[bool, object] = {}  # They are the cache of `unwinding`.
+        self.compilations = 0
+        self._seen: dict[Hashable, int | None] = {}
+
+    def varies(self, source: Hashable, value: int) -> bool:
+        """Return whether an extent or an integer has had another value in an earlier trace."""
+        if len(self._seen) > _MOST_SOURCES:
+            self._seen.clear()
+        if self._seen.setdefault(source, value) != value:
+            self._seen[source] = None
+        return self._seen.get(source) is None
+
+
+class Sites:
+    """All the sites of one jitted function."""
+
+    def __init__(self) -> None:
+        self.entry = Site(0, (), False)
+        self.entry.size = 3  # The function, its arguments and its keywords.
+        self._sites: dict[tuple[tuple[Position, ...], bool], Site] = {}
+        self._scopes: dict[tuple[Routine, int], Scope] = {}
+
+    def at(self, positions: tuple[Position, ...], follows_call: bool) -> Site:
+        if (site := self._sites.get((positions, follows_call))) is None:
+            if len(self._sites) > _MOST_SITES:
+                self._forget()
+            site = Site(len(self._sites) + 1, positions, follows_call)
+            self._sites[positions, follows_call] = site
+        return site
+
+    def scope(self, routine: Routine, names: Namespace, builtins: Namespace) -> Scope:
+        if len(self._scopes) > _MOST_SITES:
+            self._forget()
+        return self._scopes.setdefault((routine, id(names)), Scope(routine, names, builtins))
+
+    def _forget(self) -> None:
+        """Bound the memory of a function that keeps reaching new code. Running calls are unharmed."""
+        self.entry.blocks, self._sites, self._scopes = [], {}, {}

@@ -1,0 +1,198 @@
+"""Reads and writes of attributes, by Python's own protocol of descriptors and instance dicts."""
+
+import collections
+import enum
+import functools
+import sys
+import types
+
+import numpy as np
+
+from ..bytecode import primitives
+from ..bytecode.primitives import NULL
+from ..tracer.calls import Wrapper
+from ..tracer.classes import class_member, inherits
+from ..tracer.effects import Effect, declare, models
+from ..tracer.iterators import note_resize
+from ..tracer.pure import computed, is_immutable
+from ..tracer.stops import Fallback, Severity, silently
+from ..tracer.trace import Trace
+from ..tracer.values import Call, Made, Method, Value, Virtual
+
+# These types look attributes up and store them as `object` does.
+_ORDINARY_TYPES = (
+    *(object, tuple, list, dict, set, frozenset, slice, int, float, str, np.ufunc, functools.partial),
+    *(types.ModuleType, types.SimpleNamespace, types.FunctionType, types.BuiltinFunctionType),
+    types.UnionType,
+)
+_BUILTIN_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
+# Reading one of these runs no code, and no rule writes it.
+_FIELDS = types.MemberDescriptorType, type(collections.namedtuple("Record", "field").field)
+
+declare(Effect.ORDINARY, getattr, hasattr, setattr, delattr, super, primitives.super_attribute)
+
+
+class Missing(Fallback):
+    """The attribute does not exist. Unless the caller has a default, the real call raises."""
+
+    def __init__(self, owner: Value, name: str) -> None:
+        super().__init__(severity=Severity.SILENT)
+        self.owner, self.name = owner, name
+
+
+def has_ordinary(t: Trace, kind: type, special: str) -> bool:
+    method = t.resolve(class_member(t, kind, special))
+    return type(method) is types.WrapperDescriptorType and method.__objclass__ in _ORDINARY_TYPES
+
+
+@models(getattr)
+def _with_default(t: Trace, owner: Value, name: Value, default: Value = NULL) -> Value:
+    if default is NULL:
+        return NotImplemented
+    try:
+        return t.call(getattr, owner, name)
+    except Missing as missing:
+        if missing.owner is t.resolve(owner) and missing.name == t.constant(name):
+            return default
+        raise
+
+
+@models(hasattr)
+def _has(t: Trace, owner: Value, name: Value) -> Value:
+    return _with_default(t, owner, name, absent := object()) is not absent
+
+
+@models(getattr)
+def _get(t: Trace, owner: Value, name: Value) -> Value:
+    owner, kind, name = t.resolve(owner), t.type_of(owner), t.constant(name)
+    if type(name) is not str or issubclass(kind, np.ndarray | np.generic) and isinstance(owner, Virtual):
+        return NotImplemented
+    if isinstance(owner, type):
+        return _of_class(t, owner, name)
+    if isinstance(owner, Made) and kind is super:
+        after, instance = owner.args
+        member = class_member(t, t.type_of(instance), name, after)  # type: ignore[arg-type]
+        if member is NULL or t.type_of(member) not in (types.FunctionType, property):
+            raise silently()
+        return _bound(t, member, instance, name)
+    member = class_member(t, kind, name)
+    if is_immutable(kind) and t.type_of(member) not in _BUILTIN_METHODS:
+        if member is NULL and not t.resolve(computed(t, hasattr, (owner, name), {})):
+            raise Missing(owner, name)
+        return computed(t, getattr, (owner, name), {})
+    if not (is_immutable(kind) or has_ordinary(t, kind, "__getattribute__")):
+        raise silently()
+    return _of_instance(t, owner, name, member)
+
+
+def _of_instance(t: Trace, owner: Value, name: str, member: Value) -> Value:
+    kind = t.type_of(owner)
+    if owner is sys.modules["tilekern"]:
+        hasattr(owner, name)  # It imports its names on first use, which must not cut the first call.
+    if not _is_data_descriptor(t, member) and (own := _instance_dict(t, owner)) is not None:
+        if (found := t.heap.read(own, name)) is not NULL:
+            return found
+        if member is NULL and isinstance(owner, types.ModuleType) and t.heap.read(own, "__getattr__") is not NULL:
+            raise silently()
+    if member is not NULL:
+        return _bound(t, member, owner, name)
+    raise Missing(owner, name) if inherits(t, kind, "__getattr__", None) else silently()
+
+
+def _is_data_descriptor(t: Trace, member: Value) -> bool:
+    kind = t.type_of(member)
+    return not (inherits(t, kind, "__set__", None) and inherits(t, kind, "__delete__", None))
+
+
+def _instance_dict(t: Trace, owner: Value) -> Value:
+    kind = t.type_of(owner)
+    if (descriptor := class_member(t, kind, "__dict__")) is NULL and not kind.__dictoffset__:
+        return None
+    if isinstance(owner, types.ModuleType):
+        return vars(owner)
+    is_plain = t.type_of(descriptor) in (types.GetSetDescriptorType, types.MemberDescriptorType)
+    if is_plain and not isinstance(owner, Virtual):
+        if t.type_of(own := t.compute(getattr, owner, "__dict__")) is dict:
+            return own
+    raise silently()
+
+
+def _bound(t: Trace, member: Value, owner: Value, name: str) -> Value:
+    """Return what a member of the class gives when it is read through an instance."""
+    kind = t.type_of(member)
+    if kind is types.FunctionType or issubclass(kind, Wrapper):
+        return Method(member, owner)
+    if kind in _BUILTIN_METHODS:
+        return Method(member, owner, name)
+    if kind is property:
+        return Call(t.compute(getattr, member, "fget"), (owner,))
+    is_field = kind in _FIELDS or (isinstance(owner, enum.Enum) and kind is enum.property)
+    if kind is types.GetSetDescriptorType:
+        descriptor = t.resolve(member)
+        if descriptor is vars(object)["__class__"]:
+            return t.type_of(owner)
+        is_field = name == "__dict__" or descriptor.__objclass__ in _ORDINARY_TYPES  # type: ignore[attr-defined]
+    if is_field and not isinstance(owner, Virtual):
+        return t.compute(getattr, owner, name)
+    return _bound_to_class(t, member, t.type_of(owner))
+
+
+def _bound_to_class(t: Trace, member: Value, owner: type) -> Value:
+    kind = t.type_of(member)
+    if kind is staticmethod or kind is classmethod:
+        function = t.compute(getattr, member, "__func__")
+        if kind is staticmethod:
+            return function
+        if t.type_of(function) is types.FunctionType:
+            return Method(function, owner)
+    if not inherits(t, kind, "__get__", None):
+        raise silently()
+    return member
+
+
+def _of_class(t: Trace, owner: type, name: str) -> Value:
+    meta = type(owner)
+    if not inherits(t, meta, "__getattribute__", type):
+        raise silently()
+    if isinstance(owner, enum.EnumType) and name in owner.__members__:
+        return owner.__members__[name]  # An enumeration cannot change its members.
+    of_meta = class_member(t, meta, name)
+    if _is_data_descriptor(t, of_meta):
+        if t.resolve(of_meta) is not vars(type).get(name) and name != "__class__":
+            raise silently()
+        return t.compute(getattr, owner, name)
+    if (member := class_member(t, owner, name)) is NULL:
+        raise Missing(owner, name) if of_meta is NULL and inherits(t, meta, "__getattr__", None) else silently()
+    is_itself = t.type_of(member) in (types.FunctionType, property, *_BUILTIN_METHODS)
+    return member if is_itself else _bound_to_class(t, member, owner)
+
+
+@models(setattr)
+def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
+    owner, kind, name = t.resolve(owner), t.type_of(owner), t.constant(name)
+    if type(name) is not str or not has_ordinary(t, kind, "__setattr__"):
+        raise silently()
+    member = class_member(t, kind, name)
+    if t.type_of(member) is property:
+        t.call(t.compute(getattr, member, "fset"), owner, value)
+        return None
+    if _is_data_descriptor(t, member) or (own := _instance_dict(t, owner)) is None:
+        raise silently()
+    if t.iterators and t.heap.read(own, name) is NULL:
+        note_resize(t, own)
+    t.heap.write(own, name, value)
+    t.changes += 1
+    return None
+
+
+@models(super)
+def _super(t: Trace, owner: Value, instance: Value) -> Value:
+    owner = t.resolve(owner)
+    return Made(super, super, (owner, instance)) if owner in t.type_of(instance).__mro__ else NotImplemented
+
+
+@models(primitives.super_attribute)
+def _super_attribute(t: Trace, found: Value, owner: Value, instance: Value, name: str, _: bool) -> Value:
+    if t.resolve(found) is not super:
+        raise silently()
+    return Call(getattr, (t.call(super, owner, instance), name))

@@ -1,0 +1,85 @@
+"""Runs a jitted call as a sequence of blocks. A block that is missing is traced first.
+
+Every effect of a call comes from a compiled block, also on the first call. So a replay cannot differ
+from the call that was traced.
+"""
+
+import functools
+import itertools
+
+from . import float_errors, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
+from .bytecode.primitives import hidden
+from .launch import kernels
+from .program.compiling import compiled
+from .program.instructions import Block, Launch, Return
+from .program.sites import Compiled, Site, Sites, State
+from .program.unwinding import unwind
+from .program.verifying import verify
+from .tracer.blocks import Settings, record
+
+_MOST_ATTEMPTS = 3
+
+
+class Program:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.sites = settings, Sites()
+        self._allowance = settings.patience.allowance()
+        # The newest block that does a whole call and cannot warn. It needs nothing of `run`.
+        self.shortcut: Compiled = lambda state: None
+
+    @hidden
+    def run(self, state: State) -> object:
+        filters, silencing = float_errors.current_filters(), float_errors.own.silencing
+        allowance, budget = self._allowance, None
+        try:
+            filters.insert(0, silencing)
+            while True:
+                try:
+                    while (site := state[0]) is not None:
+                        if site.caller is not None:
+                            state.append(site.caller(state.pop(), state.pop(), state.pop()))
+                        blocks = site.blocks
+                        if allowance < 0 and site.positions:
+                            budget = budget or policy.Budget()
+                            allowance = budget.extension(state)
+                            if not allowance:
+                                blocks, allowance = site.leaving_blocks, policy.BLOCK_TIME - 1
+                        for block in blocks:
+                            if (overhead := block(state)) is not None:
+                                break
+                        else:
+                            overhead = self._trace_and_run(site, state, blocks)
+                        allowance -= overhead
+                    return state[1]
+                except BaseException as error:
+                    allowance -= policy.BLOCK_TIME
+                    if not unwind(self.sites, state, error):
+                        raise
+        finally:
+            state.clear()
+            if silencing in filters:
+                filters.remove(silencing)
+
+    def _trace_and_run(self, site: Site, state: State, blocks: list[Compiled]) -> int:
+        """A new block's guards fail only if what they read keeps changing, as by another thread."""
+        for attempt in itertools.count():
+            leaves = blocks is site.leaving_blocks or attempt >= _MOST_ATTEMPTS
+            block = record(self.sites, site, state[1:], self.settings, leaves)
+            verify(block)
+            function = self.compiled(block)
+            if (overhead := function(state)) is not None:
+                break
+        if attempt < _MOST_ATTEMPTS:
+            blocks[:] = function, *blocks[: policy.MOST_BLOCKS - 1]
+            if site is self.sites.entry and isinstance(block.exit, Return) and not block.may_warn:
+                self.shortcut = function
+        return overhead
+
+    def compiled(self, block: Block) -> Compiled:
+        site, launches = block.site, [each for each in block.instructions if isinstance(each, Launch)]
+        site.compilations += not all(kernels.is_known(each.recipe) for each in launches)
+        may_compile = site.compilations <= policy.MOST_COMPILATIONS
+        return compiled(
+            block,
+            functools.partial(kernels.kernel_for, is_strict=self.settings.is_strict, may_compile=may_compile),
+        )

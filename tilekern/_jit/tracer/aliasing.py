@@ -1,0 +1,38 @@
+"""Which arrays share memory. A block that writes checks this on every call."""
+
+import mmap
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+AnyArray: TypeAlias = NDArray[np.generic]
+
+_WRITEABLE, _WARNS_ON_WRITE = 0x400, 0x80000000  # These are bits of `flags.num`.
+
+
+def may_share(a: AnyArray, b: AnyArray) -> bool:
+    """Two maps of one file share memory at different addresses, so all maps count as shared."""
+    return bool(np.may_share_memory(a, b)) or (_is_mapped(a) and _is_mapped(b))
+
+
+def _is_mapped(owner: object) -> bool:
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    return isinstance(owner, mmap.mmap)
+
+
+def sharing(written: int, *arrays: AnyArray) -> tuple[tuple[int, int], ...]:
+    """List the pairs that may share memory, of which the first is among the first `written` arrays.
+
+    Arrays from different allocations of NumPy's need no comparison, and that is the usual case.
+    """
+    owners = [each if each.base is None else each.base for each in arrays]
+    if len({id(each) for each in owners if type(each) is np.ndarray and each.flags.owndata}) == len(arrays):
+        return ()
+    pairs = ((i, j) for i in range(written) for j in range(i + 1, len(arrays)))
+    return tuple((i, j) for i, j in pairs if may_share(arrays[i], arrays[j]))
+
+
+def is_writable(array: AnyArray) -> bool:
+    return array.flags.num & (_WRITEABLE | _WARNS_ON_WRITE) == _WRITEABLE

@@ -1,0 +1,253 @@
+"""Records one block: it steps through the function until something ends the block.
+
+Tracing changes nothing outside the tracer. So a step that fails halfway is undone by tracing again from
+the site and stopping before it. The guards of the first attempt stay, since they explain the failure.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import float_errors, policy
+from ..bytecode import primitives
+from ..bytecode.decoding import Application, Kind
+from ..bytecode.frames import continuation
+from ..bytecode.primitives import NULL
+from ..bytecode.routines import Handler
+from ..program import instructions
+from ..program.instructions import Block, Constant, Exit, Jump, Launch, Return
+from ..program.sites import Site, Sites
+from ..report import Break, Group
+from .calls import described
+from .exits import Ending, Unbuildable
+from .interpreter import Interpreter, Request, Result, Unsupported
+from .iterators import Iterator
+from .recorder import Recorder
+from .stops import Cut, Fallback, Severity
+from .values import Call, Frame, Made, Method, Value
+
+
+class Settings(NamedTuple):
+    is_strict: bool
+    is_wide: bool
+    patience: policy.Patience
+
+
+class _Stop(NamedTuple):
+    """A `Fallback` or, without a severity, a `Cut`. Unlike them, it holds no traceback."""
+
+    reason: str
+    severity: Severity | None
+
+
+class _Restart(Exception):
+    pass
+
+
+def record(sites: Sites, site: Site, inputs: Sequence[object], settings: Settings, leaves: bool) -> Block:
+    """With `leaves`, the block hands the innermost frame to CPython as soon as it can."""
+    recorder, stops = Recorder(site, inputs), dict[int, _Stop]()
+    try:
+        with float_errors.warnings_raised():
+            while True:
+                try:
+                    return _Attempt(recorder, sites, settings, stops).block(leaves)
+                except _Restart:
+                    pass
+                except Unbuildable as error:
+                    breaks = (each for each in stops.values() if each.severity is Severity.BREAK)
+                    stops[error.step] = next(breaks, _Stop("a generator", Severity.SHOWN))
+    finally:
+        recorder.close()
+
+
+class _Attempt:
+    def __init__(self, recorder: Recorder, sites: Sites, settings: Settings, stops: dict[int, _Stop]) -> None:
+        self._recorder, self._sites, self._settings, self._stops = recorder, sites, settings, stops
+        self._interpreter = Interpreter(
+            recorder, sites, is_strict=settings.is_strict, is_wide=settings.is_wide
+        )
+        self._t, self._frames = self._interpreter.trace, self._interpreter.frames
+        self._ending = Ending(self._t)
+
+    def block(self, leaves: bool) -> Block:
+        site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
+        for scope, pc, is_bound in site.positions:
+            slots = [next(inputs) if each else NULL for each in is_bound]
+            count = len(scope.routine.variables)
+            frames.append(Frame(scope, pc, slots[:count], slots[count:]))
+            self._has_new_watcher(frames[-1])
+        if site.caller:
+            block = self._deliver(next(inputs))
+        elif frames:
+            block = None
+        else:
+            request = Request(Call(primitives.call_unpacked, (*inputs,)), 0)
+            block = self._external(request, request.call, "", Severity.SILENT) if leaves else self._call(request)
+        while block is None:
+            frame = frames[-1]
+            if leaves and frame.scope.routine.origins[frame.pc].offset is not None:
+                return self._leave("it would cost more than it saves", Severity.SHOWN)
+            block = self._step(frame)
+        return block
+
+    def _step(self, frame: Frame) -> Block | None:
+        interpreter, pc = self._interpreter, frame.pc
+        # An interrupt is delivered at the start of its block, which must have the same handlers.
+        if self._has_new_watcher(frame):
+            return self._jump("the edge of a try or with statement")
+        interpreter.steps += 1
+        try:
+            outcome = interpreter.step(frame)
+        except Unsupported as stop:
+            return self._leave(stop.reason, stop.severity)
+        if isinstance(outcome, Result):
+            self._frames.pop()
+            return self._deliver(outcome.value)
+        if outcome:
+            return self._call(outcome) or self._at_limit()
+        return self._after_round(frame) if frame.pc <= pc else None
+
+    def _has_new_watcher(self, frame: Frame) -> bool:
+        routine, before = frame.scope.routine, frame.watcher
+        if (handler := routine.origins[frame.pc].handler) is not frame.handler:
+            watchers = routine.watchers(handler)
+            real = (each for each, is_with in watchers if not (is_with and _is_errstate(frame, each)))
+            frame.handler, frame.watcher = handler, next(real, None)
+        return frame.watcher is not before
+
+    def _after_round(self, frame: Frame) -> Block | None:
+        """Only a loop over a virtual iterator is unrolled. One over a real one ends at its `next`."""
+        kind, _, application = frame.scope.routine.operations[frame.pc]
+        if not (kind is Kind.APPLY and isinstance(application, Application) and application.function is next):
+            return self._jump("the end of a loop's round")
+        is_idle = self._interpreter.work > policy.IDLE_STEPS and not self._t.pending.nodes
+        if is_idle and isinstance(frame.stack[-application.depths[0]], Iterator):
+            return self._jump("a loop without array ops")
+        return None
+
+    def _at_limit(self) -> Block | None:
+        pending = self._t.pending
+        is_full = (
+            self._interpreter.work > policy.MOST_STEPS
+            or len(pending.nodes) > policy.MOST_NODES
+            or len(pending.writes) > policy.MOST_WRITES
+            or len(self._t.heap.stores) > policy.MOST_STORES
+        )
+        return self._jump("the limit on a block's length") if is_full and self._frames else None
+
+    def _deliver(self, result: Value) -> Block | None:
+        if self._frames:
+            self._frames[-1].stack.append(result)
+            return None
+        value = self._ending.operand(result)
+        self._ending.state(())
+        return self._finished(Return(value), "the end of the function")
+
+    def _call(self, request: Request) -> Block | None:
+        t, interpreter, call = self._t, self._interpreter, request.call
+        if stop := self._stops.get(interpreter.steps):
+            return self._stopped(request, call, stop)
+        at_start, is_empty = t.changes, not (t.pending.nodes or t.heap.stores)
+        while True:
+            before = t.changes
+            try:
+                result = interpreter.dispatch(call)
+            except Cut as cut:
+                stop, before = _Stop(cut.reason, Severity.SILENT if is_empty else None), at_start
+                break
+            except Fallback as fallback:
+                if fallback.replacement and t.changes == before:
+                    return self._external(request, call._replace(function=fallback.replacement), fallback.reason)
+                stop = _Stop(fallback.reason or described(t, call), fallback.severity)
+                break
+            if not isinstance(result, Call):
+                return self._answer(request, result)
+            call = result
+        if t.changes != before:
+            self._stops[interpreter.steps] = stop
+            raise _Restart
+        return self._stopped(request, call, stop)
+
+    def _answer(self, request: Request, result: Value) -> Block | None:
+        if self._frames:
+            self._interpreter.answer(self._frames[-1], request)
+        if isinstance(result, Frame):
+            self._frames.append(result)
+            return None
+        return self._deliver(result)
+
+    def _stopped(self, request: Request, call: Call, stop: _Stop) -> Block:
+        if stop.severity is None:
+            return self._jump(stop.reason)
+        return self._external(request, call, stop.reason, stop.severity)
+
+    def _external(self, request: Request, call: Call, reason: str, severity: Severity | None = None) -> Block:
+        """Without a severity, the call is of the tilekern op named `reason`, as a group of its own."""
+        file, line = self._interpreter.line()
+        if self._frames:
+            self._interpreter.answer(self._frames[-1], request)
+        if severity is None:
+            group = Group((reason,), (line,), (), 0, ended_by="an op that runs alone", file=file)
+            return self._exit_through(call, group, f"{reason}, which runs alone")
+        return self._exit_through(*self._judged(call, Break(reason, line, file=file), severity), reason)
+
+    def _leave(self, reason: str, severity: Severity) -> Block:
+        """Let CPython finish the innermost frame, from its present instruction."""
+        file, line = self._interpreter.line()
+        frame = self._frames[-1]
+        routine = frame.scope.routine
+        offset = routine.origins[frame.pc].offset
+        assert offset is not None
+        (*positions, own), values = self._ending.state(self._frames)
+        kept = len(values) - sum(own.is_bound)
+        result = self._recorder.register().register
+        resume = continuation(routine, own.is_bound, offset)
+        build = instructions.Build(result, resume, (Constant(frame.scope.names), *values[kept:]))
+        refusal, summary = self._judged(Call(None), Break(reason, line, file=file), severity)
+        function = Constant(refusal.function) if refusal.function else result
+        site, args = self._sites.at(tuple(positions), True), tuple(map(Constant, refusal.args))
+        end = instructions.Call(site, tuple(values[:kept]), function, args, (), summary)
+        block = self._finished(end, reason)
+        return block._replace(instructions=(*block.instructions, build), leaves=True)
+
+    def _judged(self, call: Call, event: Break, severity: Severity) -> tuple[Call, Break | None]:
+        if severity is Severity.BREAK and self._settings.is_strict:
+            place = f"at line {event.line} of {event.file}"
+            message = f"jit: {event.reason}, {place}, is a break; move it out, or drop strict=True"
+            return Call(_refuse, (message,)), event
+        return call, None if severity is Severity.SILENT else event
+
+    def _exit_through(self, call: Call, summary: Break | Group | None, reason: str) -> Block:
+        ending = self._ending
+        function, args = ending.operand(call.function), tuple(map(ending.operand, call.args))
+        keywords = ending.keywords(call)
+        positions, values = ending.state(self._frames)
+        site = self._sites.at(positions, True)
+        return self._finished(instructions.Call(site, (*values,), function, args, keywords, summary), reason)
+
+    def _jump(self, reason: str) -> Block:
+        positions, values = self._ending.state(self._frames)
+        return self._finished(Jump(self._sites.at(positions, False), tuple(values)), reason)
+
+    def _finished(self, end: Exit, reason: str) -> Block:
+        recorder, t = self._recorder, self._t
+        effects = self._ending.effects(reason)
+        estimate = policy.BLOCK_TIME + policy.INPUT_TIME * len(t.arrays) + self._ending.time
+        has_kernels = any(isinstance(each, Launch) for each in effects)
+        overhead = self._settings.patience.overhead(estimate - t.pending.numpy_time, has_kernels)
+        operand = recorder.operand(overhead)
+        return Block(recorder.site, (*recorder.instructions, *effects), end, operand, recorder.may_warn)
+
+
+def _is_errstate(frame: Frame, handler: Handler) -> bool:
+    """Return whether a `with` statement's manager is an `np.errstate` that has not been built."""
+    slots = frame.stack[max(0, handler.depth - 2) : handler.depth]
+    exit_method = next((each for each in reversed(slots) if each is not NULL), None)
+    owner = exit_method.owner if isinstance(exit_method, Method) else None
+    return isinstance(owner, Made) and owner.kind is np.errstate
+
+
+def _refuse(message: str) -> None:
+    raise TypeError(message)

@@ -1,0 +1,213 @@
+"""Decides what a call is: a step that a rule models, a function to trace into, or an external call."""
+
+import functools
+import inspect
+import operator
+import sys
+import types
+from collections.abc import Callable, Mapping
+
+from .. import policy
+from ..bytecode.primitives import NULL
+from ..bytecode.routines import routine_of
+from ..program.compiling import STEP_ERRORS, is_from_signal_handler
+from ..program.instructions import Relation
+from ..program.sites import Scope, Sites
+from .classes import class_member
+from .effects import Declaration, Effect, declaration_of
+from .pure import computed
+from .recorder import is_constant
+from .stops import Fallback, Severity, silently
+from .trace import ARRAY_TYPES, Trace, is_numpy_number
+from .values import Call, Dict, Frame, Function, Method, Ref, Value, Virtual
+
+_PLAIN_TYPES = {*ARRAY_TYPES, bool, int, float, complex, str, tuple, list, slice, type(None), type(...)}
+
+
+class Wrapper:
+    """The base of a jitted function. Another jitted function traces the original in its place."""
+
+    __wrapped__: Callable[..., object]
+    _is_wide: bool
+
+
+def dispatch(t: Trace, sites: Sites, call: Call, frames: list[Frame]) -> Value:
+    """Return the call's result, another `Call` to trace in its place, or a new `Frame`."""
+    function, args, keywords = t.resolve(call.function), call.args, call.keywords
+    if isinstance(function, Method):
+        return Call(function.function, (function.owner, *args), keywords)
+    kind = t.type_of(function)
+    if kind is types.FunctionType:
+        declaration = declaration_of(t.example(function))
+        if declaration is None:
+            return _entered(t, sites, function, call, frames)
+        function = t.recorder.pin(function) if isinstance(function, Ref) else function
+    if is_constant(function) and (declaration := declaration_of(function)):
+        return _modelled(t, declaration, args, keywords)
+    part = functools.partial(t.compute, getattr, function)
+    if kind is types.MethodType:
+        return Call(part("__func__"), (part("__self__"), *args), keywords)
+    if kind is types.BuiltinMethodType and not is_constant(function):
+        return _unbound(t, part("__self__"), str(t.constant(part("__name__"))), call)
+    if kind is functools.partial:
+        named = {**keywords_of(t, part("keywords")), **keywords}
+        return Call(part("func"), (*t.tuple_items(part("args")), *args), named)
+    if issubclass(kind, Wrapper) and t.resolve(part("_is_wide")) is t.is_wide:
+        return Call(part("__wrapped__"), args, keywords)
+    method = class_member(t, kind, "__call__")
+    if t.type_of(method) is types.FunctionType:
+        return Call(method, (function, *args), keywords)
+    raise silently() if _is_record(function) else Fallback
+
+
+def _modelled(
+    t: Trace, declaration: Declaration, args: tuple[Value, ...], keywords: Mapping[str, Value]
+) -> Value:
+    try:
+        for rule in declaration.rules:
+            if (result := rule(t, *args, **keywords)) is not NotImplemented:
+                return result
+        if declaration.effect is Effect.PURE:
+            return computed(t, declaration.function, args, keywords)
+        if declaration.effect is Effect.OPERATOR:
+            return _operated(t, declaration.function, args, keywords)
+    except (*STEP_ERRORS, Warning) as error:
+        if is_from_signal_handler(error):
+            raise
+        # A TypeError means arguments that the rule does not know. Other errors are the step's own.
+        if not isinstance(error, TypeError | AttributeError):
+            raise silently() from None
+    raise silently() if declaration.effect is Effect.ORDINARY else Fallback
+
+
+def _operated(t: Trace, function: object, args: tuple[Value, ...], keywords: Mapping[str, Value]) -> Value:
+    try:
+        return computed(t, function, args, keywords)
+    except Fallback:
+        operands = args[:1] if function in (operator.getitem, operator.contains) else args
+        if all(t.type_of(each).__module__.partition(".")[0] in sys.stdlib_module_names for each in operands):
+            raise silently() from None
+        raise
+
+
+def _unbound(t: Trace, owner: Value, name: str, call: Call) -> Call:
+    """Find the descriptor of a built-in method that was bound in an earlier block."""
+    descriptor = class_member(t, t.type_of(owner), name)
+    if t.type_of(descriptor) is not types.MethodDescriptorType:
+        raise Fallback
+    if not t.test(t.compute(_bound, descriptor, owner), Relation.EQUALS, call.function):
+        raise Fallback
+    return Call(descriptor, (owner, *call.args), call.keywords)
+
+
+def _bound(descriptor: types.MethodDescriptorType, owner: object) -> object:
+    return descriptor.__get__(owner)
+
+
+def _is_record(function: Value) -> bool:
+    return isinstance(function, type) and (
+        issubclass(function, BaseException)
+        or any({"_fields", "__dataclass_fields__"} & vars(each).keys() for each in function.__mro__)
+    )
+
+
+def keywords_of(t: Trace, mapping: Value) -> dict[str, Value]:
+    if isinstance(mapping, Dict):
+        items = mapping.items
+    elif t.type_of(mapping) is dict:
+        t.heap.require_old_size(mapping)
+        keys = t.tuple_items(t.compute(tuple, mapping)) if t.recorder.length(mapping) else ()
+        items = {key: t.heap.read(mapping, key) for key in map(t.constant, keys)}
+    else:
+        raise Fallback
+    if any(type(key) is not str for key in items):
+        raise silently()
+    return dict(items)  # type: ignore[arg-type]
+
+
+def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[Frame]) -> Frame:
+    """A function is known by its code and globals. So a closure is neither held nor traced again."""
+
+    def part(name: str) -> Value:
+        if isinstance(function, Function):
+            return function.parts.get(name)
+        return t.compute(getattr, function, name)
+
+    if isinstance(function, Function):
+        code, names, builtins = function.code, function.outer.names, function.outer.builtins
+    else:
+        example = t.example(function)
+        assert isinstance(example, types.FunctionType)
+        code, names, builtins = example.__code__, example.__globals__, example.__builtins__
+        t.test(part("__code__"), Relation.IS, code)
+        t.test(part("__globals__"), Relation.IS, names)
+    is_own = is_constant(function)  # The rules pass their own helpers as constants.
+    if type(names) is not dict or type(builtins) is not dict:
+        raise Fallback
+    if not policy.is_followed(names.get("__name__"), is_own or not frames or isinstance(function, Function)):
+        raise Fallback
+    routine = routine_of(code)
+    if routine is None or routine.obstacle:
+        obstacle = routine.obstacle if routine else "a Python whose bytecode is not known"
+        raise Fallback(f"a call of {code.co_name}: {obstacle}")
+    depth = sum(frame.scope.routine is routine for frame in frames)
+    if len(frames) >= policy.MOST_FRAMES or depth >= policy.MOST_RECURSIONS:
+        raise Fallback(f"a deep call of {code.co_name}", Severity.SHOWN)
+    variables = _arguments(t, code, call, part)
+    variables += [NULL] * (len(routine.variables) - len(code.co_freevars) - len(variables))
+    closure = part("__closure__") if code.co_freevars else ()
+    variables += [_item(t, closure, n) for n in range(len(code.co_freevars))]
+    scope: Scope = sites.scope(routine, names, builtins)
+    return Frame(scope, 0, variables, [])
+
+
+def _item(t: Trace, items: Value, index: int) -> Value:
+    return items[index] if isinstance(items, tuple) else t.compute(operator.getitem, items, index)
+
+
+def _arguments(t: Trace, code: types.CodeType, call: Call, part: Callable[[str], Value]) -> list[Value]:
+    """Bind the arguments to the parameters. On a mismatch the real call raises the TypeError."""
+    count, names = code.co_argcount, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    values = [*call.args[:count], *[NULL] * len(names)][: len(names)]
+    extra: dict[Value, Value] = {}
+    for name, value in call.keywords.items():
+        if name not in names[code.co_posonlyargcount :]:
+            extra[name] = value
+        elif values[names.index(name)] is NULL:
+            values[names.index(name)] = value
+        else:
+            raise silently()
+    for n in (n for n, value in enumerate(values) if value is NULL):
+        defaults = part("__defaults__" if n < count else "__kwdefaults__")
+        if t.type_of(defaults) is tuple:
+            items = t.tuple_items(defaults)
+            values[n] = items[n - count] if count - n <= len(items) else NULL
+        elif isinstance(defaults, Dict):
+            values[n] = defaults.items.get(names[n], NULL)
+        elif t.type_of(defaults) is dict:
+            values[n] = t.heap.read(defaults, names[n])
+    has_rest, has_extra = (code.co_flags & flag for flag in (inspect.CO_VARARGS, inspect.CO_VARKEYWORDS))
+    is_missing = any(each is NULL for each in values)
+    if is_missing or (len(call.args) > count and not has_rest) or (extra and not has_extra):
+        raise silently()
+    return values + [call.args[count:]] * bool(has_rest) + [Dict(extra)] * bool(has_extra)
+
+
+def described(t: Trace, call: Call) -> str:
+    """Name a step for `explain`. Only the message depends on this, so it needs no guards."""
+    function = t.example(call.function)
+    if function is bool:
+        return "a branch on the data"
+    if isinstance(function, Function):
+        return f"a call of {function.code.co_name}"
+    if isinstance(function, Method):
+        return described(t, Call(function.function))
+    is_named = type(function).__module__ in ("builtins", "numpy") or isinstance(function, type)
+    name = getattr(function, "__name__", "an object") if is_named else type(function).__name__
+    if type(function) is types.MethodDescriptorType:
+        return f"the method {name}"
+    if getattr(operator, name, None) is not function:
+        return f"a call of {name}"
+    kinds = [each.kind if isinstance(each, Virtual) else type(t.example(each)) for each in call.args]
+    others = [each.__name__ for each in kinds if not (each in _PLAIN_TYPES or is_numpy_number(each))]
+    return f"the operator {name}" + f" on a {''.join(others[:1])}" * bool(others)

@@ -1,0 +1,224 @@
+"""Ends a block: schedules the arrays that outlive it, builds its other objects and does its stores."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import cast
+
+from ..._schedule.groups.indices import dense_strides
+from ..._schedule.groups.nodes import Elementwise, Reduction
+from ..._schedule.groups.placing import Overlap, Pass, Place, Target, schedule
+from .. import policy
+from ..bytecode import primitives
+from ..bytecode.primitives import NULL
+from ..program.instructions import (
+    Allocate,
+    Build,
+    Instruction,
+    Keywords,
+    Launch,
+    Operand,
+    Register,
+    Release,
+    Store,
+)
+from ..program.sites import Position
+from ..report import Group
+from .arrays import Array, Selected, Storage
+from .recorder import is_constant
+from .symbols import example_of
+from .trace import Trace
+from .values import Call, Cell, Dict, Frame, List, Ref, Value, Virtual
+
+# These may hold themselves, so they are made empty and then filled.
+_FILLERS: dict[type, Callable[..., object]] = {
+    List: lambda empty, *items: empty.extend(items),
+    Dict: lambda empty, *items: empty.update(primitives.build_dict(*items)),
+    Cell: lambda empty, value: setattr(empty, "cell_contents", value),
+}
+
+
+class Unbuildable(Exception):
+    """An object that outlives the block cannot be built. The step that made it must run for real."""
+
+    def __init__(self, step: int) -> None:
+        self.step = step
+
+
+class Ending:
+    def __init__(self, t: Trace) -> None:
+        self._t, self._recorder = t, t.recorder
+        self._built: dict[int, tuple[Value, Operand]] = {}
+        self._results: dict[Storage, Register] = {}
+        self._early: list[Instruction] = []  # These must not see the block's writes.
+        self._late: list[Instruction] = []
+        self.time = 0  # What the allocations and launches take.
+
+    def operand(self, value: Value) -> Operand:
+        """Return the value as it will be at the end of the block, building it if it is virtual."""
+        if is_constant(value) or not isinstance(value, Virtual | tuple | slice):
+            return self._recorder.operand(value)
+        if id(value) not in self._built:
+            self._built[id(value)] = value, self._new(value)
+        return self._built[id(value)][1]
+
+    def keywords(self, call: Call) -> Keywords:
+        return tuple((name, self.operand(each)) for name, each in call.keywords.items())
+
+    def _new(self, value: Value) -> Operand:
+        if isinstance(value, tuple):
+            return self._build(Call(primitives.build_tuple, value))
+        if isinstance(value, slice):
+            return self._build(Call(slice, (value.start, value.stop, value.step)))
+        if isinstance(value, Array):
+            return self._array(value)
+        if isinstance(value, Selected):
+            return self._build(Call(operator.getitem, (*map(self._uncopied, (value.values, value.mask)),)))
+        assert isinstance(value, Virtual)
+        if (recipe := value.recipe()) is None:
+            raise Unbuildable(value.step)
+        if type(value) not in _FILLERS or not any(map(_may_hold_others, recipe.args)):
+            return self._build(recipe)
+        empty = self._build(Call(recipe.function))
+        self._built[id(value)] = value, empty
+        self._late.append(Store(_FILLERS[type(value)], (empty, *map(self.operand, recipe.args))))
+        return empty
+
+    def _build(self, call: Call) -> Register:
+        args, keywords = tuple(map(self.operand, call.args)), self.keywords(call)
+        result, function = self._recorder.register().register, cast(Callable[..., object], call.function)
+        self._late.append(Build(result, function, args, keywords))
+        return result
+
+    def _array(self, array: Array) -> Operand:
+        if array.source:
+            parents = [array]
+            while (source := parents[-1].source) and id(source.args[0]) not in self._built:
+                parents.append(cast(Array, source.args[0]))
+            for each in reversed(parents[1:]):  # A long chain of views must not recurse.
+                self.operand(each)
+            return self._build(array.source)
+        storage = array.storage
+        if storage.ref:
+            return storage.ref.register
+        if storage.maker:
+            function, args, _ = storage.maker
+            result, operands = self._recorder.register().register, tuple(map(self._recorder.operand, args))
+            self._early.append(Build(result, cast(Callable[..., object], function), operands))
+            return result
+        ref = self._recorder.register()
+        self._results[storage] = ref.register
+        return self._build(Call(operator.getitem, (ref, ()))) if array.is_scalar else ref.register
+
+    def _uncopied(self, array: Array) -> Array:
+        """A selection's private copy is not needed if the block leaves its original alone."""
+        original, pending = array.storage.original, self._t.pending
+        if original is None or any(pending.overlap(original, each.target) for each in pending.writes):
+            return array
+        return original
+
+    def state(self, frames: Sequence[Frame]) -> tuple[tuple[Position, ...], list[Operand]]:
+        """Return where the frames are and what they hold. Call it after all other uses of `operand`."""
+        slots = []
+        for frame in frames:
+            routine = frame.scope.routine
+            has_virtuals = any(isinstance(each, Virtual | tuple) for each in frame.variables)
+            live = routine.live[frame.pc] if has_virtuals else -1
+            if frame.pc and (handler := routine.origins[frame.pc - 1].handler) and has_virtuals:
+                live |= routine.live[routine.at_offset[handler.offset]]  # A call in progress may raise.
+            slots += [(each, live >> n & 1) for n, each in enumerate(frame.variables)]
+            slots += [(each, 1) for each in frame.stack]
+        for store in self._t.heap.stores:
+            args = tuple(map(self.operand, store.args))
+            self._late.append(Store(cast(Callable[..., object], store.function), args))
+        for value, is_live in slots:
+            if is_live:
+                self.operand(value)
+        values = [self.operand(v if is_live else self._remains(v)) for v, is_live in slots if v is not NULL]
+        masks = (tuple(v is not NULL for v in (*each.variables, *each.stack)) for each in frames)
+        return tuple(Position(f.scope, f.pc, mask) for f, mask in zip(frames, masks, strict=True)), values
+
+    def _remains(self, value: Value) -> Value:
+        """A variable that is never read again only has to keep existing objects alive."""
+        if id(value) in self._built or not isinstance(value, Virtual | tuple):
+            return value
+        refs = tuple(_refs_in(value, set()))
+        remains = refs[0] if len(refs) == 1 else refs or None
+        return Cell(remains) if isinstance(value, Cell) else remains
+
+    def effects(self, reason: str) -> list[Instruction]:
+        """Return the block's effects, once everything that outlives it has been passed to `operand`."""
+        pending, recorder = self._t.pending, self._recorder
+        slots: list[Operand] = [recorder.operand(each.value) for each in pending.inputs]
+        targets = []
+        for storage, register in self._results.items():
+            assert storage.node
+            targets.append(Target(storage.node, Place(len(slots), 0, storage.strides)))
+            slots.append(register)
+        for to, node in pending.writes:
+            if node:
+                overlaps = [pending.overlap(r, to) if r else Overlap.NONE for _, r in pending.inputs]
+                targets.append(Target(node, Place(len(slots), *to.layout), overlaps))
+                slots.append(recorder.operand(to.storage.ref))
+        if pending.has_wrapping_views:
+            targets[:0] = self._dense_targets(targets, slots)
+        passes = schedule(pending.nodes, targets, len(slots), self._t.is_wide) if targets else []
+        pending.guard_overlaps()
+        launches, known = [], dict(enumerate(slots))
+        for each in passes:
+            is_last = each is passes[-1]
+            launches += self._pass(each, known, reason if is_last else "a later group's need for its results")
+        return [*self._early, *launches, *self._late]
+
+    def _dense_targets(self, targets: list[Target], slots: list[Operand]) -> Iterator[Target]:
+        """A stored node is read from its first target, which an index that wraps needs in C order."""
+        for node, (_, _, strides), _ in {each.node: each for each in reversed(targets)}.values():
+            dense = dense_strides(node.shape, node.dtype.itemsize)
+            pairs = zip(node.shape, strides, dense, strict=True)
+            if node.is_flat and any(n > 1 and own != wanted for n, own, wanted in pairs):
+                yield Target(node, Place(len(slots), 0, dense))
+                slots.append(self._recorder.register().register)
+
+    def _pass(self, planned: Pass, slots: dict[int, Operand], reason: str) -> Iterator[Instruction]:
+        operand, group = self._recorder.operand, self._described(planned, reason)
+        for slot, shape, dtype, strides in planned.allocations:
+            register = cast(Register, slots.get(slot) or self._recorder.register().register)
+            slots[slot] = register
+            yield Allocate(register, operand(shape), dtype, operand(strides))
+        for recipe, used, space in planned.launches:
+            yield Launch(recipe, tuple(slots[n] for n in used), tuple(map(operand, space)), group)
+        yield from (Release(cast(Register, slots[n])) for n in planned.released)
+        self.time += policy.ALLOCATION_TIME * len(planned.allocations)
+        self.time += policy.LAUNCH_TIME * len(planned.launches) + policy.BYTE_TIME * planned.bytes_moved
+
+    def _described(self, planned: Pass, reason: str) -> Group:
+        ops = [each for each in planned.nodes if isinstance(each, Elementwise | Reduction)]
+        places = [self._t.pending.lines[each.number] for each in (*ops, *planned.outputs)]
+        file = places[-1][0]
+        return Group(
+            tuple(op if isinstance(op := each.application.op, str) else op.name for each in ops),
+            tuple(sorted({line for own, line in places if own == file})),
+            tuple(f"{each.dtype}{list(each.shape)}" for each in planned.outputs),
+            example_of(planned.bytes_moved),
+            ended_by=reason,
+            file=file,
+        )
+
+
+def _may_hold_others(value: Value) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_may_hold_others, value))
+    return isinstance(value, Virtual) and not isinstance(value, Array | Selected)
+
+
+def _refs_in(value: Value, seen: set[int]) -> Iterator[Ref]:
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    if isinstance(value, Ref):
+        yield value
+    elif isinstance(value, Array):
+        yield from _refs_in(value.storage.ref, seen)
+    elif isinstance(value, tuple):
+        yield from (ref for each in value for ref in _refs_in(each, seen))
+    elif isinstance(value, List | Dict | Cell):
+        yield from (ref for each in value.recipe().args for ref in _refs_in(each, seen))

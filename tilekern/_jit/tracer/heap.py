@@ -1,0 +1,82 @@
+"""Stores into objects that existed before the block. They are deferred, and later reads see them.
+
+An attribute or a global is an item of a dict here, so `vars(x)["a"]` and `x.a` cannot disagree.
+"""
+
+import operator
+from typing import NamedTuple
+
+from ..bytecode.primitives import NULL
+from ..program.instructions import Relation
+from .recorder import Recorder, is_constant
+from .stops import Cut
+from .values import Call, Value
+
+_APPENDED = object()
+
+
+class _Entry(NamedTuple):
+    container: Value
+    key: Value
+    value: Value
+
+
+class Heap:
+    """A container's type and a key's type must have been guarded before they are passed here."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._entries: list[_Entry] = []
+        self.stores: list[Call] = []  # They run in this order, after the block's launches.
+
+    def _is(self, container: Value, other: Value) -> bool:
+        example = self._recorder.example
+        if type(example(container)) is not type(example(other)):
+            return False
+        return self._recorder.test(container, Relation.IS, other)
+
+    def _stored(self, container: Value, key: Value) -> Value:
+        for entry in reversed(self._entries):
+            if entry.key is _APPENDED or (is_constant((key, entry.key)) and key != entry.key):
+                continue
+            if self._is(container, entry.container) and (
+                key is entry.key or self._recorder.test(key, Relation.EQUALS, entry.key)
+            ):
+                return entry.value
+        return NULL
+
+    def read(self, container: Value, key: Value) -> Value:
+        """Return a dict's or a list's item, or NULL if a dict lacks it. A list's index is in range."""
+        recorder = self._recorder
+        if (stored := self._stored(container, key)) is not NULL:
+            return stored
+        example = recorder.example(container)
+        if type(example) is dict and recorder.example(key) not in example:
+            recorder.test(key, Relation.IN, container)
+            return NULL
+        return recorder.compute(operator.getitem, container, key)
+
+    def write(self, container: Value, key: Value, value: Value) -> None:
+        self._entries.append(_Entry(container, key, value))
+        self.stores.append(Call(operator.setitem, (container, key, value)))
+
+    def append(self, items: Value, value: Value) -> None:
+        self._entries.append(_Entry(items, _APPENDED, value))
+        self.stores.append(Call(list.append, (items, value)))
+
+    def read_cell(self, cell: Value) -> Value:
+        stored = self._stored(cell, None)
+        return self._recorder.compute(getattr, cell, "cell_contents") if stored is NULL else stored
+
+    def write_cell(self, cell: Value, value: Value) -> None:
+        self._entries.append(_Entry(cell, None, value))
+        self.stores.append(Call(setattr, (cell, "cell_contents", value)))
+
+    def require_old_size(self, container: Value) -> None:
+        """End the block if it has added to the container, whose length or keys are now needed."""
+        is_dict = type(self._recorder.example(container)) is dict
+        for entry in self._entries:
+            may_add = is_dict or entry.key is _APPENDED
+            if may_add and self._is(container, entry.container):
+                if not (is_dict and self._recorder.test(entry.key, Relation.IN, container)):
+                    raise Cut("a read of a container that has grown")

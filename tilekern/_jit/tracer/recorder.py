@@ -1,0 +1,216 @@
+"""Records the pure part of a block: what it reads and computes, and the guards on that."""
+
+import math
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+from ..program.compiling import STEP_ERRORS, is_from_signal_handler
+from ..program.instructions import (
+    Compute,
+    Constant,
+    Guard,
+    Operand,
+    Polynomial,
+    Register,
+    Relation,
+    Terms,
+    registers_in,
+)
+from ..program.sites import Site
+from .stops import Fallback, silently
+from .symbols import Symbolic
+from .values import Ref, Value, Virtual
+
+_TESTS: dict[Relation, Callable[..., object]] = {
+    Relation.IS: operator.is_,
+    Relation.EQUALS: operator.eq,
+    Relation.LESS: operator.lt,
+    Relation.IN: lambda item, container: item in container,
+}
+_UNBOUNDED = -math.inf, math.inf
+
+
+class Recorder:
+    def __init__(self, site: Site, inputs: Sequence[object]) -> None:
+        self.site = site
+        self.instructions: list[Compute | Guard] = []
+        self.may_warn = False
+        # Only this list holds the call's objects, so that `close` frees them at once.
+        self._examples = list(inputs)
+        self._refs = [Ref(Register(n), n, False) for n in range(len(inputs))]
+        self.inputs = self._refs.copy()
+        self._computed: dict[Hashable, Ref] = {}
+        self._guarded: dict[Hashable, bool] = {}
+        self._bounds: dict[int, tuple[float, float]] = {}
+        self._extents: dict[int, int] = {}
+
+    def close(self) -> None:
+        self._examples.clear()
+
+    def register(self, example: object = None, source: int = 0, is_fixed: bool = False) -> Ref:
+        self._examples.append(example)
+        self._refs.append(Ref(Register(len(self._refs)), source, is_fixed))
+        return self._refs[-1]
+
+    def example(self, value: Value) -> object:
+        """Return the object of the present call. Whatever is learned from it must be guarded."""
+        if isinstance(value, Ref):
+            return self._examples[value.register.number]
+        if type(value) is tuple and not is_constant(value):
+            return tuple(map(self.example, value))
+        if type(value) is slice and not is_constant(value):
+            return slice(*map(self.example, (value.start, value.stop, value.step)))
+        return value.example if isinstance(value, Symbolic) else value
+
+    def operand(self, value: Value) -> Operand:
+        if isinstance(value, Ref):
+            return value.register
+        if isinstance(value, Symbolic):
+            return Polynomial(value.terms)
+        if isinstance(value, Virtual):
+            raise Fallback
+        if is_constant(value):
+            return Constant(value)
+        if isinstance(value, slice):
+            return self.compute(slice, value.start, value.stop, value.step).register
+        assert isinstance(value, tuple)
+        return tuple(map(self.operand, value))
+
+    def compute(
+        self,
+        function: Callable[..., object],
+        *args: Value,
+        keywords: Mapping[str, Value] | None = None,
+        is_shared: Callable[[object], bool] = lambda result: True,
+    ) -> Ref:
+        """Record a call that changes nothing. A later equal call shares its result if `is_shared`.
+
+        If it raises, that is guarded, and the step falls back so that the real call raises.
+        """
+        keywords = keywords or {}
+        operands = tuple(map(self.operand, args))
+        named = tuple((name, self.operand(each)) for name, each in keywords.items())
+        if ref := self._computed.get(key := (id(function), operands, named)):
+            return ref
+        try:
+            examples = {name: self.example(each) for name, each in keywords.items()}
+            result = function(*map(self.example, args), **examples)
+        except STEP_ERRORS as error:
+            if is_from_signal_handler(error):
+                raise
+            self.test(self.compute(_raises, function, *args, keywords=keywords), Relation.IS, True)
+            raise silently() from None
+        path = [id(function), *(_source_of(each) for each in args)]
+        is_fixed = all(self._refs[n].is_fixed for n in registers_in((operands, named)))
+        ref = self.register(result, hash(tuple(path)), is_fixed)
+        self.instructions.append(Compute(ref.register, function, operands, named))
+        if is_shared(result):
+            self._computed[key] = ref
+        return ref
+
+    def test(self, left: Value, relation: Relation, right: Value) -> bool:
+        """Return whether the relation holds in the present call, and guard that."""
+        holds = bool(_TESTS[relation](self.example(left), self.example(right)))
+        key = self.operand(left), relation, self.operand(right)
+        is_known = relation is not Relation.IN and is_constant((left, right))
+        if not (is_known or (relation is Relation.IS and left is right) or key in self._guarded):
+            self._guarded[key] = holds
+            self.instructions.append(Guard(*key, holds))
+        return holds
+
+    def pin(self, ref: Ref, relation: Relation = Relation.IS) -> object:
+        """Specialize the block for this very object or value, and return it as a constant."""
+        example = self.example(ref)
+        self.test(ref, relation, example)
+        return example
+
+    # Integers.
+
+    def integer(self, ref: Ref) -> int:
+        """Return an int's value. One that is fixed stays a constant until it is seen to change."""
+        example = self.example(ref)
+        assert type(example) is int
+        if ref.is_fixed and not self.site.varies(ref.source, example):
+            self.pin(ref, Relation.EQUALS)
+            return example
+        return Symbolic((((ref.register.number,), 1),), example, self)
+
+    def extent(self, owner: Ref, index: int) -> int:
+        """Return an item of a shape or of strides. The caller guards the whole tuple at once."""
+        example: int = self.example(owner)[index]  # type: ignore[index]
+        if not self.site.varies((owner.source, index), example) or 0 <= example < 2:
+            return example
+        if example not in self._extents:  # Extents that are equal now are assumed to stay equal.
+            ref = self.compute(operator.getitem, owner, index)
+            ref.is_fixed = True
+            self._extents[example] = Symbolic((((ref.register.number,), 1),), example, self)
+            _ = self._extents[example] > 1  # This one guard settles most later comparisons.
+        return self._extents[example]
+
+    def length(self, container: Value) -> int:
+        ref = self.compute(len, container)
+        ref.is_fixed = True
+        return self.integer(ref)
+
+    def is_fixed(self, value: Value) -> bool:
+        return all(self._refs[n].is_fixed for n in registers_in(self.operand(value)))
+
+    def opaque(self, function: Callable[[int, int], int], a: int, b: int) -> int:
+        ref = self.compute(function, a, b)
+        return Symbolic((((ref.register.number,), 1),), self.example(ref), self)  # type: ignore[arg-type]
+
+    def decide(self, difference: Symbolic, relation: Relation) -> bool:
+        low, high = self._range_of(difference.terms)
+        if high < 0 or low > 0 or low == high or (low == 0 and relation is Relation.LESS):
+            return bool(_TESTS[relation](difference.example, 0))
+        constant = dict(difference.terms).get((), 0)
+        holds = self.test(difference - constant, relation, -constant)
+        (factors, coefficient), *others = reversed(difference.terms)
+        if len(factors) == 1 == abs(coefficient) and len(others) == bool(constant):
+            self._narrow(factors[0], coefficient, constant, relation, holds)
+        return holds
+
+    def _narrow(self, number: int, sign: int, constant: int, relation: Relation, holds: bool) -> None:
+        """Note the bounds that follow from `sign * register + constant` compared with zero."""
+        if relation is Relation.LESS:
+            ends = (-math.inf, -constant - 1) if holds else (-constant, math.inf)
+        else:
+            ends = (-constant, -constant) if holds else _UNBOUNDED
+        low, high = sorted(sign * each for each in ends)
+        old = self._bounds.get(number, _UNBOUNDED)
+        self._bounds[number] = max(low, old[0]), min(high, old[1])
+
+    def _range_of(self, terms: Terms) -> tuple[float, float]:
+        low: float = 0
+        high: float = 0
+        for factors, coefficient in terms:
+            bounds = [self._bounds.get(n, _UNBOUNDED) for n in factors]
+            if len(bounds) > 1 and min(each[0] for each in bounds) <= 0:
+                return _UNBOUNDED
+            ends = [coefficient * math.prod(each[side] for each in bounds) for side in (0, 1)]
+            low, high = low + min(ends), high + max(ends)
+        return low, high
+
+
+def is_constant(value: Value) -> bool:
+    if type(value) is tuple:
+        return all(map(is_constant, value))
+    if type(value) is slice:
+        return is_constant((value.start, value.stop, value.step))
+    return not isinstance(value, Ref | Symbolic | Virtual)
+
+
+def _source_of(value: Value) -> Hashable:
+    if isinstance(value, Ref):
+        return value.source
+    return value if type(value) in (int, str) else id(value) if type(value) is dict else None
+
+
+def _raises(function: Callable[..., object], /, *args: object, **keywords: object) -> bool:
+    try:
+        function(*args, **keywords)
+    except STEP_ERRORS as error:
+        if is_from_signal_handler(error):
+            raise
+        return True
+    return False

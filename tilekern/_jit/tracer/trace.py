@@ -1,0 +1,189 @@
+"""What a rule works with: the state of the block so far, and the guarded ways to look at a value."""
+
+import enum
+import operator
+import types
+import typing
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from ..._call.function import Function as Op
+from ..._ir.dtypes.table import row_for
+from .. import float_errors
+from ..bytecode.primitives import Marker
+from ..program.instructions import Relation
+from .arrays import Array, Storage
+from .heap import Heap
+from .pending import Pending
+from .recorder import Recorder
+from .stops import Fallback, silently
+from .symbols import Symbolic, example_of, is_integer
+from .values import Frame, Ref, Value, Virtual
+
+ARRAY_TYPES = np.ndarray, np.memmap
+# There are few objects of these types, and they hold no data. So a block is specialized for each.
+_STATIC_TYPES = (
+    *(type, bool, type(None), type(...), type(NotImplemented), Marker, enum.Enum, Op),
+    *(types.ModuleType, types.CodeType, np.ufunc, type(np.sum), type(typing.Hashable)),
+    *(types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType),
+    *(types.GetSetDescriptorType, types.MemberDescriptorType),
+)
+
+
+class Evaluator(Protocol):
+    steps: int
+    work: int
+
+    def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value:
+        """Trace a whole call. If any part of it cannot be traced, the calling rule fails with it."""
+
+    def resume(self, frame: Frame) -> Value:
+        """Run a generator to its next item. Return DONE at its end."""
+
+    def line(self) -> tuple[str, int]: ...
+
+
+class Trace:
+    def __init__(self, recorder: Recorder, evaluator: Evaluator, *, is_strict: bool, is_wide: bool) -> None:
+        self.recorder, self.evaluator, self.call = recorder, evaluator, evaluator.call
+        self.compute, self.test, self.example = recorder.compute, recorder.test, recorder.example
+        self.is_strict, self.is_wide = is_strict, is_wide
+        self.heap, self.pending = Heap(recorder), Pending(recorder, evaluator.line)
+        self.changes = 0  # A rule adds one whenever it changes a virtual object or defers a write.
+        self.arrays: dict[int, Array] = {}  # Those that exist, by the identity of their examples.
+        self.namespaces: dict[type, Value] = {}
+        self.iterators: list[Virtual] = []  # Those that a change to their container would disturb.
+        self.consumers = 0  # How many functions, such as `sum`, are waiting for an iterator's item.
+        self._resolved: dict[Ref, Value] = {}
+
+    def type_of(self, value: Value) -> type:
+        if isinstance(value, Virtual):
+            return value.kind
+        if isinstance(value, Ref) and not _is_static(self.example(value)):
+            self.recorder.pin(self.compute(type, value))
+        return type(self.example(self.resolve(value) if _is_static(self.example(value)) else value))
+
+    def resolve(self, value: Value) -> Value:
+        """Return the most that a few guards can tell: a constant, a symbol, an array, or a typed `Ref`."""
+        if not isinstance(value, Ref):
+            return value
+        if value not in self._resolved:
+            self._resolved[value] = self._examined(value)
+        return self._resolved[value]
+
+    def _examined(self, ref: Ref) -> Value:
+        example = self.example(ref)
+        if _is_static(example):
+            return self.recorder.pin(ref)
+        if isinstance(example, np.ndarray) and (known := self.arrays.get(id(example))):
+            self.test(ref, Relation.IS, known.storage.ref)
+            return known
+        kind = self.type_of(ref)
+        if kind is int:
+            return self.recorder.integer(ref)
+        if kind in ARRAY_TYPES and (dtype := self._dtype(self.compute(getattr, ref, "dtype"))) is not None:
+            self.arrays[id(example)] = self._array(ref, kind, dtype)
+            return self.arrays[id(example)]
+        if issubclass(kind, np.dtype) and (dtype := self._dtype(ref)) is not None:
+            return dtype
+        return ref
+
+    def _dtype(self, ref: Ref) -> np.dtype[np.generic] | None:
+        """Specialize for a dtype that tilekern has. Others, such as text of each length, are too many."""
+        example = self.example(ref)
+        assert isinstance(example, np.dtype)
+        if not _is_numeric(example):
+            self.recorder.pin(self.compute(_is_numeric, ref))
+            return None
+        self.recorder.pin(ref, Relation.IS if np.dtype(example.type) is example else Relation.EQUALS)
+        return example
+
+    def _array(self, ref: Ref, kind: type, dtype: np.dtype[np.generic]) -> Array:
+        example, recorder = self.example(ref), self.recorder
+        assert isinstance(example, np.ndarray)
+        own_shape, own_strides = (self.compute(getattr, ref, name) for name in ("shape", "strides"))
+        shape = tuple(recorder.extent(own_shape, n) for n in range(example.ndim))
+        self.test(own_shape, Relation.EQUALS, shape)
+        strides, dense = [0] * example.ndim, dtype.itemsize
+        for n in sorted(range(example.ndim), key=lambda n: (abs(example.strides[n]), -n)):
+            is_dense = example.strides[n] == example_of(dense)
+            strides[n] = dense if is_dense else recorder.extent(own_strides, n)
+            dense = strides[n] * shape[n]
+        self.test(own_strides, Relation.EQUALS, tuple(strides))
+        return Array.of(Storage(shape, dtype, tuple(strides), ref, kind=kind))
+
+    def constant(self, value: Value) -> object:
+        """Specialize the block for the value of an option, such as an axis, a dtype or a name."""
+        value = self.resolve(value)
+        kind = self.type_of(value)
+        if isinstance(value, Symbolic):
+            return operator.index(value)
+        if kind is tuple:
+            return tuple(map(self.constant, self.tuple_items(value)))
+        if isinstance(value, Ref) and (kind is str or is_numpy_integer(kind)):
+            return self.recorder.pin(value, Relation.EQUALS)
+        if isinstance(value, Ref | Virtual):
+            raise Fallback
+        return value
+
+    def integer(self, value: Value) -> int:
+        """Return an index or an extent. It is a TypeError if the value is none, and a bool is none."""
+        value = self.resolve(value)
+        if is_numpy_integer(self.type_of(value)):
+            if isinstance(value, Array):
+                self.pending.require_unwritten(value)
+            value = self.resolve(self.compute(operator.index, value))
+        if not is_integer(value):
+            raise TypeError
+        return value  # type: ignore[return-value]
+
+    def tuple_items(self, value: Value, most: int = 1024) -> tuple[Value, ...]:
+        """Return the items of a tuple, or of an instance of a subclass, whose type has been guarded."""
+        if isinstance(value, tuple):
+            return value
+        if (count := self.recorder.length(value)) > most:
+            raise silently()
+        return tuple(self.compute(operator.getitem, value, n) for n in range(count))
+
+    def existing(self, array: Array) -> Ref:
+        """Return a view of an array that exists as an object, for a `Compute` to take."""
+        calls = []
+        while array.source:
+            calls.append(array.source)
+            array = array.source.args[0]  # type: ignore[assignment]
+        ref = array.storage.ref
+        assert ref is not None
+        for function, (_, *args), _ in reversed(calls):
+            ref = self.compute(typing.cast(Callable[..., object], function), ref, *args)
+        return ref
+
+    def require_quiet_floats(self) -> None:
+        """Leave the step to NumPy if a floating-point error in it could be observed."""
+        is_start = self.recorder.site.number == 0  # The function has not changed any filter yet.
+        check = float_errors.state_is_quiet if is_start else float_errors.all_is_quiet
+        if not self.recorder.pin(self.compute(check)):
+            raise Fallback("an op where floating-point errors raise")
+
+
+def is_numpy_integer(kind: type) -> bool:
+    return issubclass(kind, np.integer) and is_numpy_number(kind)
+
+
+def is_numpy_number(kind: type) -> bool:
+    is_own = issubclass(kind, np.generic) and kind.__module__ in ("numpy", "ml_dtypes")
+    return is_own and not issubclass(kind, np.flexible | np.timedelta64 | np.datetime64 | np.object_)
+
+
+def _is_numeric(dtype: np.dtype[np.generic]) -> bool:
+    try:
+        return row_for("jit", dtype) is not None and dtype.metadata is None
+    except TypeError:
+        return False
+
+
+def _is_static(example: object) -> bool:
+    if type(example) is types.BuiltinFunctionType:
+        return example.__self__ is None or type(example.__self__) is types.ModuleType
+    return issubclass(type(example), _STATIC_TYPES)
