@@ -115,9 +115,10 @@ def tiny_tiles():
 
 
 def _fusing_only(is_ready):
-    return _planning_with(
-        programs, "plan", lambda task, layout, _: planning.plan(task, layout, is_ready)
-    )
+    def plan(task, layout, if_closed):
+        return planning.plan(task, layout, if_closed or is_ready)
+
+    return _planning_with(programs, "plan", plan)
 
 
 def rule_by_rule():

@@ -45,7 +45,7 @@ def call_sabotaged(expression, x, y, spoil):
     [
         ("x * y + 1", lambda v: np.nextafter(v, np.inf)),
         ("(x / y).max(1)", lambda v: np.nextafter(v, 0)),
-        ("np.exp(x), x * y", lambda v: np.nextafter(v, 0)),
+        ("(np.exp(x), x * y)", lambda v: v * (1 + 1e-14)),
         ("x * y + 1", lambda v: np.nan),
         ("x > y", np.logical_not),
         ("np.exp(x) > y", np.logical_not),

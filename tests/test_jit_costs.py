@@ -161,7 +161,8 @@ def test_a_warm_update_of_many_arrays_does_work_in_proportion_to_them(strict):
             jitted(*args)
         return work_of(jitted, *args)
 
-    assert warm_work(100) < 6 * warm_work(25)
+    assert warm_work(16) < 6 * warm_work(4)
+    assert warm_work(400) < 6 * warm_work(100)
 
 
 @pytest.mark.parametrize(

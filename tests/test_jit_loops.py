@@ -1,8 +1,8 @@
 """Loops and step counts under `jit`, whose rounds are repeated from tapes."""
 
 import pickle
-import traceback
 
+import jit_harness
 import numpy as np
 import pytest
 from support import assert_same
@@ -93,7 +93,12 @@ def test_rounds_are_repeated(function, rng):
     for size in 50, 50, 60, 50:
         u = rng.random((size, size))
         assert observed(jitted, u.copy()) == observed(function, u)
-    assert any(site.rounds for site in jitted._sites.values())
+    with jit_harness.counting_traces() as traces:
+        jitted = tk.jit(function, wide=True)
+        observed(jitted, u.copy())
+        first = traces.count
+        assert observed(jitted, u.copy()) == observed(function, u)
+    assert 0 < traces.count == first < len(u)
 
 
 def test_a_step_count_needs_no_new_trace(rng):
@@ -103,18 +108,16 @@ def test_a_step_count_needs_no_new_trace(rng):
 
     x = rng.random((30, 40))
     jitted, ours, theirs = tk.jit(step), x.copy(), x.copy()
-    for t in range(1, 300):
-        got, want = jitted(ours, t, of=-t // 2), step(theirs, t, of=-t // 2)
-        assert_same(got[0], want[0])
-        assert repr(got[1]) == repr(want[1])
-        assert t > 250 or jitted._tapes_wanted < 4
+    with jit_harness.counting_traces() as traces:
+        for t in range(1, 300):
+            got, want = jitted(ours, t, of=-t // 2), step(theirs, t, of=-t // 2)
+            assert_same(got[0], want[0])
+            assert repr(got[1]) == repr(want[1])
+            assert t > 250 or traces.count < 4
 
 
 def test_a_loop_over_elements_is_left_alone():
-    callers = []
-
     def running(v):
-        callers.append(traceback.extract_stack()[-2].name)
         for n in range(1, len(v)):
             v[n] += v[n - 1]
 
@@ -123,4 +126,4 @@ def test_a_loop_over_elements_is_left_alone():
         v = np.ones(3000)
         jitted(v)
         assert v[-1] == 3000
-    assert callers[-3:] == ["_trace", "__call__", "__call__"]
+    assert tk.explain(jitted, v).route.startswith("left to Python")

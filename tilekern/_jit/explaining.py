@@ -51,7 +51,10 @@ class _Observed(Program):
 
 
 def explained(
-    function: Callable[..., object], settings: Settings, args: tuple[object, ...], keywords: dict[str, object]
+    function: Callable[..., object],
+    settings: Settings,
+    args: tuple[object, ...],
+    keywords: dict[str, object],
 ) -> Report:
     program, copies = _Observed(settings._replace(is_strict=False)), dict[int, object]()
     program.run([program.sites.entry, function, _copied(args, copies), _copied(keywords, copies)])
@@ -59,7 +62,9 @@ def explained(
     left = []
     for number, count in program.counts.items():
         block = program.blocks[number]
-        groups = {id(each.group): each.group for each in block.instructions if isinstance(each, Launch)}
+        groups = {
+            id(each.group): each.group for each in block.instructions if isinstance(each, Launch)
+        }
         summary = program.alone.get(number, getattr(block.exit, "summary", None))
         for each in filter(None, (*groups.values(), summary)):
             events[each] += count

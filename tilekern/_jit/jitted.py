@@ -59,7 +59,9 @@ class Jitted(Wrapper):
         from .explaining import explained
 
         if MODE == "off":
-            return Report(getattr(self, "__name__", "function"), (), (), "left to Python: TILEKERN_JIT=off")
+            return Report(
+                getattr(self, "__name__", "function"), (), (), "left to Python: TILEKERN_JIT=off"
+            )
         return explained(self.__wrapped__, self._settings(), args, keywords)
 
     @property
@@ -79,15 +81,25 @@ class Jitted(Wrapper):
         function = self.__wrapped__
         if type(function) is types.FunctionType and _named(function) is self:
             function = self._namesake
-        return importlib.import_module("tilekern._pickles").jitted, (function, self._is_strict, self._is_wide)
+        return importlib.import_module("tilekern._pickles").jitted, (
+            function,
+            self._is_strict,
+            self._is_wide,
+        )
 
     @functools.cached_property
     def _namesake(self) -> types.FunctionType:
         """Return a copy of the function that `pickle` can find by name, since the wrapper took its own."""
         old = self.__wrapped__
         assert isinstance(old, types.FunctionType)
-        new = types.FunctionType(old.__code__, old.__globals__, old.__name__, old.__defaults__, old.__closure__)
-        new.__kwdefaults__, new.__doc__, new.__module__ = old.__kwdefaults__, old.__doc__, old.__module__
+        new = types.FunctionType(
+            old.__code__, old.__globals__, old.__name__, old.__defaults__, old.__closure__
+        )
+        new.__kwdefaults__, new.__doc__, new.__module__ = (
+            old.__kwdefaults__,
+            old.__doc__,
+            old.__module__,
+        )
         new.__qualname__ = f"{old.__qualname__}._namesake"
         return new
 

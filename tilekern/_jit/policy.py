@@ -20,15 +20,17 @@ _NOT_FOLLOWED |= {"dask", "jax", "matplotlib", "pandas", "torch", "xarray"}
 MOST_FRAMES, MOST_RECURSIONS = 24, 3
 
 
-def is_followed(module: object, is_outermost: bool) -> bool:
-    """Return whether the functions of a module are traced, rather than called as they are."""
-    return is_outermost or type(module) is not str or module.partition(".")[0] not in _NOT_FOLLOWED
+def is_followed(module: object) -> bool:
+    """Return whether another module's functions are traced, rather than called as they are."""
+    return type(module) is not str or module.partition(".")[0] not in _NOT_FOLLOWED
 
 
 # Which loops are unrolled. Any other loop has a block for each round.
 
 MOST_ITEMS = 64  # Of a tuple, list or dict, or rows of an array.
-MOST_INDICES = 9  # Of a range that the source, a global or an extent fixes, or elements of an array.
+MOST_INDICES = (
+    9  # Of a range that the source, a global or an extent fixes, or elements of an array.
+)
 MOST_CONSUMED = 256  # Items that a call such as `list` or `sum` takes at once.
 IDLE_STEPS = 200  # After so many operations without an array op, unrolling gains nothing.
 

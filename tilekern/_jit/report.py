@@ -58,7 +58,9 @@ class Report:
     def __repr__(self) -> str:
         lines = [f"  group  {each}" for each in self.groups]
         lines += [f"  break  {each}" for each in self.breaks]
-        return "\n".join([self.function, *(lines or ["  nothing to fuse"]), f"  route  {self.route}"])
+        return "\n".join(
+            [self.function, *(lines or ["  nothing to fuse"]), f"  route  {self.route}"]
+        )
 
 
 def _times(count: int) -> str:

@@ -76,10 +76,15 @@ class Program:
         return overhead
 
     def compiled(self, block: Block) -> Compiled:
-        site, launches = block.site, [each for each in block.instructions if isinstance(each, Launch)]
+        site, launches = (
+            block.site,
+            [each for each in block.instructions if isinstance(each, Launch)],
+        )
         site.compilations += not all(kernels.is_known(each.recipe) for each in launches)
         may_compile = site.compilations <= policy.MOST_COMPILATIONS
         return compiled(
             block,
-            functools.partial(kernels.kernel_for, is_strict=self.settings.is_strict, may_compile=may_compile),
+            functools.partial(
+                kernels.kernel_for, is_strict=self.settings.is_strict, may_compile=may_compile
+            ),
         )

@@ -68,7 +68,9 @@ def continuation(
         prologue += _encoded("STORE_FAST", slot) if slot < variables else b""
     last = len(prologue)
     raises = isinstance(start, Handler)
-    prologue += _encoded("JUMP_FORWARD", start // 2) if isinstance(start, int) else _encoded("RERAISE")
+    prologue += (
+        _encoded("JUMP_FORWARD", start // 2) if isinstance(start, int) else _encoded("RERAISE")
+    )
     shift = len(prologue)
     handlers = [start._replace(start=last - shift, end=0)] if isinstance(start, Handler) else []
     has_self = code.co_argcount > 0  # `super()` needs a first parameter.
@@ -110,7 +112,12 @@ def _entry(handler: Handler, shift: int) -> bytes:
     """Encode an entry of the exception table, as CPython's `exception_handling` notes describe."""
     start, end, offset, depth, pushes_lasti = handler
     result = bytearray()
-    for number in (start + shift) // 2, (end - start) // 2, (offset + shift) // 2, depth * 2 + pushes_lasti:
+    for number in (
+        (start + shift) // 2,
+        (end - start) // 2,
+        (offset + shift) // 2,
+        depth * 2 + pushes_lasti,
+    ):
         groups = range((max(number.bit_length(), 1) - 1) // 6 * 6, -1, -6)
         result += bytes(number >> at & _SIX_BITS | (64 if at else 0) for at in groups)
     result[0] |= _FIRST_OF_ENTRY

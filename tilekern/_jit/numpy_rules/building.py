@@ -9,7 +9,16 @@ import numpy as np
 from ..._call.errors import broadcast
 from ..._ir.dtypes.table import COMPLEX, row_for
 from ..._schedule.groups.indices import FIRST, Shape, along, broadcast_to, identity
-from ..._schedule.groups.nodes import Application, DType, Elementwise, Leaf, Literal, Node, Number, Pieces
+from ..._schedule.groups.nodes import (
+    Application,
+    DType,
+    Elementwise,
+    Leaf,
+    Literal,
+    Node,
+    Number,
+    Pieces,
+)
 from .. import policy
 from ..tracer.arrays import Array
 from ..tracer.pending import native
@@ -31,7 +40,11 @@ def array_of(t: Trace, value: Value) -> Array | None:
 def plain_array(t: Trace, value: Value) -> Array:
     """Return an array that has elements, and of which NumPy's copies are ordinary arrays."""
     array = t.resolve(value)
-    if not isinstance(array, Array) or array.storage.kind is not np.ndarray or not array.dtype.isnative:
+    if (
+        not isinstance(array, Array)
+        or array.storage.kind is not np.ndarray
+        or not array.dtype.isnative
+    ):
         raise Fallback
     if not array.size:
         raise silently()
@@ -61,7 +74,9 @@ def node_of(t: Trace, value: Value, kind: DType | Number | None = None) -> Node:
     return t.pending.scalar(value, scalar_type(t, value) if kind is None else kind)
 
 
-def elementwise(t: Trace, shape: Shape, dtype: DType, how: Application, args: Sequence[Node], cost: int) -> Node:
+def elementwise(
+    t: Trace, shape: Shape, dtype: DType, how: Application, args: Sequence[Node], cost: int
+) -> Node:
     return t.pending.add(Elementwise(shape, dtype, tuple(args), how), how, cost)
 
 
@@ -107,7 +122,9 @@ def spread(t: Trace, node: Node, shape: Shape) -> Node:
 def placed(t: Trace, node: Node, first: int, rank: int) -> Node:
     """Give a node this rank, with its own axes from `first` on."""
     shape = (1,) * first + node.shape + (1,) * (rank - first - len(node.shape))
-    return t.pending.view(node, shape, tuple(along(n, each) for n, each in enumerate(node.shape, first)))
+    return t.pending.view(
+        node, shape, tuple(along(n, each) for n, each in enumerate(node.shape, first))
+    )
 
 
 def pieced(t: Trace, shape: Shape, pieces: Sequence[tuple[Shape, Node]]) -> Node:
@@ -118,7 +135,9 @@ def pieced(t: Trace, shape: Shape, pieces: Sequence[tuple[Shape, Node]]) -> Node
     return node
 
 
-def copied(t: Trace, array: Array, dtype: DType | None = None, order: Sequence[int] | None = None) -> Array:
+def copied(
+    t: Trace, array: Array, dtype: DType | None = None, order: Sequence[int] | None = None
+) -> Array:
     node = t.pending.read(array)
     return t.pending.array(computable(t, node if dtype is None else cast(t, node, dtype)), order)
 

@@ -22,15 +22,33 @@ from ..tracer.symbols import is_integer
 from ..tracer.trace import Trace
 from ..tracer.values import Value
 from . import writing
-from .building import applied, array_of, cast, count_pass, elementwise, literal, node_of, scalar_type
+from .building import (
+    applied,
+    array_of,
+    cast,
+    count_pass,
+    elementwise,
+    literal,
+    node_of,
+    scalar_type,
+)
 from .signatures import ArrayKind, Kind, Option, Plain, Roles, Signature, roles_of, signature_of
 
 _UNROLLED = {"sum": "add", "mean": "add", "max": "maximum", "min": "minimum"}
-_MASKABLE = "sum", "mean", "var", "std", "any", "all"  # These raise nothing if no element is selected.
+_MASKABLE = (
+    "sum",
+    "mean",
+    "var",
+    "std",
+    "any",
+    "all",
+)  # These raise nothing if no element is selected.
 _MOST_UNROLLED, _MOST_COMPILED_EXPONENT = 8, 4
 
 
-def apply(function: Function, plain: Plain | None, t: Trace, /, *args: Value, **named: Value) -> Value:
+def apply(
+    function: Function, plain: Plain | None, t: Trace, /, *args: Value, **named: Value
+) -> Value:
     """Model an op, which stands in for `plain` if that is given."""
     if "out" in named and t.type_of(named["out"]) is tuple:
         (named["out"],) = t.tuple_items(named["out"])
@@ -87,7 +105,9 @@ def _kinds(t: Trace, roles: Roles, values: list[Value]) -> tuple[Kind, ...]:
             values[n] = t.constant(value)
             kinds.append(Option(type(values[n]), values[n]))
         elif isinstance(value, Array):
-            kinds.append(ArrayKind(value.dtype, None if value.is_scalar else value.ndim, value.storage.kind))
+            kinds.append(
+                ArrayKind(value.dtype, None if value.is_scalar else value.ndim, value.storage.kind)
+            )
         else:
             kind = scalar_type(t, value, is_beside_floats=are_floats)
             kinds.append(kind if isinstance(kind, Number) else ArrayKind(kind, None))
@@ -111,7 +131,9 @@ def _on_numpy(t: Trace, plain: Plain, values: list[Value], names: tuple[str, ...
 
 
 @hidden
-def _alone(function: Function, plain: Plain | None, is_strict: bool, /, *args: object, **named: object) -> object:
+def _alone(
+    function: Function, plain: Plain | None, is_strict: bool, /, *args: object, **named: object
+) -> object:
     try:
         return function(*args, **named)
     except VariantNotBuiltError:
@@ -129,43 +151,66 @@ def _nodes(t: Trace, signature: Signature, inputs: list[Value], kinds: list[Kind
     return [node_of(t, each, kind if isinstance(kind, Number) else None) for each, kind in pairs]
 
 
-def _mapped(t: Trace, signature: Signature, nodes: list[Node], shape: Shape, order: list[int]) -> list[Array]:
+def _mapped(
+    t: Trace, signature: Signature, nodes: list[Node], shape: Shape, order: list[int]
+) -> list[Array]:
     results = []
     for part, dtype in enumerate(signature.dtypes):
-        node = elementwise(t, shape, dtype, signature.how._replace(part=part), nodes, signature.cost)
-        results.append(t.pending.array(node, order, is_scalar=not shape and signature.gives_scalars))
+        node = elementwise(
+            t, shape, dtype, signature.how._replace(part=part), nodes, signature.cost
+        )
+        results.append(
+            t.pending.array(node, order, is_scalar=not shape and signature.gives_scalars)
+        )
     return results
 
 
 def _reduced(t: Trace, signature: Signature, nodes: list[Node], order: list[int]) -> list[Array]:
     space, keepdims = nodes[0].shape, signature.keepdims
     axes = tuple(reduced_axes("jit", signature.axis, len(space)))
-    kept = space if keepdims is None else tuple(1 if n in axes else each for n, each in enumerate(space))
+    kept = (
+        space
+        if keepdims is None
+        else tuple(1 if n in axes else each for n, each in enumerate(space))
+    )
     shown = [n for n in range(len(space)) if keepdims is not False or n not in axes]
     results = []
     for part, dtype in enumerate(signature.dtypes):
         how = signature.how._replace(part=part)
         if (node := _unrolled(t, signature, nodes, axes, kept)) is None:
-            node = t.pending.add(Reduction(kept, dtype, tuple(nodes), how, axes, space), (how, axes))
+            node = t.pending.add(
+                Reduction(kept, dtype, tuple(nodes), how, axes, space), (how, axes)
+            )
             node.cost = 1
         if len(shown) < len(space):
-            place = tuple(along(shown.index(n), each) if n in shown else FIRST for n, each in enumerate(kept))
+            place = tuple(
+                along(shown.index(n), each) if n in shown else FIRST for n, each in enumerate(kept)
+            )
             node = t.pending.view(node, tuple(kept[n] for n in shown), place)
         own = None if "arg" in str(how.op) else [shown.index(n) for n in order if n in shown]
         results.append(t.pending.array(node, own, is_scalar=not shown and signature.gives_scalars))
     return results
 
 
-def _unrolled(t: Trace, signature: Signature, nodes: list[Node], axes: tuple[int, ...], kept: Shape) -> Node | None:
+def _unrolled(
+    t: Trace, signature: Signature, nodes: list[Node], axes: tuple[int, ...], kept: Shape
+) -> Node | None:
     """Write a reduction over a short axis as elementwise ops, which fuse with anything."""
     (x, *others), dtype, op = nodes, signature.dtypes[0], signature.how.op
     if op not in _UNROLLED or others or signature.how.options or len(axes) != 1:
         return None
     (axis,), row = axes, row_for("jit", dtype)
-    if row not in FLOATS | INTEGERS or not 1 < x.shape[axis] <= _MOST_UNROLLED or math.prod(kept) < LONG_ENOUGH:
+    if (
+        row not in FLOATS | INTEGERS
+        or not 1 < x.shape[axis] <= _MOST_UNROLLED
+        or math.prod(kept) < LONG_ENOUGH
+    ):
         return None
     x, combine, whole = cast(t, x, row.compute_dtype.numpy), _UNROLLED[str(op)], identity(kept)
-    terms = [t.pending.view(x, kept, (*whole[:axis], Index(n), *whole[axis + 1 :])) for n in range(x.shape[axis])]
+    terms = [
+        t.pending.view(x, kept, (*whole[:axis], Index(n), *whole[axis + 1 :]))
+        for n in range(x.shape[axis])
+    ]
     total = functools.reduce(functools.partial(applied, t, combine), terms)
     if combine == "add" and row in FLOATS:  # As in NumPy, a sum starts at +0.
         total = applied(t, "add", total, literal(t, 0.0))
@@ -184,7 +229,9 @@ def _on_selected(
     op = function._op
     if op.name in _MASKABLE and plain and len(values) == 1 and not names:
         return apply(function, plain, t, *whole, where=mask)
-    has_axes = any(t.type_of(v) in (list, tuple) or (isinstance(v, Array) and v.shape) for v in others)
+    has_axes = any(
+        t.type_of(v) in (list, tuple) or (isinstance(v, Array) and v.shape) for v in others
+    )
     if names or op.reduces or op.results > 1 or has_axes or len(values) > len(op.inputs):
         raise Fallback
     if not all(writing.are_same_mask(t, mask, each) for each in masks):

@@ -40,7 +40,9 @@ DECOMPOSITIONS: list[Decomposition] = []
 
 
 def replaces(
-    *functions: Callable[..., object] | str, examples: str, then: Callable[..., object] | None = None
+    *functions: Callable[..., object] | str,
+    examples: str,
+    then: Callable[..., object] | None = None,
 ) -> Callable[[Function], Function]:
     """Trace the decorated function in place of these. `examples` has argument lists between semicolons.
 
@@ -51,6 +53,7 @@ def replaces(
         rule = functools.partial(_traced, decomposition, inspect.signature(decomposition), then)
         DECOMPOSITIONS.extend(Decomposition(each, examples.split("; "), rule) for each in functions)
         models(*filter(callable, functions))(rule)
+        declare(Effect.PURE, *filter(callable, functions))  # That covers calls on numbers alone.
         return decomposition
 
     return register
@@ -70,13 +73,17 @@ def _traced(
     bound = signature.bind(*args, **named)
     for name in _OPTIONS & bound.arguments.keys():
         value = bound.arguments[name]
-        bound.arguments[name] = t.constant(t.call(tuple, value) if t.type_of(value) is list else value)
+        bound.arguments[name] = t.constant(
+            t.call(tuple, value) if t.type_of(value) is list else value
+        )
         if type(bound.arguments[name]) is bool:
             raise Fallback
     try:
         result = t.call(decomposition, *bound.args, **bound.kwargs)
     except Fallback as stop:
-        raise Fallback(severity=stop.severity) from None  # The break is named after NumPy's function.
+        raise Fallback(
+            severity=stop.severity
+        ) from None  # The break is named after NumPy's function.
     return Call(then, (result,)) if then else result
 
 

@@ -20,7 +20,9 @@ from .decomposing import Arrays, Axes, Data, Shape, as_bool, at_once, replaces, 
 from .views import broadcast_beside
 
 
-def _sliced(a: Data, axis: int, start: int | None, stop: int | None, step: int | None = None) -> Data:
+def _sliced(
+    a: Data, axis: int, start: int | None, stop: int | None, step: int | None = None
+) -> Data:
     return a[(*[slice(None)] * axis, slice(start, stop, step))]
 
 
@@ -43,7 +45,10 @@ def swapaxes(a: Data, axis1: int, axis2: int) -> Data:
 
 @replaces(np.moveaxis, examples="a[None], 0, -1; a[None], (0, 1), (2, 0)")
 def moveaxis(a: Data, source: Axes, destination: Axes) -> Data:
-    sources, places = normalize_axis_tuple(source, a.ndim), normalize_axis_tuple(destination, a.ndim)
+    sources, places = (
+        normalize_axis_tuple(source, a.ndim),
+        normalize_axis_tuple(destination, a.ndim),
+    )
     moved = dict(zip(places, sources, strict=True))
     others = iter([n for n in range(a.ndim) if n not in sources])
     return a.transpose([moved[n] if n in moved else next(others) for n in range(a.ndim)])
@@ -89,7 +94,9 @@ def atleast_2d(a: Data, /) -> Data:
 def broadcast_arrays(*args: Data) -> tuple[object, ...]:
     arrays = [np.asarray(each) for each in args]
     shape = np.broadcast_shapes(*[each.shape for each in arrays])
-    return tuple([each if each.shape == shape else broadcast_beside(each, shape) for each in arrays])
+    return tuple(
+        [each if each.shape == shape else broadcast_beside(each, shape) for each in arrays]
+    )
 
 
 @replaces(np.split, examples="a, 2; a, [1, 2], 1")
@@ -180,7 +187,10 @@ def repeat(a: Data, repeats: int, axis: int | None = None) -> Data:
 def meshgrid(*xi: Data, sparse: bool = False, indexing: str = "xy") -> tuple[Data, ...]:
     require(indexing in ("xy", "ij") and len(xi) > 1)
     axes = [1, 0, *range(2, len(xi))] if indexing == "xy" else range(len(xi))
-    lines = [np.reshape(x, [-1 if n == axis else 1 for n in range(len(xi))]) for x, axis in zip(xi, axes, strict=True)]
+    lines = [
+        np.reshape(x, [-1 if n == axis else 1 for n in range(len(xi))])
+        for x, axis in zip(xi, axes, strict=True)
+    ]
     shape = np.broadcast_shapes(*[each.shape for each in lines])
     return tuple([(each if sparse else np.broadcast_to(each, shape)).copy() for each in lines])
 
@@ -194,13 +204,18 @@ def roll(a: Data, shift: int | Shape, axis: Axes | None = None) -> Data:
     rolled = a
     for steps, each in zip(shifts, axes, strict=True):
         cut = -operator.index(steps) % a.shape[each]
-        rolled = np.concatenate([_sliced(rolled, each, cut, None), _sliced(rolled, each, 0, cut)], each)
+        rolled = np.concatenate(
+            [_sliced(rolled, each, cut, None), _sliced(rolled, each, 0, cut)], each
+        )
     result = np.empty_like(a)
     result[...] = rolled
     return result
 
 
-@replaces(np.pad, examples="a, 1; a.T, (1, 2), constant_values=1; a, ((0, 1), (2, 0)), 'edge'; a, 2, 'wrap'; a, 2, 'reflect'; a, 3, 'symmetric'")
+@replaces(
+    np.pad,
+    examples="a, 1; a.T, (1, 2), constant_values=1; a, ((0, 1), (2, 0)), 'edge'; a, 2, 'wrap'; a, 2, 'reflect'; a, 3, 'symmetric'",
+)
 def pad(array: Data, pad_width: int | Shape, mode: str = "constant", **options: float) -> Data:
     fill = options.pop("constant_values", 0) if mode == "constant" else 0
     require(array.ndim > 0 and np.isscalar(fill) and not options)
@@ -224,7 +239,9 @@ def _pairs(widths: object, ndim: int) -> list[Shape]:
     rows = widths if isinstance(widths, list | tuple) else [widths]
     rows = rows if isinstance(rows[0], list | tuple) else [rows]
     pairs = [tuple(each) * (2 // len(each)) for each in rows] * (ndim if len(rows) == 1 else 1)
-    require(all([len(pair) == 2 and type(n) is int and n >= 0 for pair in pairs for n in (*pair, 0)]))
+    require(
+        all([len(pair) == 2 and type(n) is int and n >= 0 for pair in pairs for n in (*pair, 0)])
+    )
     return pairs
 
 
@@ -232,7 +249,9 @@ def _margin(a: Data, axis: int, width: int, mode: str) -> Data:
     """Return what comes before the array's first element."""
     extent = a.shape[axis]
     if mode == "edge":
-        return np.broadcast_to(_sliced(a, axis, 0, 1), (*a.shape[:axis], width, *a.shape[axis + 1 :]))
+        return np.broadcast_to(
+            _sliced(a, axis, 0, 1), (*a.shape[:axis], width, *a.shape[axis + 1 :])
+        )
     skipped = 1 if mode == "reflect" else 0
     require(mode in ("wrap", "reflect", "symmetric") and width + skipped <= extent)
     if mode == "wrap":
@@ -242,7 +261,10 @@ def _margin(a: Data, axis: int, width: int, mode: str) -> Data:
 
 @replaces(np.copyto, examples="a.copy(), v; a.copy(), b, where=i > 0; a.copy(), 1")
 def copyto(dst: Data, src: Data, *, where: Data | bool = True) -> None:
-    require(np.result_type(dst, src) == dst.dtype and (where is True or np.result_type(where) == np.bool))
+    require(
+        np.result_type(dst, src) == dst.dtype
+        and (where is True or np.result_type(where) == np.bool)
+    )
     dst[...] = src if where is True else np.where(where, np.asarray(src, dst.dtype), dst)
 
 
@@ -265,7 +287,9 @@ def outer(a: Data, b: Data) -> Data:
 
 
 @replaces(np.linalg.norm, examples="a; v, 1; a, axis=0; a, np.inf, 1, True; a, -np.inf, 0")
-def norm(x: Data, ord: float | None = None, axis: int | None = None, keepdims: bool = False) -> Data:
+def norm(
+    x: Data, ord: float | None = None, axis: int | None = None, keepdims: bool = False
+) -> Data:
     x = _floats(x)
     is_vector = type(axis) is int or (axis is None and x.ndim == 1)
     # Without an axis NumPy takes a dot product, in which float16 squares do not underflow.
@@ -283,7 +307,9 @@ def ptp(a: Data, axis: Axes | None = None, *, keepdims: bool = False) -> Data:
 
 
 @replaces(np.average, examples="a; a, 0, keepdims=True; a, 1, up[1:4] + 9; a, weights=i")
-def average(a: Data, axis: Axes | None = None, weights: Data | None = None, *, keepdims: bool = False) -> Data:
+def average(
+    a: Data, axis: Axes | None = None, weights: Data | None = None, *, keepdims: bool = False
+) -> Data:
     if weights is None:
         return a.mean(axis, keepdims=keepdims)
     weights = np.asarray(weights)
@@ -306,10 +332,14 @@ def gradient(f: Data, *spacings: float, axis: Axes | None = None) -> Data | tupl
     require(f.dtype.kind in "iufc" and all([np.isscalar(each) for each in spacings]))
     f, results = _floats(f), []
     axes = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
-    for n, step in zip(axes, (spacings or (1.0,)) * (len(axes) if len(spacings) < 2 else 1), strict=True):
+    for n, step in zip(
+        axes, (spacings or (1.0,)) * (len(axes) if len(spacings) < 2 else 1), strict=True
+    ):
         require(f.shape[n] > 2)
         result = np.empty_like(f)
-        _sliced(result, n, 1, -1)[...] = (_sliced(f, n, 2, None) - _sliced(f, n, 0, -2)) / (2.0 * step)
+        _sliced(result, n, 1, -1)[...] = (_sliced(f, n, 2, None) - _sliced(f, n, 0, -2)) / (
+            2.0 * step
+        )
         _sliced(result, n, 0, 1)[...] = (_sliced(f, n, 1, 2) - _sliced(f, n, 0, 1)) / step
         _sliced(result, n, -1, None)[...] = (_sliced(f, n, -1, None) - _sliced(f, n, -2, -1)) / step
         results.append(result)
@@ -372,10 +402,15 @@ def rel_entr(x: Data, y: Data, /) -> Data:
     x, y = np.asarray(x, dtype).astype(float), np.asarray(y, dtype).astype(float)
     ratio = x / y
     # Near 1 the ratio has lost the digits that matter, and out of range it has lost all.
-    is_near, is_normal = (ratio > 0.5) & (ratio < 2), (ratio > np.finfo(float).tiny) & (ratio < np.inf)
+    is_near, is_normal = (
+        (ratio > 0.5) & (ratio < 2),
+        (ratio > np.finfo(float).tiny) & (ratio < np.inf),
+    )
     first = np.log(np.where(is_normal, ratio, x)) - np.log(np.where(is_normal, 1.0, y))
     inside = x * np.where(is_near, np.log1p((x - y) / y), first)
-    outside = np.where(np.isnan(x) | np.isnan(y), np.nan, np.where((x == 0) & (y >= 0), 0.0, np.inf))
+    outside = np.where(
+        np.isnan(x) | np.isnan(y), np.nan, np.where((x == 0) & (y >= 0), 0.0, np.inf)
+    )
     return np.where((x > 0) & (y > 0), inside, outside).astype(dtype)[()]
 
 
@@ -383,7 +418,14 @@ def _in_scipy(*args: Data) -> np.dtype[np.generic]:
     """Return the dtype that a function of `scipy.special` computes in."""
     dtype = np.result_type(*args)
     require(dtype in (np.float32, np.float64))
-    require(all([type(each) in (int, float) or each.dtype == dtype for each in args]))
+    require(
+        all(
+            [
+                np.asarray(each).dtype == dtype or (dtype == float and type(each) is int)
+                for each in args
+            ]
+        )
+    )
     return dtype
 
 
@@ -393,7 +435,9 @@ def _in_scipy(*args: Data) -> np.dtype[np.generic]:
 @replaces(np.select, examples="[i == 0, i < 2], [a, v]; [i > 0], [1.5], a; [i.T > 0], [a.T], 2")
 def select(condlist: Arrays, choicelist: Arrays, default: Data | float = 0) -> Data:
     require(len(condlist) > 0 and all([each.dtype == bool for each in condlist]))
-    choices = [v if type(v) in (int, float, complex) else np.asarray(v) for v in (*choicelist, default)]
+    choices = [
+        v if type(v) in (int, float, complex) else np.asarray(v) for v in (*choicelist, default)
+    ]
     dtype = np.result_type(*choices)
     result = np.asarray(choices.pop(), dtype)
     for condition, choice in reversed(list(zip(condlist, choices, strict=True))):
@@ -403,7 +447,9 @@ def select(condlist: Arrays, choicelist: Arrays, default: Data | float = 0) -> D
 
 @replaces(np.choose, np.ndarray.choose, examples="i, [a, b, v]; i > 0, (a, b)")
 def choose(a: Data, choices: Arrays) -> Data:
-    require(len(choices) > 1 and a.ndim > 0 and all([isinstance(each, np.ndarray) for each in choices]))
+    require(
+        len(choices) > 1 and a.ndim > 0 and all([isinstance(each, np.ndarray) for each in choices])
+    )
     require(a.dtype == bool or (a.dtype.kind == "i" and at_once(_are_below, a, len(choices))))
     return select([a == n for n in range(len(choices) - 1)], choices[:-1], choices[-1])
 
@@ -456,7 +502,9 @@ def take_along_axis(arr: Data, indices: Data, axis: int = -1) -> Data:
 @replaces(np.searchsorted, np.ndarray.searchsorted, examples="up, a; up[:3], a.T, 'right'")
 def searchsorted(a: Data, v: Data, side: str = "left") -> Data:
     a, dtype = np.asarray(a), np.result_type(np.asarray(a), v)
-    require(side in ("left", "right") and a.ndim == 1 and dtype.kind in "iuf" and dtype.isbuiltin == 1)
+    require(
+        side in ("left", "right") and a.ndim == 1 and dtype.kind in "iuf" and dtype.isbuiltin == 1
+    )
     # The check reads the whole table, and NumPy's answers for an unsorted one depend on its search.
     require(v.size >= a.size > 0 and at_once(_rises, a, np.less_equal))
     v, count, step = v.astype(dtype, copy=False), np.zeros(v.shape, np.intp), 1
@@ -479,7 +527,9 @@ def digitize(x: Data, bins: Data, right: bool = False) -> Data:
 
 
 @replaces(np.interp, examples="a, up, up * up; a.T, [0, 1, 4], [2.0, 1.0, 3.0], -1, 7")
-def interp(x: Data, xp: Data, fp: Data, left: float | None = None, right: float | None = None) -> Data:
+def interp(
+    x: Data, xp: Data, fp: Data, left: float | None = None, right: float | None = None
+) -> Data:
     xp, fp = np.asarray(xp), np.asarray(fp)
     require(all([each.dtype.kind in "iuf" and each.dtype.isbuiltin == 1 for each in (x, xp, fp)]))
     require(xp.ndim == 1 and xp.shape == fp.shape and x.size >= xp.size > 1)
@@ -489,7 +539,9 @@ def interp(x: Data, xp: Data, fp: Data, left: float | None = None, right: float 
     knot, value, slope = [np.take(each, index, mode="clip") for each in (knots, values, slopes)]
     result = np.where(x == knot, value, slope * (x - knot) + value)
     result = np.where(x < knots[0], values[0] if left is None else float(left), result)
-    return np.asarray(np.where(x > knots[-1], values[-1] if right is None else float(right), result), order="C")
+    return np.asarray(
+        np.where(x > knots[-1], values[-1] if right is None else float(right), result), order="C"
+    )
 
 
 def _segments(xp: Data, fp: Data) -> tuple[Data, Data, Data]:

@@ -36,7 +36,9 @@ _SAME_NAMES = """
     nanvar negative nextafter not_equal positive power prod rad2deg radians reciprocal remainder right_shift
     rint round sign signbit sin sinh spacing sqrt square std subtract sum tan tanh trunc var where
 """
-_METHODS = "sum prod mean var std max min any all argmax argmin cumsum cumprod clip round conjugate conj"
+_METHODS = (
+    "sum prod mean var std max min any all argmax argmin cumsum cumprod clip round conjugate conj"
+)
 _ARITHMETIC = {
     **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "mod": "remainder"},
     **{"floordiv": "floor_divide", "pow": "power", "lshift": "left_shift", "rshift": "right_shift"},
@@ -44,7 +46,13 @@ _ARITHMETIC = {
 }
 _OTHER_OPERATORS = {
     **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal"},
-    **{"ne": "not_equal", "neg": "negative", "pos": "positive", "invert": "invert", "abs": "absolute"},
+    **{
+        "ne": "not_equal",
+        "neg": "negative",
+        "pos": "positive",
+        "invert": "invert",
+        "abs": "absolute",
+    },
 }
 _PRODUCTS = np.matmul, np.dot, np.inner, np.vdot, np.vecdot, np.tensordot, np.einsum, np.ndarray.dot
 _FROM_SCIPY = {theirs: ours for ours, theirs in IN_SCIPY.items()}
@@ -54,7 +62,9 @@ def _op(name: str, plain: Callable[..., object], most: int = sys.maxsize) -> Rul
     """`most` limits the positional arguments to those that mean the same to both functions."""
 
     def rule(t: Trace, /, *args: Value, **named: Value) -> Value:
-        if not any(isinstance(t.resolve(each), Array | Selected) for each in (*args, *named.values())):
+        if not any(
+            isinstance(t.resolve(each), Array | Selected) for each in (*args, *named.values())
+        ):
             return NotImplemented
         if len(args) > most:
             raise Fallback
@@ -77,26 +87,41 @@ def _shortcut(t: Trace, base: Value, exponent: Value) -> np.ufunc | None:
         return None
     if array.dtype.kind == "b":
         raise Fallback("a power of booleans")
-    choices: dict[float, np.ufunc] = {2: np.square} if kind is int or array.dtype.kind == "f" else {}
+    choices: dict[float, np.ufunc] = (
+        {2: np.square} if kind is int or array.dtype.kind == "f" else {}
+    )
     if array.dtype.kind in "fc":
         choices |= {-1: np.reciprocal} if kind is int else {0.5: np.sqrt}
-    return next((each for number, each in choices.items() if t.test(t.resolve(exponent), Relation.EQUALS, number)), None)
+    return next(
+        (
+            each
+            for number, each in choices.items()
+            if t.test(t.resolve(exponent), Relation.EQUALS, number)
+        ),
+        None,
+    )
 
 
-def _in_place(name: str, otherwise: Callable[..., object], t: Trace, target: Value, other: Value) -> Value:
+def _in_place(
+    name: str, otherwise: Callable[..., object], t: Trace, target: Value, other: Value
+) -> Value:
     x, y = t.resolve(target), t.resolve(other)
     if not any(isinstance(each, Array | Selected) for each in (x, y)):
         return NotImplemented
     if is_immutable(t.type_of(x)):
         return Call(otherwise, (x, y))
-    if not isinstance(x, Array | Selected) or not (isinstance(y, Array | Selected) or is_immutable(t.type_of(y))):
+    if not isinstance(x, Array | Selected) or not (
+        isinstance(y, Array | Selected) or is_immutable(t.type_of(y))
+    ):
         raise Fallback
     shortcut = _shortcut(t, x, y) if name == "power" else None
     function, args = (shortcut, (x,)) if shortcut else (getattr(np, name), (x, y))
     if isinstance(x, Array):
         return Call(function, args, {"out": x})
     result = t.call(function, *args)
-    if not isinstance(result, Selected) or not np.can_cast(result.values.dtype, x.values.dtype, "same_kind"):
+    if not isinstance(result, Selected) or not np.can_cast(
+        result.values.dtype, x.values.dtype, "same_kind"
+    ):
         raise Fallback
     x.values = copied(t, result.values, x.values.dtype)
     t.changes += 1
@@ -141,7 +166,9 @@ def _ufunc_method(method: str, t: Trace, ufunc: Value, /, *args: Value, **named:
 _bound = functools.cache(getattr)
 
 
-def _without_first(function: Callable[..., object], _: object, /, *args: object, **named: object) -> object:
+def _without_first(
+    function: Callable[..., object], _: object, /, *args: object, **named: object
+) -> object:
     return function(*args, **named)
 
 
@@ -159,7 +186,9 @@ def _product(t: Trace, *args: Value, **named: Value) -> Value:
 def _tilekerns(function: object) -> Declaration | None:
     if type(function) is Function and not function._geometry:
         return Declaration(function, Effect.ORDINARY, [functools.partial(apply, function, None)])
-    is_dequantize = type(function) is types.FunctionType and function is FUNCTIONS.so_far.get("dequantize")
+    is_dequantize = type(function) is types.FunctionType and function is FUNCTIONS.so_far.get(
+        "dequantize"
+    )
     return Declaration(function, rules=[dequantized]) if is_dequantize else None
 
 

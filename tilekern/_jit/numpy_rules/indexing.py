@@ -21,7 +21,18 @@ from ..tracer.symbols import is_integer
 from ..tracer.trace import Trace
 from ..tracer.values import Value
 from . import writing
-from .building import applied, array_of, cast, computable, copied, count_pass, literal, node_of, placed, plain_array
+from .building import (
+    applied,
+    array_of,
+    cast,
+    computable,
+    copied,
+    count_pass,
+    literal,
+    node_of,
+    placed,
+    plain_array,
+)
 from .views import axis_of, basic_index, indexed, is_basic
 
 _INT64, _MASK = np.dtype(np.int64), np.ones(1, bool)
@@ -30,7 +41,9 @@ _INT64, _MASK = np.dtype(np.int64), np.ones(1, bool)
 def _parts_of(t: Trace, index: Value) -> list[Value]:
     """Return the parts of an index, with each list among them as an array."""
     parts = t.tuple_items(index) if t.type_of(index) is tuple else (index,)
-    return [t.resolve(t.call(np.asarray, each) if t.type_of(each) is list else each) for each in parts]
+    return [
+        t.resolve(t.call(np.asarray, each) if t.type_of(each) is list else each) for each in parts
+    ]
 
 
 def _is_element(x: Array, parts: Sequence[Value]) -> bool:
@@ -74,7 +87,11 @@ def _write(t: Trace, container: Value, index: Value, value: Value) -> Value:
         value = t.call(np.asarray, value, view.dtype)
         if (array := array_of(t, value)) and array.ndim > view.ndim:
             raise silently()
-    elif isinstance(value, Array) and value.storage is view.storage and not (view.wraps or value.wraps):
+    elif (
+        isinstance(value, Array)
+        and value.storage is view.storage
+        and not (view.wraps or value.wraps)
+    ):
         if view.shape == value.shape and view.place == value.place:  # It follows `x[1:] += y`.
             return writing.require_writable(t, view)
     return writing.assign(t, view, value)
@@ -119,12 +136,16 @@ def _under_mask(t: Trace, x: Array, parts: list[Value]) -> tuple[Array, Array]:
         raise silently()
     before, after = basic_index(t, parts[:at]), basic_index(t, parts[at + 1 :])
     view = indexed(t, x, (*before, *[slice(None)] * mask.ndim, *after))
-    counts = [sum(each is None or isinstance(each, slice) for each in side) for side in (before, after)]
+    counts = [
+        sum(each is None or isinstance(each, slice) for each in side) for side in (before, after)
+    ]
     first = view.ndim - mask.ndim - counts[1] if any(each is ... for each in before) else counts[0]
     if view.shape[first : first + mask.ndim] != mask.shape:
         raise IndexError
     rest = view.ndim - first - mask.ndim
-    return view, indexed(t, mask, (*[None] * first, ..., *[None] * rest)) if view.ndim > mask.ndim else mask
+    return view, indexed(
+        t, mask, (*[None] * first, ..., *[None] * rest)
+    ) if view.ndim > mask.ndim else mask
 
 
 def _selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
@@ -141,12 +162,21 @@ def _selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
 
 def _write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
     view, mask = _under_mask(t, x, parts)
-    if isinstance(value, Selected) and view.shape == mask.shape and writing.are_same_mask(t, value.mask, mask):
+    if (
+        isinstance(value, Selected)
+        and view.shape == mask.shape
+        and writing.are_same_mask(t, value.mask, mask)
+    ):
         writing.assign(t, view, value.values, mask)
     elif isinstance(value, Selected) or (isinstance(value, Array) and value.shape):
         raise Fallback("an assignment to a mask of what another has selected")
     else:
-        writing.assign(t, view, value if isinstance(value, Array) else writing.converted(t, value, view.dtype, _MASK), mask)
+        writing.assign(
+            t,
+            view,
+            value if isinstance(value, Array) else writing.converted(t, value, view.dtype, _MASK),
+            mask,
+        )
 
 
 # Look-ups.
@@ -154,7 +184,9 @@ def _write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
 
 def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
     """Index by arrays of integers, with basic parts between them."""
-    places = [n for n, each in enumerate(parts) if t.type_of(each) not in (slice, type(None), type(...))]
+    places = [
+        n for n, each in enumerate(parts) if t.type_of(each) not in (slice, type(None), type(...))
+    ]
     plain: list[Value] = []
     indices: dict[int, Array] = {}
     for n, part in enumerate(parts):
@@ -172,20 +204,28 @@ def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
     # The indices' axes take the place of the first index, unless a slice stands between two of them.
     are_adjacent = places[-1] - places[0] == len(places) - 1
     node = gathered(t, indexed(t, table, tuple(plain)), indices, first if are_adjacent else 0)
-    is_whole = len(indices) == sum(not is_integer(each) for each in plain) and len(places) == table.ndim
+    is_whole = (
+        len(indices) == sum(not is_integer(each) for each in plain) and len(places) == table.ndim
+    )
     return t.pending.array(node, order_like(node.shape, [*indices.values()]) if is_whole else None)
 
 
 def _indices(t: Trace, value: Value) -> Array:
     array = array_of(t, value)
     row = array and row_for("jit", array.dtype)
-    if not (array and array.shape and row and row in INTEGERS) or row.is_narrow or row.name == "uint64":
+    if (
+        not (array and array.shape and row and row in INTEGERS)
+        or row.is_narrow
+        or row.name == "uint64"
+    ):
         raise Fallback("indexing by what is no array of integers")
     return array
 
 
 @models(np.take, np.ndarray.take)
-def _take(t: Trace, a: Value, indices: Value, axis: Value = None, *, mode: Value = "raise") -> Value:
+def _take(
+    t: Trace, a: Value, indices: Value, axis: Value = None, *, mode: Value = "raise"
+) -> Value:
     table, chosen = plain_array(t, a), _indices(t, _parts_of(t, (indices,))[0])
     if t.resolve(axis) is None:
         table, axis = plain_array(t, t.call(np.ravel, table)), 0
@@ -195,7 +235,9 @@ def _take(t: Trace, a: Value, indices: Value, axis: Value = None, *, mode: Value
     return t.pending.array(gathered(t, table, {axis: chosen}, axis, clips=mode == "clip"))
 
 
-def gathered(t: Trace, table: Array, indices: Mapping[int, Array], first: int, *, clips: bool = False) -> Node:
+def gathered(
+    t: Trace, table: Array, indices: Mapping[int, Array], first: int, *, clips: bool = False
+) -> Node:
     """Look up some axes of a table. In the result, the axes of the indices start at `first`."""
     plain_array(t, table)
     if row_for("jit", table.dtype).parts > 1:

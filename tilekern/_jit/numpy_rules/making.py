@@ -15,7 +15,18 @@ from ..tracer.pending import native
 from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
-from .building import array_of, cast, computable, copied, count_pass, literal, node_of, pieced, plain_array, spread
+from .building import (
+    array_of,
+    cast,
+    computable,
+    copied,
+    count_pass,
+    literal,
+    node_of,
+    pieced,
+    plain_array,
+    spread,
+)
 from .views import axis_of, integers, made_by_numpy
 
 _MOST_PARTS, _MOST_DEPTH = 32, 4
@@ -23,7 +34,9 @@ _FILLINGS: dict[Callable[..., object], int] = {np.zeros: 0, np.ones: 1, np.empty
 
 # Given only numbers, these make their arrays before the block's groups run.
 declare(Effect.PURE, np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.full, *_FILLINGS)
-declare(Effect.PURE, np.arange, np.linspace, np.eye, np.identity, np.tri, np.atleast_1d, np.atleast_2d)
+declare(
+    Effect.PURE, np.arange, np.linspace, np.eye, np.identity, np.tri, np.atleast_1d, np.atleast_2d
+)
 
 
 def _dtype(t: Trace, value: Value) -> DType:
@@ -45,14 +58,18 @@ def _order(t: Trace, order: Value, ndim: int, like: Array | None = None) -> list
     return [*range(ndim)][:: 1 if order == "C" else -1]
 
 
-def _filled(make: Callable[..., object], t: Trace, shape: Value, dtype: Value = None, order: Value = "C") -> Value:
+def _filled(
+    make: Callable[..., object], t: Trace, shape: Value, dtype: Value = None, order: Value = "C"
+) -> Value:
     extents = integers(t, shape)
     if not extents or any(each <= 0 for each in extents) or math.prod(extents) == 1:
         return NotImplemented
     return _uniform(t, make, extents, _dtype(t, dtype), _order(t, order, len(extents)))
 
 
-def _uniform(t: Trace, make: Callable[..., object], shape: Shape, dtype: DType, order: list[int]) -> Array:
+def _uniform(
+    t: Trace, make: Callable[..., object], shape: Shape, dtype: DType, order: list[int]
+) -> Array:
     if make is np.zeros and np.zeros((), dtype) != 0:
         raise Fallback  # The dtype has no zero, and NumPy clears the bytes.
     array = t.pending.array(spread(t, cast(t, literal(t, _FILLINGS[make]), dtype), shape), order)
@@ -62,12 +79,18 @@ def _uniform(t: Trace, make: Callable[..., object], shape: Shape, dtype: DType, 
     return array
 
 
-def _filled_like(make: Callable[..., object], t: Trace, a: Value, dtype: Value = None, order: Value = "K") -> Value:
+def _filled_like(
+    make: Callable[..., object], t: Trace, a: Value, dtype: Value = None, order: Value = "K"
+) -> Value:
     if not isinstance(t.resolve(a), Array):
         return NotImplemented
     x = plain_array(t, a)
     own = x.dtype if t.resolve(dtype) is None else _dtype(t, dtype)
-    return _uniform(t, make, x.shape, own, _order(t, order, x.ndim, x)) if x.shape else Call(make, ((), own))
+    return (
+        _uniform(t, make, x.shape, own, _order(t, order, x.ndim, x))
+        if x.shape
+        else Call(make, ((), own))
+    )
 
 
 for _make, _like in zip(_FILLINGS, (np.zeros_like, np.ones_like, np.empty_like), strict=True):
@@ -92,17 +115,29 @@ def _full(t: Trace, shape: Shape, fill: Value, dtype: Value, order: list[int]) -
 
 
 @models(np.full)
-def _full_of_shape(t: Trace, shape: Value, fill_value: Value, dtype: Value = None, order: Value = "C") -> Value:
+def _full_of_shape(
+    t: Trace, shape: Value, fill_value: Value, dtype: Value = None, order: Value = "C"
+) -> Value:
     extents = integers(t, shape)
-    if any(each <= 0 for each in extents) or not (extents or isinstance(t.resolve(fill_value), Array)):
+    if any(each <= 0 for each in extents) or not (
+        extents or isinstance(t.resolve(fill_value), Array)
+    ):
         return NotImplemented
     return _full(t, extents, fill_value, dtype, _order(t, order, len(extents)))
 
 
 @models(np.full_like)
-def _full_like(t: Trace, a: Value, fill_value: Value, dtype: Value = None, order: Value = "K") -> Value:
+def _full_like(
+    t: Trace, a: Value, fill_value: Value, dtype: Value = None, order: Value = "K"
+) -> Value:
     x = plain_array(t, a)
-    return _full(t, x.shape, fill_value, x.dtype if t.resolve(dtype) is None else dtype, _order(t, order, x.ndim, x))
+    return _full(
+        t,
+        x.shape,
+        fill_value,
+        x.dtype if t.resolve(dtype) is None else dtype,
+        _order(t, order, x.ndim, x),
+    )
 
 
 @models(np.ndarray.astype, np.generic.astype)
@@ -119,7 +154,9 @@ def astype(t: Trace, a: Value, dtype: Value, order: Value = "K", *, copy: Value 
     t.require_quiet_floats()
     if x.size == 1 and t.pending.is_in_memory(x) and not t.is_wide:
         t.recorder.may_warn = True
-        return t.compute(np.ndarray.astype, t.existing(x), wanted, order, is_shared=lambda result: False)
+        return t.compute(
+            np.ndarray.astype, t.existing(x), wanted, order, is_shared=lambda result: False
+        )
     count_pass(t, x.size, min(wanted.itemsize, x.dtype.itemsize))
     result = copied(t, plain_array(t, x), wanted, _order(t, order, x.ndim, x))
     return Array.of(result.storage, is_scalar=x.is_scalar)
@@ -139,7 +176,9 @@ def _copy(t: Trace, a: Value, order: Value = "C") -> Value:
 
 
 @models(np.array)
-def _array(t: Trace, source: Value, /, dtype: Value = None, *, copy: Value = True, order: Value = None) -> Value:
+def _array(
+    t: Trace, source: Value, /, dtype: Value = None, *, copy: Value = True, order: Value = None
+) -> Value:
     x, dtype, copy = t.resolve(source), t.resolve(dtype), t.constant(copy)
     copy = {np._CopyMode.IF_NEEDED: None, np._CopyMode.ALWAYS: True}.get(copy, copy)  # type: ignore[call-overload]
     if copy is not None and copy is not True:
@@ -147,7 +186,11 @@ def _array(t: Trace, source: Value, /, dtype: Value = None, *, copy: Value = Tru
     if isinstance(x, Selected) and dtype is None and not copy:
         return x
     if not isinstance(x, Array):
-        return _from_nested(t, x, dtype) if t.constant(order) is None and _holds_arrays(t, x) else NotImplemented
+        return (
+            _from_nested(t, x, dtype)
+            if t.constant(order) is None and _holds_arrays(t, x)
+            else NotImplemented
+        )
     if x.is_scalar:
         if dtype is not None and not np.can_cast(x.dtype, _dtype(t, dtype), "same_kind"):
             raise silently()  # A number that does not fit is an error, unlike an array's element.
@@ -156,12 +199,24 @@ def _array(t: Trace, source: Value, /, dtype: Value = None, *, copy: Value = Tru
         x = made_by_numpy(t, np.asarray, x)
     if dtype is None and not copy and t.constant(order) in (None, "K"):
         return x
-    return astype(t, x, x.dtype if dtype is None else dtype, t.constant(order) or "K", copy=bool(copy))
+    return astype(
+        t, x, x.dtype if dtype is None else dtype, t.constant(order) or "K", copy=bool(copy)
+    )
 
 
 @models(np.asarray)
-def _asarray(t: Trace, a: Value, dtype: Value = None, order: Value = None, *, copy: Value = None, device: Value = None) -> Value:
-    return _array(t, a, dtype, copy=copy, order=order) if t.resolve(device) is None else NotImplemented
+def _asarray(
+    t: Trace,
+    a: Value,
+    dtype: Value = None,
+    order: Value = None,
+    *,
+    copy: Value = None,
+    device: Value = None,
+) -> Value:
+    return (
+        _array(t, a, dtype, copy=copy, order=order) if t.resolve(device) is None else NotImplemented
+    )
 
 
 @models(np.asanyarray)
@@ -172,7 +227,9 @@ def _asanyarray(t: Trace, a: Value, *args: Value, **named: Value) -> Value:
 def _holds_arrays(t: Trace, value: Value, depth: int = _MOST_DEPTH) -> bool:
     if t.type_of(value) not in (list, tuple) or not depth:
         return isinstance(t.resolve(value), Array)
-    return t.integer(t.call(len, value)) <= _MOST_PARTS and any(_holds_arrays(t, v, depth - 1) for v in items_of(t, value))
+    return t.integer(t.call(len, value)) <= _MOST_PARTS and any(
+        _holds_arrays(t, v, depth - 1) for v in items_of(t, value)
+    )
 
 
 def _from_nested(t: Trace, items: Value, dtype: Value) -> Value:
@@ -180,7 +237,9 @@ def _from_nested(t: Trace, items: Value, dtype: Value) -> Value:
     rows = [plain_array(t, t.call(np.asarray, each, dtype)) for each in items_of(t, items)]
     if dtype is None and len({each.dtype for each in rows}) > 2:
         raise Fallback  # NumPy promotes them pair by pair here, which can give another dtype.
-    whole = _concatenate(t, tuple(t.call(np.ndarray.reshape, each, (1, *each.shape)) for each in rows))
+    whole = _concatenate(
+        t, tuple(t.call(np.ndarray.reshape, each, (1, *each.shape)) for each in rows)
+    )
     return t.call(np.asarray, whole, order="C")
 
 
@@ -188,12 +247,17 @@ def _from_nested(t: Trace, items: Value, dtype: Value) -> Value:
 def _concatenate(t: Trace, arrays: Value, /, axis: Value = 0) -> Value:
     if t.type_of(arrays) not in (list, tuple):
         raise Fallback
-    items = [t.call(np.asarray, v) if t.type_of(v) in (list, tuple) else v for v in items_of(t, arrays)]
+    items = [
+        t.call(np.asarray, v) if t.type_of(v) in (list, tuple) else v for v in items_of(t, arrays)
+    ]
     parts = [part for each in items if (part := array_of(t, each))]
     if not 0 < len(parts) == len(items) <= _MOST_PARTS or t.resolve(axis) is None:
         raise Fallback
     first, axis = parts[0].shape, axis_of(t, axis, parts[0].ndim)
-    if any(each.ndim != len(first) or each.shape != _with(first, axis, each.shape[axis]) for each in parts):
+    if any(
+        each.ndim != len(first) or each.shape != _with(first, axis, each.shape[axis])
+        for each in parts
+    ):
         raise ValueError
     shape = _with(first, axis, sum(each.shape[axis] for each in parts))
     dtype = _dtype(t, np.result_type(*(each.dtype for each in parts)))

@@ -47,7 +47,10 @@ def dequantized(t: Trace, q: Value, /, dtype: Value = "float32") -> Value:
         raise Fallback("dequantize", replacement=dequantize)
     for each in data, scales, *[overall] * isinstance(overall, Array):
         t.pending.require_unwritten(each)  # type: ignore[arg-type]
-    data, scales = (x if x.shape == own else reshaped(t, x, own) for x, own in ((data, layout.data), (scales, layout.scales)))
+    data, scales = (
+        x if x.shape == own else reshaped(t, x, own)
+        for x, own in ((data, layout.data), (scales, layout.scales))
+    )
     scale = cast(t, _entries(t, scales, shape, layout.extents), _FLOAT32)
     if form.has_global_scale:
         unit = reshaped(t, overall, ()) if isinstance(overall, Array) else overall
@@ -88,4 +91,6 @@ def _offsets(t: Trace, shape: Shape, extents: Sequence[int | None], steps: Shape
         placed(t, node_of(t, t.compute(stairs, length, extent or length, step)), axis, len(shape))
         for axis, (length, extent, step) in enumerate(zip(shape, extents, steps, strict=True))
     ]
-    return functools.reduce(functools.partial(applied, t, "add"), terms[::-1])  # The first leads the loops.
+    return functools.reduce(
+        functools.partial(applied, t, "add"), terms[::-1]
+    )  # The first leads the loops.

@@ -19,8 +19,11 @@ from ..tracer.values import Call, Made, Method, Value
 from .building import array_of
 from .views import made_by_numpy, transposed
 
-_OF_TYPES = "dtype finfo iinfo result_type promote_types can_cast issubdtype isdtype min_scalar_type"
+_OF_TYPES = (
+    "dtype finfo iinfo result_type promote_types can_cast issubdtype isdtype min_scalar_type"
+)
 _OF_VALUES = "broadcast_shapes isscalar ndim shape size iscomplexobj isrealobj iterable real imag"
+_USER_DEFINED = 2  # It is a value of `dtype.isbuiltin`.
 _FLAGS = type(np.empty(0).flags)
 _AXES = np.lib.array_utils.normalize_axis_index, np.lib.array_utils.normalize_axis_tuple
 _NUMBER_TYPES = [
@@ -30,7 +33,14 @@ _NUMBER_TYPES = [
     if isinstance(each, type) and is_numpy_number(each)
 ]
 declare(Effect.PURE, *(getattr(np, name) for name in f"{_OF_TYPES} {_OF_VALUES}".split()), *_AXES)
-declare(Effect.PURE, *_NUMBER_TYPES, np.generic.item, np.generic.astype, np.generic.conj, np.generic.conjugate)
+declare(
+    Effect.PURE,
+    *_NUMBER_TYPES,
+    np.generic.item,
+    np.generic.astype,
+    np.generic.conj,
+    np.generic.conjugate,
+)
 
 
 @models(getattr)
@@ -47,12 +57,26 @@ def _attribute(t: Trace, owner: Value, name: Value, *default: Value) -> Value:
         raise silently()
     if not hasattr(x.kind, name) and x.kind is not np.memmap:
         raise Missing(x, name)
-    known = {"dtype": values.dtype, "itemsize": values.dtype.itemsize, "ndim": 1, "device": "cpu", "__class__": x.kind}
+    known = {
+        "dtype": values.dtype,
+        "itemsize": values.dtype.itemsize,
+        "ndim": 1,
+        "device": "cpu",
+        "__class__": x.kind,
+    }
     if isinstance(x, Array):
-        known |= {"ndim": x.ndim, "shape": x.shape, "size": x.size, "nbytes": x.size * x.dtype.itemsize}
+        known |= {
+            "ndim": x.ndim,
+            "shape": x.shape,
+            "size": x.size,
+            "nbytes": x.size * x.dtype.itemsize,
+        }
     if name in known:
         return known[name]
-    if type(member := getattr(x.kind, name, None)) in (types.MethodDescriptorType, types.WrapperDescriptorType):
+    if type(member := getattr(x.kind, name, None)) in (
+        types.MethodDescriptorType,
+        types.WrapperDescriptorType,
+    ):
         return Method(member, x, name)
     if name in ("real", "imag"):
         return _part(name, t, x)
@@ -90,7 +114,9 @@ models(np.imag)(functools.partial(_part, "imag"))
 
 
 def _by_attribute(name: str, t: Trace, a: Value) -> Value:
-    return Call(getattr, (a, name)) if isinstance(t.resolve(a), Array | Selected) else NotImplemented
+    return (
+        Call(getattr, (a, name)) if isinstance(t.resolve(a), Array | Selected) else NotImplemented
+    )
 
 
 for _name in "ndim", "shape", "size":
@@ -106,6 +132,10 @@ def _by_type(function: Callable[..., object], t: Trace, *args: Value, **named: V
         if not isinstance(x, Array):
             return x
         if function in (np.result_type, np.can_cast):
+            if x.dtype.isbuiltin == _USER_DEFINED and any(
+                t.type_of(v) in (int, float, complex) for v in args
+            ):
+                raise silently()  # NumPy still promotes such arrays by a number's value.
             return x.dtype
         return np.zeros((), x.dtype)[()] if x.is_scalar else np.zeros((0,) * x.ndim, x.dtype)
 
@@ -115,7 +145,14 @@ def _by_type(function: Callable[..., object], t: Trace, *args: Value, **named: V
     return computed(t, function, given, named)
 
 
-for _function in np.result_type, np.can_cast, np.isscalar, np.iscomplexobj, np.isrealobj, np.iterable:
+for _function in (
+    np.result_type,
+    np.can_cast,
+    np.isscalar,
+    np.iscomplexobj,
+    np.isrealobj,
+    np.iterable,
+):
     models(_function)(functools.partial(_by_type, _function))
 
 

@@ -74,8 +74,16 @@ def roles_of(function: Function, are_none: tuple[bool, ...], names: tuple[str, .
     call = function._bound(tuple(places[:count]), dict(zip(names, places[count:], strict=True)))
     out, *others = call.outs
     is_missing = any(each is None and n not in op.optional for n, each in enumerate(call.inputs))
-    is_none = [name for name, each in call.options.items() if each is None is not op.defaults.get(name)]
-    if is_missing or is_none or any(others) or (out and op.results > 1) or (call.scope is None and not op.reduces):
+    is_none = [
+        name for name, each in call.options.items() if each is None is not op.defaults.get(name)
+    ]
+    if (
+        is_missing
+        or is_none
+        or any(others)
+        or (out and op.results > 1)
+        or (call.scope is None and not op.reduces)
+    ):
         raise TypeError
     scope = call.scope.number if type(call.scope) is _Place else None
     return Roles(
@@ -112,7 +120,9 @@ def signature_of(
         return signature._replace(gives_operand=True)
     # SciPy gives the reduction of an array without axes one axis.
     is_widened = any(each.ndim > max(map(np.ndim, samples)) for each in results)
-    if is_widened or any(type(each) is not np.ndarray and not isinstance(each, np.generic) for each in results):
+    if is_widened or any(
+        type(each) is not np.ndarray and not isinstance(each, np.generic) for each in results
+    ):
         raise TypeError
     return signature._replace(gives_scalars=isinstance(results[0], np.generic))
 
@@ -126,12 +136,16 @@ def _sample(kind: Kind) -> object:
     return kind.value
 
 
-def _signature(function: Function, roles: Roles, kinds: tuple[Kind, ...], names: tuple[str, ...]) -> Signature:
+def _signature(
+    function: Function, roles: Roles, kinds: tuple[Kind, ...], names: tuple[str, ...]
+) -> Signature:
     op = function._op
     given = {name: _sample(kinds[n]) for name, n in roles.options.items()}
     checked = checked_options(op, op.defaults | given)
     keepdims = checked.pop("keepdims", None)
-    options = {k: v for k, v in checked.items() if k in given and (k == "dtype" or v != op.defaults[k])}
+    options = {
+        k: v for k, v in checked.items() if k in given and (k == "dtype" or v != op.defaults[k])
+    }
     if {"order", "copy", "casting"} & {*options}:
         raise TypeError
     if "dtype" in options:
@@ -139,15 +153,21 @@ def _signature(function: Function, roles: Roles, kinds: tuple[Kind, ...], names:
     places = dict(zip((n for n, each in enumerate(roles.given) if each), roles.inputs, strict=True))
     if any(getattr(kinds[places[n]], "ndim", 0) for n in op.scalars if n in places):
         raise TypeError
-    types = tuple(native(k.dtype) if isinstance(k := kinds[n], ArrayKind) else k for n in roles.inputs)
-    how = Application(op if isinstance(op, FusedOp) else op.name, tuple(options.items()), roles.given)
+    types = tuple(
+        native(k.dtype) if isinstance(k := kinds[n], ArrayKind) else k for n in roles.inputs
+    )
+    how = Application(
+        op if isinstance(op, FusedOp) else op.name, tuple(options.items()), roles.given
+    )
     dtypes, cost, runs_alone = typed(how, types)
     if roles.out is not None:
         out = kinds[roles.out]
         if not isinstance(out, ArrayKind) or out.ndim is None:
             raise TypeError
         runs_alone |= op.reduces or not np.can_cast(dtypes[0], out.dtype, "same_kind")
-    if roles.mask is not None and (roles.out is None or getattr(kinds[roles.mask], "dtype", None) != np.bool):
+    if roles.mask is not None and (
+        roles.out is None or getattr(kinds[roles.mask], "dtype", None) != np.bool
+    ):
         raise TypeError
     if isinstance(op, FusedOp):
         runs_alone |= bool(op.hoisted(tuple(isinstance(each, Number) for each in types)))
@@ -158,16 +178,22 @@ def _signature(function: Function, roles: Roles, kinds: tuple[Kind, ...], names:
     else:  # It is None if the call says so, and otherwise the default.
         count = len(kinds) - len(names)
         axis = function._bound((None,) * count, dict.fromkeys(names)).scope if op.reduces else None
-    return Signature(how, dtypes, cost, axis, keepdims, runs_alone or op.name in _REDONE, op.name != "where")
+    return Signature(
+        how, dtypes, cost, axis, keepdims, runs_alone or op.name in _REDONE, op.name != "where"
+    )
 
 
 @functools.lru_cache(4096)
-def typed(how: Application, types: tuple[DType | Number, ...]) -> tuple[tuple[DType, ...], int, bool]:
+def typed(
+    how: Application, types: tuple[DType | Number, ...]
+) -> tuple[tuple[DType, ...], int, bool]:
     """Return the results' dtypes, the cost of an element, and whether the op may refuse its data."""
     steps = [Step(OPERAND, (), _operand_options(each)) for each in types]
     places = iter(range(len(types)))
     args = tuple(next(places) if each else None for each in how.given)
-    count = how.op.results if isinstance(how.op, Op) else OPS[how.op].results if how.op in OPS else 1
+    count = (
+        how.op.results if isinstance(how.op, Op) else OPS[how.op].results if how.op in OPS else 1
+    )
     graph = Builder("jit")
     values = values_of(graph, [*steps, *(Step(how.op, args, how.options, n) for n in range(count))])
     whole = graph.finish(values[len(steps) :])

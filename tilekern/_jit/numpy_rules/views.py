@@ -20,7 +20,14 @@ from ..tracer.values import Call, Value
 from .building import array_of, copied, count_pass, plain_array
 
 
-def _view(t: Trace, x: Array, shape: Sequence[int], index: Map, function: Callable[..., object], *args: Value) -> Array:
+def _view(
+    t: Trace,
+    x: Array,
+    shape: Sequence[int],
+    index: Map,
+    function: Callable[..., object],
+    *args: Value,
+) -> Array:
     t.pending.numpy_time += policy.VIEW_TIME
     if x.storage.kind is not np.ndarray:  # A subclass decides the types of its views.
         return made_by_numpy(t, function, x, *args)
@@ -39,7 +46,11 @@ def made_by_numpy(t: Trace, function: Callable[..., object], x: Array, *args: Va
 
 def _array(t: Trace, value: Value) -> Array:
     if (array := array_of(t, value)) is None:
-        raise Fallback if hasattr(t.type_of(value), "__array__") and t.type_of(value).__module__ != "numpy" else silently()
+        raise (
+            Fallback
+            if hasattr(t.type_of(value), "__array__") and t.type_of(value).__module__ != "numpy"
+            else silently()
+        )
     return array
 
 
@@ -89,7 +100,9 @@ def indexed(t: Trace, x: Array, parts: tuple[Value, ...]) -> Array:
             if not -extent <= position < extent:
                 raise IndexError
             index.append(Index(position + extent if position < 0 else position))
-    return _view(t, x, shape, tuple(index), operator.getitem, parts if ellipses or shape else (*parts, ...))
+    return _view(
+        t, x, shape, tuple(index), operator.getitem, parts if ellipses or shape else (*parts, ...)
+    )
 
 
 def _span(part: slice, extent: int) -> tuple[int, int, int]:
@@ -115,7 +128,11 @@ def _transpose_method(t: Trace, a: Value, /, *axes: Value) -> Value:
 @models(np.transpose)
 def transposed(t: Trace, a: Value, axes: Value = None) -> Array:
     x = _array(t, a)
-    order = [*range(x.ndim)][::-1] if t.resolve(axes) is None else [axis_of(t, n, x.ndim) for n in integers(t, axes)]
+    order = (
+        [*range(x.ndim)][::-1]
+        if t.resolve(axes) is None
+        else [axis_of(t, n, x.ndim) for n in integers(t, axes)]
+    )
     if sorted(order) != [*range(x.ndim)]:
         raise ValueError
     index = tuple(along(order.index(n), extent) for n, extent in enumerate(x.shape))
@@ -123,7 +140,9 @@ def transposed(t: Trace, a: Value, axes: Value = None) -> Array:
 
 
 @models(np.ndarray.reshape)
-def _reshape_method(t: Trace, a: Value, first: Value, /, *others: Value, order: Value = "C") -> Value:
+def _reshape_method(
+    t: Trace, a: Value, first: Value, /, *others: Value, order: Value = "C"
+) -> Value:
     return reshaped(t, a, (first, *others) if others else first, order)
 
 
@@ -186,7 +205,9 @@ def _squeeze(t: Trace, a: Value, axis: Value = None) -> Value:
         raise silently()
     if len({*axes}) < len(axes) or any(x.shape[n] != 1 for n in axes):
         raise ValueError
-    return indexed(t, x, tuple(0 if n in axes else slice(None) for n in range(x.ndim))) if axes else x
+    return (
+        indexed(t, x, tuple(0 if n in axes else slice(None) for n in range(x.ndim))) if axes else x
+    )
 
 
 def _broadcast(function: Callable[..., object], t: Trace, array: Value, shape: Value) -> Array:
@@ -219,10 +240,21 @@ def _diagonal(t: Trace, a: Value, offset: Value = 0, axis1: Value = 0, axis2: Va
     count = max(min(x.shape[n] - start for n, start in starts.items()), 0)
     others = [n for n in range(x.ndim) if n not in starts]
     index = tuple(
-        along(len(others), count)._replace(start=starts[n]) if n in starts else along(others.index(n), extent)
+        along(len(others), count)._replace(start=starts[n])
+        if n in starts
+        else along(others.index(n), extent)
         for n, extent in enumerate(x.shape)
     )
-    view = _view(t, x, [*(x.shape[n] for n in others), count], index, np.ndarray.diagonal, shift, rows, columns)
+    view = _view(
+        t,
+        x,
+        [*(x.shape[n] for n in others), count],
+        index,
+        np.ndarray.diagonal,
+        shift,
+        rows,
+        columns,
+    )
     view.is_writable = False
     return view
 

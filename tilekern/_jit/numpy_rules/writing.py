@@ -20,7 +20,9 @@ _MOST_PIECES = 12
 
 def require_writable(t: Trace, target: Array) -> None:
     storage = target.storage
-    is_writable = target.is_writable and (not storage.ref or t.resolve(t.compute(aliasing.is_writable, storage.ref)))
+    is_writable = target.is_writable and (
+        not storage.ref or t.resolve(t.compute(aliasing.is_writable, storage.ref))
+    )
     if not (is_writable and target.size):
         raise silently()
     if storage.ref and _overlaps_itself(storage):
@@ -31,7 +33,11 @@ def require_writable(t: Trace, target: Array) -> None:
 def _overlaps_itself(storage: Storage) -> bool:
     """Return False if each axis steps over all that the shorter steps reach."""
     reach = storage.dtype.itemsize
-    axes = [(abs(stride), extent) for stride, extent in zip(storage.strides, storage.shape, strict=True) if extent > 1]
+    axes = [
+        (abs(stride), extent)
+        for stride, extent in zip(storage.strides, storage.shape, strict=True)
+        if extent > 1
+    ]
     for stride, extent in sorted(axes[::-1], key=operator.itemgetter(0)):
         if stride < reach:
             return True
@@ -62,13 +68,20 @@ def assign(t: Trace, target: Array, value: Value, mask: Value = None) -> None:
     value, dtype = t.resolve(value), native(target.dtype)
     if not isinstance(value, Array):
         value = converted(t, value, dtype, slice(None))
-    elif value.is_scalar and mask is None and dtype.kind not in "fc" and not np.can_cast(value.dtype, dtype):
+    elif (
+        value.is_scalar
+        and mask is None
+        and dtype.kind not in "fc"
+        and not np.can_cast(value.dtype, dtype)
+    ):
         raise Cut("a number that may not fit the array")
     if target.is_pending and not _is_box(target):
         raise Cut("a write to a scattered part of a new array")
     node = spread(t, cast(t, node_of(t, value), dtype), target.shape)
     if mask is not None:
-        node = applied(t, "where", spread(t, node_of(t, mask), target.shape), node, node_of(t, target))
+        node = applied(
+            t, "where", spread(t, node_of(t, mask), target.shape), node, node_of(t, target)
+        )
     count_pass(t, target.size, dtype.itemsize, 0 if mask is None else 20)
     node, storage = computable(t, node), target.storage
     if storage.ref:
@@ -79,7 +92,9 @@ def assign(t: Trace, target: Array, value: Value, mask: Value = None) -> None:
     t.changes += 1
 
 
-def assign_element(t: Trace, array: Array, index: tuple[int, ...], target: Array, value: Value) -> None:
+def assign_element(
+    t: Trace, array: Array, index: tuple[int, ...], target: Array, value: Value
+) -> None:
     """Do `array[index] = value`, where `target` is the view of that one element."""
     value = t.resolve(value)
     if isinstance(value, Array):
@@ -108,7 +123,9 @@ def _is_box(view: Array) -> bool:
         return False
     terms = [steps for _, steps in view.place if steps]
     are_plain = all(len(steps) == 1 and steps[0][1] == 1 for steps in terms)
-    return are_plain and len({steps[0][0] for steps in terms}) == len(terms) == sum(n > 1 for n in view.shape)
+    return are_plain and len({steps[0][0] for steps in terms}) == len(terms) == sum(
+        n > 1 for n in view.shape
+    )
 
 
 def _patched(t: Trace, view: Array, value: Node) -> Node:
@@ -116,11 +133,17 @@ def _patched(t: Trace, view: Array, value: Node) -> Node:
     assert whole is not None
     axes = {steps[0][0]: n for n, (_, steps) in enumerate(view.place) if steps}
     shape = tuple(view.shape[steps[0][0]] if steps else 1 for _, steps in view.place)
-    inverse = tuple(Index(0, ((axes[own], 1),)) if own in axes else FIRST for own in range(view.ndim))
+    inverse = tuple(
+        Index(0, ((axes[own], 1),)) if own in axes else FIRST for own in range(view.ndim)
+    )
     piece = t.pending.view(value, shape, inverse)
     if shape == whole.shape:
         return piece
-    earlier = zip(whole.starts, whole.args, strict=True) if isinstance(whole, Pieces) else [((0,) * len(shape), whole)]
+    earlier = (
+        zip(whole.starts, whole.args, strict=True)
+        if isinstance(whole, Pieces)
+        else [((0,) * len(shape), whole)]
+    )
     return pieced(t, whole.shape, [*earlier, (tuple(start for start, _ in view.place), piece)])
 
 

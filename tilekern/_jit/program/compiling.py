@@ -1,8 +1,11 @@
 """Turns a block into a Python function. The user's values and text enter it only as constants."""
 
+import functools
+import itertools
 import struct
 import sys
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +30,6 @@ from .instructions import (
 from .printing import Writer
 from .sites import Compiled
 
-allocate: Callable[..., object] = np.ndarray
 STEP_ERRORS = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 """What a step raises when its arguments do not suit it."""
 _OWN_PACKAGES = {"tilekern", "numpy", "ml_dtypes", "scipy", *sys.stdlib_module_names}
@@ -54,47 +56,102 @@ def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]
 
     writer = Writer(name)
     checks = [each for each in block.instructions if isinstance(each, Compute | Guard)]
-    effects = block.instructions[len(checks) :]
+    effects = [_effect(writer, each, kernel_for) for each in block.instructions[len(checks) :]]
+    commit = f"state[:] = {_next_state(writer, block.exit)}"
     lines = [
         "def block(state):",
         f" [_, {', '.join(f'r{n}' for n in range(block.site.size))}] = state",
         " try:",
-        *(f"  {_statement(writer, each, kernel_for)}" for each in checks),
+        *(f"  {_check(writer, each)}" for each in checks),
         "  pass",
         f" except {name(STEP_ERRORS)} as error:",
         f"  if {name(is_from_signal_handler)}(error): raise",
         "  return None",
-        *(f" {_statement(writer, each, kernel_for)}" for each in effects),
-        f" state[:] = {_next_state(writer, block.exit)}",
+        *(
+            f" {each}"
+            for each in (_atomically if block.is_atomic else _plainly)(writer, effects, commit)
+        ),
         f" return {writer.operand(block.overhead)}",
     ]
     exec(compile("\n".join(lines), HIDDEN_FILE, "exec"), names)
     return names.pop("block")  # type: ignore[return-value]
 
 
-def _statement(
+def _check(writer: Writer, instruction: Compute | Guard) -> str:
+    if isinstance(instruction, Guard):
+        return f"if not {writer.condition(instruction)}: return None"
+    result, function, args, keywords = instruction
+    return f"{writer.operand(result)} = {writer.call(function, args, keywords)}"
+
+
+class _Effect(NamedTuple):
+    """The text of a call, with the variable that takes its result. Without a callee it clears that."""
+
+    result: str
+    callee: str = ""
+    args: str = ""
+
+
+def _effect(
     writer: Writer, instruction: Instruction, kernel_for: Callable[[Launch], Callable[..., object]]
-) -> str:
-    text, name = writer.operand, writer.name
+) -> _Effect:
+    text, name, listed = writer.operand, writer.name, writer.listed
     match instruction:
-        case Compute(result, function, args, keywords) | Build(result, function, args, keywords):
-            return f"{text(result)} = {writer.call(function, args, keywords)}"
-        case Guard():
-            return f"if not {writer.condition(instruction)}: return None"
+        case Build(result, function, args, keywords):
+            named = f", **{writer.mapping(keywords)}" if keywords else ""
+            callee = (
+                f"{name(functools.partial)}({name(function)}{named})" if named else name(function)
+            )
+            return _Effect(text(result), callee, listed(args))
         case Allocate(result, shape, dtype, strides):
             layout = f"{text(shape)}, {name(dtype)}, None, 0, {text(strides)}"
-            return f"{text(result)} = {name(allocate)}({layout})"
+            return _Effect(text(result), name(np.ndarray), layout)
         case Launch(_, args, words, _):
             pack = struct.Struct(f"{len(words)}q").pack
             if any(True for _ in registers_in(words)):
                 space = writer.call(pack, words)
             else:
                 space = name(pack(*(each.value for each in words if isinstance(each, Constant))))
-            return f"{name(kernel_for(instruction))}({name(BY_SLOTS)}, {writer.listed(args)}, {space})"
-        case Release(buffer):
-            return f"del {text(buffer)}"
+            return _Effect(
+                "_", name(kernel_for(instruction)), f"{name(BY_SLOTS)}, {listed(args)}, {space}"
+            )
         case Store(function, args):
-            return writer.call(function, args)
+            return _Effect("_", name(function), listed(args))
+    assert isinstance(instruction, Release)
+    return _Effect(text(instruction.buffer))
+
+
+def _plainly(writer: Writer, effects: list[_Effect], commit: str) -> list[str]:
+    return [
+        *(f"{to} = {callee}({args})" if callee else f"del {to}" for to, callee, args in effects),
+        commit,
+    ]
+
+
+def _atomically(writer: Writer, effects: list[_Effect], commit: str) -> list[str]:
+    """Once the effects have begun, hold back one exception until they and the commit are done.
+
+    Python runs a signal's handler only between bytecodes. So a call that `list.extend` makes is counted
+    in `done` if and only if it has happened.
+    """
+    lines, places = list[str](), dict[str, int]()
+    for result, callee, args in effects:
+        if not callee:
+            lines.append(f"{result} = done[{places[result]}] = None")
+            continue
+        places[result] = count = sum(each.startswith("if") for each in lines)
+        calls = f"{writer.name(itertools.starmap)}({callee}, [[{args}]])"
+        lines += [f"if len(done) == {count}: done.extend({calls})", f"{result} = done[{count}]"]
+    return [
+        "done, held = [], []",
+        "while True:",
+        " try:",
+        *(f"  {each}" for each in (*lines, commit, "break")),
+        " except BaseException as error:",
+        "  if held or not done: raise",
+        "  held += error,",
+        "if held: raise held.pop()",
+    ]
 
 
 def _next_state(writer: Writer, end: Exit) -> str:

@@ -145,6 +145,8 @@ class Block(NamedTuple):
     exit: Exit
     overhead: Operand  # The estimate of how much longer it takes than the plain code does.
     may_warn: bool  # One of its `Compute` instructions runs NumPy's arithmetic.
+    # It writes, and a handler would see its variables. So an interrupt has to wait for its end.
+    is_atomic: bool
     leaves: bool = False  # Its exit is a call that finishes a frame in CPython.
 
 

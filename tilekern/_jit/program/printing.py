@@ -28,10 +28,21 @@ from .instructions import (
     Store,
 )
 
-_NEGATIONS = {Relation.IS: "is not", Relation.EQUALS: "!=", Relation.LESS: ">=", Relation.IN: "not in"}
+_NEGATIONS = {
+    Relation.IS: "is not",
+    Relation.EQUALS: "!=",
+    Relation.LESS: ">=",
+    Relation.IN: "not in",
+}
 _INFIX = {
     id(getattr(operator, prefix + name)): symbol
-    for name, symbol in {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//"}.items()
+    for name, symbol in {
+        "add": "+",
+        "sub": "-",
+        "mul": "*",
+        "truediv": "/",
+        "floordiv": "//",
+    }.items()
     for prefix in ("", "i")  # A `Compute` changes nothing, so the two forms mean the same.
 }
 
@@ -49,10 +60,16 @@ class Writer:
             return self.name(operand.value)
         if isinstance(operand, Polynomial):
             terms = [
-                "*".join([self.name(factor)] * (factor != 1 or not numbers) + [f"r{n}" for n in numbers])
+                "*".join(
+                    [self.name(factor)] * (factor != 1 or not numbers) + [f"r{n}" for n in numbers]
+                )
                 for numbers, factor in operand.terms
             ]
-            return terms[0] if terms[0].isidentifier() and len(terms) == 1 else f"({' + '.join(terms)})"
+            return (
+                terms[0]
+                if terms[0].isidentifier() and len(terms) == 1
+                else f"({' + '.join(terms)})"
+            )
         return f"({self.listed(operand)}{',' * (len(operand) == 1)})"
 
     def listed(self, operands: tuple[Operand, ...]) -> str:
@@ -81,7 +98,9 @@ class Writer:
 
 def _is_plain_name(name: object) -> bool:
     """Return whether it can be written after a dot. Any other text stays a constant."""
-    return type(name) is str and name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+    return (
+        type(name) is str and name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+    )
 
 
 def _described(value: object) -> str:
@@ -97,7 +116,7 @@ def printed(block: Block) -> str:
     writer, site = Writer(_described), block.site
     where = "the start" if site.number == 0 else "the end"
     if site.positions:
-        scope, pc, _ = site.positions[-1]
+        scope, pc, *_ = site.positions[-1]
         file = os.path.basename(scope.routine.code.co_filename)
         where = f"line {scope.routine.origins[pc].line} of {file}"
     inputs = ", ".join(f"r{n}" for n in range(site.size))

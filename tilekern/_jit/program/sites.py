@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from ..bytecode.frames import Line, Namespace, caller_at
-from ..bytecode.routines import Routine
+from ..bytecode.routines import Handler, Routine
 
 State: TypeAlias = list[Any]
 Compiled: TypeAlias = Callable[[State], int | None]
@@ -33,6 +33,8 @@ class Position(NamedTuple):
     scope: Scope
     pc: int
     is_bound: tuple[bool, ...]
+    # The frame has just left this handler's range. An interrupt of the block before still goes to it.
+    within: Handler | None = None
 
 
 class Site:
@@ -43,7 +45,7 @@ class Site:
         self.size = sum(sum(each.is_bound) for each in positions) + follows_call
         lines = [
             Line(scope.routine.code, scope.names, scope.routine.origins[pc - 1].line)
-            for scope, pc, _ in positions
+            for scope, pc, *_ in positions
         ]
         # The state arrives with the keywords, arguments and function of the call after its values.
         self.caller = caller_at(lines) if follows_call else None

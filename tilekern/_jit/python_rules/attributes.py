@@ -21,7 +21,20 @@ from ..tracer.values import Call, Made, Method, Value, Virtual
 
 # These types look attributes up and store them as `object` does.
 _ORDINARY_TYPES = (
-    *(object, tuple, list, dict, set, frozenset, slice, int, float, str, np.ufunc, functools.partial),
+    *(
+        object,
+        tuple,
+        list,
+        dict,
+        set,
+        frozenset,
+        slice,
+        int,
+        float,
+        str,
+        np.ufunc,
+        functools.partial,
+    ),
     *(types.ModuleType, types.SimpleNamespace, types.FunctionType, types.BuiltinFunctionType),
     types.UnionType,
 )
@@ -65,7 +78,11 @@ def _has(t: Trace, owner: Value, name: Value) -> Value:
 @models(getattr)
 def _get(t: Trace, owner: Value, name: Value) -> Value:
     owner, kind, name = t.resolve(owner), t.type_of(owner), t.constant(name)
-    if type(name) is not str or issubclass(kind, np.ndarray | np.generic) and isinstance(owner, Virtual):
+    if (
+        type(name) is not str
+        or issubclass(kind, np.ndarray | np.generic)
+        and isinstance(owner, Virtual)
+    ):
         return NotImplemented
     if isinstance(owner, type):
         return _of_class(t, owner, name)
@@ -81,18 +98,24 @@ def _get(t: Trace, owner: Value, name: Value) -> Value:
             raise Missing(owner, name)
         return computed(t, getattr, (owner, name), {})
     if not (is_immutable(kind) or has_ordinary(t, kind, "__getattribute__")):
-        raise silently()
+        return NotImplemented
     return _of_instance(t, owner, name, member)
 
 
 def _of_instance(t: Trace, owner: Value, name: str, member: Value) -> Value:
     kind = t.type_of(owner)
     if owner is sys.modules["tilekern"]:
-        hasattr(owner, name)  # It imports its names on first use, which must not cut the first call.
+        hasattr(
+            owner, name
+        )  # It imports its names on first use, which must not cut the first call.
     if not _is_data_descriptor(t, member) and (own := _instance_dict(t, owner)) is not None:
         if (found := t.heap.read(own, name)) is not NULL:
             return found
-        if member is NULL and isinstance(owner, types.ModuleType) and t.heap.read(own, "__getattr__") is not NULL:
+        if (
+            member is NULL
+            and isinstance(owner, types.ModuleType)
+            and t.heap.read(own, "__getattr__") is not NULL
+        ):
             raise silently()
     if member is not NULL:
         return _bound(t, member, owner, name)
@@ -162,7 +185,11 @@ def _of_class(t: Trace, owner: type, name: str) -> Value:
             raise silently()
         return t.compute(getattr, owner, name)
     if (member := class_member(t, owner, name)) is NULL:
-        raise Missing(owner, name) if of_meta is NULL and inherits(t, meta, "__getattr__", None) else silently()
+        raise (
+            Missing(owner, name)
+            if of_meta is NULL and inherits(t, meta, "__getattr__", None)
+            else silently()
+        )
     is_itself = t.type_of(member) in (types.FunctionType, property, *_BUILTIN_METHODS)
     return member if is_itself else _bound_to_class(t, member, owner)
 
@@ -188,11 +215,17 @@ def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
 @models(super)
 def _super(t: Trace, owner: Value, instance: Value) -> Value:
     owner = t.resolve(owner)
-    return Made(super, super, (owner, instance)) if owner in t.type_of(instance).__mro__ else NotImplemented
+    return (
+        Made(super, super, (owner, instance))
+        if owner in t.type_of(instance).__mro__
+        else NotImplemented
+    )
 
 
 @models(primitives.super_attribute)
-def _super_attribute(t: Trace, found: Value, owner: Value, instance: Value, name: str, _: bool) -> Value:
+def _super_attribute(
+    t: Trace, found: Value, owner: Value, instance: Value, name: str, _: bool
+) -> Value:
     if t.resolve(found) is not super:
         raise silently()
     return Call(getattr, (t.call(super, owner, instance), name))

@@ -143,7 +143,9 @@ def _iter(t: Trace, source: Value) -> Value:
         else:
             key = t.compute(operator.getitem, t.compute(tuple, table), position)
             assert isinstance(key, Ref)
-            key.is_fixed = True  # A small dict's keys are mostly names, which may be specialized for.
+            key.is_fixed = (
+                True  # A small dict's keys are mostly names, which may be specialized for.
+            )
         if method is dict.keys:
             return key
         return _item(t, table, key) if method is dict.values else (key, _item(t, table, key))
@@ -169,7 +171,9 @@ def _build_keyed(t: Trace, keys: Value, *values: Value) -> Value:
 
 @models(dict.update)
 def _update(t: Trace, table: Value, source: Value = (), /, **named: Value) -> Value:
-    if t.type_of(table) is not dict or (t.type_of(source) is not dict and hasattr(t.type_of(source), "keys")):
+    if t.type_of(table) is not dict or (
+        t.type_of(source) is not dict and hasattr(t.type_of(source), "keys")
+    ):
         raise silently()
     pairs = t.call(dict.items, source) if t.type_of(source) is dict else source
     for pair in (*items_of(t, pairs), *named.items()):
@@ -184,7 +188,9 @@ def _update_from_mapping(t: Trace, table: Value, source: Value) -> Value:
 
 @models(primitives.merge_keywords)
 def _merge(t: Trace, table: Value, source: Value) -> Value:
-    if t.type_of(source) is not dict or any(_contains(t, table, key) for key in items_of(t, source)):
+    if t.type_of(source) is not dict or any(
+        _contains(t, table, key) for key in items_of(t, source)
+    ):
         raise silently()
     return _update(t, table, source)
 

@@ -17,13 +17,17 @@ from ..tracer.stops import silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, List, Made, Ref, Value
 
-declare(Effect.ORDINARY, iter, next, reversed, zip, enumerate, map, primitives.unpack, functools.partial)
+declare(
+    Effect.ORDINARY, iter, next, reversed, zip, enumerate, map, primitives.unpack, functools.partial
+)
 
 
 @models(range)
 def _range(t: Trace, *args: Value) -> Value:
     numbers = [*map(t.integer, args)]
-    start, stop, step = (0, *numbers, 1) if len(numbers) == 1 else (*numbers, 1)[: max(3, len(args))]
+    start, stop, step = (
+        (0, *numbers, 1) if len(numbers) == 1 else (*numbers, 1)[: max(3, len(args))]
+    )
     if not step:
         raise ValueError
     return Made(range, range, (start, stop, step))
@@ -32,7 +36,11 @@ def _range(t: Trace, *args: Value) -> Value:
 def range_parts(t: Trace, value: Value) -> tuple[int, int, int]:
     """Return a range's start, step and length."""
     names = "start", "stop", "step"
-    parts = value.args if isinstance(value, Made) else [t.compute(getattr, value, each) for each in names]
+    parts = (
+        value.args
+        if isinstance(value, Made)
+        else [t.compute(getattr, value, each) for each in names]
+    )
     start, stop, step = map(t.integer, parts)
     count = -((start - stop) // step)
     return start, step, count if count > 0 else 0
@@ -43,7 +51,9 @@ def _over_sequence(t: Trace, source: Value, *, is_reversed: bool) -> Value:
     if kind is range:
         start, step, count = range_parts(t, source)
         most = policy.MOST_INDICES if t.recorder.is_fixed(count) else -1
-        return Indexing.over(t, source, range(0), count, most, is_reversed, lambda n: start + n * step)
+        return Indexing.over(
+            t, source, range(0), count, most, is_reversed, lambda n: start + n * step
+        )
     if kind is tuple or kind is list:
         count = t.integer(t.call(len, source))
         return Indexing.over(t, source, kind(), count, policy.MOST_ITEMS, is_reversed)

@@ -24,7 +24,9 @@ _OPERATORS = [
 ]
 _CALLABLES = types.BuiltinFunctionType, types.MethodDescriptorType
 
-declare(Effect.PURE, *(getattr(builtins, name) for name in _BUILTINS.split()), primitives.build_string)
+declare(
+    Effect.PURE, *(getattr(builtins, name) for name in _BUILTINS.split()), primitives.build_string
+)
 declare(Effect.OPERATOR, *_OPERATORS, len, bool, set, frozenset, sorted, primitives.build_set)
 for _owner in math, cmath, int, float, complex, str, bytes:
     declare(Effect.PURE, *(each for each in vars(_owner).values() if type(each) in _CALLABLES))

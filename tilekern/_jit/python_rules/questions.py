@@ -43,7 +43,10 @@ def _isinstance(t: Trace, value: Value, classes: Value) -> Value:
     is_honest = kind.__module__ in ("builtins", "numpy", "ml_dtypes") or issubclass(kind, type)
     if not (is_honest or has_ordinary(t, kind, "__getattribute__")):
         raise silently()
-    if not is_honest and t.resolve(class_member(t, kind, "__class__")) is not vars(object)["__class__"]:
+    if (
+        not is_honest
+        and t.resolve(class_member(t, kind, "__class__")) is not vars(object)["__class__"]
+    ):
         raise silently()
     return _is_subclass(t, kind, classes, "__instancecheck__")
 
@@ -51,7 +54,11 @@ def _isinstance(t: Trace, value: Value, classes: Value) -> Value:
 @models(issubclass)
 def _issubclass(t: Trace, kind: Value, classes: Value) -> Value:
     kind = t.resolve(kind)
-    return _is_subclass(t, kind, classes, "__subclasscheck__") if isinstance(kind, type) else NotImplemented
+    return (
+        _is_subclass(t, kind, classes, "__subclasscheck__")
+        if isinstance(kind, type)
+        else NotImplemented
+    )
 
 
 def _is_subclass(t: Trace, kind: type, classes: Value, hook: str) -> bool:

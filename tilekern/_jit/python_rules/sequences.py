@@ -80,9 +80,17 @@ def _item(t: Trace, container: Value, index: Value) -> Value:
         return tuple(items) if kind is tuple else List(items)
     position = _position(t, container, index)
     if not isinstance(container, tuple | List):
-        return t.heap.read(container, position) if kind is list else t.compute(operator.getitem, container, position)
+        return (
+            t.heap.read(container, position)
+            if kind is list
+            else t.compute(operator.getitem, container, position)
+        )
     items = container.items if isinstance(container, List) else [*container]
-    if type(position) is int or len(items) <= policy.MOST_INDICES or any(isinstance(v, Virtual) for v in items):
+    if (
+        type(position) is int
+        or len(items) <= policy.MOST_INDICES
+        or any(isinstance(v, Virtual) for v in items)
+    ):
         return items[position]
     return t.compute(operator.getitem, tuple(items), position)
 

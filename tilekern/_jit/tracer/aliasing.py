@@ -28,7 +28,9 @@ def sharing(written: int, *arrays: AnyArray) -> tuple[tuple[int, int], ...]:
     Arrays from different allocations of NumPy's need no comparison, and that is the usual case.
     """
     owners = [each if each.base is None else each.base for each in arrays]
-    if len({id(each) for each in owners if type(each) is np.ndarray and each.flags.owndata}) == len(arrays):
+    if len({id(each) for each in owners if type(each) is np.ndarray and each.flags.owndata}) == len(
+        arrays
+    ):
         return ()
     pairs = ((i, j) for i in range(written) for j in range(i + 1, len(arrays)))
     return tuple((i, j) for i, j in pairs if may_share(arrays[i], arrays[j]))

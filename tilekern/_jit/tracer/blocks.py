@@ -45,7 +45,9 @@ class _Restart(Exception):
     pass
 
 
-def record(sites: Sites, site: Site, inputs: Sequence[object], settings: Settings, leaves: bool) -> Block:
+def record(
+    sites: Sites, site: Site, inputs: Sequence[object], settings: Settings, leaves: bool
+) -> Block:
     """With `leaves`, the block hands the innermost frame to CPython as soon as it can."""
     recorder, stops = Recorder(site, inputs), dict[int, _Stop]()
     try:
@@ -63,28 +65,37 @@ def record(sites: Sites, site: Site, inputs: Sequence[object], settings: Setting
 
 
 class _Attempt:
-    def __init__(self, recorder: Recorder, sites: Sites, settings: Settings, stops: dict[int, _Stop]) -> None:
+    def __init__(
+        self, recorder: Recorder, sites: Sites, settings: Settings, stops: dict[int, _Stop]
+    ) -> None:
         self._recorder, self._sites, self._settings, self._stops = recorder, sites, settings, stops
         self._interpreter = Interpreter(
             recorder, sites, is_strict=settings.is_strict, is_wide=settings.is_wide
         )
         self._t, self._frames = self._interpreter.trace, self._interpreter.frames
-        self._ending = Ending(self._t)
+        self._ending, self._is_watched = Ending(self._t), False
 
     def block(self, leaves: bool) -> Block:
         site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
-        for scope, pc, is_bound in site.positions:
+        for scope, pc, is_bound, _ in site.positions:
             slots = [next(inputs) if each else NULL for each in is_bound]
             count = len(scope.routine.variables)
             frames.append(Frame(scope, pc, slots[:count], slots[count:]))
             self._has_new_watcher(frames[-1])
+        self._is_watched = any(each.watcher for each in frames)
+        if frames and site.positions[-1].within:
+            return self._jump("the edge of a try or with statement")
         if site.caller:
             block = self._deliver(next(inputs))
         elif frames:
             block = None
         else:
             request = Request(Call(primitives.call_unpacked, (*inputs,)), 0)
-            block = self._external(request, request.call, "", Severity.SILENT) if leaves else self._call(request)
+            block = (
+                self._external(request, request.call, "", Severity.SILENT)
+                if leaves
+                else self._call(request)
+            )
         while block is None:
             frame = frames[-1]
             if leaves and frame.scope.routine.origins[frame.pc].offset is not None:
@@ -95,8 +106,10 @@ class _Attempt:
     def _step(self, frame: Frame) -> Block | None:
         interpreter, pc = self._interpreter, frame.pc
         # An interrupt is delivered at the start of its block, which must have the same handlers.
+        handler = frame.handler
         if self._has_new_watcher(frame):
-            return self._jump("the edge of a try or with statement")
+            is_inside = self._is_atomic() and handler and len(frame.stack) >= handler.depth
+            return self._jump("the edge of a try or with statement", handler if is_inside else None)
         interpreter.steps += 1
         try:
             outcome = interpreter.step(frame)
@@ -113,14 +126,20 @@ class _Attempt:
         routine, before = frame.scope.routine, frame.watcher
         if (handler := routine.origins[frame.pc].handler) is not frame.handler:
             watchers = routine.watchers(handler)
-            real = (each for each, is_with in watchers if not (is_with and _is_errstate(frame, each)))
+            real = (
+                each for each, is_with in watchers if not (is_with and _is_errstate(frame, each))
+            )
             frame.handler, frame.watcher = handler, next(real, None)
         return frame.watcher is not before
 
     def _after_round(self, frame: Frame) -> Block | None:
         """Only a loop over a virtual iterator is unrolled. One over a real one ends at its `next`."""
         kind, _, application = frame.scope.routine.operations[frame.pc]
-        if not (kind is Kind.APPLY and isinstance(application, Application) and application.function is next):
+        if not (
+            kind is Kind.APPLY
+            and isinstance(application, Application)
+            and application.function is next
+        ):
             return self._jump("the end of a loop's round")
         is_idle = self._interpreter.work > policy.IDLE_STEPS and not self._t.pending.nodes
         if is_idle and isinstance(frame.stack[-application.depths[0]], Iterator):
@@ -159,7 +178,9 @@ class _Attempt:
                 break
             except Fallback as fallback:
                 if fallback.replacement and t.changes == before:
-                    return self._external(request, call._replace(function=fallback.replacement), fallback.reason)
+                    return self._external(
+                        request, call._replace(function=fallback.replacement), fallback.reason
+                    )
                 stop = _Stop(fallback.reason or described(t, call), fallback.severity)
                 break
             if not isinstance(result, Call):
@@ -183,7 +204,9 @@ class _Attempt:
             return self._jump(stop.reason)
         return self._external(request, call, stop.reason, stop.severity)
 
-    def _external(self, request: Request, call: Call, reason: str, severity: Severity | None = None) -> Block:
+    def _external(
+        self, request: Request, call: Call, reason: str, severity: Severity | None = None
+    ) -> Block:
         """Without a severity, the call is of the tilekern op named `reason`, as a group of its own."""
         file, line = self._interpreter.line()
         if self._frames:
@@ -191,7 +214,9 @@ class _Attempt:
         if severity is None:
             group = Group((reason,), (line,), (), 0, ended_by="an op that runs alone", file=file)
             return self._exit_through(call, group, f"{reason}, which runs alone")
-        return self._exit_through(*self._judged(call, Break(reason, line, file=file), severity), reason)
+        return self._exit_through(
+            *self._judged(call, Break(reason, line, file=file), severity), reason
+        )
 
     def _leave(self, reason: str, severity: Severity) -> Block:
         """Let CPython finish the innermost frame, from its present instruction."""
@@ -225,10 +250,15 @@ class _Attempt:
         keywords = ending.keywords(call)
         positions, values = ending.state(self._frames)
         site = self._sites.at(positions, True)
-        return self._finished(instructions.Call(site, (*values,), function, args, keywords, summary), reason)
+        return self._finished(
+            instructions.Call(site, (*values,), function, args, keywords, summary), reason
+        )
 
-    def _jump(self, reason: str) -> Block:
-        positions, values = self._ending.state(self._frames)
+    def _is_atomic(self) -> bool:
+        return self._is_watched and bool(self._t.pending.writes or self._t.heap.stores)
+
+    def _jump(self, reason: str, within: Handler | None = None) -> Block:
+        positions, values = self._ending.state(self._frames, within)
         return self._finished(Jump(self._sites.at(positions, False), tuple(values)), reason)
 
     def _finished(self, end: Exit, reason: str) -> Block:
@@ -238,7 +268,8 @@ class _Attempt:
         has_kernels = any(isinstance(each, Launch) for each in effects)
         overhead = self._settings.patience.overhead(estimate - t.pending.numpy_time, has_kernels)
         operand = recorder.operand(overhead)
-        return Block(recorder.site, (*recorder.instructions, *effects), end, operand, recorder.may_warn)
+        body = *recorder.instructions, *effects
+        return Block(recorder.site, body, end, operand, recorder.may_warn, self._is_atomic())
 
 
 def _is_errstate(frame: Frame, handler: Handler) -> bool:

@@ -21,7 +21,19 @@ from .stops import Fallback, Severity, silently
 from .trace import ARRAY_TYPES, Trace, is_numpy_number
 from .values import Call, Dict, Frame, Function, Method, Ref, Value, Virtual
 
-_PLAIN_TYPES = {*ARRAY_TYPES, bool, int, float, complex, str, tuple, list, slice, type(None), type(...)}
+_PLAIN_TYPES = {
+    *ARRAY_TYPES,
+    bool,
+    int,
+    float,
+    complex,
+    str,
+    tuple,
+    list,
+    slice,
+    type(None),
+    type(...),
+}
 
 
 class Wrapper:
@@ -80,12 +92,17 @@ def _modelled(
     raise silently() if declaration.effect is Effect.ORDINARY else Fallback
 
 
-def _operated(t: Trace, function: object, args: tuple[Value, ...], keywords: Mapping[str, Value]) -> Value:
+def _operated(
+    t: Trace, function: object, args: tuple[Value, ...], keywords: Mapping[str, Value]
+) -> Value:
     try:
         return computed(t, function, args, keywords)
     except Fallback:
         operands = args[:1] if function in (operator.getitem, operator.contains) else args
-        if all(t.type_of(each).__module__.partition(".")[0] in sys.stdlib_module_names for each in operands):
+        if all(
+            t.type_of(each).__module__.partition(".")[0] in sys.stdlib_module_names
+            for each in operands
+        ):
             raise silently() from None
         raise
 
@@ -144,7 +161,8 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
     is_own = is_constant(function)  # The rules pass their own helpers as constants.
     if type(names) is not dict or type(builtins) is not dict:
         raise Fallback
-    if not policy.is_followed(names.get("__name__"), is_own or not frames or isinstance(function, Function)):
+    is_local = not frames or names is frames[-1].scope.names or isinstance(function, Function)
+    if not (is_own or is_local or policy.is_followed(names.get("__name__"))):
         raise Fallback
     routine = routine_of(code)
     if routine is None or routine.obstacle:
@@ -165,7 +183,9 @@ def _item(t: Trace, items: Value, index: int) -> Value:
     return items[index] if isinstance(items, tuple) else t.compute(operator.getitem, items, index)
 
 
-def _arguments(t: Trace, code: types.CodeType, call: Call, part: Callable[[str], Value]) -> list[Value]:
+def _arguments(
+    t: Trace, code: types.CodeType, call: Call, part: Callable[[str], Value]
+) -> list[Value]:
     """Bind the arguments to the parameters. On a mismatch the real call raises the TypeError."""
     count, names = code.co_argcount, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     values = [*call.args[:count], *[NULL] * len(names)][: len(names)]
@@ -186,7 +206,9 @@ def _arguments(t: Trace, code: types.CodeType, call: Call, part: Callable[[str],
             values[n] = defaults.items.get(names[n], NULL)
         elif t.type_of(defaults) is dict:
             values[n] = t.heap.read(defaults, names[n])
-    has_rest, has_extra = (code.co_flags & flag for flag in (inspect.CO_VARARGS, inspect.CO_VARKEYWORDS))
+    has_rest, has_extra = (
+        code.co_flags & flag for flag in (inspect.CO_VARARGS, inspect.CO_VARKEYWORDS)
+    )
     is_missing = any(each is NULL for each in values)
     if is_missing or (len(call.args) > count and not has_rest) or (extra and not has_extra):
         raise silently()
@@ -208,6 +230,10 @@ def described(t: Trace, call: Call) -> str:
         return f"the method {name}"
     if getattr(operator, name, None) is not function:
         return f"a call of {name}"
-    kinds = [each.kind if isinstance(each, Virtual) else type(t.example(each)) for each in call.args]
-    others = [each.__name__ for each in kinds if not (each in _PLAIN_TYPES or is_numpy_number(each))]
+    kinds = [
+        each.kind if isinstance(each, Virtual) else type(t.example(each)) for each in call.args
+    ]
+    others = [
+        each.__name__ for each in kinds if not (each in _PLAIN_TYPES or is_numpy_number(each))
+    ]
     return f"the operator {name}" + f" on a {''.join(others[:1])}" * bool(others)

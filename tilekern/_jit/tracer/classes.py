@@ -43,6 +43,14 @@ def builtin_kind(t: Trace, value: Value) -> type:
     """Return the value's type, or `tuple` for a subclass that reads as a tuple does."""
     kind = t.type_of(value)
     names = "__getitem__", "__iter__", "__len__"
-    if kind is not tuple and issubclass(kind, tuple) and all(inherits(t, kind, n, tuple) for n in names):
-        return tuple if inherits(t, kind, "__bool__", None) and not hasattr(kind, "__reversed__") else kind
+    if (
+        kind is not tuple
+        and issubclass(kind, tuple)
+        and all(inherits(t, kind, n, tuple) for n in names)
+    ):
+        return (
+            tuple
+            if inherits(t, kind, "__bool__", None) and not hasattr(kind, "__reversed__")
+            else kind
+        )
     return kind

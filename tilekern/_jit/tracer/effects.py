@@ -24,9 +24,13 @@ class Effect(enum.Enum):
     """What is known about a call that no rule has modelled."""
 
     UNKNOWN = enum.auto()  # It is an external call, and a break.
-    ORDINARY = enum.auto()  # It is an external call, but part of how Python works rather than a break.
+    ORDINARY = (
+        enum.auto()
+    )  # It is an external call, but part of how Python works rather than a break.
     PURE = enum.auto()  # On immutable arguments it changes nothing, and so can be a `Compute`.
-    OPERATOR = enum.auto()  # It is pure too. On the standard library's other objects it is ordinary.
+    OPERATOR = (
+        enum.auto()
+    )  # It is pure too. On the standard library's other objects it is ordinary.
 
 
 @dataclass
@@ -62,4 +66,6 @@ def models(*functions: object) -> Callable[[SomeRule], SomeRule]:
 
 def declaration_of(function: object) -> Declaration | None:
     """Look up a constant callable by identity, since a name proves nothing."""
-    return _declarations.get(id(function)) or next(filter(None, (f(function) for f in finders)), None)
+    return _declarations.get(id(function)) or next(
+        filter(None, (f(function) for f in finders)), None
+    )

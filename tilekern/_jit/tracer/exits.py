@@ -10,6 +10,7 @@ from ..._schedule.groups.placing import Overlap, Pass, Place, Target, schedule
 from .. import policy
 from ..bytecode import primitives
 from ..bytecode.primitives import NULL
+from ..bytecode.routines import Handler
 from ..program.instructions import (
     Allocate,
     Build,
@@ -72,7 +73,9 @@ class Ending:
         if isinstance(value, Array):
             return self._array(value)
         if isinstance(value, Selected):
-            return self._build(Call(operator.getitem, (*map(self._uncopied, (value.values, value.mask)),)))
+            return self._build(
+                Call(operator.getitem, (*map(self._uncopied, (value.values, value.mask)),))
+            )
         assert isinstance(value, Virtual)
         if (recipe := value.recipe()) is None:
             raise Unbuildable(value.step)
@@ -85,7 +88,10 @@ class Ending:
 
     def _build(self, call: Call) -> Register:
         args, keywords = tuple(map(self.operand, call.args)), self.keywords(call)
-        result, function = self._recorder.register().register, cast(Callable[..., object], call.function)
+        result, function = (
+            self._recorder.register().register,
+            cast(Callable[..., object], call.function),
+        )
         self._late.append(Build(result, function, args, keywords))
         return result
 
@@ -102,7 +108,10 @@ class Ending:
             return storage.ref.register
         if storage.maker:
             function, args, _ = storage.maker
-            result, operands = self._recorder.register().register, tuple(map(self._recorder.operand, args))
+            result, operands = (
+                self._recorder.register().register,
+                tuple(map(self._recorder.operand, args)),
+            )
             self._early.append(Build(result, cast(Callable[..., object], function), operands))
             return result
         ref = self._recorder.register()
@@ -112,19 +121,25 @@ class Ending:
     def _uncopied(self, array: Array) -> Array:
         """A selection's private copy is not needed if the block leaves its original alone."""
         original, pending = array.storage.original, self._t.pending
-        if original is None or any(pending.overlap(original, each.target) for each in pending.writes):
+        if original is None or any(
+            pending.overlap(original, each.target) for each in pending.writes
+        ):
             return array
         return original
 
-    def state(self, frames: Sequence[Frame]) -> tuple[tuple[Position, ...], list[Operand]]:
+    def state(
+        self, frames: Sequence[Frame], within: Handler | None = None
+    ) -> tuple[tuple[Position, ...], list[Operand]]:
         """Return where the frames are and what they hold. Call it after all other uses of `operand`."""
         slots = []
         for frame in frames:
             routine = frame.scope.routine
             has_virtuals = any(isinstance(each, Virtual | tuple) for each in frame.variables)
             live = routine.live[frame.pc] if has_virtuals else -1
-            if frame.pc and (handler := routine.origins[frame.pc - 1].handler) and has_virtuals:
-                live |= routine.live[routine.at_offset[handler.offset]]  # A call in progress may raise.
+            # A call in progress may raise, and an interrupt may come late.
+            for handler in routine.origins[frame.pc - 1].handler, frame is frames[-1] and within:
+                if handler and has_virtuals:
+                    live |= routine.live[routine.at_offset[handler.offset]]
             slots += [(each, live >> n & 1) for n, each in enumerate(frame.variables)]
             slots += [(each, 1) for each in frame.stack]
         for store in self._t.heap.stores:
@@ -133,9 +148,16 @@ class Ending:
         for value, is_live in slots:
             if is_live:
                 self.operand(value)
-        values = [self.operand(v if is_live else self._remains(v)) for v, is_live in slots if v is not NULL]
+        values = [
+            self.operand(v if is_live else self._remains(v))
+            for v, is_live in slots
+            if v is not NULL
+        ]
         masks = (tuple(v is not NULL for v in (*each.variables, *each.stack)) for each in frames)
-        return tuple(Position(f.scope, f.pc, mask) for f, mask in zip(frames, masks, strict=True)), values
+        pairs = zip(frames, masks, strict=True)
+        return tuple(
+            Position(f.scope, f.pc, mask, within if f is frames[-1] else None) for f, mask in pairs
+        ), values
 
     def _remains(self, value: Value) -> Value:
         """A variable that is never read again only has to keep existing objects alive."""
@@ -156,7 +178,9 @@ class Ending:
             slots.append(register)
         for to, node in pending.writes:
             if node:
-                overlaps = [pending.overlap(r, to) if r else Overlap.NONE for _, r in pending.inputs]
+                overlaps = [
+                    pending.overlap(r, to) if r else Overlap.NONE for _, r in pending.inputs
+                ]
                 targets.append(Target(node, Place(len(slots), *to.layout), overlaps))
                 slots.append(recorder.operand(to.storage.ref))
         if pending.has_wrapping_views:
@@ -166,7 +190,9 @@ class Ending:
         launches, known = [], dict(enumerate(slots))
         for each in passes:
             is_last = each is passes[-1]
-            launches += self._pass(each, known, reason if is_last else "a later group's need for its results")
+            launches += self._pass(
+                each, known, reason if is_last else "a later group's need for its results"
+            )
         return [*self._early, *launches, *self._late]
 
     def _dense_targets(self, targets: list[Target], slots: list[Operand]) -> Iterator[Target]:
@@ -188,7 +214,9 @@ class Ending:
             yield Launch(recipe, tuple(slots[n] for n in used), tuple(map(operand, space)), group)
         yield from (Release(cast(Register, slots[n])) for n in planned.released)
         self.time += policy.ALLOCATION_TIME * len(planned.allocations)
-        self.time += policy.LAUNCH_TIME * len(planned.launches) + policy.BYTE_TIME * planned.bytes_moved
+        self.time += (
+            policy.LAUNCH_TIME * len(planned.launches) + policy.BYTE_TIME * planned.bytes_moved
+        )
 
     def _described(self, planned: Pass, reason: str) -> Group:
         ops = [each for each in planned.nodes if isinstance(each, Elementwise | Reduction)]

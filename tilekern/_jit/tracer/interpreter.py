@@ -89,7 +89,9 @@ class Interpreter:
         try:
             while not isinstance(outcome := self.step(frame), Result):
                 routine = frame.scope.routine
-                if self.work > policy.MOST_STEPS or routine.watchers(routine.origins[frame.pc].handler):
+                if self.work > policy.MOST_STEPS or routine.watchers(
+                    routine.origins[frame.pc].handler
+                ):
                     raise silently()
                 if outcome:
                     self.answer(frame, outcome, self._completed(outcome.call))
@@ -117,7 +119,9 @@ class Interpreter:
             return Request(self._call_on_stack(frame, number), number + 3)
         if kind in (Kind.RETURN, Kind.YIELD, Kind.START_GENERATOR):
             frame.pc += 1
-            return Result(None if kind is Kind.START_GENERATOR else stack.pop(), kind is Kind.RETURN)
+            return Result(
+                None if kind is Kind.START_GENERATOR else stack.pop(), kind is Kind.RETURN
+            )
         if kind in (Kind.JUMP, Kind.JUMP_IF, Kind.JUMP_IF_DONE):
             frame.pc = number if self._jumps(operation, stack) else frame.pc + 1
             return None
@@ -141,7 +145,11 @@ class Interpreter:
         function = second if first is NULL else first
         args = args if first is NULL or second is NULL else [second, *args]
         routine = frame.scope.routine
-        if not args and "__class__" in routine.code.co_freevars and self.trace.example(function) is super:
+        if (
+            not args
+            and "__class__" in routine.code.co_freevars
+            and self.trace.example(function) is super
+        ):
             function, instance = self.trace.resolve(function), frame.variables[0]
             owner = self._content(frame.variables[routine.variables.index("__class__")])
             is_cell = routine.variables[0] in routine.code.co_cellvars
@@ -154,7 +162,12 @@ class Interpreter:
 
     def _move(self, frame: Frame, operation: Operation) -> None:
         """Do an operation that only moves values between the stack, variables, cells and globals."""
-        (kind, number, value), stack, variables, t = operation, frame.stack, frame.variables, self.trace
+        (kind, number, value), stack, variables, t = (
+            operation,
+            frame.stack,
+            frame.variables,
+            self.trace,
+        )
         match kind:
             case Kind.PUSH:
                 stack.append(value)
@@ -196,7 +209,9 @@ class Interpreter:
                 cast(Function, stack[-1]).parts[cast(str, value)] = stack.pop(-2)
             case _:
                 is_raise = value in ("RAISE_VARARGS", "RERAISE")
-                raise Unsupported(f"the instruction {value}", Severity.SILENT if is_raise else Severity.BREAK)
+                raise Unsupported(
+                    f"the instruction {value}", Severity.SILENT if is_raise else Severity.BREAK
+                )
 
     def _content(self, cell: Value) -> Value:
         try:

@@ -50,7 +50,9 @@ class Indexing(Iterator):
         """`example` is an object of the source's type. By default, the items are read by index."""
         kind = type(reversed(example) if is_reversed else iter(example))
         item = item or (lambda position: t.call(operator.getitem, source, position))
-        t.iterators.append(cls(kind, source, source, count, most, is_reversed, item, t.evaluator.steps))
+        t.iterators.append(
+            cls(kind, source, source, count, most, is_reversed, item, t.evaluator.steps)
+        )
         return typing.cast(Indexing, t.iterators[-1])
 
     def advance(self, t: Trace) -> Value:

@@ -70,7 +70,9 @@ class Pending:
             return node
         return self.add(View(shape, node.type, (node,), place), place)
 
-    def array(self, node: Node, order: Sequence[int] | None = None, *, is_scalar: bool = False) -> Array:
+    def array(
+        self, node: Node, order: Sequence[int] | None = None, *, is_scalar: bool = False
+    ) -> Array:
         """Return a new array with the node's values. `order` lists its axes from the outermost in."""
         strides = dense_strides(node.shape, node.dtype.itemsize, order)
         return Array.of(Storage(node.shape, node.dtype, strides, node=node), is_scalar=is_scalar)
@@ -119,11 +121,17 @@ class Pending:
 
     def is_in_memory(self, array: Array) -> bool:
         """Return whether a `Compute` would find the array's present values."""
-        return not (array.is_pending or any(self.overlap(array, each.target) for each in self.writes))
+        return not (
+            array.is_pending or any(self.overlap(array, each.target) for each in self.writes)
+        )
 
     def require_unwritten(self, array: Array) -> None:
         if not self.is_in_memory(array):
-            raise Cut("a step that needs the values" if array.is_pending else "a read of what was just written")
+            raise Cut(
+                "a step that needs the values"
+                if array.is_pending
+                else "a read of what was just written"
+            )
 
     def hold(self, size: int) -> None:
         """Count bytes that stay allocated to the end of the block, where the plain code frees them."""

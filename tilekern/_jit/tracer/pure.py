@@ -68,11 +68,19 @@ def slice_parts(t: Trace, value: Value) -> list[Value]:
 
 
 def computed(
-    t: Trace, function: Callable[..., object], args: tuple[Value, ...], keywords: Mapping[str, Value]
+    t: Trace,
+    function: Callable[..., object],
+    args: tuple[Value, ...],
+    keywords: Mapping[str, Value],
 ) -> Value:
-    args, named = tuple(plain(t, each) for each in args), {k: plain(t, v) for k, v in keywords.items()}
+    args, named = (
+        tuple(plain(t, each) for each in args),
+        {k: plain(t, v) for k, v in keywords.items()},
+    )
     examples = [t.example(each) for each in (*args, *named.values())]
-    is_numpys = isinstance(function, np.ufunc) or _is_numpys(function) or any(map(_has_numpys, examples))
+    is_numpys = (
+        isinstance(function, np.ufunc) or _is_numpys(function) or any(map(_has_numpys, examples))
+    )
     if is_numpys:
         t.require_quiet_floats()
     if is_constant((*args, *named.values())) and _is_frozen(result := function(*args, **named)):

@@ -170,7 +170,9 @@ class Recorder:
             self._narrow(factors[0], coefficient, constant, relation, holds)
         return holds
 
-    def _narrow(self, number: int, sign: int, constant: int, relation: Relation, holds: bool) -> None:
+    def _narrow(
+        self, number: int, sign: int, constant: int, relation: Relation, holds: bool
+    ) -> None:
         """Note the bounds that follow from `sign * register + constant` compared with zero."""
         if relation is Relation.LESS:
             ends = (-math.inf, -constant - 1) if holds else (-constant, math.inf)

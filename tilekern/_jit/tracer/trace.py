@@ -46,7 +46,9 @@ class Evaluator(Protocol):
 
 
 class Trace:
-    def __init__(self, recorder: Recorder, evaluator: Evaluator, *, is_strict: bool, is_wide: bool) -> None:
+    def __init__(
+        self, recorder: Recorder, evaluator: Evaluator, *, is_strict: bool, is_wide: bool
+    ) -> None:
         self.recorder, self.evaluator, self.call = recorder, evaluator, evaluator.call
         self.compute, self.test, self.example = recorder.compute, recorder.test, recorder.example
         self.is_strict, self.is_wide = is_strict, is_wide
@@ -83,7 +85,10 @@ class Trace:
         kind = self.type_of(ref)
         if kind is int:
             return self.recorder.integer(ref)
-        if kind in ARRAY_TYPES and (dtype := self._dtype(self.compute(getattr, ref, "dtype"))) is not None:
+        if (
+            kind in ARRAY_TYPES
+            and (dtype := self._dtype(self.compute(getattr, ref, "dtype"))) is not None
+        ):
             self.arrays[id(example)] = self._array(ref, kind, dtype)
             return self.arrays[id(example)]
         if issubclass(kind, np.dtype) and (dtype := self._dtype(ref)) is not None:
@@ -97,7 +102,9 @@ class Trace:
         if not _is_numeric(example):
             self.recorder.pin(self.compute(_is_numeric, ref))
             return None
-        self.recorder.pin(ref, Relation.IS if np.dtype(example.type) is example else Relation.EQUALS)
+        self.recorder.pin(
+            ref, Relation.IS if np.dtype(example.type) is example else Relation.EQUALS
+        )
         return example
 
     def _array(self, ref: Ref, kind: type, dtype: np.dtype[np.generic]) -> Array:
@@ -173,7 +180,9 @@ def is_numpy_integer(kind: type) -> bool:
 
 def is_numpy_number(kind: type) -> bool:
     is_own = issubclass(kind, np.generic) and kind.__module__ in ("numpy", "ml_dtypes")
-    return is_own and not issubclass(kind, np.flexible | np.timedelta64 | np.datetime64 | np.object_)
+    return is_own and not issubclass(
+        kind, np.flexible | np.timedelta64 | np.datetime64 | np.object_
+    )
 
 
 def _is_numeric(dtype: np.dtype[np.generic]) -> bool:

@@ -26,7 +26,9 @@ _NO_KEYWORDS: Mapping[str, Value] = types.MappingProxyType({})
 @dataclass(eq=False, slots=True)
 class Ref:
     register: Register
-    source: int  # It is the same in every trace of the site that reaches the object in the same way.
+    source: (
+        int  # It is the same in every trace of the site that reaches the object in the same way.
+    )
     is_fixed: bool  # It comes from constants and globals alone, rather than from a variable.
 
 
@@ -76,7 +78,9 @@ class Cell(Virtual):
 class Function(Virtual):
     code: types.CodeType
     outer: Scope
-    parts: dict[str, Value] = field(default_factory=dict)  # Its `__closure__`, `__defaults__` and so on.
+    parts: dict[str, Value] = field(
+        default_factory=dict
+    )  # Its `__closure__`, `__defaults__` and so on.
     kind = types.FunctionType
 
     def recipe(self) -> Call:

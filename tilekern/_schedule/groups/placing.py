@@ -36,7 +36,9 @@ class Target(NamedTuple):
 
     node: Node
     place: Place
-    overlaps: Sequence[Overlap] | None = None  # With each operand, unless the target is a new array.
+    overlaps: Sequence[Overlap] | None = (
+        None  # With each operand, unless the target is a new array.
+    )
 
 
 class Allocation(NamedTuple):
@@ -71,7 +73,9 @@ def schedule(
     while True:
         groups, lowered = cut(nodes, results, stored, alone), []
         outputs = [node for group in groups for node, _ in group.outputs]
-        dtypes = {node: [] if node in results else [stored_as(node.type, is_wide)] for node in outputs}
+        dtypes = {
+            node: [] if node in results else [stored_as(node.type, is_wide)] for node in outputs
+        }
         for each in targets:
             dtypes[each.node].append(each.node.dtype.name)
         for group in groups:
@@ -131,7 +135,9 @@ class _Placer:
         self._copies: list[Pass] = []
         for node, place, overlaps in targets:
             if overlaps is None:
-                self._new[place.slot] = Allocation(place.slot, node.shape, node.dtype, place.strides)
+                self._new[place.slot] = Allocation(
+                    place.slot, node.shape, node.dtype, place.strides
+                )
             elif not self._can_write(node, len(self._places[node]), overlaps):
                 place, target = self._buffer(node, node.dtype.name), place
                 self._copies.append(_copying(node, place, target))

@@ -1,0 +1,77 @@
+"""Each entry of the table of decompositions, on its own examples, against the function that it replaces."""
+
+import warnings
+
+import jit_harness
+import ml_dtypes
+import numpy as np
+import pytest
+from jit_outcomes import assert_alike
+
+import tilekern as tk
+from tilekern._jit.numpy_rules.decomposing import DECOMPOSITIONS
+
+DTYPES = [bool, np.uint8, np.int64, np.float16, np.float32, np.complex128, ml_dtypes.bfloat16]
+SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, 1e-320, 1e300]
+CASES = [(each.replaced, example) for each in DECOMPOSITIONS for example in each.examples]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _few_kernels():
+    with jit_harness.rule_by_rule(), jit_harness.never_left_to_python():
+        yield
+
+
+def arguments(rng, dtype, is_special):
+    def values(*shape):
+        data = rng.integers(0 if dtype == np.uint8 else -8, 9, shape) / rng.choice([1, 4], shape)
+        return np.where(
+            is_special & (rng.random(shape) < 0.6), rng.choice(SPECIAL, shape), data
+        ).astype(dtype)
+
+    indices = rng.permuted(np.arange(12) % 3).reshape(4, 3)
+    return values(4, 3), values(4, 3), values(3), indices, np.arange(7).astype(dtype)
+
+
+def outcome(function, args):
+    args = [each.copy() for each in args]
+    try:
+        return function(*args), args
+    except (TypeError, ValueError, ZeroDivisionError) as error:
+        return type(error).__name__
+
+
+@pytest.mark.parametrize(
+    ("replaced", "example"),
+    CASES,
+    ids=[f"{getattr(f, '__qualname__', f)}({args})" for f, args in CASES],
+)
+def test_a_decomposition_does_what_numpy_does(replaced, example, rng):
+    function = (
+        getattr(pytest.importorskip("scipy.special"), replaced)
+        if type(replaced) is str
+        else replaced
+    )
+    # The arguments are evaluated in a list, so that an in-place function's effect is seen too.
+    source = f"lambda a, b, v, i, up: (lambda *args, **named: (f(*args, **named), args))({example})"
+    plain = eval(source, {"np": np, "f": function})
+    with warnings.catch_warnings(action="ignore"):
+        for dtype, is_special in [
+            (float, False),
+            (float, True),
+            (np.float32, True),
+            *((each, False) for each in DTYPES),
+        ]:
+            args = arguments(rng, dtype, is_special)
+            # On float64 it must fuse. On any other dtype it may be a break instead.
+            got = outcome(tk.jit(plain, strict=dtype is float), args)
+            slack = 4 * float(
+                ml_dtypes.finfo(
+                    dtype
+                    if np.dtype(dtype).kind in "fV"
+                    else np.float16
+                    if dtype in (bool, np.uint8)
+                    else float
+                ).eps
+            )
+            assert_alike(got, outcome(plain, args), np.dtype(dtype).name, tolerance=slack)
