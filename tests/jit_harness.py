@@ -73,8 +73,8 @@ def counting_traces():
 
 
 def never_left_to_python():
-    """Trace and replay every call and loop, however little that pays."""
-    return mock.patch.object(policy, "_FIRST_ALLOWANCE", float("inf"))
+    """Trace and replay every call and loop, and fuse every group, however little that pays."""
+    return mock.patch.multiple(policy, _FIRST_ALLOWANCE=float("inf"), FEW_ELEMENTS=0)
 
 
 def _forget_plans():

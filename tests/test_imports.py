@@ -20,7 +20,6 @@ LAYERS = """
     _language _codegen _ir _kernels _runtime _schedule _ship _call _fuse _interop _blocks _jit
     ops _pickles _fusion __init__ _frontend _tools __main__
 """.split()  # noqa: SIM905
-EXEMPT = "tilekern._frontend.jit"
 
 
 def parsed_modules():
@@ -54,10 +53,9 @@ def import_graph(modules):
         module: {
             file
             for file in map(file_of, imported_names(module, tree))
-            if file and not file.startswith(EXEMPT)
+            if file
         }
         for module, tree in modules.items()
-        if not module.startswith(EXEMPT)
     }
 
 

@@ -208,7 +208,7 @@ class _Owner:
         op, is_dry_run = function._op, "dry_run" in function._settings
         steps = len(task.graph.nodes) - len(task.graph.inputs) + len(task.graph.checks)
         name = op.digest if isinstance(op, FusedOp) else op.name
-        is_closed = steps > 1 and ("is_closed" in function._settings or registry.is_warmed(name))
+        is_closed = steps > 1 and (function._settings.get("is_closed") or registry.is_warmed(name))
         layout = Layout.from_words(words, len(task.operands))
         self._last = planned = plan(task, layout, registry.is_ready if is_closed else None)
         planned.plan.layout = words

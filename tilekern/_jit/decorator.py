@@ -1,8 +1,11 @@
-"""`jit`. What it needs is imported when it is first used."""
+"""`jit` and `profile`. What they need is imported when they are first used."""
 
 import functools
+import types
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
+
+from .report import Report
 
 Wrapped = TypeVar("Wrapped", bound=Callable[..., Any])
 
@@ -31,3 +34,17 @@ def jit(function: Any = None, /, *, strict: bool = False, wide: bool = False) ->
 
     plain = function.__wrapped__ if type(function) is Jitted else function
     return Jitted(plain, bool(strict), bool(wide))
+
+
+def profile(jitted: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
+    """Like `explain`, with the time of each group and break, and of the whole call with and without `jit`.
+
+    The function runs four times in each way, on copies of its array arguments. The quickest calls count.
+    """
+    from .jitted import Jitted
+
+    if isinstance(jitted, types.MethodType):
+        jitted, args = jitted.__func__, (jitted.__self__, *args)
+    if not isinstance(jitted, Jitted):
+        raise TypeError(f"profile: {jitted!r} is not jitted; pass tk.jit(function)")
+    return jitted._explain(args, kwargs, is_timed=True)

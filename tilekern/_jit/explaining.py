@@ -1,9 +1,11 @@
-"""`explain` for a jitted function: it runs a program of its own, and reports the blocks that ran."""
+"""`explain` and `profile` for a jitted function. They run a program of their own, and watch its blocks."""
 
 import collections
 import copy
 import dataclasses
+import time
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,71 +16,106 @@ from .report import Break, Group, Report
 from .runner import Program
 from .tracer.blocks import Settings
 
+Arguments: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
+_PROFILED_CALLS = 4
+
 
 class _Observed(Program):
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self.blocks: list[Block] = []
-        self.counts: collections.Counter[int] = collections.Counter()
-        self.alone: dict[int, Group] = {}
-        self._last: tuple[int, int] | None = None
+    def __init__(self, function: Callable[..., object], settings: Settings) -> None:
+        super().__init__(settings._replace(is_strict=False))
+        self._function = function
+        self._blocks: list[Block] = []
+        self._forget()
+
+    def _forget(self) -> None:
+        self._ran: dict[int, int] = collections.Counter()  # How often each block has run.
+        self._counts: collections.Counter[Group | Break] = collections.Counter()
+        self._seconds: dict[Group | Break, float] = collections.defaultdict(float)
+        # The external call in progress, with when it began and the bytes of its arguments.
+        self._call: tuple[Group | Break, float, int] | None = None
+
+    def kernel_for(self, launch: Launch, may_compile: bool) -> Callable[..., object]:
+        kernel = super().kernel_for(launch, may_compile)
+
+        def timed(*values: object) -> None:
+            start = time.perf_counter()
+            kernel(*values)
+            self._seconds[launch.group] += time.perf_counter() - start
+
+        return timed
 
     def compiled(self, block: Block) -> Compiled:
-        function, number = super().compiled(block), len(self.blocks)
-        self.blocks.append(block)
+        function, number = super().compiled(block), len(self._blocks)
+        self._blocks.append(block)
+        groups = {id(each.group): each.group for each in block.instructions if isinstance(each, Launch)}
 
         def counted(state: State) -> int | None:
-            self._describe_alone(state[-1])
+            self._end_call(state[-1])
             if (overhead := function(state)) is not None:
-                self.counts[number] += 1
-                if isinstance(block.exit, Call) and isinstance(block.exit.summary, Group):
-                    self.alone[number] = block.exit.summary
-                    self._last = number, sum(getattr(each, "nbytes", 0) for each in state[-2])
+                self._ran[number] += 1
+                self._counts.update(groups.values())
+                if isinstance(block.exit, Call) and block.exit.summary:
+                    read = sum(each.nbytes for each in state[-2] if isinstance(each, np.ndarray))
+                    self._call = block.exit.summary, time.perf_counter(), read
             return overhead
 
         return counted
 
-    def _describe_alone(self, result: object) -> None:
-        """Complete the record of an op that ran alone, whose results the tracer did not know."""
-        if self._last:
-            (number, read), self._last = self._last, None
+    def _end_call(self, result: object) -> None:
+        if self._call is None:
+            return
+        (event, start, read), self._call = self._call, None
+        seconds = time.perf_counter() - start
+        if isinstance(event, Group):  # It is an op that ran alone, whose results the tracer did not know.
             arrays = [*map(np.asarray, result if type(result) is tuple else [result])]
-            self.alone[number] = dataclasses.replace(
-                self.alone[number],
-                results=tuple(f"{each.dtype}{list(each.shape)}" for each in arrays),
-                bytes_moved=read + sum(each.nbytes for each in arrays),
-            )
+            results = tuple(f"{each.dtype}{list(each.shape)}" for each in arrays)
+            event = dataclasses.replace(event, results=results, bytes_moved=read + sum(each.nbytes for each in arrays))
+        self._counts[event] += 1
+        self._seconds[event] += seconds
+
+    def observed(self, arguments: Arguments, *, is_timed: bool) -> Report:
+        self._forget()
+        state = [self.sites.entry, self._function, *_copies(arguments)]
+        start = time.perf_counter()
+        result = self.run(state)
+        seconds = time.perf_counter() - start
+        del result
+        events = [
+            dataclasses.replace(each, count=count, seconds=self._seconds[each] if is_timed else None)
+            for each, count in self._counts.items()
+        ]
+        events.sort(key=lambda each: -(each.seconds or 0))
+        blocks, total = [self._blocks[number] for number in self._ran], sum(self._ran.values())
+        left = [each.exit.summary for each in blocks if each.leaves and isinstance(each.exit, Call)]
+        return Report(
+            getattr(self._function, "__name__", "function"),
+            tuple(each for each in events if isinstance(each, Group)),
+            tuple(each for each in events if isinstance(each, Break)),
+            next((f"left to Python from {each}" for each in left if each), f"replayed, as {total:,} block{'s' * (total > 1)}"),
+            "\n".join(map(printed, blocks)),
+            seconds if is_timed else None,
+        )
 
 
-def explained(
-    function: Callable[..., object],
-    settings: Settings,
-    args: tuple[object, ...],
-    keywords: dict[str, object],
-) -> Report:
-    program, copies = _Observed(settings._replace(is_strict=False)), dict[int, object]()
-    program.run([program.sites.entry, function, _copied(args, copies), _copied(keywords, copies)])
-    events: collections.Counter[Group | Break] = collections.Counter()
-    left = []
-    for number, count in program.counts.items():
-        block = program.blocks[number]
-        groups = {
-            id(each.group): each.group for each in block.instructions if isinstance(each, Launch)
-        }
-        summary = program.alone.get(number, getattr(block.exit, "summary", None))
-        for each in filter(None, (*groups.values(), summary)):
-            events[each] += count
-        left += [summary] if block.leaves and isinstance(summary, Break) else []
-    counted = [dataclasses.replace(each, count=count) for each, count in events.items()]
-    total = sum(program.counts.values())
-    route = f"replayed, as {total:,} block{'s' * (total > 1)}"
-    return Report(
-        getattr(function, "__name__", "function"),
-        tuple(each for each in counted if isinstance(each, Group)),
-        tuple(each for each in counted if isinstance(each, Break)),
-        f"left to Python from {left[0]}" if left else route,
-        "\n".join(printed(program.blocks[number]) for number in program.counts),
-    )
+def explained(function: Callable[..., object], settings: Settings, arguments: Arguments) -> Report:
+    return _Observed(function, settings).observed(arguments, is_timed=False)
+
+
+def profiled(function: Callable[..., object], settings: Settings, arguments: Arguments) -> Report:
+    """Report the quickest of a few calls, since the first one traces and compiles."""
+    program, reports, plain = _Observed(function, settings), [], []
+    for _ in range(_PROFILED_CALLS):
+        reports.append(program.observed(arguments, is_timed=True))
+        args, keywords = _copies(arguments)
+        start = time.perf_counter()
+        result = function(*args, **keywords)
+        plain.append(time.perf_counter() - start)
+        del result
+    return dataclasses.replace(min(reports, key=lambda each: each.seconds or 0), plain_seconds=min(plain))
+
+
+def _copies(arguments: Arguments) -> Arguments:
+    return _copied(arguments, {})  # type: ignore[return-value]
 
 
 def _copied(value: object, copies: dict[int, object]) -> object:

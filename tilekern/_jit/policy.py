@@ -110,5 +110,6 @@ def _largest(values: Iterable[object], depth: int) -> int:
 
 # What is kept and compiled.
 
+FEW_ELEMENTS = 128  # A group of no more runs op by op on the stock kernels, in one launch.
 MOST_BLOCKS = 80  # At one site. The oldest is dropped.
 MOST_COMPILATIONS = 12  # Of blocks at one site. Later groups run op by op on the stock kernels.

@@ -1,7 +1,9 @@
-"""What `explain` says of a jitted function."""
+"""What `explain` and `profile` say of a jitted function."""
 
 import os
 from dataclasses import dataclass, field
+
+_MOST_OPS_SHOWN = 24
 
 
 @dataclass(frozen=True)
@@ -19,16 +21,18 @@ class Group:
     """Why no later op is part of it."""
     file: str = ""
     """The file that its `lines` are in. Its ops from other files have no line listed."""
+    seconds: float | None = None
+    """The time of all its runs, from `profile`."""
 
     @property
     def place(self) -> str:
-        lines = f"line{'s' * (len(self.lines) != 1)} {', '.join(map(str, self.lines))}"
-        return f"{lines} of {os.path.basename(self.file)}"
+        numbers = ", ".join(map(str, self.lines)) if len(self.lines) < 5 else f"{self.lines[0]} to {self.lines[-1]}"
+        return f"line{'s' * (len(self.lines) != 1)} {numbers} of {os.path.basename(self.file)}"
 
     def __repr__(self) -> str:
-        done = f"{' '.join(self.ops) or 'copy'} -> {', '.join(self.results)}"
+        ops = " ".join(self.ops) if len(self.ops) <= _MOST_OPS_SHOWN else f"{len(self.ops)} ops"
         moved = f"{self.bytes_moved:,} bytes{_times(self.count)}"
-        return f"{self.place}: {done}; {moved}; ended by {self.ended_by}"
+        return f"{self.place}: {ops or 'copy'} -> {', '.join(self.results)}; {moved}; ended by {self.ended_by}"
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,11 @@ class Break:
     line: int
     count: int = 1
     file: str = ""
+    seconds: float | None = None
+    """The time of all its runs, from `profile`."""
 
     def __repr__(self) -> str:
-        place = f"line {self.line} of {os.path.basename(self.file)}"
+        place = f"line {self.line} of {os.path.basename(self.file)}" if self.file else "the call"
         return f"{place}: {self.reason}{_times(self.count)}"
 
 
@@ -54,14 +60,26 @@ class Report:
     """Whether a warm call is replayed or left to Python, and why."""
     program: str = field(default="", compare=False)
     """The blocks that ran, as text. Its form may change from release to release."""
+    seconds: float | None = None
+    """The time of a warm call, from `profile`."""
+    plain_seconds: float | None = None
+    """The time of the same call without `jit`, from `profile`."""
 
     def __repr__(self) -> str:
-        lines = [f"  group  {each}" for each in self.groups]
-        lines += [f"  break  {each}" for each in self.breaks]
-        return "\n".join(
-            [self.function, *(lines or ["  nothing to fuse"]), f"  route  {self.route}"]
-        )
+        events: list[Group | Break] = [*self.groups, *self.breaks]
+        lines = [
+            f"  {_milliseconds(each.seconds, 9)}{type(each).__name__.lower()}  {each}"
+            for each in sorted(events, key=lambda each: -(each.seconds or 0))
+        ]
+        title = self.function
+        if self.seconds is not None:
+            title += f": {_milliseconds(self.seconds).strip()}, against {_milliseconds(self.plain_seconds).strip()} without jit"
+        return "\n".join([title, *(lines or ["  nothing to fuse"]), f"  route  {self.route}"])
 
 
 def _times(count: int) -> str:
     return f", {count:,} times" * (count > 1)
+
+
+def _milliseconds(seconds: float | None, width: int = 1) -> str:
+    return "" if seconds is None else f"{1e3 * seconds:{width},.3f} ms  "

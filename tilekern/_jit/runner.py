@@ -6,6 +6,7 @@ from the call that was traced.
 
 import functools
 import itertools
+from collections.abc import Callable
 
 from . import float_errors, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
 from .bytecode.primitives import hidden
@@ -80,11 +81,9 @@ class Program:
             block.site,
             [each for each in block.instructions if isinstance(each, Launch)],
         )
-        site.compilations += not all(kernels.is_known(each.recipe) for each in launches)
+        site.compilations += any(map(kernels.is_new, launches))
         may_compile = site.compilations <= policy.MOST_COMPILATIONS
-        return compiled(
-            block,
-            functools.partial(
-                kernels.kernel_for, is_strict=self.settings.is_strict, may_compile=may_compile
-            ),
-        )
+        return compiled(block, functools.partial(self.kernel_for, may_compile=may_compile))
+
+    def kernel_for(self, launch: Launch, may_compile: bool) -> Callable[..., object]:
+        return kernels.kernel_for(launch, is_strict=self.settings.is_strict, may_compile=may_compile)

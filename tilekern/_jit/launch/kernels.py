@@ -17,12 +17,12 @@ MODE = os.environ.get("TILEKERN_JIT") or "on"
 if MODE not in ("on", "off", "check"):
     raise ValueError(f"TILEKERN_JIT must be on, off or check, not {MODE!r}")
 
-_functions: dict[Graph, Function] = {}
+_functions: dict[tuple[Graph, bool], Function] = {}
 
 
-def is_known(recipe: Recipe) -> bool:
-    """Return whether this process has had the recipe's own kernels before."""
-    return graph_of(recipe) in _functions
+def is_new(launch: Launch) -> bool:
+    """Return whether the launch needs a fused kernel that this process has not had before."""
+    return not launch.is_small and (graph_of(launch.recipe), False) not in _functions
 
 
 def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callable[..., object]:
@@ -31,12 +31,10 @@ def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callabl
         names = ", ".join(dict.fromkeys(op_of(step).name for step in recipe.steps if step.args))
         selecting.not_built(f"a group of {names or 'a copy'}", is_strict)
         return functools.partial(run_on_numpy, recipe)
-    function: Callable[..., object]
-    # A sum's order depends on the buffers of its plan, so one that rounds always gets its own kernels.
-    if may_compile or graph in _functions or any(each.rounds for each in graph.reducers):
-        function = _functions.get(graph) or _functions.setdefault(graph, _function(recipe))
-    else:
-        function = _function(recipe)._copy(is_closed=True)
+    # A large sum's order depends on the buffers of its plan, so one that rounds always gets its own kernels.
+    is_refused = is_new(launch) and not (may_compile or any(each.rounds for each in graph.reducers))
+    key = graph, (launch.is_small or is_refused) and selecting.current() is None
+    function: Callable[..., object] = _functions.get(key) or _functions.setdefault(key, _function(recipe, key[1]))
     if MODE == "check":
         from .checking import checked
 
@@ -44,10 +42,10 @@ def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callabl
     return functools.partial(_recorded, recipe, function) if recording.is_on() else function
 
 
-def _function(recipe: Recipe) -> Function:
+def _function(recipe: Recipe, is_closed: bool) -> Function:
     graph, count = graph_of(recipe), sum(step.op == OPERAND for step in recipe.steps)
     parameters = *(Parameter(f"x{n}") for n in range(count)), OUT, AXIS
-    return Function(GroupOp.of(graph.digest, graph, parameters), is_inner=True)
+    return Function(GroupOp.of(graph.digest, graph, parameters), is_inner=True, is_closed=is_closed)
 
 
 def _recorded(recipe: Recipe, function: Callable[..., object], *values: object) -> None:

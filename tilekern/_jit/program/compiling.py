@@ -106,7 +106,7 @@ def _effect(
         case Allocate(result, shape, dtype, strides):
             layout = f"{text(shape)}, {name(dtype)}, None, 0, {text(strides)}"
             return _Effect(text(result), name(np.ndarray), layout)
-        case Launch(_, args, words, _):
+        case Launch(_, args, words):
             pack = struct.Struct(f"{len(words)}q").pack
             if any(True for _ in registers_in(words)):
                 space = writer.call(pack, words)

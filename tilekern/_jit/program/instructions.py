@@ -91,6 +91,7 @@ class Launch(NamedTuple):
     args: tuple[Operand, ...]  # The operands come before the outs.
     space: tuple[Operand, ...]  # The extents, offsets and strides.
     group: Group  # It is shared by the launches of one pass.
+    is_small: bool  # It has too few elements to be worth compiling a fused kernel for.
 
 
 class Release(NamedTuple):

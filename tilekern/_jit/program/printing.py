@@ -133,7 +133,7 @@ def _line(writer: Writer, instruction: Instruction | Exit) -> str:
             return f"guard {writer.condition(instruction)}"
         case Allocate(result, shape, dtype, _):
             return f"{text(result)} = allocate {dtype}{text(shape)}"
-        case Launch(recipe, args, _, _):
+        case Launch(recipe, args):
             ops = " ".join(op_of(step).name for step in recipe.steps if step.args) or "copy"
             count = len(args) - len(recipe.results)
             return f"launch [{ops}] {listed(args[:count])} -> {listed(args[count:])}"

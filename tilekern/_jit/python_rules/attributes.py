@@ -55,7 +55,9 @@ class Missing(Fallback):
 
 def has_ordinary(t: Trace, kind: type, special: str) -> bool:
     method = t.resolve(class_member(t, kind, special))
-    return type(method) is types.WrapperDescriptorType and method.__objclass__ in _ORDINARY_TYPES
+    if type(method) is not types.WrapperDescriptorType:
+        return False
+    return method.__name__ == special and method.__objclass__ in _ORDINARY_TYPES
 
 
 @models(getattr)

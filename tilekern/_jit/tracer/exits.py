@@ -210,8 +210,9 @@ class Ending:
             register = cast(Register, slots.get(slot) or self._recorder.register().register)
             slots[slot] = register
             yield Allocate(register, operand(shape), dtype, operand(strides))
-        for recipe, used, space in planned.launches:
-            yield Launch(recipe, tuple(slots[n] for n in used), tuple(map(operand, space)), group)
+        for recipe, used, space, size in planned.launches:
+            is_small = size <= policy.FEW_ELEMENTS
+            yield Launch(recipe, tuple(slots[n] for n in used), tuple(map(operand, space)), group, is_small)
         yield from (Release(cast(Register, slots[n])) for n in planned.released)
         self.time += policy.ALLOCATION_TIME * len(planned.allocations)
         self.time += (

@@ -58,7 +58,7 @@ class Leaf(Node):
     slot: int
     offset: int = 0
     strides: Shape = ()
-    is_address: bool = False  # It is the address of a table, any element of which may be read.
+    table_bytes: int = 0  # If it is the address of a table, any of so many bytes may be read.
 
 
 @dataclass(eq=False)

@@ -52,6 +52,7 @@ class Launch(NamedTuple):
     recipe: Recipe
     slots: tuple[int, ...]  # Its operands come before its outs.
     space: tuple[int, ...]  # The words that the runtime's `take_given` reads.
+    size: int
 
 
 class Pass(NamedTuple):
@@ -165,7 +166,7 @@ class _Placer:
                 for read, place in box.reads:
                     if not isinstance(read, Leaf) or overlaps[read.slot] is Overlap.NONE:
                         continue
-                    is_same = overlaps[read.slot] is Overlap.SAME and not read.is_address
+                    is_same = overlaps[read.slot] is Overlap.SAME and not read.table_bytes
                     if not (is_same and n == first and place in own.values()):
                         return False
                     if not all(_is_written_last(box, k) for k in own):
@@ -190,6 +191,9 @@ class _Placer:
             arrays = {place.slot: access for place, access in accesses if access.node.shape}
             for node, index in arrays.values():
                 moved += node.dtype.itemsize * math.prod(box.shape[n] for n in axes_in(index))
+        for node in group.inlined:  # A look-up reads an element of its table for each of its own.
+            if node.args and isinstance(table := node.args[0], Leaf) and table.table_bytes:
+                moved += min(table.table_bytes, node.size * node.dtype.itemsize)
         outputs = [node for node, _ in group.outputs]
         slots = [place.slot for node in outputs for place in self._places[node]]
         new = [self._new[slot] for slot in slots if slot in self._new]
@@ -233,4 +237,4 @@ def _launch(
     words = [rank, *offsets, *[0] * (len(columns) - len(offsets))]
     for axis, extent in enumerate(shape):
         words += [extent, int(axis in reduced), *(column[axis] for column in columns)]
-    return Launch(recipe, tuple(place.slot for place, _ in views), tuple(words))
+    return Launch(recipe, tuple(place.slot for place, _ in views), tuple(words), math.prod(shape))
