@@ -8,47 +8,65 @@ For example, with the packages installed, and pvlib's tests unpacked from its so
     python tests/jit_libraries.py sklearn.metrics,sklearn.preprocessing --pyargs sklearn.metrics
     python tests/jit_libraries.py pvlib pvlib-0.16.1/tests
 
-Every function of the modules, and of their public submodules, is replaced wherever the package names it.
+Every function of the modules, and of the public submodules that they import, is replaced wherever the package names it.
 No call is left to Python for being small. Tests that fail are run again without `jit`, and only those that
 then pass are reported. A test that compares exact bits or expects a floating-point warning may be among them.
 """
 
+import functools
 import importlib
 import os
-import pkgutil
 import subprocess
 import sys
 import tempfile
 import types
 from pathlib import Path
 
+import pytest
+
 MODULES, FAILURES = "JITTED_MODULES", "JITTED_FAILURES"
 
 
 def _public_functions(name):
-    module = importlib.import_module(name)
-    for each in dir(module):
-        function = getattr(module, each, None) if each[0] != "_" and each != "test" else None
-        if type(function) is types.FunctionType and function.__module__.startswith(name):
-            yield function
-    for each in pkgutil.iter_modules(getattr(module, "__path__", [])):
-        if not each.name.startswith(("_", "test", "conftest")):
-            yield from _public_functions(f"{name}.{each.name}")
+    importlib.import_module(name)
+    for path, module in [*sys.modules.items()]:
+        if f"{path}.".startswith(f"{name}.") and "._" not in path:
+            for each in dir(module):
+                function = getattr(module, each, None) if each[0] != "_" else None
+                if type(function) is types.FunctionType and function.__module__.startswith(name):
+                    yield function
 
 
-def pytest_configure():
-    """This file is also the plugin that the run loads."""
+def _as_function(jitted):
+    """Mocks compare calls by a signature only if they spy on a true function."""
+    return functools.wraps(jitted.__wrapped__)(lambda *args, **keywords: jitted(*args, **keywords))
+
+
+def pytest_collection_finish(session):
+    """This file is also the plugin that the run loads. Collecting tests may need the plain functions."""
     if names := [*filter(None, os.environ[MODULES].split(","))]:
         import tilekern as tk
         from tilekern._jit import policy
 
-        policy._FIRST_ALLOWANCE = 10**10  # That is 10 ms, after which a Python loop may finish plainly.
-        jitted = {id(each): tk.jit(each) for name in names for each in _public_functions(name)}
+        policy._FIRST_ALLOWANCE = (
+            10**10
+        )  # That is 10 ms, after which a Python loop may finish plainly.
+        jitted = {
+            id(each): _as_function(tk.jit(each))
+            for name in names
+            for each in _public_functions(name)
+        }
         packages = {name.partition(".")[0] for name in names}
+        tests = {getattr(each, "module", None) for each in session.items}
         for name, module in [*sys.modules.items()]:
-            if name.partition(".")[0] in packages:
+            if name.partition(".")[0] in packages or module in tests:
                 found = {key: jitted[id(v)] for key, v in vars(module).items() if id(v) in jitted}
                 vars(module).update(found)
+
+
+def pytest_collectreport(report):
+    if report.failed:
+        pytest.exit(f"cannot collect {report.nodeid}: {report.longrepr}", pytest.ExitCode.USAGE_ERROR)
 
 
 def pytest_runtest_logreport(report):
@@ -65,7 +83,7 @@ def pytest_collection_modifyitems(items):
 
 def _failures(modules, arguments, path):
     path.touch()
-    settings = {MODULES: modules, FAILURES: str(path), "PYTHONPATH": str(Path(__file__).parent)}
+    settings = {MODULES: modules, FAILURES: str(path), "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-m", "pytest", "-p", "jit_libraries", "-q", *arguments]
     status = subprocess.run(command, env=os.environ | settings, check=False).returncode
     if status not in (0, 1):

@@ -38,6 +38,7 @@ MAPS = """
 """
 REDUCTIONS = """
     ({0} < 0).any(); ({0} > 0).all(); {0}.max(); {0}.min(0); {0}.argmax(); {0}.argmin(-1)
+    (({0} < 0).any() ^ ({0} > 4).any())
     np.floor(np.clip({0}, -9, 9)).sum(); ({0} > 0).sum(-1); ({0} != {0}).any(0)
 """
 # Free-form expressions nest. Each keeps the common shape.

@@ -50,11 +50,7 @@ def import_graph(modules):
         return found.pop() if found else name and file_of(name.rpartition(".")[0])
 
     return {
-        module: {
-            file
-            for file in map(file_of, imported_names(module, tree))
-            if file
-        }
+        module: {file for file in map(file_of, imported_names(module, tree)) if file}
         for module, tree in modules.items()
     }
 

@@ -19,6 +19,7 @@ class Input(NamedTuple):
 
     position: int
     is_kept: bool = False  # it never changes along the reduced axes
+    offset: int = 0  # The bytes before this number, if the operand is a table of numbers.
 
 
 LENGTH = Input(-1, True)

@@ -13,6 +13,7 @@ from .lookups import LOOK_UP, LOOK_UP_PACKED
 from .ops import Op, Options, Parameter
 from .rules import Loop
 from .steps import CONSTANT as CONSTANT
+from .steps import ENTRY as ENTRY
 from .steps import OPERAND as OPERAND
 from .steps import Step as Step
 
@@ -21,7 +22,8 @@ NUMBERS = {f"python {kind.__name__}": kind for kind in HELD_AS}
 
 class Recipe(NamedTuple):
     """An operand's options are its `type`, whether it `is_kept`, and for an integer an example `number`.
-    A constant's options are its `type` and its `value`.
+    A constant's options are its `type` and its `value`. An entry is a number in the first operand, which is
+    then a table of float64. Its options are its `type` and its `index` there.
     """
 
     steps: tuple[Step, ...]
@@ -91,6 +93,10 @@ def values_of(graph: Builder, steps: Sequence[Step]) -> list[Value]:
             value = Value(kind, None, Input(operands, options["is_kept"]), options.get("number"))
             values.append(value if value.is_weak else graph.read(value, DTYPES[options["type"]]))
             operands += 1
+        elif step.op == ENTRY:
+            entry = Input(0, True, 8 * options["index"])
+            value = Value(NUMBERS.get(options["type"]) or HELD_AS[float].numpy, None, entry)
+            values.append(value if value.is_weak else graph.read(value, HELD_AS[float]))
         elif step.op == CONSTANT:
             values.append(constant(options["value"]))
         else:

@@ -7,13 +7,13 @@ import numpy as np
 
 from .dtypes.table import DTYPES
 
-OPERAND, CONSTANT = "operand", "constant"
+OPERAND, CONSTANT, ENTRY = "operand", "constant", "entry"
 
 
 class Step(NamedTuple):
     """Pickles and the digests of fused functions depend on the order of these fields."""
 
-    op: Any  # an op's name, a fused function's op, or one of the two above
+    op: Any  # an op's name, a fused function's op, or one of the three above
     args: tuple[Any, ...] = ()  # the numbers of earlier steps, or in a group None for a default
     options: tuple[tuple[str, Any], ...] = ()  # A dtype is given by its name.
     part: int = 0  # which of the op's results, or the position of a fused function's operand

@@ -47,7 +47,9 @@ class _Observed(Program):
     def compiled(self, block: Block) -> Compiled:
         function, number = super().compiled(block), len(self._blocks)
         self._blocks.append(block)
-        groups = {id(each.group): each.group for each in block.instructions if isinstance(each, Launch)}
+        groups = {
+            id(each.group): each.group for each in block.instructions if isinstance(each, Launch)
+        }
 
         def counted(state: State) -> int | None:
             self._end_call(state[-1])
@@ -66,10 +68,14 @@ class _Observed(Program):
             return
         (event, start, read), self._call = self._call, None
         seconds = time.perf_counter() - start
-        if isinstance(event, Group):  # It is an op that ran alone, whose results the tracer did not know.
+        if isinstance(
+            event, Group
+        ):  # It is an op that ran alone, whose results the tracer did not know.
             arrays = [*map(np.asarray, result if type(result) is tuple else [result])]
             results = tuple(f"{each.dtype}{list(each.shape)}" for each in arrays)
-            event = dataclasses.replace(event, results=results, bytes_moved=read + sum(each.nbytes for each in arrays))
+            event = dataclasses.replace(
+                event, results=results, bytes_moved=read + sum(each.nbytes for each in arrays)
+            )
         self._counts[event] += 1
         self._seconds[event] += seconds
 
@@ -81,7 +87,9 @@ class _Observed(Program):
         seconds = time.perf_counter() - start
         del result
         events = [
-            dataclasses.replace(each, count=count, seconds=self._seconds[each] if is_timed else None)
+            dataclasses.replace(
+                each, count=count, seconds=self._seconds[each] if is_timed else None
+            )
             for each, count in self._counts.items()
         ]
         events.sort(key=lambda each: -(each.seconds or 0))
@@ -91,7 +99,10 @@ class _Observed(Program):
             getattr(self._function, "__name__", "function"),
             tuple(each for each in events if isinstance(each, Group)),
             tuple(each for each in events if isinstance(each, Break)),
-            next((f"left to Python from {each}" for each in left if each), f"replayed, as {total:,} block{'s' * (total > 1)}"),
+            next(
+                (f"left to Python from {each}" for each in left if each),
+                f"replayed, as {total:,} block{'s' * (total > 1)}",
+            ),
             "\n".join(map(printed, blocks)),
             seconds if is_timed else None,
         )
@@ -111,7 +122,9 @@ def profiled(function: Callable[..., object], settings: Settings, arguments: Arg
         result = function(*args, **keywords)
         plain.append(time.perf_counter() - start)
         del result
-    return dataclasses.replace(min(reports, key=lambda each: each.seconds or 0), plain_seconds=min(plain))
+    return dataclasses.replace(
+        min(reports, key=lambda each: each.seconds or 0), plain_seconds=min(plain)
+    )
 
 
 def _copies(arguments: Arguments) -> Arguments:

@@ -55,12 +55,18 @@ class Jitted(Wrapper):
             patience = Patience.SHIPPED
         return Settings(self._is_strict, self._is_wide, patience)
 
-    def _explain(self, args: tuple[object, ...], keywords: dict[str, object], is_timed: bool = False) -> Report:
+    def _explain(
+        self, args: tuple[object, ...], keywords: dict[str, object], is_timed: bool = False
+    ) -> Report:
         from .explaining import explained, profiled
 
         if MODE == "off":
-            return Report(getattr(self, "__name__", "function"), (), (), "left to Python: TILEKERN_JIT=off")
-        return (profiled if is_timed else explained)(self.__wrapped__, self._settings(), (args, keywords))
+            return Report(
+                getattr(self, "__name__", "function"), (), (), "left to Python: TILEKERN_JIT=off"
+            )
+        return (profiled if is_timed else explained)(
+            self.__wrapped__, self._settings(), (args, keywords)
+        )
 
     @property
     def __signature__(self) -> inspect.Signature:

@@ -8,7 +8,9 @@ from a clock or an earlier call. Only the last section looks back, and it change
 import enum
 import itertools
 import sys
+import types
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +38,7 @@ IDLE_STEPS = 200  # After so many operations without an array op, unrolling gain
 
 # Where a block ends.
 
-MOST_STEPS, MOST_NODES, MOST_WRITES, MOST_STORES = 20_000, 200, 16, 48
+MOST_STEPS, MOST_NODES, MOST_WRITES, MOST_STORES = 100_000, 4000, 32, 48
 MOST_SPARE_BYTES = 1 << 18  # Of arrays that a block keeps for longer than the plain code would.
 
 # When a call is left to Python. Times are estimates, in picoseconds.
@@ -44,9 +46,11 @@ MOST_SPARE_BYTES = 1 << 18  # Of arrays that a block keeps for longer than the p
 _MICROSECOND = 10**6
 BLOCK_TIME, INPUT_TIME, LAUNCH_TIME, ALLOCATION_TIME = 900_000, 300_000, 1_000_000, 300_000
 VIEW_TIME = 150_000  # For a view that NumPy need not make.
+LABELS_TIME = 30 * _MICROSECOND  # For an op that pandas or xarray need not see.
 BYTE_TIME = 10  # For each byte that a kernel moves.
 _FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
 _ELEMENT_ALLOWANCE = 500
+_LABELLED, _MOST_LOOKED_AT = ("Series", "DataArray", "DataFrame"), 8
 _SHIPPED_ALLOWANCE = 20_000 * _MICROSECOND
 
 
@@ -95,16 +99,20 @@ class Budget:
         return 0
 
 
-def _largest(values: Iterable[object], depth: int) -> int:
+def _largest(values: Iterable[Any], depth: int) -> int:
     """Return the size of the largest array among the values, or a few levels inside them."""
     size = 0
     for each in values:
         kind = type(each)
         if kind is np.ndarray or kind is np.memmap:
-            size = max(size, each.size)  # type: ignore[attr-defined]
+            size = max(size, each.size)
+        elif kind.__name__ in _LABELLED and kind.__module__.startswith(("pandas", "xarray")):
+            size = max(size, each.size)
         elif depth and (kind is tuple or kind is list or kind is dict):
-            items = each.values() if kind is dict else each  # type: ignore[attr-defined]
-            size = max(size, _largest(itertools.islice(items, 4), depth - 1))
+            items = each.values() if kind is dict else each
+            size = max(size, _largest(itertools.islice(items, _MOST_LOOKED_AT), depth - 1))
+        elif depth and type(descriptor := vars(kind).get("__dict__")) is types.GetSetDescriptorType:
+            size = max(size, _largest([descriptor.__get__(each)], depth))
     return size
 
 

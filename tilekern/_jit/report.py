@@ -26,7 +26,11 @@ class Group:
 
     @property
     def place(self) -> str:
-        numbers = ", ".join(map(str, self.lines)) if len(self.lines) < 5 else f"{self.lines[0]} to {self.lines[-1]}"
+        numbers = (
+            ", ".join(map(str, self.lines))
+            if len(self.lines) < 5
+            else f"{self.lines[0]} to {self.lines[-1]}"
+        )
         return f"line{'s' * (len(self.lines) != 1)} {numbers} of {os.path.basename(self.file)}"
 
     def __repr__(self) -> str:

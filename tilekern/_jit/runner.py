@@ -86,4 +86,6 @@ class Program:
         return compiled(block, functools.partial(self.kernel_for, may_compile=may_compile))
 
     def kernel_for(self, launch: Launch, may_compile: bool) -> Callable[..., object]:
-        return kernels.kernel_for(launch, is_strict=self.settings.is_strict, may_compile=may_compile)
+        return kernels.kernel_for(
+            launch, is_strict=self.settings.is_strict, may_compile=may_compile
+        )

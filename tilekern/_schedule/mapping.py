@@ -1,6 +1,7 @@
 """Picks the kernels that compute a graph's rules on a tile.
 
-A graph is one kernel if that can be had. Where kernels were compiled ahead, a rare mix of dtypes or
+A graph is one kernel if that can be had. A long one is several, which pass values in the tile's buffers,
+so that compiling it takes time in proportion to its length. Where kernels were compiled ahead, a rare mix of dtypes or
 numbers is staged to a common one, or else runs rule by rule. The bits are the same.
 """
 
@@ -11,7 +12,7 @@ from .._ir.graph import Constant, Graph, Input, Ref, single
 from .._ir.rules import CAST, Rules
 from .._kernels.elementwise import Elementwise
 from .._kernels.tile import Kernel
-from .._runtime.compiled.records import BUFFERS_STALE, EVERY_TILE
+from .._runtime.compiled.records import BUFFERS_STALE, EVERY_TILE, OPERAND, Port
 from .layouts import Axes
 from .staging import Steps, View, axes_of, constant_view, events_of
 
@@ -20,6 +21,7 @@ IsReady: TypeAlias = Callable[[Kernel], bool] | None
 
 _TABLE_COST = 8  # of rules that are as quick as a look-up
 _SKIPPED_COST = 8  # of rules that are worth skipping where a mask is not set
+_MOST_RULES, _MOST_PORTS = 160, 72  # of one kernel
 
 
 class Mapper:
@@ -38,6 +40,10 @@ class Mapper:
         self._known, self._is_ready, self._has_many = known, is_ready, has_many
         self.mask: View | None = None
         self.main: Kernel | None = None
+        # While a long graph is computed: the buffers that are free, and the values whose buffers can be.
+        self._spare: list[View] | None = None
+        self._reusable: list[Ref] = []
+        self._filled: dict[tuple[int, Axes], tuple[View, View]] = {}
 
     def view(self, ref: Ref) -> View:
         """Of a value that needs no more kernels of the graph."""
@@ -46,7 +52,10 @@ class Mapper:
             if isinstance(action, Constant):
                 return constant_view(action.bits, dtype)
             assert isinstance(action, Input)
-            self._known[ref] = self._steps.converted(self._operands[action.position], dtype)
+            view = self._operands[action.position]
+            if action.offset:
+                view = view._replace(port=Port(OPERAND, action.position, action.offset))
+            self._known[ref] = self._steps.converted(view, dtype)
         return self._known[ref]
 
     def is_given(self, ref: Ref) -> bool:
@@ -54,6 +63,20 @@ class Mapper:
 
     def compute(self, refs: Sequence[Ref], outs: Mapping[Ref, View]) -> None:
         """The last kernel may write `outs` itself, and then they are those values' views."""
+        needed = sorted(filter(self._needs_kernel, self._graph.needed_for(refs, self.is_given)))
+        *earlier, _ = chunks = _chunks(self._graph, needed)
+        last_use = {arg: n for n, chunk in enumerate(chunks) for ref in chunk for arg in self._graph.nodes[ref.node].args}
+        last_use |= dict.fromkeys(refs, len(chunks))
+        self._spare = [] if earlier else None
+        for n, chunk in enumerate(earlier):
+            self._compute([ref for ref in chunk if last_use.get(ref, n) > n], {})
+            for ref in [ref for ref in self._reusable if last_use.get(ref, n) <= n]:
+                self._reusable.remove(ref)
+                self._spare.append(self._known.pop(ref))  # type: ignore[union-attr]
+        self._compute(refs, outs)
+        self._spare, self._reusable, self._filled = None, [], {}
+
+    def _compute(self, refs: Sequence[Ref], outs: Mapping[Ref, View]) -> None:
         targets = [ref for ref in dict.fromkeys(refs) if self._needs_kernel(ref)]
         if not targets or self._as_one_kernel(targets, outs):
             return
@@ -117,10 +140,9 @@ class Mapper:
         if kernel is None:
             return False
         views, events = self._staged(kernel, views, axes), events_of(views)
+        events = events if self._spare is None or not axes[1] else EVERY_TILE
         for ref in results:
-            self._known[ref] = direct.get(ref) or steps.buffer(
-                self._graph.dtype_of(ref), axes, events
-            )
+            self._known[ref] = direct.get(ref) or self._buffer(ref, axes, events)
         views += [self._known[ref] for ref in results]
         self.main = kernel
         if self._suits_a_table(kernel, views):
@@ -133,6 +155,16 @@ class Mapper:
         else:
             steps.add(kernel, views, EVERY_TILE if direct else events)
         return True
+
+    def _buffer(self, ref: Ref, axes: Axes, events: int) -> View:
+        """A buffer is only shared among steps that run on every tile."""
+        dtype = self._graph.dtype_of(ref)
+        if self._spare is not None and axes[1]:
+            self._reusable.append(ref)
+            for n in reversed(range(len(self._spare))):
+                if (self._spare[n].dtype.itemsize, self._spare[n].axes) == (dtype.itemsize, axes):
+                    return self._spare.pop(n)._replace(dtype=dtype)
+        return self._steps.buffer(dtype, axes, events)
 
     def _variant(
         self, part: Graph, views: list[View], axes: Axes, refuses: bool = False
@@ -150,9 +182,15 @@ class Mapper:
         return next(filter(self._is_ready, variants), None)
 
     def _staged(self, kernel: Elementwise, views: list[View], axes: Axes) -> list[View]:
-        return [
-            v if n in kernel.constant else self._steps.filled(v, axes) for n, v in enumerate(views)
-        ]
+        def filled(view: View) -> View:
+            """An operand that several kernels of a long graph read is staged once."""
+            if self._spare is None or view.port.block != OPERAND:
+                return self._steps.filled(view, axes)
+            if (id(view), axes) not in self._filled:
+                self._filled[id(view), axes] = view, self._steps.filled(view, axes)
+            return self._filled[id(view), axes][1]
+
+        return [view if n in kernel.constant else filled(view) for n, view in enumerate(views)]
 
     def _suits_a_table(self, kernel: Elementwise, views: list[View]) -> bool:
         """Whether it is on many single bytes and numbers, and is more work than looking it up."""
@@ -164,3 +202,20 @@ class Mapper:
             and (kernel.cost > _TABLE_COST or any(dtype.format for dtype in mapped))
             and all(views[n].events == BUFFERS_STALE for n in kernel.constant)
         )
+
+
+def _chunks(graph: Graph, needed: list[Ref]) -> list[list[Ref]]:
+    """Cut the values, in their order, into runs that one kernel can compute."""
+    last_use = {arg: ref.node for ref in needed for arg in graph.nodes[ref.node].args}
+    chunks: list[list[Ref]] = [[]]
+    inputs, live = set[Ref](), set[Ref]()
+    for ref in needed:
+        is_full = len(chunks[-1]) >= _MOST_RULES or len(inputs) + len(live) >= _MOST_PORTS
+        if is_full and chunks[-1][-1].node != ref.node:
+            chunks.append([])
+            inputs, live = set(), set()
+        chunks[-1].append(ref)
+        args = graph.nodes[ref.node].args
+        inputs.update(arg for arg in args if arg not in chunks[-1])
+        live = {each for each in (*live, ref) if last_use.get(each, len(graph.nodes)) > ref.node}
+    return chunks

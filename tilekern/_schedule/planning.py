@@ -18,6 +18,8 @@ from .layouts import Layout, Stored, Task
 from .mapping import IsReady, Mapper
 from .staging import Block, Steps, View, operand_view
 
+_MANY_BUFFERS = 32
+
 
 class Level(NamedTuple):
     depth: int  # how many reductions, one after another, it waits for
@@ -96,7 +98,8 @@ class _Planner:
             rehearsal=rehearsal,
             stages=stages,
             element_work=max(1, cost + sum(sizes) * (1 + bool(graph.reducers))),
-            widest=max(1, self._tile.widest_row, *sizes),
+            # Many buffers must fit the second-level cache together, so they make the tiles shorter.
+            widest=max(1, self._tile.widest_row, *sizes, min(self._tile.bytes // _MANY_BUFFERS, 32)),
             is_buffered=self._tile.widest_row > 0 or bool(self._layout.flags & records.DENSE),
             tile_buffers=self._tile.buffers,
             tile_bytes=self._tile.bytes,

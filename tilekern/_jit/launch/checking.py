@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._ir.recipes import CONSTANT, OPERAND, Recipe, op_of
+from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, op_of
 from .bounds import Bounded, bounded, distance
 from .on_numpy import Array, Box, Value, box_of, evaluate
 
@@ -38,7 +38,7 @@ def _expected(recipe: Recipe, box: Box) -> list[Bounded]:
     for step in recipe.steps:
         if step.op == OPERAND:
             found.append(Bounded(next(operands)))
-        elif step.op == CONSTANT:
+        elif step.op in (CONSTANT, ENTRY):
             found.append(Bounded(evaluate(step, [], box)))
         else:
             inputs = [None if n is None else found[n] for n in step.args]

@@ -11,7 +11,7 @@ from ..._call.function import Function
 from ..._ir.catalog import FUNCTIONS
 from ..._ir.dtypes.table import DTYPES, row_for
 from ..._ir.ops import Op
-from ..._ir.recipes import CONSTANT, OPERAND, Recipe, Step, op_of
+from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, Step, op_of
 
 Array: TypeAlias = NDArray[Any]
 Value: TypeAlias = Array | np.generic | complex
@@ -75,6 +75,10 @@ def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
     if step.op == CONSTANT:
         constant: Value = options["value"]
         return constant
+    if step.op == ENTRY:
+        address = np.asarray(box.operands[0]).ctypes.data + 8 * options["index"]
+        entry: np.float64 = _array_at(address, np.dtype(float), [], [])[()]
+        return entry if options["type"] == "float64" else float(entry)
     op = op_of(step)
     if "dtype" in options:
         options["dtype"] = DTYPES[options["dtype"]].numpy

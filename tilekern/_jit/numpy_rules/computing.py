@@ -15,6 +15,7 @@ from ..._schedule.groups.cutting import LONG_ENOUGH
 from ..._schedule.groups.indices import FIRST, Index, Shape, along, identity
 from ..._schedule.groups.nodes import Node, Number, Reduction
 from ..._ship.selection import VariantNotBuiltError
+from .. import policy
 from ..bytecode.primitives import hidden
 from ..tracer.arrays import Array, Selected, order_like
 from ..tracer.stops import Fallback, silently
@@ -43,6 +44,8 @@ _MASKABLE = (
     "any",
     "all",
 )  # These raise nothing if no element is selected.
+# Beside floats these convert a Python integer to one, so a table of floats can hold it.
+_THROUGH_FLOATS = "add", "subtract", "multiply", "divide", "maximum", "minimum"
 _MOST_UNROLLED, _MOST_COMPILED_EXPONENT = 8, 4
 
 
@@ -67,8 +70,9 @@ def apply(
     arrays = [each for each in inputs if isinstance(each, Array)]
     shape = broadcast("jit", [each.shape for each in arrays] or [()])
     kinds = _kinds(t, roles, values)
-    if plain and roles.out is None and _is_trivial(t, arrays, shape):
-        return _on_numpy(t, plain, values, names)
+    is_small = math.prod(shape) <= policy.MOST_INDICES and all(map(t.is_parameter, arrays))
+    if plain and is_small and roles.out is None and "copy" not in roles.options:
+        return t.at_once(plain, *values[: len(args)], **dict(zip(names, values[len(args) :], strict=True)))
     if not math.prod(shape):
         raise silently()
     signature = signature_of(function, plain, kinds, names)
@@ -114,22 +118,6 @@ def _kinds(t: Trace, roles: Roles, values: list[Value]) -> tuple[Kind, ...]:
     return tuple(kinds)
 
 
-def _is_trivial(t: Trace, arrays: Sequence[Array], shape: Shape) -> bool:
-    """Arrays of one element are mostly parameters. NumPy's answers about them can be guarded at once."""
-    is_small = all(extent == 1 for extent in shape)
-    return is_small and not t.is_wide and all(map(t.pending.is_in_memory, arrays))
-
-
-def _on_numpy(t: Trace, plain: Plain, values: list[Value], names: tuple[str, ...]) -> Value:
-    if "copy" in names or (plain is np.nan_to_num and len(values) > len(names) + 1):
-        raise Fallback  # It may work in place.
-    args = [t.existing(each) if isinstance(each, Array) else each for each in values]
-    count = len(args) - len(names)
-    named = dict(zip(names, args[count:], strict=True))
-    t.recorder.may_warn = True
-    return t.compute(plain, *args[:count], keywords=named, is_shared=lambda result: False)
-
-
 @hidden
 def _alone(
     function: Function, plain: Plain | None, is_strict: bool, /, *args: object, **named: object
@@ -147,6 +135,9 @@ def _nodes(t: Trace, signature: Signature, inputs: list[Value], kinds: list[Kind
     exponent: object = inputs[1] if signature.how.op == "power" else None
     if is_integer(exponent) and abs(exponent) <= _MOST_COMPILED_EXPONENT:  # type: ignore[arg-type]
         return [node_of(t, inputs[0]), literal(t, operator.index(exponent))]  # type: ignore[arg-type]
+    are_floats = all(each.dtype.kind == "f" for each in kinds if isinstance(each, ArrayKind))
+    if are_floats and signature.how.op in _THROUGH_FLOATS and not signature.how.options:
+        kinds = [Number(float) if isinstance(each, Number) and each.kind is int else each for each in kinds]
     pairs = zip(inputs, kinds, strict=True)
     return [node_of(t, each, kind if isinstance(kind, Number) else None) for each, kind in pairs]
 

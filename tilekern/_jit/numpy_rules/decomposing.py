@@ -127,14 +127,7 @@ def at_once(function: Callable[..., Result], *args: object) -> Result:
 
 @models(at_once)
 def _at_once(t: Trace, function: Value, *args: Value) -> Value:
-    values = [*map(t.resolve, args)]
-    for n, each in enumerate(values):
-        if isinstance(each, Array):
-            t.pending.require_unwritten(each)
-            values[n] = t.existing(each)
-    t.require_quiet_floats()
-    t.recorder.may_warn = True
-    return t.compute(typing.cast(Callable[..., object], function), *values)
+    return t.at_once(typing.cast(Callable[..., object], function), *args)
 
 
 def as_bool(value: object) -> bool:

@@ -59,6 +59,9 @@ def _read(t: Trace, container: Value, index: Value) -> Value:
     if x.is_scalar:
         return x if not parts else _read(t, t.call(np.asarray, x), tuple(parts))
     if not all(is_basic(t, each) for each in parts):
+        arrays = [each for each in (x, *parts) if not is_basic(t, each)]
+        if all(isinstance(each, Array) and t.is_parameter(each) for each in arrays):
+            return t.at_once(operator.getitem, x, tuple(parts))
         return _selected(t, x, parts) if _has_mask(parts) else _looked_up(t, x, parts)
     view = indexed(t, x, plain := basic_index(t, parts))
     if not _is_element(x, plain):

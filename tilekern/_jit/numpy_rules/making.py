@@ -152,11 +152,8 @@ def astype(t: Trace, a: Value, dtype: Value, order: Value = "K", *, copy: Value 
         if order == "K" or (order in ("C", "F") and x.is_contiguous(str(order))):
             return x
     t.require_quiet_floats()
-    if x.size == 1 and t.pending.is_in_memory(x) and not t.is_wide:
-        t.recorder.may_warn = True
-        return t.compute(
-            np.ndarray.astype, t.existing(x), wanted, order, is_shared=lambda result: False
-        )
+    if t.is_parameter(x):
+        return t.at_once(np.ndarray.astype, x, wanted, order)
     count_pass(t, x.size, min(wanted.itemsize, x.dtype.itemsize))
     result = copied(t, plain_array(t, x), wanted, _order(t, order, x.ndim, x))
     return Array.of(result.storage, is_scalar=x.is_scalar)
@@ -177,8 +174,10 @@ def _copy(t: Trace, a: Value, order: Value = "C") -> Value:
 
 @models(np.array)
 def _array(
-    t: Trace, source: Value, /, dtype: Value = None, *, copy: Value = True, order: Value = None
+    t: Trace, source: Value, /, dtype: Value = None, *, copy: Value = True, order: Value = None, subok: Value = False
 ) -> Value:
+    if t.constant(subok) and t.type_of(source) is np.memmap:
+        return NotImplemented
     x, dtype, copy = t.resolve(source), t.resolve(dtype), t.constant(copy)
     copy = {np._CopyMode.IF_NEEDED: None, np._CopyMode.ALWAYS: True}.get(copy, copy)  # type: ignore[call-overload]
     if copy is not None and copy is not True:

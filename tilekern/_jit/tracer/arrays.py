@@ -23,6 +23,7 @@ class Storage:
     ref: Ref | None = None
     node: Node | None = None
     kind: type = np.ndarray
+    is_derived: bool = False  # A `Compute` of this block has made it from numbers.
     # A call that makes the array sooner than a kernel would. A write to the array clears it.
     maker: Call | None = None
     original: "Array | None" = None  # An array that exists, of which this is an unchanged copy.

@@ -34,6 +34,7 @@ _PLAIN_TYPES = {
     type(None),
     type(...),
 }
+_RULES = "tilekern._jit.numpy_rules"
 
 
 class Wrapper:
@@ -148,17 +149,18 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
     def part(name: str) -> Value:
         if isinstance(function, Function):
             return function.parts.get(name)
-        return t.compute(getattr, function, name)
+        return getattr(function, name) if is_own else t.compute(getattr, function, name)
 
+    is_own = is_constant(function) and function.__module__.startswith(_RULES)  # It is a rule's helper.
     if isinstance(function, Function):
         code, names, builtins = function.code, function.outer.names, function.outer.builtins
     else:
         example = t.example(function)
         assert isinstance(example, types.FunctionType)
         code, names, builtins = example.__code__, example.__globals__, example.__builtins__
-        t.test(part("__code__"), Relation.IS, code)
-        t.test(part("__globals__"), Relation.IS, names)
-    is_own = is_constant(function)  # The rules pass their own helpers as constants.
+        if not is_own:
+            t.test(part("__code__"), Relation.IS, code)
+            t.test(part("__globals__"), Relation.IS, names)
     if type(names) is not dict or type(builtins) is not dict:
         raise Fallback
     is_local = not frames or names is frames[-1].scope.names or isinstance(function, Function)

@@ -54,11 +54,13 @@ def declare(effect: Effect, *functions: object) -> None:
         _entry(each).effect = effect
 
 
-def models(*functions: object) -> Callable[[SomeRule], SomeRule]:
+def models(*functions: object, is_first: bool = False) -> Callable[[SomeRule], SomeRule]:
+    """Add a rule for these callables. With `is_first`, it is tried before the others."""
+
     def register(rule: SomeRule) -> SomeRule:
         for each in functions:
             if rule not in _entry(each).rules:
-                _entry(each).rules.append(rule)
+                _entry(each).rules.insert(0 if is_first else len(_entry(each).rules), rule)
         return rule
 
     return register

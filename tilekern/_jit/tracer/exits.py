@@ -1,8 +1,11 @@
 """Ends a block: schedules the arrays that outlive it, builds its other objects and does its stores."""
 
 import operator
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import cast
+
+import numpy as np
 
 from ..._schedule.groups.indices import dense_strides
 from ..._schedule.groups.nodes import Elementwise, Reduction
@@ -14,6 +17,7 @@ from ..bytecode.routines import Handler
 from ..program.instructions import (
     Allocate,
     Build,
+    Constant,
     Instruction,
     Keywords,
     Launch,
@@ -45,10 +49,16 @@ class Unbuildable(Exception):
         self.step = step
 
 
+class _Cycle(Exception):
+    """A container holds an object that is still being built, such as the closure that it belongs to."""
+
+
 class Ending:
     def __init__(self, t: Trace) -> None:
         self._t, self._recorder = t, t.recorder
         self._built: dict[int, tuple[Value, Operand]] = {}
+        self._building: set[int] = set()
+        self._unfilled: list[tuple[Virtual, Register, tuple[Value, ...]]] = []
         self._results: dict[Storage, Register] = {}
         self._early: list[Instruction] = []  # These must not see the block's writes.
         self._late: list[Instruction] = []
@@ -59,8 +69,22 @@ class Ending:
         if is_constant(value) or not isinstance(value, Virtual | tuple | slice):
             return self._recorder.operand(value)
         if id(value) not in self._built:
-            self._built[id(value)] = value, self._new(value)
+            if id(value) in self._building:
+                raise _Cycle
+            self._building.add(id(value))
+            try:
+                self._built[id(value)] = value, self._new(value)
+            finally:
+                self._building.remove(id(value))
+            while self._unfilled and not self._building:
+                self._fill(*self._unfilled.pop())
         return self._built[id(value)][1]
+
+    def _fill(self, container: Virtual, empty: Register, items: tuple[Value, ...]) -> None:
+        try:
+            self._late.append(Store(_FILLERS[type(container)], (empty, *map(self.operand, items))))
+        except _Cycle:
+            self._unfilled.append((container, empty, items))
 
     def keywords(self, call: Call) -> Keywords:
         return tuple((name, self.operand(each)) for name, each in call.keywords.items())
@@ -83,7 +107,7 @@ class Ending:
             return self._build(recipe)
         empty = self._build(Call(recipe.function))
         self._built[id(value)] = value, empty
-        self._late.append(Store(_FILLERS[type(value)], (empty, *map(self.operand, recipe.args))))
+        self._fill(value, empty, recipe.args)
         return empty
 
     def _build(self, call: Call) -> Register:
@@ -210,14 +234,23 @@ class Ending:
             register = cast(Register, slots.get(slot) or self._recorder.register().register)
             slots[slot] = register
             yield Allocate(register, operand(shape), dtype, operand(strides))
-        for recipe, used, space, size in planned.launches:
+        for recipe, used, space, size, numbers in planned.launches:
             is_small = size <= policy.FEW_ELEMENTS
-            yield Launch(recipe, tuple(slots[n] for n in used), tuple(map(operand, space)), group, is_small)
+            table = [self._table([self._t.pending.inputs[n].value for n in numbers])] if numbers else []
+            yield Launch(
+                recipe, (*table, *(slots[n] for n in used)), tuple(map(operand, space)), group, is_small
+            )
         yield from (Release(cast(Register, slots[n])) for n in planned.released)
         self.time += policy.ALLOCATION_TIME * len(planned.allocations)
         self.time += (
             policy.LAUNCH_TIME * len(planned.launches) + policy.BYTE_TIME * planned.bytes_moved
         )
+
+    def _table(self, numbers: list[Value]) -> Operand:
+        if is_constant(tuple(numbers)):
+            return Constant(np.array(numbers, float))
+        packed = self._recorder.compute(struct.Struct(f"{len(numbers)}d").pack, *numbers)
+        return self._recorder.compute(np.frombuffer, packed).register
 
     def _described(self, planned: Pass, reason: str) -> Group:
         ops = [each for each in planned.nodes if isinstance(each, Elementwise | Reduction)]

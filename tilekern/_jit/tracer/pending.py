@@ -84,7 +84,13 @@ class Pending:
 
     def scalar(self, value: Value, kind: DType | Number, table: Array | None = None) -> Leaf:
         """Return the node of a number. If a table is given, the number is its address."""
-        leaf = Leaf((), kind, (), len(self.inputs), table_bytes=table.size * table.dtype.itemsize if table else 0)
+        leaf = Leaf(
+            (),
+            kind,
+            (),
+            len(self.inputs),
+            is_number=True, table_bytes=table.size * table.dtype.itemsize if table else 0,
+        )
         return self._leaf(leaf, self._recorder.operand(value), Input(value, table))
 
     def read(self, array: Array) -> Node:

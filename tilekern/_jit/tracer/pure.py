@@ -27,6 +27,8 @@ def is_immutable(kind: type) -> bool:
 def _is_frozen(example: object) -> bool:
     if type(example) is tuple:
         return all(map(_is_frozen, example))
+    if type(example) is np._CopyMode:
+        return True
     if type(example) is types.UnionType:
         return _is_frozen(example.__args__)
     if isinstance(example, type):
@@ -89,6 +91,7 @@ def computed(
     ref = t.compute(function, *args, keywords=named, is_shared=_is_frozen)
     result = t.example(ref)
     if type(result) is np.ndarray and isinstance(array := t.resolve(ref), Array):
+        array.storage.is_derived = True
         t.pending.hold(array.size * array.dtype.itemsize)
     if type(result) in (list, tuple) and any(map(_has_list, examples)):
         # The result must not be, or hold, the private copy of a list.

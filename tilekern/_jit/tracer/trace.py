@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._call.function import Function as Op
 from ..._ir.dtypes.table import row_for
-from .. import float_errors
+from .. import float_errors, policy
 from ..bytecode.primitives import Marker
 from ..program.instructions import Relation
 from .arrays import Array, Storage
@@ -164,6 +164,30 @@ class Trace:
         assert ref is not None
         for function, (_, *args), _ in reversed(calls):
             ref = self.compute(typing.cast(Callable[..., object], function), ref, *args)
+        return ref
+
+    def is_parameter(self, array: Array) -> bool:
+        """Return whether NumPy should do steps on the array at once, so that guards can use their results."""
+        most = policy.MOST_INDICES if array.storage.is_derived else 1
+        return array.size <= most and not self.is_wide and self.pending.is_in_memory(array)
+
+    def at_once(self, function: Callable[..., object], *args: Value, **keywords: Value) -> Value:
+        """Record a call that only reads, on arrays that are in memory. It runs before the block's groups."""
+
+        def real(value: Value) -> Value:
+            if type(value) is tuple:
+                return tuple(map(real, value))
+            if not isinstance(array := self.resolve(value), Array):
+                return value
+            self.pending.require_unwritten(array)
+            return self.existing(array)
+
+        self.require_quiet_floats()
+        self.recorder.may_warn = True
+        named = {name: real(each) for name, each in keywords.items()}
+        ref = self.compute(function, *map(real, args), keywords=named, is_shared=lambda result: False)
+        if type(self.example(ref)) is np.ndarray and isinstance(array := self.resolve(ref), Array):
+            array.storage.is_derived = True
         return ref
 
     def require_quiet_floats(self) -> None:

@@ -214,7 +214,7 @@ def _run_steps(job: Job, cursor: _Cursor, steps: list[Step], events: int) -> Any
 def _open(job: Job, cursor: _Cursor, port: Port, view: View) -> None:
     block, n = port.block, port.number
     if block == OPERAND:
-        view.address, view.row_stride = cursor.addresses[n], job.row.strides[n]
+        view.address, view.row_stride = cursor.addresses[n] + port.bytes_before, job.row.strides[n]
         view.col_stride = job.operands[n].offsets or job.col.strides[n]
     elif block == CONSTANT:
         view.address, view.row_stride, view.col_stride = address_of(port, "number"), 0, 0

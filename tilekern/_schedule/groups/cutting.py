@@ -6,7 +6,7 @@ is cheaper. Groups run in the reverse of the order in which they are made.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from .nodes import Elementwise, Leaf, Literal, Node, Pieces, Reduction, View
 SHORT_AXIS = 4  # A last axis this short may be unrolled, so that its elements share their work.
 LONG_ENOUGH = 256  # The elements beside a short axis for which unrolling it pays.
 _STORE_COST, _PASS_COST = 24, 20_000  # Of an element and of one more pass, in the rules' units.
-_MOST_USES, _MOST_OUTPUTS, _MOST_BOXES = 27, 8, 64
+_MOST_USES, _MOST_OUTPUTS, _MOST_BOXES = 27, 48, 64
 _SHARED_COST, _LANES = 12, 32
 
 
@@ -40,20 +40,16 @@ class Use(NamedTuple):
     is_partial: bool = False  # It is inside a piece, and so covers only some of the group's space.
 
 
-def cut(
-    nodes: Sequence[Node], results: set[Node], stored: set[Node], alone: set[Node]
-) -> list[Group]:
+def cut(nodes: Sequence[Node], results: set[Node], limits: Mapping[Node, int]) -> list[Group]:
     """Return the groups in the order to run them.
 
-    The nodes in `stored` are never recomputed, and each of those in `alone` starts a group.
+    Each node in `limits` is stored, by a group whose nodes have numbers no higher than its limit.
     """
-    return _Cutter(nodes, results, stored, alone).groups[::-1]
+    return _Cutter(nodes, results, limits).groups[::-1]
 
 
 class _Cutter:
-    def __init__(
-        self, nodes: Sequence[Node], results: set[Node], stored: set[Node], alone: set[Node]
-    ) -> None:
+    def __init__(self, nodes: Sequence[Node], results: set[Node], limits: Mapping[Node, int]) -> None:
         self.groups: list[Group] = []
         self._uses: dict[Node, dict[Use, int]] = {}  # Each use has the elements that it computes.
         self._largest = max(each.size for each in nodes if each in results or type(each) is Leaf)
@@ -61,8 +57,8 @@ class _Cutter:
             uses = self._uses.pop(node, {})
             if isinstance(node, Leaf | Literal) and node not in results:
                 continue
-            if node in results or (uses and (node in stored or not self._is_inlined(node, uses))):
-                use = (node not in alone and self._host(node, uses)) or self._new_group(node)
+            if node in results or (uses and (node in limits or not self._is_inlined(node, uses))):
+                use = self._host(node, uses, limits.get(node, len(nodes))) or self._new_group(node)
                 use.group.outputs.append((node, use.place))
                 uses = {use: node.size}
             for use, elements in uses.items():
@@ -84,7 +80,7 @@ class _Cutter:
         # An array of all pairs of two inputs is too large to store, even where that would be quicker.
         return is_cheap or not node.shape or (size > 4 * self._largest and computed <= 8 * size)
 
-    def _host(self, node: Node, uses: dict[Use, int]) -> Use | None:
+    def _host(self, node: Node, uses: dict[Use, int], limit: int) -> Use | None:
         """Find a group that can write the node too, and runs before all others that read it."""
         last = max((use.group.number for use in uses), default=-1)
         own = [use for use in uses if use.group.number == last]
@@ -98,6 +94,7 @@ class _Cutter:
             has_room = len(use.group.outputs) < _MOST_OUTPUTS and use.group.short is None
             if (
                 has_room
+                and use.group.outputs[0][0].number <= limit
                 and _is_whole(node, use)
                 and (not isinstance(node, Pieces) or _can_cut(node, use))
                 and (not isinstance(node, Reduction) or _reduced_axes(node, use) is not None)

@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Generator, Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from ..._ir.recipes import CONSTANT, OPERAND, Recipe, Step
+from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, Step
 from .cutting import Group, reduced_place
 from .indices import Index, Map, along, axes_in, broadcast_to, composed, within
 from .nodes import Elementwise, Leaf, Literal, Node, Number, Pieces, Reduction, View
 
-_MOST_READS, _MOST_OPERANDS, _MOST_STEPS = 64, 96, 400
+_MOST_OPERANDS, _MOST_STEPS = 120, 8000
+_MANY_STEPS, _MANY_FLOATS = 128, 16
 
 
 class Access(NamedTuple):
@@ -24,6 +25,7 @@ class Box(NamedTuple):
     recipe: Recipe
     reads: list[Access]
     writes: list[tuple[Access, int]]  # The number says which of its node's targets each one is.
+    numbers: list[Leaf]  # If there are any, a table of them comes before the other operands.
 
 
 class TooLarge(Exception):
@@ -48,17 +50,53 @@ def boxes_of(group: Group, dtypes: Mapping[Node, list[str]], is_wide: bool) -> I
                 for target, dtype in enumerate(dtypes[node]):
                     results.append((writer.step_for(access), dtype))
                     writes.append((access, target))
-        if len(writer.reads) + len(writes) > _MOST_OPERANDS:
+        box = writer.box(shape, results, writes, is_wide)
+        if bool(box.numbers) + len(box.reads) + len(writes) > _MOST_OPERANDS:
             raise TooLarge
-        yield Box(shape, Recipe(tuple(writer.steps), tuple(results), is_wide), writer.reads, writes)
+        yield box
 
 
 class _Writer:
     def __init__(self, group: Group, dtypes: Mapping[Node, list[str]]) -> None:
         self._group, self._dtypes = group, dtypes
         self.steps: list[Step] = []
-        self.reads: list[Access] = []
+        self._reads: dict[int, Access] = {}  # By step, as for the next.
+        self._origins: dict[int, int] = {}  # The number of the node that an op's step computes.
         self._known: dict[tuple[Node, Map | Node], int] = {}
+
+    def box(
+        self, shape: list[int], results: list[tuple[int, str]], writes: list[tuple[Access, int]], is_wide: bool
+    ) -> Box:
+        floats = {n for n, (node, _) in self._reads.items() if _is_float(node)}
+        floats = floats if len(floats) > _MANY_FLOATS else set()
+        steps = [Step(OPERAND, (), (("type", "float64"), ("is_kept", True)))] * bool(floats)
+        places, reads, numbers = dict[int | None, int | None]({None: None}), list[Access](), list[Leaf]()
+        for n in self._order():
+            step, places[n] = self.steps[n], len(steps)
+            if n in floats:
+                step = Step(ENTRY, (), (step.options[0], ("index", len(numbers))))
+                numbers.append(cast(Leaf, self._reads[n].node))
+            elif n in self._reads:
+                reads.append(self._reads[n])
+            steps.append(step._replace(args=tuple(places[each] for each in step.args)))
+        outputs = tuple((cast(int, places[n]), dtype) for n, dtype in results)
+        return Box(shape, Recipe(tuple(steps), outputs, is_wide), reads, writes, numbers)
+
+    def _order(self) -> list[int]:
+        """A long recipe follows the source, in which values are mostly used soon after they are made."""
+        if len(self.steps) <= _MANY_STEPS:
+            return [*range(len(self.steps))]
+        order: dict[int, None] = {}
+
+        def add(n: int) -> None:
+            for arg in self.steps[n].args:
+                if arg is not None and arg not in order:
+                    add(arg)
+            order[n] = None
+
+        for n in *sorted(self._origins, key=self._origins.__getitem__), *range(len(self.steps)):
+            add(n)
+        return [*order]
 
     def step_for(self, access: Access) -> int:
         """Return the step that computes it. A stack of generators takes the place of recursion."""
@@ -97,10 +135,11 @@ class _Writer:
                 steps.append(self._known[source])
         op, options, given, part = node.application
         args = tuple(steps.pop(0) if each else None for each in given)
+        self._origins[len(self.steps)] = node.number
         return self._add(Step(op, args, options, part))
 
     def _read(self, node: Node, place: Map) -> int:
-        self.reads.append(Access(node, place))
+        self._reads[len(self.steps)] = Access(node, place)
         if isinstance(node.type, Number):
             kind, example = node.type
             options = ("type", f"python {kind.__name__}"), ("is_kept", True), ("number", example)
@@ -114,10 +153,15 @@ class _Writer:
         return step
 
     def _add(self, step: Step) -> int:
-        if len(self.reads) > _MOST_READS or len(self.steps) > _MOST_STEPS:
+        if len(self.steps) > _MOST_STEPS:
             raise TooLarge
         self.steps.append(step)
         return len(self.steps) - 1
+
+
+def _is_float(node: Node) -> bool:
+    is_number = isinstance(node, Leaf) and node.is_number
+    return is_number and (node.type.kind is float if isinstance(node.type, Number) else node.type == float)
 
 
 def _source(node: View | Pieces, place: Map) -> Access:

@@ -58,6 +58,7 @@ class Leaf(Node):
     slot: int
     offset: int = 0
     strides: Shape = ()
+    is_number: bool = False
     table_bytes: int = 0  # If it is the address of a table, any of so many bytes may be read.
 
 

@@ -16,7 +16,7 @@ from ..planning import kept_outputs, levels_of
 from .cutting import Group, cut
 from .indices import Map, Shape, axes_in, dense_strides, identity, in_bytes
 from .lowering import Box, TooLarge, boxes_of
-from .nodes import DType, Elementwise, Leaf, Node, Pieces, Reduction
+from .nodes import DType, Leaf, Node, Reduction, View
 
 
 class Overlap(enum.IntEnum):
@@ -53,6 +53,7 @@ class Launch(NamedTuple):
     slots: tuple[int, ...]  # Its operands come before its outs.
     space: tuple[int, ...]  # The words that the runtime's `take_given` reads.
     size: int
+    numbers: tuple[int, ...] = ()  # The slots of the numbers in the table that is its first operand, if any.
 
 
 class Pass(NamedTuple):
@@ -68,11 +69,10 @@ def schedule(
     nodes: Sequence[Node], targets: Sequence[Target], slots: int, is_wide: bool
 ) -> list[Pass]:
     """Return the passes that compute the targets. Buffers are numbered from `slots` on."""
-    stored: set[Node] = set()
-    alone: set[Node] = set()
+    limits: dict[Node, int] = {}
     results = {each.node for each in targets}
     while True:
-        groups, lowered = cut(nodes, results, stored, alone), []
+        groups, lowered = cut(nodes, results, limits), []
         outputs = [node for group in groups for node, _ in group.outputs]
         dtypes = {
             node: [] if node in results else [stored_as(node.type, is_wide)] for node in outputs
@@ -83,23 +83,27 @@ def schedule(
             try:
                 lowered.append(list(boxes_of(group, dtypes, is_wide)))
             except TooLarge:
-                _halve(group, stored, alone)
+                limits |= _first_half(group)
                 break
-            if not all(_has_its_levels(group, box, stored, alone) for box in lowered[-1]):
+            if not all(_has_its_levels(group, box, limits) for box in lowered[-1]):
                 break
         else:
             return _Placer(slots, targets, dtypes, groups, lowered).passes()
 
 
-def _halve(group: Group, stored: set[Node], alone: set[Node]) -> None:
-    outputs = [node for node, _ in group.outputs]
-    inner = [each for each in group.inlined - {*outputs} if isinstance(each, Elementwise | Pieces)]
-    choices = outputs if len(outputs) > 1 else sorted(inner, key=lambda node: node.number)
-    stored.add(choices[len(choices) // 2])
-    alone.add(choices[len(choices) // 2])
+def _first_half(group: Group) -> dict[Node, int]:
+    """Return the limits that make a group of its own of the earlier half of a group's nodes."""
+    outputs = {node for node, _ in group.outputs}
+    numbers = sorted(each.number for each in group.inlined if each in outputs or not isinstance(each, View))
+    middle = numbers[(len(numbers) - 1) // 2]
+    crossing = [*outputs, *(arg for each in group.inlined if each.number > middle for arg in each.args)]
+    for node in crossing:
+        crossing += node.args if isinstance(node, View) and node not in outputs else ()
+    stored = (each for each in crossing if each in outputs or not isinstance(each, View))
+    return {each: middle for each in stored if each in group.inlined and each.number <= middle}
 
 
-def _has_its_levels(group: Group, box: Box, stored: set[Node], alone: set[Node]) -> bool:
+def _has_its_levels(group: Group, box: Box, limits: dict[Node, int]) -> bool:
     """Check that an output lacks the reduced axes just if it is computed from reductions alone.
 
     If one does not, mark the nodes that must leave the group.
@@ -110,12 +114,11 @@ def _has_its_levels(group: Group, box: Box, stored: set[Node], alone: set[Node])
         if is_kept != axes_in(access.place).isdisjoint(group.reduced):
             node = access.node
             if node is not group.outputs[0][0]:
-                alone.add(node)
+                limits[node] = node.number
             else:
                 # With no other reduction, this is a softmax of what is constant along its axis.
                 others = {each for each in group.inlined if isinstance(each, Reduction)} - {node}
-                stored.update(others or {node.args[0]})
-                alone.update(others or {node.args[0]})
+                limits |= {each: each.number for each in others or {node.args[0]}}
             return False
     return True
 
@@ -187,7 +190,8 @@ class _Placer:
             accesses = [(self._source(access.node), access) for access in box.reads]
             accesses += [(self._places[access.node][to], access) for access, to in box.writes]
             views = [(place, access.place) for place, access in accesses]
-            launches.append(_launch(box.recipe, box.shape, group.reduced or [], views))
+            numbers = tuple(each.slot for each in box.numbers)
+            launches.append(_launch(box.recipe, box.shape, group.reduced or [], views, numbers))
             arrays = {place.slot: access for place, access in accesses if access.node.shape}
             for node, index in arrays.values():
                 moved += node.dtype.itemsize * math.prod(box.shape[n] for n in axes_in(index))
@@ -222,9 +226,10 @@ def _copying(node: Node, source: Place, target: Place) -> Pass:
 
 
 def _launch(
-    recipe: Recipe, shape: Sequence[int], reduced: list[int], views: list[tuple[Place, Map]]
+    recipe: Recipe, shape: Sequence[int], reduced: list[int], views: list[tuple[Place, Map]], numbers: tuple[int, ...] = ()
 ) -> Launch:
-    graph, rank, offsets, columns = graph_of(recipe), len(shape), [], []
+    graph, rank = graph_of(recipe), len(shape)
+    offsets, columns = [0] * bool(numbers), [(0,) * rank] * bool(numbers)
     for place, index in views:
         offset, strides = in_bytes(index, place.strides, rank)
         offsets.append(place.offset + offset)
@@ -237,4 +242,4 @@ def _launch(
     words = [rank, *offsets, *[0] * (len(columns) - len(offsets))]
     for axis, extent in enumerate(shape):
         words += [extent, int(axis in reduced), *(column[axis] for column in columns)]
-    return Launch(recipe, tuple(place.slot for place, _ in views), tuple(words), math.prod(shape))
+    return Launch(recipe, tuple(place.slot for place, _ in views), tuple(words), math.prod(shape), numbers)
