@@ -66,7 +66,9 @@ def pytest_collection_finish(session):
 
 def pytest_collectreport(report):
     if report.failed:
-        pytest.exit(f"cannot collect {report.nodeid}: {report.longrepr}", pytest.ExitCode.USAGE_ERROR)
+        pytest.exit(
+            f"cannot collect {report.nodeid}: {report.longrepr}", pytest.ExitCode.USAGE_ERROR
+        )
 
 
 def pytest_runtest_logreport(report):

@@ -43,10 +43,15 @@ def series(rng):
         made.attrs = attrs
         return made
 
-    yield from ((one(x), one(y, name="b")) for x, y in itertools.product(["f8", "f4", "i8", bool], repeat=2))
+    yield from (
+        (one(x), one(y, name="b")) for x, y in itertools.product(["f8", "f4", "i8", bool], repeat=2)
+    )
     yield one(), one()
     yield one().where(lambda x: x > 0), one(name=None)
-    yield one(index=pd.Index([*"uvwxyz"], name="left")), one(index=pd.Index([*"uvwxyz"], name="right"))
+    yield (
+        one(index=pd.Index([*"uvwxyz"], name="left")),
+        one(index=pd.Index([*"uvwxyz"], name="right")),
+    )
     yield one(), one(index=range(1, 7))
     yield one(), one(index=range(5, -1, -1))
     yield one(unit="m"), one(unit="m")
@@ -55,11 +60,21 @@ def series(rng):
 
 def data_arrays(rng):
     def one(dims="xy", dtype=float, name="a", shift=0, extra=None, **attrs):
-        coords = {each: (each, np.arange(3) + shift, {"axis": each}) for each in dims} | (extra or {})
-        return xr.DataArray(rng.integers(-2, 3, (3,) * len(dims)).astype(dtype), coords, [*dims], name, attrs)
+        coords = {each: (each, np.arange(3) + shift, {"axis": each}) for each in dims} | (
+            extra or {}
+        )
+        return xr.DataArray(
+            rng.integers(-2, 3, (3,) * len(dims)).astype(dtype), coords, [*dims], name, attrs
+        )
 
-    yield from ((one(dtype=x), one(dtype=y, name="b")) for x, y in [("f8", "f8"), ("f4", "i8"), (bool, bool)])
-    yield from ((one(x), one(y)) for x, y in [("xy", "yx"), ("xy", "y"), ("y", "xy"), ("x", "xy"), ("x", "y")])
+    yield from (
+        (one(dtype=x), one(dtype=y, name="b"))
+        for x, y in [("f8", "f8"), ("f4", "i8"), (bool, bool)]
+    )
+    yield from (
+        (one(x), one(y))
+        for x, y in [("xy", "yx"), ("xy", "y"), ("y", "xy"), ("x", "xy"), ("x", "y")]
+    )
     yield one(), one(shift=1)
     yield from ((one(unit="m", kind=1), one(unit=unit)) for unit in "ms")
     yield from ((one(extra={"t": 0}), one(extra=extra)) for extra in ({"t": 0}, {"t": 1}, {"u": 0}))
@@ -90,7 +105,10 @@ def outcome(function, args):
 
 
 @pytest.mark.parametrize("pairs", [series, data_arrays])
-@pytest.mark.parametrize("expression", [each.strip() for line in EXPRESSIONS.strip().splitlines() for each in line.split(";")])
+@pytest.mark.parametrize(
+    "expression",
+    [each.strip() for line in EXPRESSIONS.strip().splitlines() for each in line.split(";")],
+)
 def test_labels_come_out_as_the_library_gives_them(expression, pairs, rng):
     plain = eval(f"lambda a, b: {expression}")
     jitted = tk.jit(plain)

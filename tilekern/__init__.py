@@ -50,9 +50,9 @@ if _typing.TYPE_CHECKING:
     from ._call.recording import record as record
     from ._call.settings import get_num_threads as get_num_threads
     from ._call.settings import set_num_threads as set_num_threads
+    from ._fuse.fused import fuse as fuse
     from ._jit.decorator import jit as jit
     from ._jit.decorator import profile as profile
-    from ._fuse.fused import fuse as fuse
     from ._ship.selection import VariantNotBuiltError as VariantNotBuiltError
     from .ops.argreduce import *  # noqa: F403
     from .ops.arithmetic import *  # noqa: F403

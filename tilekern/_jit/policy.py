@@ -33,6 +33,7 @@ MOST_ITEMS = 64  # Of a tuple, list or dict, or rows of an array.
 MOST_INDICES = (
     9  # Of a range that the source, a global or an extent fixes, or elements of an array.
 )
+MOST_LAYERS = 16  # Of a range that sweeps over a short axis.
 MOST_CONSUMED = 256  # Items that a call such as `list` or `sum` takes at once.
 IDLE_STEPS = 200  # After so many operations without an array op, unrolling gains nothing.
 
@@ -119,5 +120,6 @@ def _largest(values: Iterable[Any], depth: int) -> int:
 # What is kept and compiled.
 
 FEW_ELEMENTS = 128  # A group of no more runs op by op on the stock kernels, in one launch.
+LARGE_ARRAY_BYTES = 1 << 18  # From this size on, an array's memory is recycled.
 MOST_BLOCKS = 80  # At one site. The oldest is dropped.
 MOST_COMPILATIONS = 12  # Of blocks at one site. Later groups run op by op on the stock kernels.

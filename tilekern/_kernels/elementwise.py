@@ -20,6 +20,7 @@ from .tile import REFUSED, Tile, View
 
 _REGISTERS_PER_VALUE = 2  # independent work hides latency, and halves the loop's overhead
 _COSTLY = 16  # from this cost on, one copy of the rule serves whole and partial vectors
+_LONG = 40  # so many rules have independent work of their own, and take long to compile
 _WIDEST = 16  # longer elements are runs, of which a vector must have a few to pay
 _ALIGN_FROM = 16  # vectors in a row that repay a partial one to align the stores
 _LONGEST_NAME = 100  # it is a file's name too, and a path on Windows has 260 characters
@@ -55,7 +56,8 @@ class Elementwise(NamedTuple):
         is_costly = self.cost >= _COSTLY  # such rules also widen small integers
         sizes = (min(d.compute_dtype.itemsize, _WIDEST) for d in inputs + outputs)
         widest = max(4 * is_costly, *sizes)
-        has_room = is_costly and not self.is_single and target.vector_bytes == 64  # in 32 registers
+        is_short = not self.is_single and len(self.graph.rules) < _LONG
+        has_room = is_costly and is_short and target.vector_bytes == 64  # in 32 registers
         calls_fma = is_costly and target.vector_bytes == 16 and not target.converts_float16
         registers = (
             1 if calls_fma and inputs[0].kind != "run" else _REGISTERS_PER_VALUE * (1 + has_room)

@@ -117,6 +117,9 @@ def _stepped(vector: Vector, step: int) -> _Source:
                 items = load(window, read + (col * step - first) * size)
                 store(write + col * size, shuffle(items, picks))
                 col += lanes
+            if step == 1 and col < cols:
+                store(write + col * size, load(vector, read + col * size, cols - col), cols - col)
+                continue
             for last in range(col, cols):
                 store(write + last * size, load(one, read + last * step * size))
         return 0

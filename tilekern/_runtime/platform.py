@@ -165,12 +165,19 @@ def python_api(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
 
+def capsule_pointer(capsule: object, name: bytes | None) -> int:
+    opened = python_api("PyCapsule_GetPointer", ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
+    return int(opened(capsule, name))
+
+
+def numpy_api(place: int) -> int:
+    """An entry of the table of NumPy's C API."""
+    return _word(capsule_pointer(np._core._multiarray_umath._ARRAY_API, None) + WORD * place)  # type: ignore[attr-defined]
+
+
 def numpy_constructors() -> tuple[int, int]:
     """The addresses of PyArray_NewFromDescr and PyArray_Scalar."""
-    capsule = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
-    opened = python_api("PyCapsule_GetPointer", ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
-    table = opened(capsule, None)
-    return _word(table + WORD * _NEW_FROM_DESCR), _word(table + WORD * _SCALAR)
+    return numpy_api(_NEW_FROM_DESCR), numpy_api(_SCALAR)
 
 
 class _Member(ctypes.Structure):

@@ -21,7 +21,7 @@ IsReady: TypeAlias = Callable[[Kernel], bool] | None
 
 _TABLE_COST = 8  # of rules that are as quick as a look-up
 _SKIPPED_COST = 8  # of rules that are worth skipping where a mask is not set
-_MOST_RULES, _MOST_PORTS = 160, 72  # of one kernel
+_MOST_RULES, _MOST_PORTS = 200, 104  # of one kernel
 
 
 class Mapper:
@@ -65,7 +65,12 @@ class Mapper:
         """The last kernel may write `outs` itself, and then they are those values' views."""
         needed = sorted(filter(self._needs_kernel, self._graph.needed_for(refs, self.is_given)))
         *earlier, _ = chunks = _chunks(self._graph, needed)
-        last_use = {arg: n for n, chunk in enumerate(chunks) for ref in chunk for arg in self._graph.nodes[ref.node].args}
+        last_use = {
+            arg: n
+            for n, chunk in enumerate(chunks)
+            for ref in chunk
+            for arg in self._graph.nodes[ref.node].args
+        }
         last_use |= dict.fromkeys(refs, len(chunks))
         self._spare = [] if earlier else None
         for n, chunk in enumerate(earlier):

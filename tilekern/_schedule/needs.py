@@ -9,7 +9,7 @@ from .._ir.dtypes.table import DTYPES, DType
 from .._ir.graph import Check, Graph, Input, Node, Ref, single
 from .._ir.rules import Rules
 from .._kernels.tile import Kernel
-from .._runtime.compiled import entry, fast_path, overlap, pool, reducing, space, walker
+from .._runtime.compiled import entry, fast_path, overlap, pool, recycling, reducing, space, walker
 from .._runtime.compiled.records import (
     ALONG,
     DENSE,
@@ -38,7 +38,8 @@ def runtime_kernels(*, reduces: bool, has_ops: bool, has_groups: bool) -> list[K
         overlap.suspects,
         fast_path.try_fast_path,
     ] * has_ops
-    routines += [space.take_given] * has_groups + [reducing.arrange, reducing.cut] * reduces
+    routines += [space.take_given, recycling.reuse_block, recycling.keep_block] * has_groups
+    routines += [reducing.arrange, reducing.cut] * reduces
     return [*map(routine, routines)]
 
 

@@ -99,7 +99,9 @@ class _Planner:
             stages=stages,
             element_work=max(1, cost + sum(sizes) * (1 + bool(graph.reducers))),
             # Many buffers must fit the second-level cache together, so they make the tiles shorter.
-            widest=max(1, self._tile.widest_row, *sizes, min(self._tile.bytes // _MANY_BUFFERS, 32)),
+            widest=max(
+                1, self._tile.widest_row, *sizes, min(self._tile.bytes // _MANY_BUFFERS, 32)
+            ),
             is_buffered=self._tile.widest_row > 0 or bool(self._layout.flags & records.DENSE),
             tile_buffers=self._tile.buffers,
             tile_bytes=self._tile.bytes,

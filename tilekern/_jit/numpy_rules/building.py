@@ -17,7 +17,6 @@ from ..._schedule.groups.nodes import (
     Literal,
     Node,
     Number,
-    Pieces,
 )
 from .. import policy
 from ..tracer.arrays import Array
@@ -125,14 +124,6 @@ def placed(t: Trace, node: Node, first: int, rank: int) -> Node:
     return t.pending.view(
         node, shape, tuple(along(n, each) for n, each in enumerate(node.shape, first))
     )
-
-
-def pieced(t: Trace, shape: Shape, pieces: Sequence[tuple[Shape, Node]]) -> Node:
-    """Each piece comes with the index at which it starts."""
-    starts, nodes = zip(*pieces, strict=True)
-    node = t.pending.add(Pieces(shape, nodes[0].type, nodes, starts), starts)
-    node.cost = max(each.cost for each in nodes)
-    return node
 
 
 def copied(

@@ -3,7 +3,6 @@
 import functools
 import math
 import operator
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -46,7 +45,7 @@ _MASKABLE = (
 )  # These raise nothing if no element is selected.
 # Beside floats these convert a Python integer to one, so a table of floats can hold it.
 _THROUGH_FLOATS = "add", "subtract", "multiply", "divide", "maximum", "minimum"
-_MOST_UNROLLED, _MOST_COMPILED_EXPONENT = 8, 4
+_MOST_UNROLLED, _MOST_COMPILED_EXPONENT = 9, 4
 
 
 def apply(
@@ -72,7 +71,9 @@ def apply(
     kinds = _kinds(t, roles, values)
     is_small = math.prod(shape) <= policy.MOST_INDICES and all(map(t.is_parameter, arrays))
     if plain and is_small and roles.out is None and "copy" not in roles.options:
-        return t.at_once(plain, *values[: len(args)], **dict(zip(names, values[len(args) :], strict=True)))
+        return t.at_once(
+            plain, *values[: len(args)], **dict(zip(names, values[len(args) :], strict=True))
+        )
     if not math.prod(shape):
         raise silently()
     signature = signature_of(function, plain, kinds, names)
@@ -137,7 +138,10 @@ def _nodes(t: Trace, signature: Signature, inputs: list[Value], kinds: list[Kind
         return [node_of(t, inputs[0]), literal(t, operator.index(exponent))]  # type: ignore[arg-type]
     are_floats = all(each.dtype.kind == "f" for each in kinds if isinstance(each, ArrayKind))
     if are_floats and signature.how.op in _THROUGH_FLOATS and not signature.how.options:
-        kinds = [Number(float) if isinstance(each, Number) and each.kind is int else each for each in kinds]
+        kinds = [
+            Number(float) if isinstance(each, Number) and each.kind is int else each
+            for each in kinds
+        ]
     pairs = zip(inputs, kinds, strict=True)
     return [node_of(t, each, kind if isinstance(kind, Number) else None) for each, kind in pairs]
 

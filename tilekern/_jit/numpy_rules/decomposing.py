@@ -26,7 +26,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 Result = TypeVar("Result")
 
 # A block is specialized for the values of these parameters, so loops over them can be unrolled.
-_OPTIONS = {"axis", "axis1", "axis2", "source", "destination", "indices_or_sections", "n"}
+_OPTIONS = {"axis", "axis1", "axis2", "source", "start", "destination", "indices_or_sections", "n"}
 _MOST_DEPTH = 3
 
 

@@ -54,6 +54,13 @@ def moveaxis(a: Data, source: Axes, destination: Axes) -> Data:
     return a.transpose([moved[n] if n in moved else next(others) for n in range(a.ndim)])
 
 
+@replaces(np.rollaxis, examples="a[None], 2; a[None], 0, 2")
+def rollaxis(a: Data, axis: int, start: int = 0) -> Data:
+    axis = normalize_axis_index(axis, a.ndim)
+    require(0 <= start <= a.ndim)
+    return moveaxis(a, axis, start - 1 if start > axis else start)
+
+
 @replaces(np.expand_dims, examples="a, 1; v, (0, -1)")
 def expand_dims(a: Data, axis: Axes) -> Data:
     a = np.asarray(a)
@@ -266,6 +273,13 @@ def copyto(dst: Data, src: Data, *, where: Data | bool = True) -> None:
         and (where is True or np.result_type(where) == np.bool)
     )
     dst[...] = src if where is True else np.where(where, np.asarray(src, dst.dtype), dst)
+
+
+@replaces(np.putmask, examples="a.copy(), i > 0, 2; a.copy(), i, b")
+def putmask(a: Data, mask: Data, values: Data, /) -> None:
+    require(mask.shape == a.shape and np.shape(values) in ((), a.shape))
+    require(type(values) in (int, float) or np.can_cast(values.dtype, a.dtype))
+    a[...] = np.where(mask, np.asarray(values, a.dtype), a)
 
 
 # Arithmetic.

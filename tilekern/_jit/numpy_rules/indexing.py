@@ -204,6 +204,15 @@ def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
             first = sum(not is_integer(each) for each in plain[:-1])
     if sum(each is ... for each in parts) > 1:
         raise IndexError
+    (axis, only), *others = indices.items()
+    if (
+        not others
+        and len(places) == 1
+        and 0 < axis
+        and only.ndim == 1
+        and 0 < only.size <= policy.MOST_INDICES
+    ):
+        return _by_columns(t, indexed(t, table, tuple(plain)), axis, only)
     # The indices' axes take the place of the first index, unless a slice stands between two of them.
     are_adjacent = places[-1] - places[0] == len(places) - 1
     node = gathered(t, indexed(t, table, tuple(plain)), indices, first if are_adjacent else 0)
@@ -211,6 +220,17 @@ def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
         len(indices) == sum(not is_integer(each) for each in plain) and len(places) == table.ndim
     )
     return t.pending.array(node, order_like(node.shape, [*indices.values()]) if is_whole else None)
+
+
+def _by_columns(t: Trace, table: Array, axis: int, indices: Array) -> Array:
+    """Look a few indices up by joining views, which is quicker and fuses with what the table comes from."""
+    positions = t.tuple_items(t.call(tuple, t.at_once(np.ndarray.tolist, indices)))
+    columns = [
+        indexed(t, table, (*[slice(None)] * axis, t.integer(each), None)) for each in positions
+    ]
+    return plain_array(
+        t, t.call(np.asarray, t.call(np.concatenate, tuple(columns), axis), order="C")
+    )
 
 
 def _indices(t: Trace, value: Value) -> Array:

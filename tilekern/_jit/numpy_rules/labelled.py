@@ -25,7 +25,14 @@ from ..tracer.values import Call, Ref, Value, Virtual
 _ARITHMETIC = "add", "sub", "mul", "truediv", "pow", "and", "or", "xor"
 _OTHER_OPERATORS = "lt", "le", "gt", "ge", "eq", "ne", "neg", "invert", "abs"
 # pandas has its own answers for these: of a division by zero, or of integers taken as booleans.
-_NOT_UFUNCS = np.floor_divide, np.remainder, np.matmul, np.bitwise_and, np.bitwise_or, np.bitwise_xor
+_NOT_UFUNCS = (
+    np.floor_divide,
+    np.remainder,
+    np.matmul,
+    np.bitwise_and,
+    np.bitwise_or,
+    np.bitwise_xor,
+)
 _LOGICAL = operator.and_, operator.or_, operator.xor, operator.invert
 _DTYPES = np.float64, np.float32, np.int64, np.bool
 
@@ -44,7 +51,9 @@ class Labelled(Virtual):
         return Call(_built, (self.like, self.values, self.name, self.attrs))
 
 
-def _built(like: Any, values: object, name: object, attrs: tuple[tuple[str, object], ...]) -> object:
+def _built(
+    like: Any, values: object, name: object, attrs: tuple[tuple[str, object], ...]
+) -> object:
     if _is_series(like):
         return type(like)(values, like.index, name=name, copy=False)
     result = like.copy(deep=False, data=values)
@@ -66,13 +75,27 @@ def _parts(x: Any) -> tuple[object, object, object]:
     if _is_series(x):
         # With numexpr, pandas widens float32.
         is_widened = x.dtype == np.float32 and "numexpr" in sys.modules
-        is_plain = isinstance(x.dtype, np.dtype) and x.flags.allows_duplicate_labels and not (x.attrs or is_widened)
+        is_plain = (
+            isinstance(x.dtype, np.dtype)
+            and x.flags.allows_duplicate_labels
+            and not (x.attrs or is_widened)
+        )
         return (x.values, x.name, (("",), (), ())) if is_plain else (None,) * 3
-    if not x.variable._in_memory or any(type(each) not in (str, int, float) for each in (*x.attrs.values(), *x.dims)):
+    if not x.variable._in_memory or any(
+        type(each) not in (str, int, float) for each in (*x.attrs.values(), *x.dims)
+    ):
         return (None,) * 3
     options = sys.modules["xarray"].get_options()
     kinds = tuple(type(each) for each in x.attrs.values())
-    return x.data, x.name, (x.dims, tuple(x.attrs.items()), (kinds, options["keep_attrs"], options["arithmetic_broadcast"]))
+    return (
+        x.data,
+        x.name,
+        (
+            x.dims,
+            tuple(x.attrs.items()),
+            (kinds, options["keep_attrs"], options["arithmetic_broadcast"]),
+        ),
+    )
 
 
 def _has_labels_of(x: Any, other: Any) -> bool:
@@ -89,7 +112,9 @@ def _opened(t: Trace, value: Value) -> Value:
         return value
     values, name, rest = t.tuple_items(t.compute(_parts, value))
     values, details = t.resolve(values), t.recorder.pin(rest, Relation.EQUALS)  # type: ignore[arg-type]
-    if not (isinstance(values, Array) and values.kind is np.ndarray and values.shape and values.size):
+    if not (
+        isinstance(values, Array) and values.kind is np.ndarray and values.shape and values.size
+    ):
         raise Fallback
     if t.type_of(name) not in (type(None), str, int) or values.dtype not in _DTYPES:
         raise Fallback
@@ -105,7 +130,9 @@ def _leader(t: Trace, labelled: list[Labelled]) -> Labelled:
         raise Fallback("an op that broadcasts labels")
     for each in labelled:
         extents = tuple(leader.values.shape[dims.index(name)] for name in each.dims)
-        is_alike = each.like is leader.like or t.resolve(t.compute(_has_labels_of, leader.like, each.like))
+        is_alike = each.like is leader.like or t.resolve(
+            t.compute(_has_labels_of, leader.like, each.like)
+        )
         if not is_alike or each.values.shape != extents:
             raise Fallback("an op that aligns labels")
     return leader
@@ -124,7 +151,10 @@ def _inside(t: Trace, value: Value, leader: Labelled) -> Value:
     elif t.type_of(value) in (int, float, bool):
         is_known = True
     else:  # pandas takes NumPy's scalars for Python's, which promote otherwise.
-        is_known = leader.values.dtype == float and (value.dtype if isinstance(value, Array) else t.type_of(value)) in _DTYPES
+        is_known = (
+            leader.values.dtype == float
+            and (value.dtype if isinstance(value, Array) else t.type_of(value)) in _DTYPES
+        )
     if not is_known:
         raise Fallback
     return value
@@ -136,35 +166,66 @@ def _probe(t: Trace, value: Value) -> object:
     return value.probe if isinstance(value, Labelled) else t.example(value)
 
 
-def _applied(function: Callable[..., object], on_arrays: Callable[..., object], t: Trace, *args: Value, **named: Value) -> Value:
+def _applied(
+    function: Callable[..., object],
+    on_arrays: Callable[..., object],
+    t: Trace,
+    *args: Value,
+    **named: Value,
+) -> Value:
     if not any(_is_labelled(t.type_of(each)) for each in args):
         return NotImplemented
     operands = [_opened(t, each) for each in args]
     labelled = [each for each in operands if isinstance(each, Labelled)]
     are_booleans = all(each.values.dtype == bool for each in labelled)
-    if named or len(args) > getattr(function, "nin", 3) or (function in _LOGICAL and not are_booleans):
+    if (
+        named
+        or len(args) > getattr(function, "nin", 3)
+        or (function in _LOGICAL and not are_booleans)
+    ):
         raise Fallback
     leader = _leader(t, labelled)
     try:
         result = t.resolve(t.call(on_arrays, *(_inside(t, each, leader) for each in operands)))
     except Fallback as stop:
         raise Fallback(severity=stop.severity) from None
-    if not isinstance(result, Array) or not result.is_pending or (function in _LOGICAL and result.dtype != bool):
+    if (
+        not isinstance(result, Array)
+        or not result.is_pending
+        or (function in _LOGICAL and result.dtype != bool)
+    ):
         raise Fallback
     t.pending.numpy_time += policy.LABELS_TIME
     probe: Any = function(*(_probe(t, each) for each in operands))
-    name = leader.name if all(t.test(each.name, Relation.EQUALS, leader.name) for each in labelled) else None
-    if type(probe) is not leader.kind or (probe.dtype, probe.name) != (result.dtype, t.example(name)):
+    name = (
+        leader.name
+        if all(t.test(each.name, Relation.EQUALS, leader.name) for each in labelled)
+        else None
+    )
+    if type(probe) is not leader.kind or (probe.dtype, probe.name) != (
+        result.dtype,
+        t.example(name),
+    ):
         raise Fallback
-    made = Labelled(leader.kind, result, leader.like, leader.dims, name, tuple(probe.attrs.items()), probe)
-    if not (_is_series(probe) or probe.identical(_built(leader.probe, probe.data, probe.name, made.attrs))):
+    made = Labelled(
+        leader.kind, result, leader.like, leader.dims, name, tuple(probe.attrs.items()), probe
+    )
+    if not (
+        _is_series(probe)
+        or probe.identical(_built(leader.probe, probe.data, probe.name, made.attrs))
+    ):
         raise Fallback
     return made
 
 
 def _clipped(x: Any, low: float, high: float) -> object:
     """It is traced in place of `np.clip`. pandas would ignore a bound that is NaN, and swap reversed ones."""
-    if not (type(low) in (int, float) and type(high) in (int, float) and low <= high and x.dtype.kind == "f"):
+    if not (
+        type(low) in (int, float)
+        and type(high) in (int, float)
+        and low <= high
+        and x.dtype.kind == "f"
+    ):
         raise ValueError
     return np.where(x < low, low, np.where(x > high, high, x))
 
@@ -174,7 +235,9 @@ def _where(t: Trace, *args: Value) -> Value:
     """NumPy ignores the labels here, and returns an array."""
     if len(args) != 3 or not any(_is_labelled(t.type_of(each)) for each in args):
         return NotImplemented
-    return t.call(np.where, *(v.values if isinstance(v := _opened(t, each), Labelled) else v for each in args))
+    return t.call(
+        np.where, *(v.values if isinstance(v := _opened(t, each), Labelled) else v for each in args)
+    )
 
 
 def _in_place(function: Callable[..., object], t: Trace, target: Value, other: Value) -> Value:
@@ -183,15 +246,27 @@ def _in_place(function: Callable[..., object], t: Trace, target: Value, other: V
     if not isinstance(target, Labelled):
         return NotImplemented
     result = _applied(function, function, t, target, other)
-    if not isinstance(result, Labelled) or result.like is not target.like or result.values.dtype != target.values.dtype:
+    if (
+        not isinstance(result, Labelled)
+        or result.like is not target.like
+        or result.values.dtype != target.values.dtype
+    ):
         raise Fallback
     target.values = result.values
     t.changes += 1
     return target
 
 
-_UFUNCS = [f for f in vars(np).values() if type(f) is np.ufunc and f.nout == 1 and f not in _NOT_UFUNCS and not f.signature]
-for _function in *(getattr(operator, f"__{name}__") for name in _ARITHMETIC + _OTHER_OPERATORS), *{*_UFUNCS}, abs:
+_UFUNCS = [
+    f
+    for f in vars(np).values()
+    if type(f) is np.ufunc and f.nout == 1 and f not in _NOT_UFUNCS and not f.signature
+]
+for _function in (
+    *(getattr(operator, f"__{name}__") for name in _ARITHMETIC + _OTHER_OPERATORS),
+    *{*_UFUNCS},
+    abs,
+):
     models(_function, is_first=True)(functools.partial(_applied, _function, _function))
 models(np.clip, is_first=True)(functools.partial(_applied, np.clip, _clipped))
 for _name in _ARITHMETIC:
@@ -201,7 +276,13 @@ for _name in _ARITHMETIC:
 
 @models(getattr, is_first=True)
 def _attribute(t: Trace, owner: Value, name: Value, *default: Value) -> Value:
-    if not isinstance(owner, Labelled) or t.constant(name) not in ("name", "shape", "ndim", "size", "dtype"):
+    if not isinstance(owner, Labelled) or t.constant(name) not in (
+        "name",
+        "shape",
+        "ndim",
+        "size",
+        "dtype",
+    ):
         return NotImplemented
     return owner.name if t.constant(name) == "name" else Call(getattr, (owner.values, name))
 

@@ -23,7 +23,6 @@ from .building import (
     count_pass,
     literal,
     node_of,
-    pieced,
     plain_array,
     spread,
 )
@@ -174,7 +173,14 @@ def _copy(t: Trace, a: Value, order: Value = "C") -> Value:
 
 @models(np.array)
 def _array(
-    t: Trace, source: Value, /, dtype: Value = None, *, copy: Value = True, order: Value = None, subok: Value = False
+    t: Trace,
+    source: Value,
+    /,
+    dtype: Value = None,
+    *,
+    copy: Value = True,
+    order: Value = None,
+    subok: Value = False,
 ) -> Value:
     if t.constant(subok) and t.type_of(source) is np.memmap:
         return NotImplemented
@@ -267,7 +273,7 @@ def _concatenate(t: Trace, arrays: Value, /, axis: Value = 0) -> Value:
         pieces.append((_with((0,) * len(shape), axis, at), cast(t, node_of(t, each), dtype)))
         at += each.shape[axis]
     count_pass(t, math.prod(shape), dtype.itemsize, reduces=True)
-    return t.pending.array(pieced(t, shape, pieces), order_like(shape, parts))
+    return t.pending.array(t.pending.pieced(shape, pieces), order_like(shape, parts))
 
 
 def _with(shape: Shape, axis: int, extent: int) -> Shape:

@@ -116,10 +116,14 @@ def signature_of(
         return signature
     if tuple(each.dtype for each in results) != signature.dtypes:
         raise TypeError
-    if results[0] is samples[0] and isinstance(samples[0], np.ndarray):  # `np.True_` is a singleton.
+    if results[0] is samples[0] and isinstance(
+        samples[0], np.ndarray
+    ):  # `np.True_` is a singleton.
         return signature._replace(gives_operand=True)
     # SciPy gives the reduction of an array without axes one axis.
-    is_widened = results[0].ndim > max(each.ndim or 0 for each in kinds if isinstance(each, ArrayKind))
+    is_widened = results[0].ndim > max(
+        each.ndim or 0 for each in kinds if isinstance(each, ArrayKind)
+    )
     if is_widened or any(
         type(each) is not np.ndarray and not isinstance(each, np.generic) for each in results
     ):

@@ -13,9 +13,9 @@ from ..tracer.pure import is_immutable
 from ..tracer.stops import Cut, Fallback, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
-from .building import applied, cast, computable, count_pass, node_of, pieced, spread
+from .building import applied, cast, computable, count_pass, node_of, spread
 
-_MOST_PIECES = 12
+_MOST_PIECES = 20
 
 
 def require_writable(t: Trace, target: Array) -> None:
@@ -144,7 +144,9 @@ def _patched(t: Trace, view: Array, value: Node) -> Node:
         if isinstance(whole, Pieces)
         else [((0,) * len(shape), whole)]
     )
-    return pieced(t, whole.shape, [*earlier, (tuple(start for start, _ in view.place), piece)])
+    return t.pending.pieced(
+        whole.shape, [*earlier, (tuple(start for start, _ in view.place), piece)]
+    )
 
 
 def are_same_mask(t: Trace, first: Array, second: Array) -> bool:

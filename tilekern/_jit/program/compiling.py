@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._call.call import BY_SLOTS
 from ..bytecode.primitives import HIDDEN_FILE
+from ..launch.memory import recycled_array
 from .instructions import (
     Allocate,
     Block,
@@ -103,9 +104,9 @@ def _effect(
                 f"{name(functools.partial)}({name(function)}{named})" if named else name(function)
             )
             return _Effect(text(result), callee, listed(args))
-        case Allocate(result, shape, dtype, strides):
+        case Allocate(result, shape, dtype, strides, is_large):
             layout = f"{text(shape)}, {name(dtype)}, None, 0, {text(strides)}"
-            return _Effect(text(result), name(np.ndarray), layout)
+            return _Effect(text(result), name(recycled_array if is_large else np.ndarray), layout)
         case Launch(_, args, words):
             pack = struct.Struct(f"{len(words)}q").pack
             if any(True for _ in registers_in(words)):

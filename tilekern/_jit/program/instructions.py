@@ -84,6 +84,7 @@ class Allocate(NamedTuple):
     shape: Operand
     dtype: DType
     strides: Operand
+    is_large: bool  # Its memory is worth recycling.
 
 
 class Launch(NamedTuple):

@@ -131,7 +131,7 @@ def _line(writer: Writer, instruction: Instruction | Exit) -> str:
             return f"{text(result)} = {writer.call(function, args, keywords)}"
         case Guard():
             return f"guard {writer.condition(instruction)}"
-        case Allocate(result, shape, dtype, _):
+        case Allocate(result, shape, dtype):
             return f"{text(result)} = allocate {dtype}{text(shape)}"
         case Launch(recipe, args):
             ops = " ".join(op_of(step).name for step in recipe.steps if step.args) or "copy"

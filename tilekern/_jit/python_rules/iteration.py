@@ -46,11 +46,25 @@ def range_parts(t: Trace, value: Value) -> tuple[int, int, int]:
     return start, step, count if count > 0 else 0
 
 
+def _is_sweep(t: Trace, count: int) -> bool:
+    """Return whether so many rounds would about cover a short inner axis of an array that is in use."""
+    extents = (extent for each in t.arrays.values() if each.ndim > 1 for extent in each.shape[1:])
+    return policy.MOST_INDICES < count <= policy.MOST_LAYERS and any(
+        0 <= n - count <= 2 for n in extents
+    )
+
+
 def _over_sequence(t: Trace, source: Value, *, is_reversed: bool) -> Value:
     kind = builtin_kind(t, source)
     if kind is range:
         start, step, count = range_parts(t, source)
-        most = policy.MOST_INDICES if t.recorder.is_fixed(count) else -1
+        most = (
+            -1
+            if not t.recorder.is_fixed(count)
+            else policy.MOST_LAYERS
+            if _is_sweep(t, count)
+            else policy.MOST_INDICES
+        )
         return Indexing.over(
             t, source, range(0), count, most, is_reversed, lambda n: start + n * step
         )

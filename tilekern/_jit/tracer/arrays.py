@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._schedule.groups.indices import Map, Shape, composed, identity, in_bytes
+from ..._schedule.groups.indices import Map, Shape, composed, identity, in_bytes, span
 from ..._schedule.groups.nodes import DType, Node
 from ..._schedule.groups.placing import Overlap
 from .values import Call, Ref, Virtual
@@ -101,21 +101,15 @@ def overlap_within(a: Array, b: Array) -> Overlap:
     """Compare two views of a storage in which no two elements share memory."""
     if not (a.wraps or b.wraps):
         for axis in range(len(a.place)):
-            (low, high), (other_low, other_high) = _span(a, axis), _span(b, axis)
+            (low, high), (other_low, other_high) = (
+                span(each.place[axis], each.shape) for each in (a, b)
+            )
             if high < other_low or other_high < low:
                 return Overlap.NONE
             common = math.gcd(*(step for each in (a, b) for _, step in each.place[axis].steps))
             if common > 1 and (low - other_low) % common:
                 return Overlap.NONE
     return Overlap.SAME if a.shape == b.shape and a.place == b.place else Overlap.PARTIAL
-
-
-def _span(array: Array, axis: int) -> tuple[int, int]:
-    low = high = array.place[axis].start
-    for own, step in array.place[axis].steps:
-        reach = step * (array.shape[own] - 1)
-        low, high = (low + reach, high) if step < 0 else (low, high + reach)
-    return low, high
 
 
 def order_like(shape: Shape, arrays: Sequence[Array]) -> list[int]:

@@ -151,7 +151,9 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
             return function.parts.get(name)
         return getattr(function, name) if is_own else t.compute(getattr, function, name)
 
-    is_own = is_constant(function) and function.__module__.startswith(_RULES)  # It is a rule's helper.
+    is_own = is_constant(function) and function.__module__.startswith(
+        _RULES
+    )  # It is a rule's helper.
     if isinstance(function, Function):
         code, names, builtins = function.code, function.outer.names, function.outer.builtins
     else:

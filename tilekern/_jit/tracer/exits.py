@@ -1,5 +1,6 @@
 """Ends a block: schedules the arrays that outlive it, builds its other objects and does its stores."""
 
+import math
 import operator
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -233,12 +234,19 @@ class Ending:
         for slot, shape, dtype, strides in planned.allocations:
             register = cast(Register, slots.get(slot) or self._recorder.register().register)
             slots[slot] = register
-            yield Allocate(register, operand(shape), dtype, operand(strides))
+            is_large = math.prod(shape) * dtype.itemsize >= policy.LARGE_ARRAY_BYTES
+            yield Allocate(register, operand(shape), dtype, operand(strides), is_large)
         for recipe, used, space, size, numbers in planned.launches:
             is_small = size <= policy.FEW_ELEMENTS
-            table = [self._table([self._t.pending.inputs[n].value for n in numbers])] if numbers else []
+            table = (
+                [self._table([self._t.pending.inputs[n].value for n in numbers])] if numbers else []
+            )
             yield Launch(
-                recipe, (*table, *(slots[n] for n in used)), tuple(map(operand, space)), group, is_small
+                recipe,
+                (*table, *(slots[n] for n in used)),
+                tuple(map(operand, space)),
+                group,
+                is_small,
             )
         yield from (Release(cast(Register, slots[n])) for n in planned.released)
         self.time += policy.ALLOCATION_TIME * len(planned.allocations)

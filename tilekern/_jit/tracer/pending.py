@@ -10,8 +10,17 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ..._ir.dtypes.table import row_for
-from ..._schedule.groups.indices import Map, Shape, dense_strides, identity
-from ..._schedule.groups.nodes import DType, Elementwise, Leaf, Node, Number, Reduction, View
+from ..._schedule.groups.indices import Map, Shape, dense_strides, identity, span, within
+from ..._schedule.groups.nodes import (
+    DType,
+    Elementwise,
+    Leaf,
+    Node,
+    Number,
+    Pieces,
+    Reduction,
+    View,
+)
 from ..._schedule.groups.placing import Overlap
 from .. import policy
 from ..program.instructions import Relation
@@ -89,7 +98,8 @@ class Pending:
             kind,
             (),
             len(self.inputs),
-            is_number=True, table_bytes=table.size * table.dtype.itemsize if table else 0,
+            is_number=True,
+            table_bytes=table.size * table.dtype.itemsize if table else 0,
         )
         return self._leaf(leaf, self._recorder.operand(value), Input(value, table))
 
@@ -102,7 +112,7 @@ class Pending:
             if array.source is None:
                 return whole
             self.has_wrapping_views |= array.wraps
-            node = self.view(whole, array.shape, array.place)
+            node = self.view(*self._narrowed(whole, array.shape, array.place))
             node.is_flat |= is_flat and array.is_contiguous()
             return node
         overlaps = [(self.overlap(array, target), node) for target, node in self.writes]
@@ -114,6 +124,31 @@ class Pending:
         leaf = self._leaf(leaf, (storage, array.layout), Input(storage.ref, array))
         leaf.is_flat = array.is_contiguous()
         return leaf
+
+    def _narrowed(self, node: Node, shape: Shape, place: Map) -> tuple[Node, Shape, Map]:
+        """Make a view of pieces independent of the later ones that it does not reach."""
+        if not isinstance(node, Pieces):
+            return node, shape, place
+        spans, pieces = (
+            [span(index, shape) for index in place],
+            [*zip(node.starts, node.args, strict=True)],
+        )
+        while True:
+            starts, piece = pieces[-1]
+            boxes = [*zip(spans, starts, piece.shape, strict=True)]
+            if all(at <= low and high < at + n for (low, high), at, n in boxes):
+                return self._narrowed(piece, shape, within(piece.shape, starts, place))
+            if all(at <= high and low < at + n for (low, high), at, n in boxes):
+                is_covered = node.args[0].shape == node.shape
+                return self.pieced(node.shape, pieces) if is_covered else node, shape, place
+            pieces.pop()
+
+    def pieced(self, shape: Shape, pieces: Sequence[tuple[Shape, Node]]) -> Node:
+        """Each piece comes with the index at which it starts."""
+        starts, nodes = zip(*pieces, strict=True)
+        node = self.add(Pieces(shape, nodes[0].type, nodes, starts), starts)
+        node.cost = max(each.cost for each in nodes)
+        return node
 
     def write(self, target: Array, node: Node) -> None:
         overlaps = [self.overlap(target, each.target) for each in self.writes]

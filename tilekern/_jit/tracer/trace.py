@@ -185,7 +185,9 @@ class Trace:
         self.require_quiet_floats()
         self.recorder.may_warn = True
         named = {name: real(each) for name, each in keywords.items()}
-        ref = self.compute(function, *map(real, args), keywords=named, is_shared=lambda result: False)
+        ref = self.compute(
+            function, *map(real, args), keywords=named, is_shared=lambda result: False
+        )
         if type(self.example(ref)) is np.ndarray and isinstance(array := self.resolve(ref), Array):
             array.storage.is_derived = True
         return ref

@@ -52,7 +52,9 @@ class Port(Record):
 
     block: int
     number: int  # of the operand, or of the buffer in its block. For a constant, its bits
-    bytes_before: int = 0  # for each element, in the block's earlier buffers. In an operand, before the number
+    bytes_before: int = (
+        0  # for each element, in the block's earlier buffers. In an operand, before the number
+    )
     row_size: int = 0  # the size of an item if the buffer has rows, or else 0
     col_size: int = 0
 

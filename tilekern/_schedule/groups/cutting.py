@@ -13,7 +13,7 @@ from typing import NamedTuple
 from .indices import FIRST, Map, along, axes_in, broadcast_to, composed, identity, within
 from .nodes import Elementwise, Leaf, Literal, Node, Pieces, Reduction, View
 
-SHORT_AXIS = 4  # A last axis this short may be unrolled, so that its elements share their work.
+SHORT_AXIS = 9  # A last axis this short may be unrolled, so that its elements share their work.
 LONG_ENOUGH = 256  # The elements beside a short axis for which unrolling it pays.
 _STORE_COST, _PASS_COST = 24, 20_000  # Of an element and of one more pass, in the rules' units.
 _MOST_USES, _MOST_OUTPUTS, _MOST_BOXES = 27, 48, 64
@@ -49,7 +49,9 @@ def cut(nodes: Sequence[Node], results: set[Node], limits: Mapping[Node, int]) -
 
 
 class _Cutter:
-    def __init__(self, nodes: Sequence[Node], results: set[Node], limits: Mapping[Node, int]) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], results: set[Node], limits: Mapping[Node, int]
+    ) -> None:
         self.groups: list[Group] = []
         self._uses: dict[Node, dict[Use, int]] = {}  # Each use has the elements that it computes.
         self._largest = max(each.size for each in nodes if each in results or type(each) is Leaf)
@@ -73,7 +75,11 @@ class _Cutter:
             return False
         if node.ends_reduction and len(uses) == 1 and isinstance(node, Elementwise):
             return True  # It is computed once for each result of the reduction.
-        if len(uses) > _MOST_USES:
+        # Read column by column, each of its operands would be gathered, rather than only itself.
+        is_swept = len(uses) > SHORT_AXIS and not any(
+            use.place[-1].steps for use in uses if use.place
+        )
+        if len(uses) > _MOST_USES or (is_swept and node.size >= LONG_ENOUGH):
             return False
         size, computed = node.size, sum(_computed(*pair) for pair in uses.items())
         is_cheap = (computed - size) * node.cost <= size * _STORE_COST + _PASS_COST
@@ -109,7 +115,7 @@ class _Cutter:
             group.reduced = [axis for axis in node.axes if node.space[axis] > 1]
         shape, last = group.shape, len(group.shape) - 1
         is_short = shape and 1 < shape[last] <= SHORT_AXIS and last not in (group.reduced or ())
-        if is_short and math.prod(shape) >= LONG_ENOUGH * SHORT_AXIS:
+        if is_short and math.prod(shape) >= LONG_ENOUGH * max(4, shape[last]):
             group.short = last
         self.groups.append(group)
         return Use(group, identity(node.shape))

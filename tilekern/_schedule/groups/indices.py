@@ -51,6 +51,15 @@ def within(shape: Shape, starts: Sequence[int], place: Map) -> Map:
     return broadcast_to(shape, tuple(Index(at - start, steps) for start, (at, steps) in pairs))
 
 
+def span(index: Index, shape: Shape) -> tuple[int, int]:
+    """Return the lowest and the highest position that the index takes over a space of this shape."""
+    low = high = index.start
+    for axis, step in index.steps:
+        reach = step * (shape[axis] - 1)
+        low, high = (low + reach, high) if step < 0 else (low, high + reach)
+    return low, high
+
+
 def axes_in(place: Map) -> set[int]:
     return {axis for index in place for axis, _ in index.steps}
 

@@ -65,12 +65,20 @@ class _Writer:
         self._known: dict[tuple[Node, Map | Node], int] = {}
 
     def box(
-        self, shape: list[int], results: list[tuple[int, str]], writes: list[tuple[Access, int]], is_wide: bool
+        self,
+        shape: list[int],
+        results: list[tuple[int, str]],
+        writes: list[tuple[Access, int]],
+        is_wide: bool,
     ) -> Box:
         floats = {n for n, (node, _) in self._reads.items() if _is_float(node)}
         floats = floats if len(floats) > _MANY_FLOATS else set()
         steps = [Step(OPERAND, (), (("type", "float64"), ("is_kept", True)))] * bool(floats)
-        places, reads, numbers = dict[int | None, int | None]({None: None}), list[Access](), list[Leaf]()
+        places, reads, numbers = (
+            dict[int | None, int | None]({None: None}),
+            list[Access](),
+            list[Leaf](),
+        )
         for n in self._order():
             step, places[n] = self.steps[n], len(steps)
             if n in floats:
@@ -161,7 +169,9 @@ class _Writer:
 
 def _is_float(node: Node) -> bool:
     is_number = isinstance(node, Leaf) and node.is_number
-    return is_number and (node.type.kind is float if isinstance(node.type, Number) else node.type == float)
+    return is_number and (
+        node.type.kind is float if isinstance(node.type, Number) else node.type == float
+    )
 
 
 def _source(node: View | Pieces, place: Map) -> Access:

@@ -53,7 +53,9 @@ class Launch(NamedTuple):
     slots: tuple[int, ...]  # Its operands come before its outs.
     space: tuple[int, ...]  # The words that the runtime's `take_given` reads.
     size: int
-    numbers: tuple[int, ...] = ()  # The slots of the numbers in the table that is its first operand, if any.
+    numbers: tuple[
+        int, ...
+    ] = ()  # The slots of the numbers in the table that is its first operand, if any.
 
 
 class Pass(NamedTuple):
@@ -94,9 +96,14 @@ def schedule(
 def _first_half(group: Group) -> dict[Node, int]:
     """Return the limits that make a group of its own of the earlier half of a group's nodes."""
     outputs = {node for node, _ in group.outputs}
-    numbers = sorted(each.number for each in group.inlined if each in outputs or not isinstance(each, View))
+    numbers = sorted(
+        each.number for each in group.inlined if each in outputs or not isinstance(each, View)
+    )
     middle = numbers[(len(numbers) - 1) // 2]
-    crossing = [*outputs, *(arg for each in group.inlined if each.number > middle for arg in each.args)]
+    crossing = [
+        *outputs,
+        *(arg for each in group.inlined if each.number > middle for arg in each.args),
+    ]
     for node in crossing:
         crossing += node.args if isinstance(node, View) and node not in outputs else ()
     stored = (each for each in crossing if each in outputs or not isinstance(each, View))
@@ -226,7 +233,11 @@ def _copying(node: Node, source: Place, target: Place) -> Pass:
 
 
 def _launch(
-    recipe: Recipe, shape: Sequence[int], reduced: list[int], views: list[tuple[Place, Map]], numbers: tuple[int, ...] = ()
+    recipe: Recipe,
+    shape: Sequence[int],
+    reduced: list[int],
+    views: list[tuple[Place, Map]],
+    numbers: tuple[int, ...] = (),
 ) -> Launch:
     graph, rank = graph_of(recipe), len(shape)
     offsets, columns = [0] * bool(numbers), [(0,) * rank] * bool(numbers)
@@ -242,4 +253,6 @@ def _launch(
     words = [rank, *offsets, *[0] * (len(columns) - len(offsets))]
     for axis, extent in enumerate(shape):
         words += [extent, int(axis in reduced), *(column[axis] for column in columns)]
-    return Launch(recipe, tuple(place.slot for place, _ in views), tuple(words), math.prod(shape), numbers)
+    return Launch(
+        recipe, tuple(place.slot for place, _ in views), tuple(words), math.prod(shape), numbers
+    )

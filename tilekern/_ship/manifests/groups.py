@@ -7,12 +7,25 @@ from typing import Any
 from ..._ir.catalog import OPS
 from ..._ir.dtypes.table import DTYPES
 from ..._ir.ops import Role
-from ..._ir.recipes import CONSTANT, ENTRY, NUMBERS, OPERAND, PRIVATE_OPS, Recipe, Step, checked_graph
+from ..._ir.recipes import (
+    CONSTANT,
+    ENTRY,
+    NUMBERS,
+    OPERAND,
+    PRIVATE_OPS,
+    Recipe,
+    Step,
+    checked_graph,
+)
 from ..selection import is_import_path
 
 _MOST_STEPS, _MOST_OPERANDS, _MOST_PARTS = 20_000, 120, 32
 _ABSENT = -1
-_FIELDS = {OPERAND: {"type", "is_kept", "number"}, CONSTANT: {"type", "value"}, ENTRY: {"type", "index"}}
+_FIELDS = {
+    OPERAND: {"type", "is_kept", "number"},
+    CONSTANT: {"type", "value"},
+    ENTRY: {"type", "index"},
+}
 
 
 def as_table(recipe: Recipe) -> dict[str, Any]:
@@ -104,9 +117,17 @@ def _step(number: int, table: Any) -> Step:
     if op in _FIELDS:
         _require(options.keys() <= _FIELDS[op] and not args, f"the fields of an {op}", table)
         options = _operand(options) if op == OPERAND else options
-        _require(op != CONSTANT or type(options.get("value")) in (int, float), "a number as value", table)
-        is_entry = options.get("type") in ("python float", "float64") and type(options.get("index")) is int
-        _require(op != ENTRY or (is_entry and 0 <= options["index"] < _MOST_STEPS), "a float at an index", table)
+        _require(
+            op != CONSTANT or type(options.get("value")) in (int, float), "a number as value", table
+        )
+        is_entry = (
+            options.get("type") in ("python float", "float64") and type(options.get("index")) is int
+        )
+        _require(
+            op != ENTRY or (is_entry and 0 <= options["index"] < _MOST_STEPS),
+            "a float at an index",
+            table,
+        )
     elif is_import_path(op):
         _require(
             all(each.isidentifier() for each in op.replace(":", ".", 1).split(".")),

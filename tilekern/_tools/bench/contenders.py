@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._jit.decorator import jit
 from ..._fuse.fused import fuse
 from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
+from ..._jit.decorator import jit
 from .cases import FUSED, Case
 from .programs import PROGRAMS
 
