@@ -5,12 +5,13 @@
 For example, with the packages installed, and pvlib's tests unpacked from its source distribution:
 
     python tests/jit_libraries.py scipy.stats --pyargs scipy.stats.tests.test_stats -m "not slow"
-    python tests/jit_libraries.py sklearn.metrics,sklearn.preprocessing --pyargs sklearn.metrics
+    python tests/jit_libraries.py sklearn.metrics --pyargs sklearn.metrics.tests.test_regression
     python tests/jit_libraries.py pvlib pvlib-0.16.1/tests
 
-Every function of the modules, and of the public submodules that they import, is replaced wherever the package names it.
-No call is left to Python for being small. Tests that fail are run again without `jit`, and only those that
-then pass are reported. A test that compares exact bits or expects a floating-point warning may be among them.
+Every function of the modules, and of the public submodules that they import, is replaced wherever the
+package names it. No call is left to Python for being small. Tests that fail are run again without `jit`, and
+only those that then pass are reported. One that compares exact bits or expects a floating-point warning
+may be among them.
 """
 
 import functools

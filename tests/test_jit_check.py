@@ -90,9 +90,12 @@ TOUCHY = """
 
 
 def run_checked(function, *args, wide=False):
-    with jit_harness.checking(), jit_harness.counting_launches() as launches:
-        with jit_harness.never_left_to_python():
-            tk.jit(function, wide=wide)(*args)
+    with (
+        jit_harness.checking(),
+        jit_harness.never_left_to_python(),
+        jit_harness.counting_launches() as launches,
+    ):
+        tk.jit(function, wide=wide)(*args)
     return launches.count
 
 

@@ -44,7 +44,7 @@ def profile(jitted: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
     from .jitted import Jitted
 
     if isinstance(jitted, types.MethodType):
-        jitted, args = jitted.__func__, (jitted.__self__, *args)
+        args, jitted = (jitted.__self__, *args), jitted.__func__
     if not isinstance(jitted, Jitted):
         raise TypeError(f"profile: {jitted!r} is not jitted; pass tk.jit(function)")
     return jitted._explain(args, kwargs, is_timed=True)

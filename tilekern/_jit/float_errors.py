@@ -8,7 +8,7 @@ import contextlib
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -36,13 +36,15 @@ class _Filters(threading.local):
 
 own = _Filters()
 # From Python 3.14 the filters may belong to the current context.
-current_filters = getattr(warnings, "_get_filters", lambda: warnings.filters)
+current_filters: Callable[[], list[Any]] = getattr(
+    warnings, "_get_filters", lambda: vars(warnings)["filters"]
+)
 
 
 @contextlib.contextmanager
 def warnings_raised() -> Iterator[None]:
     """Make all other warnings errors, so that tracing leaves a step that warns to the real call."""
-    filters: list[Any] = current_filters()
+    filters = current_filters()
     added = [own.silencing, own.raising]
     try:
         filters[:0] = added

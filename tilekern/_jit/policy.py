@@ -50,7 +50,7 @@ VIEW_TIME = 150_000  # For a view that NumPy need not make.
 LABELS_TIME = 30 * _MICROSECOND  # For an op that pandas or xarray need not see.
 BYTE_TIME = 10  # For each byte that a kernel moves.
 _FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
-_ELEMENT_ALLOWANCE = 500
+_ELEMENT_ALLOWANCE = 200
 _LABELLED, _MOST_LOOKED_AT = ("Series", "DataArray", "DataFrame"), 8
 _SHIPPED_ALLOWANCE = 20_000 * _MICROSECOND
 
@@ -105,9 +105,10 @@ def _largest(values: Iterable[Any], depth: int) -> int:
     size = 0
     for each in values:
         kind = type(each)
-        if kind is np.ndarray or kind is np.memmap:
-            size = max(size, each.size)
-        elif kind.__name__ in _LABELLED and kind.__module__.startswith(("pandas", "xarray")):
+        is_labelled = kind.__name__ in _LABELLED and kind.__module__.startswith(
+            ("pandas", "xarray")
+        )
+        if kind is np.ndarray or kind is np.memmap or is_labelled:
             size = max(size, each.size)
         elif depth and (kind is tuple or kind is list or kind is dict):
             items = each.values() if kind is dict else each

@@ -1,5 +1,6 @@
 """What `explain` and `profile` say of a jitted function."""
 
+import collections
 import os
 from dataclasses import dataclass, field
 
@@ -36,7 +37,11 @@ class Group:
     def __repr__(self) -> str:
         ops = " ".join(self.ops) if len(self.ops) <= _MOST_OPS_SHOWN else f"{len(self.ops)} ops"
         moved = f"{self.bytes_moved:,} bytes{_times(self.count)}"
-        return f"{self.place}: {ops or 'copy'} -> {', '.join(self.results)}; {moved}; ended by {self.ended_by}"
+        results = ", ".join(
+            f"{n} of {each}" if n > 1 else each
+            for each, n in collections.Counter(self.results).items()
+        )
+        return f"{self.place}: {ops or 'copy'} -> {results}; {moved}; ended by {self.ended_by}"
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,10 @@ class Report:
         ]
         title = self.function
         if self.seconds is not None:
-            title += f": {_milliseconds(self.seconds).strip()}, against {_milliseconds(self.plain_seconds).strip()} without jit"
+            ours, plain = (
+                _milliseconds(each).strip() for each in (self.seconds, self.plain_seconds)
+            )
+            title += f": {ours}, against {plain} without jit"
         return "\n".join([title, *(lines or ["  nothing to fuse"]), f"  route  {self.route}"])
 
 

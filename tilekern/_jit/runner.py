@@ -74,7 +74,7 @@ class Program:
             blocks[:] = function, *blocks[: policy.MOST_BLOCKS - 1]
             if site is self.sites.entry and isinstance(block.exit, Return) and not block.may_warn:
                 self.shortcut = function
-        return overhead
+        return overhead or 0
 
     def compiled(self, block: Block) -> Compiled:
         site, launches = (

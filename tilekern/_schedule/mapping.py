@@ -1,8 +1,8 @@
 """Picks the kernels that compute a graph's rules on a tile.
 
 A graph is one kernel if that can be had. A long one is several, which pass values in the tile's buffers,
-so that compiling it takes time in proportion to its length. Where kernels were compiled ahead, a rare mix of dtypes or
-numbers is staged to a common one, or else runs rule by rule. The bits are the same.
+so that compiling it takes time in proportion to its length. Where kernels were compiled ahead, a rare mix
+of dtypes or numbers is staged to a common one, or else runs rule by rule. The bits are the same.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -73,7 +73,7 @@ _OPERATORS = {
 }
 _FUNCTION_PARTS = "__defaults__", "__kwdefaults__", "__annotations__", "__closure__", "__annotate__"
 _CONVERSIONS = str, repr, ascii
-_BUILDERS = {
+_BUILDERS: dict[str, Callable[..., object]] = {
     "BUILD_TUPLE": p.build_tuple,
     "BUILD_LIST": p.build_list,
     "BUILD_SET": p.build_set,

@@ -16,7 +16,7 @@ _NO_COLUMNS, _SIX_BITS, _FIRST_OF_ENTRY = 0x80 | 13 << 3, 63, 128
 _PLAIN_FLAGS = ~(inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
 
 # These are on one line each, so that `co_firstlineno` alone places them.
-_call: Caller = lambda function, args, keywords: function(*args, **keywords)  # type: ignore[operator]  # noqa: E731
+_call: Caller = lambda function, args, keywords: function(*args, **keywords)  # type: ignore[arg-type, misc, operator]  # noqa: E731
 _relay = lambda function, args, keywords, inner=_call: inner(function, args, keywords)  # noqa: E731
 
 

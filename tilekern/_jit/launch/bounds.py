@@ -18,6 +18,7 @@ from .on_numpy import IN_SCIPY, Array, Box, Value, evaluate
 
 _ULPS = 16  # This covers tilekern's fast precision and NumPy's own error together.
 _SCIPY_ULPS = 2048  # SciPy's `erfc` loses this much in its tail.
+_finfo: Callable[[object], "np.finfo[Any]"] = ml_dtypes.finfo
 
 
 def _names(text: str) -> set[str]:
@@ -92,16 +93,16 @@ def _is_float(value: Value) -> bool:
 
 
 def _is_narrow(value: Array) -> bool:
-    return _is_float(value) and ml_dtypes.finfo(value.dtype).bits < 32
+    return _is_float(value) and _finfo(value.dtype).bits < 32
 
 
 def _computed_in(value: Array) -> "np.finfo[Any]":
-    return ml_dtypes.finfo(np.float32 if _is_narrow(value) else value.dtype)
+    return _finfo(np.float32 if _is_narrow(value) else value.dtype)
 
 
 def _rounding(value: Array, size: Array, ulps: float) -> Array:
     """Return `ulps` of the compute type and one of the value's own dtype, at a magnitude of `size`."""
-    own, compute = ml_dtypes.finfo(value.dtype), _computed_in(value)
+    own, compute = _finfo(value.dtype), _computed_in(value)
     bound = size * (ulps * float(compute.eps) + float(own.eps))
     bound = bound + float(compute.smallest_normal) + float(own.smallest_subnormal)
     return np.where(magnitude(value) + bound < float(own.max), bound, np.inf)
@@ -198,7 +199,10 @@ def _of_reduction(
         initial = others.get("initial")
         sizes = [
             magnitude(x),
-            *(magnitude(each) if each is initial is not None else each for each in args[1:]),
+            *(
+                magnitude(each) if each is not None and each is initial else each
+                for each in args[1:]
+            ),
         ]
         bound = relative * magnitude(evaluate(step, sizes, box)) + moved * (
             count if "sum" in name else 1

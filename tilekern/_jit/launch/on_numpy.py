@@ -77,8 +77,8 @@ def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
         return constant
     if step.op == ENTRY:
         address = np.asarray(box.operands[0]).ctypes.data + 8 * options["index"]
-        entry: np.float64 = _array_at(address, np.dtype(float), [], [])[()]
-        return entry if options["type"] == "float64" else float(entry)
+        entry = float(_array_at(address, np.dtype(float), [], []))
+        return np.float64(entry) if options["type"] == "float64" else entry
     op = op_of(step)
     if "dtype" in options:
         options["dtype"] = DTYPES[options["dtype"]].numpy
@@ -100,7 +100,7 @@ def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
         # The followers go by name, since NumPy's function has other parameters before them.
         first = min(op.followers, default=len(given))
         result = function(*(arg for _, arg in given[:first]), **dict(given[first:]), **options)
-    value: Value = result[step.part] if op.results > 1 else result
+    value: Value = result[step.part] if op.results > 1 else result  # type: ignore[index]
     return value
 
 
@@ -110,10 +110,12 @@ def _function_for(step: Step) -> Callable[..., Any]:
         return Function(step.op)
     name = op_of(step).name
     special = sys.modules.get("scipy.special") if name in IN_SCIPY else None
-    function = getattr(special, IN_SCIPY[name]) if special else getattr(np, name, None)
+    function: Callable[..., Any] | None = (
+        getattr(special, IN_SCIPY[name]) if special else getattr(np, name, None)
+    )
     # NumPy has no `precision`. Its `nanargmax` has no `fill`, and may pick a NaN.
     if function is None or "precision" in dict(step.options) or name.startswith("nanarg"):
-        function = FUNCTIONS[name]
+        return FUNCTIONS[name]  # type: ignore[no-any-return]
     return function
 
 
@@ -142,7 +144,7 @@ def _array_at(address: int, dtype: np.dtype[Any], shape: list[int], strides: lis
 def _look_up(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
     """Return the elements that lie `offsets` bytes from the address `start`."""
     low, high = int(offsets.min()), int(offsets.max())
-    return _array_at(start + low, dtype, [high - low + 1], [1])[offsets - low]
+    return np.asarray(_array_at(start + low, dtype, [high - low + 1], [1])[offsets - low])
 
 
 def _look_up_packed(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:

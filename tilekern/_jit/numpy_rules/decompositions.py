@@ -123,7 +123,7 @@ def split(ary: Data, indices_or_sections: int | list[int], axis: int = 0) -> Arr
 
 @replaces(np.copy, examples="a; a.T; a.T, 'C'")
 def copy(a: Data, order: str = "K") -> Data:
-    return np.array(a, order=order)  # type: ignore[call-overload, no-any-return]
+    return np.array(a, order=order)  # type: ignore[call-overload]
 
 
 @replaces(np.ascontiguousarray, examples="a; a.T; a.T, complex")
@@ -221,7 +221,8 @@ def roll(a: Data, shift: int | Shape, axis: Axes | None = None) -> Data:
 
 @replaces(
     np.pad,
-    examples="a, 1; a.T, (1, 2), constant_values=1; a, ((0, 1), (2, 0)), 'edge'; a, 2, 'wrap'; a, 2, 'reflect'; a, 3, 'symmetric'",
+    examples="a, 1; a.T, (1, 2), constant_values=1; a, ((0, 1), (2, 0)), 'edge'; a, 2, 'wrap'; "
+    "a, 2, 'reflect'; a, 3, 'symmetric'",
 )
 def pad(array: Data, pad_width: int | Shape, mode: str = "constant", **options: float) -> Data:
     fill = options.pop("constant_values", 0) if mode == "constant" else 0
@@ -241,14 +242,12 @@ def pad(array: Data, pad_width: int | Shape, mode: str = "constant", **options: 
     return result
 
 
-def _pairs(widths: object, ndim: int) -> list[Shape]:
+def _pairs(widths: Data, ndim: int) -> list[Shape]:
     """Return the widths before and after each axis."""
     rows = widths if isinstance(widths, list | tuple) else [widths]
     rows = rows if isinstance(rows[0], list | tuple) else [rows]
     pairs = [tuple(each) * (2 // len(each)) for each in rows] * (ndim if len(rows) == 1 else 1)
-    require(
-        all([len(pair) == 2 and type(n) is int and n >= 0 for pair in pairs for n in (*pair, 0)])
-    )
+    require(all(len(pair) == 2 and type(n) is int and n >= 0 for pair in pairs for n in (*pair, 0)))
     return pairs
 
 
@@ -328,9 +327,10 @@ def average(
         return a.mean(axis, keepdims=keepdims)
     weights = np.asarray(weights)
     if weights.shape != a.shape:
-        require(isinstance(axis, int) and weights.shape == (a.shape[axis],))
-        weights = weights[(..., *[None] * (a.ndim - 1 - normalize_axis_tuple(axis, a.ndim)[0]))]
-        weights = weights[(None,) * (a.ndim - weights.ndim)]
+        require(axis is not None)
+        (own,) = normalize_axis_tuple(axis or 0, a.ndim)
+        require(weights.shape == (a.shape[own],) and axis != ())
+        weights = weights.reshape([-1 if n == own else 1 for n in range(a.ndim)])
     dtype = np.result_type(a.dtype, weights.dtype, *["f8"] * (1 if a.dtype.kind in "biu" else 0))
     require(at_once(_have_positive_sums, weights, axis))  # A sum of zero is an error.
     total = np.multiply(a, weights, dtype=dtype).sum(axis, keepdims=keepdims)
@@ -343,7 +343,7 @@ def _have_positive_sums(weights: Data, axis: Axes | None) -> bool:
 
 @replaces(np.gradient, examples="a; a.T, 0.5; a, 2, 0.5; a, axis=0")
 def gradient(f: Data, *spacings: float, axis: Axes | None = None) -> Data | tuple[Data, ...]:
-    require(f.dtype.kind in "iufc" and all([np.isscalar(each) for each in spacings]))
+    require(f.dtype.kind in "iufc" and all(np.isscalar(each) for each in spacings))
     f, results = _floats(f), []
     axes = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
     for n, step in zip(
@@ -434,10 +434,8 @@ def _in_scipy(*args: Data) -> np.dtype[np.generic]:
     require(dtype in (np.float32, np.float64))
     require(
         all(
-            [
-                np.asarray(each).dtype == dtype or (dtype == float and type(each) is int)
-                for each in args
-            ]
+            np.asarray(each).dtype == dtype or (dtype == np.float64 and type(each) is int)
+            for each in args
         )
     )
     return dtype
@@ -448,7 +446,7 @@ def _in_scipy(*args: Data) -> np.dtype[np.generic]:
 
 @replaces(np.select, examples="[i == 0, i < 2], [a, v]; [i > 0], [1.5], a; [i.T > 0], [a.T], 2")
 def select(condlist: Arrays, choicelist: Arrays, default: Data | float = 0) -> Data:
-    require(len(condlist) > 0 and all([each.dtype == bool for each in condlist]))
+    require(len(condlist) > 0 and all(each.dtype == bool for each in condlist))
     choices = [
         v if type(v) in (int, float, complex) else np.asarray(v) for v in (*choicelist, default)
     ]
@@ -462,7 +460,7 @@ def select(condlist: Arrays, choicelist: Arrays, default: Data | float = 0) -> D
 @replaces(np.choose, np.ndarray.choose, examples="i, [a, b, v]; i > 0, (a, b)")
 def choose(a: Data, choices: Arrays) -> Data:
     require(
-        len(choices) > 1 and a.ndim > 0 and all([isinstance(each, np.ndarray) for each in choices])
+        len(choices) > 1 and a.ndim > 0 and all(isinstance(each, np.ndarray) for each in choices)
     )
     require(a.dtype == bool or (a.dtype.kind == "i" and at_once(_are_below, a, len(choices))))
     return select([a == n for n in range(len(choices) - 1)], choices[:-1], choices[-1])
@@ -545,7 +543,7 @@ def interp(
     x: Data, xp: Data, fp: Data, left: float | None = None, right: float | None = None
 ) -> Data:
     xp, fp = np.asarray(xp), np.asarray(fp)
-    require(all([each.dtype.kind in "iuf" and each.dtype.isbuiltin == 1 for each in (x, xp, fp)]))
+    require(all(each.dtype.kind in "iuf" and each.dtype.isbuiltin == 1 for each in (x, xp, fp)))
     require(xp.ndim == 1 and xp.shape == fp.shape and x.size >= xp.size > 1)
     knots, values, slopes = at_once(_segments, xp, fp)
     x = x.astype(float, copy=False)

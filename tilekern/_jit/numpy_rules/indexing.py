@@ -11,9 +11,10 @@ from ..._call.errors import broadcast
 from ..._ir.dtypes.table import INTEGERS, row_for
 from ..._runtime.platform import data_address
 from ..._schedule.groups.nodes import Node
+from ..._schedule.groups.placing import Overlap
 from .. import policy
 from ..tracer.aliasing import AnyArray
-from ..tracer.arrays import Array, Selected, order_like
+from ..tracer.arrays import Array, Selected, order_like, overlap_within
 from ..tracer.effects import models
 from ..tracer.iterators import Indexing
 from ..tracer.stops import Fallback, silently
@@ -73,31 +74,34 @@ def _read(t: Trace, container: Value, index: Value) -> Value:
 
 
 @models(operator.setitem)
-def _write(t: Trace, container: Value, index: Value, value: Value) -> Value:
+def _set_item(t: Trace, container: Value, index: Value, value: Value) -> Value:
     if (x := array_of(t, container)) is None:
         if issubclass(t.type_of(container), np.ndarray):
             raise Fallback
         return NotImplemented
-    parts, value = _parts_of(t, index), t.resolve(value)
-    if _has_mask(parts):
-        return _write_masked(t, x, parts, value)
+    parts = _parts_of(t, index)
+    (_write_masked if _has_mask(parts) else _write)(t, x, parts, t.resolve(value))
+    return None
+
+
+def _write(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
     if not all(is_basic(t, each) for each in parts) or isinstance(value, Selected):
         raise Fallback("an assignment through indices")
     view = indexed(t, x, plain := basic_index(t, parts))
     if _is_element(x, plain):
-        return writing.assign_element(t, x, plain, view, value)  # type: ignore[arg-type]
-    if t.type_of(value) in (list, tuple):
-        value = t.call(np.asarray, value, view.dtype)
-        if (array := array_of(t, value)) and array.ndim > view.ndim:
+        writing.assign_element(t, x, plain, view, value)
+    elif t.type_of(value) in (list, tuple):
+        if (array := plain_array(t, t.call(np.asarray, value, view.dtype))).ndim > view.ndim:
             raise silently()
+        writing.assign(t, view, array)
     elif (
         isinstance(value, Array)
         and value.storage is view.storage
-        and not (view.wraps or value.wraps)
+        and overlap_within(value, view) is Overlap.SAME
     ):
-        if view.shape == value.shape and view.place == value.place:  # It follows `x[1:] += y`.
-            return writing.require_writable(t, view)
-    return writing.assign(t, view, value)
+        writing.require_writable(t, view)  # This is the second half of `x[1:] += y`.
+    else:
+        writing.assign(t, view, value)
 
 
 @models(np.ndarray.fill)
@@ -105,7 +109,8 @@ def _fill(t: Trace, a: Value, value: Value, /) -> Value:
     x, value = array_of(t, a), t.resolve(value)
     if x is None or isinstance(value, Array):
         return NotImplemented
-    return writing.assign(t, x, writing.converted(t, value, x.dtype, 0))
+    writing.assign(t, x, writing.converted(t, value, x.dtype, 0))
+    return None
 
 
 @models(len)
@@ -208,7 +213,7 @@ def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
     if (
         not others
         and len(places) == 1
-        and 0 < axis
+        and axis > 0
         and only.ndim == 1
         and 0 < only.size <= policy.MOST_INDICES
     ):

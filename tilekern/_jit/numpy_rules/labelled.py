@@ -202,7 +202,8 @@ def _applied(
         if all(t.test(each.name, Relation.EQUALS, leader.name) for each in labelled)
         else None
     )
-    if type(probe) is not leader.kind or (probe.dtype, probe.name) != (
+    is_same_kind = type(probe) is leader.kind
+    if not is_same_kind or (probe.dtype, probe.name) != (
         result.dtype,
         t.example(name),
     ):

@@ -147,9 +147,11 @@ def astype(t: Trace, a: Value, dtype: Value, order: Value = "K", *, copy: Value 
     if not isinstance(x, Array):
         return NotImplemented
     wanted, order = _dtype(t, dtype), t.constant(order)
-    if not (t.constant(copy) or x.is_scalar) and wanted == x.dtype and wanted.type is x.dtype.type:
-        if order == "K" or (order in ("C", "F") and x.is_contiguous(str(order))):
-            return x
+    may_stay = (
+        not (t.constant(copy) or x.is_scalar) and wanted == x.dtype and wanted.type is x.dtype.type
+    )
+    if may_stay and (order == "K" or (order in ("C", "F") and x.is_contiguous(str(order)))):
+        return x
     t.require_quiet_floats()
     if t.is_parameter(x):
         return t.at_once(np.ndarray.astype, x, wanted, order)

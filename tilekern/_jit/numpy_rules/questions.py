@@ -166,8 +166,8 @@ def _as_number(function: Callable[..., object], t: Trace, value: Value) -> Value
     return t.compute(function, t.existing(x))
 
 
-for _function in bool, int, float, complex, operator.index, np.ndarray.item:
-    models(_function)(functools.partial(_as_number, _function))
+for _reader in bool, int, float, complex, operator.index, np.ndarray.item:
+    models(_reader)(functools.partial(_as_number, _reader))
 
 
 @models(np.ndarray.__array_namespace__)

@@ -38,7 +38,7 @@ def _overlaps_itself(storage: Storage) -> bool:
         for stride, extent in zip(storage.strides, storage.shape, strict=True)
         if extent > 1
     ]
-    for stride, extent in sorted(axes[::-1], key=operator.itemgetter(0)):
+    for stride, extent in sorted(axes, key=operator.itemgetter(0)):
         if stride < reach:
             return True
         reach += stride * (extent - 1)
@@ -47,7 +47,7 @@ def _overlaps_itself(storage: Storage) -> bool:
 
 def _as_element(number: object, dtype: DType, index: Value) -> object:
     cell = np.empty(1, dtype)
-    cell[index] = number  # type: ignore[call-overload]
+    cell[index] = number  # type: ignore[assignment, index]
     return cell[0]
 
 
@@ -92,9 +92,7 @@ def assign(t: Trace, target: Array, value: Value, mask: Value = None) -> None:
     t.changes += 1
 
 
-def assign_element(
-    t: Trace, array: Array, index: tuple[int, ...], target: Array, value: Value
-) -> None:
+def assign_element(t: Trace, array: Array, index: Value, target: Array, value: Value) -> None:
     """Do `array[index] = value`, where `target` is the view of that one element."""
     value = t.resolve(value)
     if isinstance(value, Array):

@@ -1,6 +1,5 @@
 """Reads and writes of attributes, by Python's own protocol of descriptors and instance dicts."""
 
-import collections
 import enum
 import functools
 import sys
@@ -40,7 +39,7 @@ _ORDINARY_TYPES = (
 )
 _BUILTIN_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
 # Reading one of these runs no code, and no rule writes it.
-_FIELDS = types.MemberDescriptorType, type(collections.namedtuple("Record", "field").field)
+_FIELDS = types.MemberDescriptorType, type(vars(Call)["function"])  # The second is a named tuple's.
 
 declare(Effect.ORDINARY, getattr, hasattr, setattr, delattr, super, primitives.super_attribute)
 
@@ -80,10 +79,8 @@ def _has(t: Trace, owner: Value, name: Value) -> Value:
 @models(getattr)
 def _get(t: Trace, owner: Value, name: Value) -> Value:
     owner, kind, name = t.resolve(owner), t.type_of(owner), t.constant(name)
-    if (
-        type(name) is not str
-        or issubclass(kind, np.ndarray | np.generic)
-        and isinstance(owner, Virtual)
+    if type(name) is not str or (
+        issubclass(kind, np.ndarray | np.generic) and isinstance(owner, Virtual)
     ):
         return NotImplemented
     if isinstance(owner, type):
@@ -136,10 +133,13 @@ def _instance_dict(t: Trace, owner: Value) -> Value:
     if isinstance(owner, types.ModuleType):
         return vars(owner)
     is_plain = t.type_of(descriptor) in (types.GetSetDescriptorType, types.MemberDescriptorType)
-    if is_plain and not isinstance(owner, Virtual):
-        if t.type_of(own := t.compute(getattr, owner, "__dict__")) is dict:
-            return own
-    raise silently()
+    if (
+        not is_plain
+        or isinstance(owner, Virtual)
+        or t.type_of(own := t.compute(getattr, owner, "__dict__")) is not dict
+    ):
+        raise silently()
+    return own
 
 
 def _bound(t: Trace, member: Value, owner: Value, name: str) -> Value:

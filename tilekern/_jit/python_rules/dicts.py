@@ -30,7 +30,7 @@ def _key(t: Trace, value: Value) -> Value:
     if kind is tuple:
         return tuple(_key(t, each) for each in t.tuple_items(value))
     is_plain = kind in (int, str, bytes) or is_numpy_integer(kind) or issubclass(kind, np.dtype)
-    if isinstance(value, Virtual) or not (is_plain or is_constant(value)) or value != value:  # noqa: PLR0124
+    if isinstance(value, Virtual) or not (is_plain or is_constant(value)) or value != value:
         raise silently()
     return value
 

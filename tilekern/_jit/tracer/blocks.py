@@ -4,6 +4,7 @@ Tracing changes nothing outside the tracer. So a step that fails halfway is undo
 the site and stopping before it. The guards of the first attempt stay, since they explain the failure.
 """
 
+import types
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from .interpreter import Interpreter, Request, Result, Unsupported
 from .iterators import Iterator
 from .recorder import Recorder
 from .stops import Cut, Fallback, Severity
-from .values import Call, Frame, Made, Method, Value
+from .values import Call, Frame, Made, Method, Ref, Value
 
 
 class Settings(NamedTuple):
@@ -78,7 +79,7 @@ class _Attempt:
     def block(self, leaves: bool) -> Block:
         site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
         for scope, pc, is_bound, _ in site.positions:
-            slots = [next(inputs) if each else NULL for each in is_bound]
+            slots: list[Value] = [next(inputs) if each else NULL for each in is_bound]
             count = len(scope.routine.variables)
             frames.append(Frame(scope, pc, slots[:count], slots[count:]))
             self._has_new_watcher(frames[-1])
@@ -90,7 +91,7 @@ class _Attempt:
         elif frames:
             block = None
         else:
-            request = Request(Call(primitives.call_unpacked, (*inputs,)), 0)
+            request = Request(self._first_call(*inputs), 0)
             block = (
                 self._external(request, request.call, "", Severity.SILENT)
                 if leaves
@@ -102,6 +103,14 @@ class _Attempt:
                 return self._leave("it would cost more than it saves", Severity.SHOWN)
             block = self._step(frame)
         return block
+
+    def _first_call(self, function: Ref, args: Ref, keywords: Ref) -> Call:
+        args.has_fixed_type = keywords.has_fixed_type = True
+        is_function = type(self._t.example(function)) is types.FunctionType
+        return Call(
+            primitives.call_unpacked,
+            (self._recorder.pin(function) if is_function else function, args, keywords),
+        )
 
     def _step(self, frame: Frame) -> Block | None:
         interpreter, pc = self._interpreter, frame.pc

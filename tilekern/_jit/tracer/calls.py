@@ -94,7 +94,10 @@ def _modelled(
 
 
 def _operated(
-    t: Trace, function: object, args: tuple[Value, ...], keywords: Mapping[str, Value]
+    t: Trace,
+    function: Callable[..., object],
+    args: tuple[Value, ...],
+    keywords: Mapping[str, Value],
 ) -> Value:
     try:
         return computed(t, function, args, keywords)
@@ -151,17 +154,17 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
             return function.parts.get(name)
         return getattr(function, name) if is_own else t.compute(getattr, function, name)
 
-    is_own = is_constant(function) and function.__module__.startswith(
-        _RULES
-    )  # It is a rule's helper.
+    # A rule's own helper never changes.
+    is_own = is_constant(function) and str(function.__module__).startswith(_RULES)
     if isinstance(function, Function):
         code, names, builtins = function.code, function.outer.names, function.outer.builtins
     else:
         example = t.example(function)
         assert isinstance(example, types.FunctionType)
-        code, names, builtins = example.__code__, example.__globals__, example.__builtins__
+        code, names, builtins = example.__code__, example.__globals__, example.__builtins__  # type: ignore[attr-defined]
         if not is_own:
             t.test(part("__code__"), Relation.IS, code)
+        if not is_constant(function):
             t.test(part("__globals__"), Relation.IS, names)
     if type(names) is not dict or type(builtins) is not dict:
         raise Fallback

@@ -12,7 +12,7 @@ rule takes the trace and the call's arguments, and does one of these:
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from .values import Value
 
@@ -35,7 +35,7 @@ class Effect(enum.Enum):
 
 @dataclass
 class Declaration:
-    function: object  # Holding it keeps its identity from being reused.
+    function: Any  # Holding it keeps its identity from being reused.
     effect: Effect = Effect.UNKNOWN
     rules: list[Rule] = field(default_factory=list)
 

@@ -39,7 +39,7 @@ from .values import Call, Cell, Dict, Frame, List, Ref, Value, Virtual
 _FILLERS: dict[type, Callable[..., object]] = {
     List: lambda empty, *items: empty.extend(items),
     Dict: lambda empty, *items: empty.update(primitives.build_dict(*items)),
-    Cell: lambda empty, value: setattr(empty, "cell_contents", value),
+    Cell: lambda empty, *items: setattr(empty, "cell_contents", *items),
 }
 
 
@@ -212,7 +212,7 @@ class Ending:
             targets[:0] = self._dense_targets(targets, slots)
         passes = schedule(pending.nodes, targets, len(slots), self._t.is_wide) if targets else []
         pending.guard_overlaps()
-        launches, known = [], dict(enumerate(slots))
+        launches, known = list[Instruction](), dict(enumerate(slots))
         for each in passes:
             is_last = each is passes[-1]
             launches += self._pass(

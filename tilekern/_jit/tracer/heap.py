@@ -77,6 +77,6 @@ class Heap:
         is_dict = type(self._recorder.example(container)) is dict
         for entry in self._entries:
             may_add = is_dict or entry.key is _APPENDED
-            if may_add and self._is(container, entry.container):
-                if not (is_dict and self._recorder.test(entry.key, Relation.IN, container)):
-                    raise Cut("a read of a container that has grown")
+            is_own = may_add and self._is(container, entry.container)
+            if is_own and not (is_dict and self._recorder.test(entry.key, Relation.IN, container)):
+                raise Cut("a read of a container that has grown")

@@ -151,11 +151,10 @@ class Interpreter:
             and self.trace.example(function) is super
         ):
             function, instance = self.trace.resolve(function), frame.variables[0]
-            owner = self._content(frame.variables[routine.variables.index("__class__")])
-            is_cell = routine.variables[0] in routine.code.co_cellvars
-            args = [owner, self._content(instance) if is_cell else instance]
-            if instance is NULL or not routine.code.co_argcount:
-                raise Unsupported("super() without an instance", Severity.SILENT)
+            if instance is not NULL and routine.code.co_argcount:  # Otherwise the real call raises.
+                owner = self._content(frame.variables[routine.variables.index("__class__")])
+                is_cell = routine.variables[0] in routine.code.co_cellvars
+                args = [owner, self._content(instance) if is_cell else instance]
         keywords = cast(tuple[str, ...], self.trace.constant(names))
         split = len(args) - len(keywords)
         return Call(function, tuple(args[:split]), dict(zip(keywords, args[split:], strict=True)))

@@ -60,7 +60,13 @@ class Pending:
 
     def add(self, node: SomeNode, detail: Hashable, cost: int = 0) -> SomeNode:
         """Add a node, or return its earlier twin. `detail` has what its arguments do not tell."""
-        key = type(node), node.shape, node.type, detail, *(each.number for each in node.args)
+        key: Hashable = (
+            type(node).__name__,
+            node.shape,
+            node.type,
+            detail,
+            *(each.number for each in node.args),
+        )
         if (twin := self._known.setdefault(key, node)) is not node:
             return twin  # type: ignore[return-value]
         node.number, node.ends_reduction = len(self.nodes), isinstance(node, Reduction)

@@ -93,10 +93,12 @@ def computed(
     if type(result) is np.ndarray and isinstance(array := t.resolve(ref), Array):
         array.storage.is_derived = True
         t.pending.hold(array.size * array.dtype.itemsize)
-    if type(result) in (list, tuple) and any(map(_has_list, examples)):
-        # The result must not be, or hold, the private copy of a list.
-        if any(result is each for each in examples) or any(map(_has_list, result)):  # type: ignore[call-overload]
-            raise Fallback
+    # The result must not be, or hold, the private copy of a list.
+    items = result if isinstance(result, list | tuple) and any(map(_has_list, examples)) else None
+    if items is not None and (
+        any(result is each for each in examples) or any(map(_has_list, items))
+    ):
+        raise Fallback
     return ref
 
 

@@ -174,6 +174,7 @@ class Recorder:
         self, number: int, sign: int, constant: int, relation: Relation, holds: bool
     ) -> None:
         """Note the bounds that follow from `sign * register + constant` compared with zero."""
+        ends: tuple[float, float]
         if relation is Relation.LESS:
             ends = (-math.inf, -constant - 1) if holds else (-constant, math.inf)
         else:

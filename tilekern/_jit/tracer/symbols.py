@@ -11,7 +11,11 @@ from typing import TYPE_CHECKING, Protocol
 from ..program.instructions import Relation, Terms
 
 _MOST_TERMS, _MOST_FACTORS = 32, 6
-_Integer = int if TYPE_CHECKING else object  # To the type checker it is the int that it stands for.
+
+if TYPE_CHECKING:  # To the type checker, a symbol is the int that it stands for.
+    _Integer = int
+else:
+    _Integer = object
 
 
 class Facts(Protocol):

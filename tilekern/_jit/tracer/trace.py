@@ -63,7 +63,7 @@ class Trace:
     def type_of(self, value: Value) -> type:
         if isinstance(value, Virtual):
             return value.kind
-        if isinstance(value, Ref) and not _is_static(self.example(value)):
+        if isinstance(value, Ref) and not (_is_static(self.example(value)) or value.has_fixed_type):
             self.recorder.pin(self.compute(type, value))
         return type(self.example(self.resolve(value) if _is_static(self.example(value)) else value))
 

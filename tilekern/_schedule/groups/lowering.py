@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Generator, Iterator, Mapping
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, Step
 from .cutting import Group, reduced_place
 from .indices import Index, Map, along, axes_in, broadcast_to, composed, within
@@ -122,8 +124,9 @@ class _Writer:
     def _visit(self, node: Node, place: Map) -> Generator[Access, None, int]:
         """Yield each access that must be known first, and return the node's step."""
         if isinstance(node, Literal):
-            options = ("type", type(node.value).__name__), ("value", node.value)
-            return self._add(Step(CONSTANT, (), options))
+            return self._add(
+                Step(CONSTANT, (), (("type", type(node.value).__name__), ("value", node.value)))
+            )
         if isinstance(node, Leaf) or node not in self._group.inlined:
             return self._read(node, place)
         if isinstance(node, View | Pieces):
@@ -168,10 +171,8 @@ class _Writer:
 
 
 def _is_float(node: Node) -> bool:
-    is_number = isinstance(node, Leaf) and node.is_number
-    return is_number and (
-        node.type.kind is float if isinstance(node.type, Number) else node.type == float
-    )
+    kind = node.type.kind if isinstance(node.type, Number) else node.type.type
+    return isinstance(node, Leaf) and node.is_number and kind in (float, np.float64)
 
 
 def _source(node: View | Pieces, place: Map) -> Access:

@@ -125,7 +125,7 @@ def _has_its_levels(group: Group, box: Box, limits: dict[Node, int]) -> bool:
             else:
                 # With no other reduction, this is a softmax of what is constant along its axis.
                 others = {each for each in group.inlined if isinstance(each, Reduction)} - {node}
-                limits |= {each: each.number for each in others or {node.args[0]}}
+                limits |= {each: each.number for each in others or node.args[:1]}
             return False
     return True
 
