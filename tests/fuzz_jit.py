@@ -31,6 +31,9 @@ from poison import poisoned
 import tilekern as tk
 
 CALLS, LARGE_EVERY, SECONDS_TO_HANG = 6, 50, 300
+GUARD_FAILURES = (
+    0.0003  # The share of guards that fail for no reason, which must only cost a trace.
+)
 SHAPES = [
     (5, 4),
     (7, 7),
@@ -227,6 +230,8 @@ def _work(options):
         ]
         if not is_large(seeds[0], options.free):
             contexts += [jit_harness.tiny_tiles(), jit_harness.never_left_to_python()]
+        chance = random.Random(seeds[0]).random
+        contexts += [jit_harness.failing_guards(lambda: chance() < GUARD_FAILURES)]
         if options.check:
             contexts += [jit_harness.checking()]
         for each in contexts:

@@ -15,6 +15,7 @@ from tilekern._jit import policy, runner
 from tilekern._jit.launch import kernels
 from tilekern._jit.launch.checking import checked
 from tilekern._jit.launch.on_numpy import run_on_numpy
+from tilekern._jit.program.instructions import Constant, Guard, Relation
 from tilekern._runtime import registry
 from tilekern._runtime.compiled.records import Plan
 from tilekern._schedule import planning
@@ -70,6 +71,25 @@ def counting_traces():
 
     with mock.patch.object(runner, "record", counted):
         yield seen
+
+
+@contextlib.contextmanager
+def failing_guards(should_fail):
+    """Make any guard of a block that has run before fail, whenever `should_fail()` says so."""
+    compiled = runner.compiled
+
+    def with_failures(block, kernel_for):
+        has_run, instructions = [], []
+        switch = type("Switch", (), {"__contains__": lambda *_: not (has_run and should_fail())})()
+        for each in block.instructions:
+            instructions += [each, Guard(Constant(0), Relation.IN, Constant(switch), True)][
+                : 1 + isinstance(each, Guard)
+            ]
+        function = compiled(block._replace(instructions=tuple(instructions)), kernel_for)
+        return lambda state: [function(state), has_run.append(True)][0]
+
+    with mock.patch.object(runner, "compiled", with_failures):
+        yield
 
 
 def never_left_to_python():

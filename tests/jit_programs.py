@@ -6,7 +6,7 @@ is a hole. Holes with the same letter and digit in one item get the same text.
     $A an array of the common shape      $E an expression of that shape    $U one of the variable `u`
     $T an array to write into            $Q a reduction of an array        $W one of the variable `u`
     $V a variable    $N a number    $I an index    $L a slice    $C a condition    $R a count of rounds
-    $K a place to keep a value           $S a statement, on a line of its own
+    $K a place to keep a value           $S a statement, on a line of its own   $M a loop's counter
 
 Every value must have NumPy's bits, so sums are of small whole numbers. The exception is what a program
 appends to `rough`, which nothing reads again.
@@ -84,7 +84,7 @@ EFFECTS = """
     D["p"] = $E; E["p"] = $E; P.w = $E; G = $E; K = $N; P.n = $N; D["n"] = $N; L[0] = $E
     D.update(q=$E); $K = E.pop("q", None); $K = E.setdefault("q", $A); $K = len(L), [*E]; L += [$A]
     shuffle($T); unseen(lambda: $T.fill(1)); unseen(D.__setitem__, "p", $A); unseen(rebind, $N)
-    log.append(float($E.max())); log.append(f"{k} {$A.shape}"); $K = draw(3); $K = np.sort($E)
+    log.append(float($E.max())); log.append(f"{k} {x.shape}"); $K = draw(3); $K = np.sort($E)
     setattr(P, "w", $A); vars(P)["n"] = $N; $K = Holder($E); $K = Holder($A).scaled($A); $K = Pair($E, $N)
     assert $C, "refused"; if $C:|    raise KeyError(i); if $C:|    return $E, held; $K = 1 // i
 """
@@ -106,8 +106,8 @@ BLOCKS = """
     for $V in ($A, $E):|    $S; for c, u in enumerate($T[:30]):|    u += c|    $K = $W
     for u, e in zip($T[:9], $A):|    u[...] = e; for key in [*D]:|    $K = key|    $S
     for c, e in enumerate($T1[0, :3]):|    $T1[0, c - 2] += e; for u in rows[:2]:|    log.append($U)
-    n = 0|while n < $R and $C:|    n += 1|    $S|P.n = n
-    n = 0|while (n := n + 1) < $R:|    $S|    if $C: break
+    $M = 0|while $M < $R and $C:|    $M += 1|    $S|P.n = $M
+    $M = 0|while ($M := $M + 1) < $R:|    $S|    if $C: break
     t = 0|for c in range($R):|    t += $A[c % 2, 0]|$K = t; for c in range($R):|    $T[c // 6] = $E[0]
     for c in range($R):|    $T[c % 3:c % 3 + 2] = $A[c % 2:c % 2 + 2]; for c in range($R):|    $K = $A[:c] + c
     try:|    $S|    $S|except (LookupError, ValueError) as error:|    log.append(type(error))|    $S
@@ -203,6 +203,8 @@ class _Writer:
                 return self._filled(group.format(*operands))
             case "R":  # Long loops do not nest, since that would take most of the time.
                 return choice(["2", "3", "j"] + ["5", "12", "30", "j + 26"] * (self._depth == 1))
+            case "M":
+                return f"n{self._depth}"
             case "V":
                 return choice("xyz")
         tables = ARRAYS, TARGETS, NUMBERS, INDICES, SLICES, CONDITIONS, PLACES

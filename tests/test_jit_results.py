@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import itertools
 import math
 import operator
 from unittest import mock
@@ -423,3 +424,71 @@ def test_a_float_exponent_of_complex_numbers_is_a_power(exponent):
     got = tk.jit(lambda z: z**exponent)(z).view(float)
     allowed = z**exponent, tk.power(z, exponent)
     assert any(np.allclose(got, each.view(float), equal_nan=True) for each in allowed)
+
+
+def test_booleans_that_numpy_shares_are_not_taken_for_one_another():
+    """SciPy's `pearsonr` lost its warning about a constant input."""
+    agree(lambda x, y: (x > 0).all() | (y > 0).all(), given(np.zeros(9), np.ones(9)))
+
+
+def test_a_closure_that_names_itself_is_one_object():
+    """SciPy's `root` counts calls on such a function."""
+
+    def count_calls(x):
+        def counted():
+            counted.calls += 1
+
+        counted.calls = 0
+        functools.reduce(lambda *_: counted(), iter({1, 2, 3}))
+        return x + counted.calls
+
+    agree(count_calls, given(np.ones(9)))
+
+
+def test_a_class_may_keep_its_attributes_as_items():
+    """SciPy's results do."""
+
+    class Result(dict):
+        __getattr__, __setattr__ = dict.__getitem__, dict.__setitem__
+
+    def update(result, x):
+        result.x = x + 1
+        return result["x"]
+
+    agree(update, lambda: (Result(x=0), np.ones(9)))
+
+
+def test_each_guard_in_turn_may_fail_without_changing_the_call():
+    def step(state, x, log):
+        for name in state:
+            state[name] = state[name] * 2 + x
+        x[1:] += 1
+        log.append(len(log))
+        return np.sort(x) if x.sum() > 0 else -x
+
+    def make():
+        return {"a": np.ones(9), "b": np.arange(9.0)}, np.ones(9), []
+
+    for doomed in itertools.count():
+        guards = itertools.count()
+        with jit_harness.failing_guards(lambda: next(guards) == doomed):  # noqa: B023
+            jitted = tk.jit(step)
+            for _ in range(2):
+                assert_alike(outcome(jitted, make()), outcome(step, make()))
+        if next(guards) <= doomed:
+            break
+    assert doomed > 20
+
+
+def test_a_property_that_fails_leads_to_getattr():
+    class Lenient:
+        unreadable = property()
+
+        @property
+        def missing(self):
+            raise AttributeError
+
+        def __getattr__(self, name):
+            return len(name)
+
+    agree(lambda x, owner: x + owner.missing + owner.unreadable, given(np.ones(9), Lenient()))

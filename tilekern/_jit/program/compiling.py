@@ -109,7 +109,7 @@ def _effect(
             return _Effect(text(result), name(recycled_array if is_large else np.ndarray), layout)
         case Launch(_, args, words):
             pack = struct.Struct(f"{len(words)}q").pack
-            if any(True for _ in registers_in(words)):
+            if registers_in(words):
                 space = writer.call(pack, words)
             else:
                 space = name(pack(*(each.value for each in words if isinstance(each, Constant))))

@@ -12,7 +12,7 @@ So a branch is a pair of blocks with opposite guards, and a loop is an exit to a
 """
 
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -152,12 +152,14 @@ class Block(NamedTuple):
     leaves: bool = False  # Its exit is a call that finishes a frame in CPython.
 
 
-def registers_in(part: object) -> Iterator[int]:
-    """Yield the numbers of all registers in an operand or an instruction, its result included."""
-    if isinstance(part, Register):
-        yield part.number
-    elif isinstance(part, Polynomial):
-        yield from (number for numbers, _ in part.terms for number in numbers)
-    elif isinstance(part, tuple) and not isinstance(part, Recipe):
-        for each in part:
-            yield from registers_in(each)
+def registers_in(part: object) -> list[int]:
+    """List the numbers of all registers in an operand or an instruction, its result included."""
+    found, parts = [], [part]
+    for each in parts:
+        if type(each) is Register:
+            found.append(each.number)
+        elif type(each) is Polynomial:
+            found += (number for numbers, _ in each.terms for number in numbers)
+        elif isinstance(each, tuple) and type(each) is not Recipe:
+            parts += each
+    return found

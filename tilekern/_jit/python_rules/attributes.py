@@ -150,7 +150,11 @@ def _bound(t: Trace, member: Value, owner: Value, name: str) -> Value:
     if kind in _BUILTIN_METHODS:
         return Method(member, owner, name)
     if kind is property:
-        return Call(t.compute(getattr, member, "fget"), (owner,))
+        getter = t.compute(getattr, member, "fget")
+        # If the getter raises an AttributeError, Python goes on to `__getattr__`.
+        if t.resolve(getter) is None or not inherits(t, t.type_of(owner), "__getattr__", None):
+            raise silently()
+        return Call(getter, (owner,))
     is_field = kind in _FIELDS or (isinstance(owner, enum.Enum) and kind is enum.property)
     if kind is types.GetSetDescriptorType:
         descriptor = t.resolve(member)

@@ -105,7 +105,7 @@ class _Attempt:
         return block
 
     def _first_call(self, function: Ref, args: Ref, keywords: Ref) -> Call:
-        args.has_fixed_type = keywords.has_fixed_type = True
+        args.kind, keywords.kind = tuple, dict
         is_function = type(self._t.example(function)) is types.FunctionType
         return Call(
             primitives.call_unpacked,

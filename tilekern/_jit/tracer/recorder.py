@@ -27,6 +27,7 @@ _TESTS: dict[Relation, Callable[..., object]] = {
     Relation.LESS: operator.lt,
     Relation.IN: lambda item, container: item in container,
 }
+_VARIABLE = Ref, Symbolic, Virtual
 _UNBOUNDED = -math.inf, math.inf
 
 
@@ -112,7 +113,7 @@ class Recorder:
         """Return whether the relation holds in the present call, and guard that."""
         holds = bool(_TESTS[relation](self.example(left), self.example(right)))
         key = self.operand(left), relation, self.operand(right)
-        is_known = relation is not Relation.IN and is_constant((left, right))
+        is_known = relation is not Relation.IN and type(key[0]) is type(key[2]) is Constant
         if not (is_known or (relation is Relation.IS and left is right) or key in self._guarded):
             self._guarded[key] = holds
             self.instructions.append(Guard(*key, holds))
@@ -200,7 +201,7 @@ def is_constant(value: Value) -> bool:
         return all(map(is_constant, value))
     if type(value) is slice:
         return is_constant((value.start, value.stop, value.step))
-    return not isinstance(value, Ref | Symbolic | Virtual)
+    return not issubclass(type(value), _VARIABLE)
 
 
 def _source_of(value: Value) -> Hashable:

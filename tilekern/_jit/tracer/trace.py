@@ -61,11 +61,19 @@ class Trace:
         self._resolved: dict[Ref, Value] = {}
 
     def type_of(self, value: Value) -> type:
-        if isinstance(value, Virtual):
-            return value.kind
-        if isinstance(value, Ref) and not (_is_static(self.example(value)) or value.has_fixed_type):
-            self.recorder.pin(self.compute(type, value))
-        return type(self.example(self.resolve(value) if _is_static(self.example(value)) else value))
+        if not isinstance(value, Ref):
+            return (
+                value.kind
+                if isinstance(value, Virtual)
+                else int
+                if type(value) is Symbolic
+                else type(value)
+            )
+        if value.kind is None:
+            example = self.example(value)
+            self.recorder.pin(value if _is_static(example) else self.compute(type, value))
+            value.kind = type(example)
+        return value.kind
 
     def resolve(self, value: Value) -> Value:
         """Return the most that a few guards can tell: a constant, a symbol, an array, or a typed `Ref`."""

@@ -30,7 +30,7 @@ class Ref:
         int  # It is the same in every trace of the site that reaches the object in the same way.
     )
     is_fixed: bool  # It comes from constants and globals alone, rather than from a variable.
-    has_fixed_type: bool = False  # Its type needs no guard.
+    kind: type | None = None  # Its type, once that is guarded.
 
 
 class Call(NamedTuple):
