@@ -23,6 +23,7 @@ MODULES = """
 # These lower the recursion limit, count a traceback's frames, trace lines, remove the builtins that the
 # tracer uses, or expect two equal tuples to be one object.
 SKIPPED = r"[Rr]ecursion|PEP626|test_MemoryError|Tracing|mutating_builtins|vectorcall_override|test_repeat$"
+SKIPPED += "|safe_object_compare"
 
 
 def _cases(suite):

@@ -35,7 +35,7 @@ _HOMES = {
     "Quantized": "_blocks.quantized",
     "VariantNotBuiltError": "_ship.selection",
     "fuse": "_fuse.fused",
-    **dict.fromkeys(("jit", "profile"), "_jit.decorator"),
+    **dict.fromkeys(("jit", "profile"), "_jit.jitted"),
     "record": "_call.recording",
     **dict.fromkeys(("explain", "specialize", "variants"), "_call.inspection"),
     **dict.fromkeys(("get_num_threads", "set_num_threads"), "_call.settings"),
@@ -51,8 +51,8 @@ if _typing.TYPE_CHECKING:
     from ._call.settings import get_num_threads as get_num_threads
     from ._call.settings import set_num_threads as set_num_threads
     from ._fuse.fused import fuse as fuse
-    from ._jit.decorator import jit as jit
-    from ._jit.decorator import profile as profile
+    from ._jit.jitted import jit as jit
+    from ._jit.jitted import profile as profile
     from ._ship.selection import VariantNotBuiltError as VariantNotBuiltError
     from .ops.argreduce import *  # noqa: F403
     from .ops.arithmetic import *  # noqa: F403

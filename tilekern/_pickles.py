@@ -58,6 +58,6 @@ def specialized(general: Function, geometry: tuple[Any, ...]) -> Function:
 
 
 def jitted(function: Any, strict: bool, wide: bool) -> Any:
-    from ._jit.decorator import jit
+    from ._jit.jitted import jit
 
     return jit(function, strict=strict, wide=wide)

@@ -11,7 +11,7 @@ import numpy as np
 from ..._fuse.fused import fuse
 from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
-from ..._jit.decorator import jit
+from ..._jit.jitted import jit
 from .cases import FUSED, Case
 from .programs import PROGRAMS
 
