@@ -199,3 +199,31 @@ def attention(x: Any, project: Any, expand: Any) -> Any:
     x = x + (shares / shares.sum(-1, keepdims=True)) @ value
     h = _normalized(x) @ expand
     return x + (0.5 * h * (1 + np.tanh(0.7979 * (h + 0.044715 * h * h * h)))) @ expand.T
+
+
+@_given(lambda new, n: (new(n // 4), new(n // 4), new(24, 3).tolist()))
+def harmonics(angle: Any, radius: Any, terms: list[list[float]]) -> Any:
+    """A potential and its two derivatives, as a series: hundreds of ops and numbers."""
+    cos, sin, scale = first = np.cos(angle), np.sin(angle), 1 / (1 + radius)
+    value = along = outward = 0.0
+    for order, (even, odd, weight) in enumerate(terms, 1):
+        term = weight * scale * (even * cos + odd * sin)
+        value, outward = value + term, outward - order * term
+        along = along + order * weight * scale * (odd * cos - even * sin)
+        cos, sin = cos * first[0] - sin * first[1], sin * first[0] + cos * first[1]
+        scale = scale * first[2]
+    return value, along, outward
+
+
+@_given(lambda new, n: (new(n // 12, 12), new(n // 12, 12)))
+def implicit_columns(heat: Any, mixing: Any) -> Any:
+    """Diffusion down each column, by a tridiagonal solve that sweeps a short last axis."""
+    diagonal, result = 1 + 2 * mixing, heat.copy()
+    for k in range(1, heat.shape[1]):
+        ratio = mixing[:, k] / diagonal[:, k - 1]
+        diagonal[:, k] -= ratio * mixing[:, k - 1]
+        result[:, k] += ratio * result[:, k - 1]
+    result[:, -1] /= diagonal[:, -1]
+    for k in range(heat.shape[1] - 2, -1, -1):
+        result[:, k] = (result[:, k] + mixing[:, k] * result[:, k + 1]) / diagonal[:, k]
+    return result
