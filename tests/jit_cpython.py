@@ -17,13 +17,15 @@ from tilekern._jit import policy
 MODULES = """
     augassign binop bool builtin call class compare contains decorators descr dict dictcomps dictviews
     enumerate exception_variations exceptions fstring funcattrs generators genexps grammar index int iter
-    iterlen keywordonlyarg list listcomps named_expressions opcodes patma positional_only_arg property raise range
-    richcmp scope set setcomps slice sort super tuple unpack unpack_ex with yield_from
+    iterlen keywordonlyarg list listcomps named_expressions opcodes patma positional_only_arg property
+    raise range richcmp scope set setcomps slice sort super tuple unpack unpack_ex with yield_from
 """
 # These lower the recursion limit, count a traceback's frames, trace lines, remove the builtins that the
 # tracer uses, or expect two equal tuples to be one object.
-SKIPPED = r"[Rr]ecursion|PEP626|test_MemoryError|Tracing|mutating_builtins|vectorcall_override|test_repeat$"
-SKIPPED += "|safe_object_compare"
+SKIPPED = (
+    "[Rr]ecursion|PEP626|test_MemoryError|Tracing|mutating_builtins|"
+    "vectorcall_override|test_repeat$|safe_object_compare"
+)
 
 
 def _cases(suite):

@@ -1,5 +1,6 @@
 """Each entry of the table of decompositions, on its own examples, against the function that it replaces."""
 
+import re
 import warnings
 
 import jit_harness
@@ -65,6 +66,9 @@ def test_a_decomposition_does_what_numpy_does(replaced, example, rng):
             args = arguments(rng, dtype, is_special)
             # On float64 it must fuse. On any other dtype it may be a break instead.
             got = outcome(tk.jit(plain, strict=dtype is float), args)
+            if dtype is float:
+                calls = re.findall(r"call (\w+)", tk.explain(tk.jit(plain), *args).program)
+                assert {*calls} <= {"as_bool"}
             slack = 4 * float(
                 ml_dtypes.finfo(
                     dtype

@@ -122,3 +122,13 @@ def test_elementwise_ops_are_one_group(pairs, rng):
     jitted = tk.jit(lambda a, b: np.clip(renamed(np.cos(a) * 2 + b**2), -1, 1), strict=True)
     assert len(tk.explain(jitted, *next(pairs(rng))).groups) == 1
     jitted(*next(pairs(rng)))
+
+
+@pytest.mark.parametrize("pairs", [series, data_arrays])
+def test_an_attribute_that_was_just_stored_is_passed_on(pairs, rng):
+    def doubled(x, attrs):
+        attrs["unit"] = "km"
+        return (x * 2).attrs
+
+    ours, theirs = (next(pairs(rng))[0] for _ in range(2))
+    assert tk.jit(doubled)(ours, ours.attrs) == doubled(theirs, theirs.attrs)

@@ -1,11 +1,13 @@
 """Results of `jit` that depend on a guard or on a rare path. Each kind was once wrong, or a crash."""
 
 import contextlib
+import enum
 import functools
 import inspect
 import itertools
 import math
 import operator
+import types
 from unittest import mock
 
 import jit_harness
@@ -492,3 +494,86 @@ def test_a_property_that_fails_leads_to_getattr():
             return len(name)
 
     agree(lambda x, owner: x + owner.missing + owner.unreadable, given(np.ones(9), Lenient()))
+
+
+class Level(enum.Enum):
+    LOW = 1
+
+    @enum.property
+    def shifted(self):
+        return SHIFT
+
+
+def shifts(x):
+    global SHIFT
+    SHIFT = x[0]
+    return Level.LOW.shifted, Level.LOW.value
+
+
+def keys_that_are_equal_but_hash_apart(x, table):
+    own = {np.float64: "old"}
+    table[x.dtype], table[np.int64(len(x))] = "new", "number"
+    return (
+        table.get(np.float64),
+        table.get(None),
+        "float64" in table,
+        table.get((9,)),
+        own.get(table["key"]),
+    )
+
+
+def names_an_instruction(x):
+    y = x + 1
+    np.sort(x)
+    mode = "RERAISE"
+    return y, mode
+
+
+def nests_tuples(x):
+    pair = (x,)
+    for _ in (0,) * 40:
+        pair = pair, pair
+    return np.sort(x), len(pair)
+
+
+def holds_its_iterator(x, is_first):
+    items = [1, 2, 3]
+    next(iterator := iter(items))
+    items[0] = iterator
+    id(items if is_first else iterator)
+    return list(iterator)
+
+
+SMALL = {
+    "copies": lambda x: [x * 2 for _ in (0,) * 64 for _ in "ab"],
+    "copies of columns": lambda x: [
+        np.stack([x.repeat(200) + n for n in (0, 1, 2)], 1) for _ in (0,) * 41
+    ],
+    "view": lambda x: x[:8].astype("f4").view(None).dtype,
+    "sum of text": lambda x: sum(["a", "b"], ""),
+    "axes in a list": lambda x: np.ptp(x, axis=[0]),
+    "enum": shifts,
+    "keys": lambda x: keys_that_are_equal_but_hash_apart(x, TABLE),
+    "instruction": names_an_instruction,
+    "tuples": nests_tuples,
+    "iterator": lambda x: [holds_its_iterator(x, each) for each in (True, False)],
+}
+SHIFT, TABLE = 0, {}
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_a_corner_of_python_or_numpy(name):
+    def make():
+        global SHIFT, TABLE
+        SHIFT, TABLE = 0, {np.float64: "old", "key": np.dtype(float)}
+        return [np.arange(1.0, 10)]
+
+    agree(SMALL[name], make)
+
+
+def test_an_attribute_named_like_a_method_of_pandas_is_traced():
+    def scaled(self, x):
+        return x * self.query + self.dir
+
+    report = tk.explain(tk.jit(scaled), types.SimpleNamespace(query=2, dir=1), np.ones(N))
+    assert (len(report.groups), report.breaks) == (1, ())

@@ -76,6 +76,10 @@ def op_of(step: Step) -> Op:
     return step.op if isinstance(step.op, Op) else PRIVATE_OPS.get(step.op) or OPS[step.op]
 
 
+def op_names(recipe: Recipe) -> list[str]:
+    return [op_of(step).name for step in recipe.steps if step.args] or ["copy"]
+
+
 @contextlib.contextmanager
 def _width_kept(graph: Builder) -> Iterator[None]:
     is_wide = graph.is_wide

@@ -2,5 +2,5 @@
 
 `tracer` interprets the function's `bytecode` without changing anything, and asks `python_rules` and
 `numpy_rules` what each step means. The result is a block of a `program`, which `runner` compiles,
-caches and runs. `policy` has every choice that is made for speed.
+caches and runs. `policy` says what is traced, and when a call is left to Python.
 """

@@ -94,7 +94,11 @@ class _Observed(Program):
         ]
         events.sort(key=lambda each: -(each.seconds or 0))
         blocks, total = [self._blocks[number] for number in self._ran], sum(self._ran.values())
-        left = [each.exit.summary for each in blocks if each.leaves and isinstance(each.exit, Call)]
+        left = [
+            each.exit.summary
+            for each in blocks
+            if each.resumes_in_cpython and isinstance(each.exit, Call)
+        ]
         return Report(
             getattr(self._function, "__name__", "function"),
             tuple(each for each in events if isinstance(each, Group)),

@@ -1,4 +1,4 @@
-"""Every choice that `jit` makes for the sake of speed.
+"""The limits on what is traced and compiled, and when a call is left to Python.
 
 Where a step runs decides its last bits, since tilekern's math and sums differ from NumPy's. So each
 choice here follows from the state of the present call alone: from its counts and sizes, and never

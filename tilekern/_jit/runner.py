@@ -64,8 +64,8 @@ class Program:
     def _trace_and_run(self, site: Site, state: State, blocks: list[Compiled]) -> int:
         """A new block's guards fail only if what they read keeps changing, as by another thread."""
         for attempt in itertools.count():
-            leaves = blocks is site.leaving_blocks or attempt >= _MOST_ATTEMPTS
-            block = record(self.sites, site, state[1:], self.settings, leaves)
+            resumes_in_cpython = blocks is site.leaving_blocks or attempt >= _MOST_ATTEMPTS
+            block = record(self.sites, site, state[1:], self.settings, resumes_in_cpython)
             verify(block)
             function = self.compiled(block)
             if (overhead := function(state)) is not None:

@@ -46,7 +46,7 @@ class Mapper:
         self._filled: dict[tuple[int, Axes], tuple[View, View]] = {}
 
     def view(self, ref: Ref) -> View:
-        """Of a value that needs no more kernels of the graph."""
+        """Return the view of a value that needs no more kernels of the graph."""
         if ref not in self._known:
             action, dtype = self._graph.nodes[ref.node].action, self._graph.dtype_of(ref)
             if isinstance(action, Constant):
@@ -174,7 +174,7 @@ class Mapper:
     def _variant(
         self, part: Graph, views: list[View], axes: Axes, refuses: bool = False
     ) -> Elementwise | None:
-        """The one that holds the most inputs constant."""
+        """Return the available kernel that holds the most inputs constant."""
         held = tuple(n for n, view in enumerate(views) if self._steps.can_hold(view, axes))
         kernel = Elementwise(part, held, refuses)
         if kernel.is_single and not refuses:

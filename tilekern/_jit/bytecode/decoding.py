@@ -38,7 +38,7 @@ class Kind(enum.Enum):
     LOAD_GLOBAL = enum.auto()  # The name.
     MAKE_FUNCTION = enum.auto()
     SET_FUNCTION_PART = enum.auto()  # The attribute's name.
-    APPLY = enum.auto()  # How many slots it pops, and an `Application`.
+    APPLY = enum.auto()  # How many slots it pops, and an `StackCall`.
     CALL = enum.auto()  # How many arguments it has. Their keywords are on top of the stack.
     JUMP = enum.auto()  # The target, as for the next two.
     JUMP_IF = enum.auto()  # It pops a bool, and jumps if that is the value.
@@ -49,7 +49,7 @@ class Kind(enum.Enum):
     NATIVE = enum.auto()  # The instruction's name.
 
 
-class Application(NamedTuple):
+class StackCall(NamedTuple):
     function: Callable[..., object]
     depths: tuple[int, ...]  # Where its arguments are on the stack, counted from 1.
     constants: tuple[object, ...]  # Further arguments.
@@ -109,7 +109,7 @@ def _apply(function: Callable[..., object], count: int, *constants: object) -> O
 def _picking(
     function: Callable[..., object], pops: int, depths: tuple[int, ...], *constants: object
 ) -> Operation:
-    return Operation(Kind.APPLY, pops, Application(function, depths, constants))
+    return Operation(Kind.APPLY, pops, StackCall(function, depths, constants))
 
 
 def _with_null(is_callee: int) -> Operations:

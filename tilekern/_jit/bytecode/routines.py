@@ -4,6 +4,7 @@ import bisect
 import dis
 import functools
 import inspect
+import itertools
 import sys
 import types
 from typing import NamedTuple
@@ -13,10 +14,9 @@ from .decoding import Kind, Operation, decode
 NEWEST_KNOWN = 3, 15
 _JUMPS = Kind.JUMP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
 _READS = Kind.LOAD, Kind.TAKE, Kind.MAKE_CELL, Kind.LOAD_CELL, Kind.STORE_CELL
-# These look into their caller's variables, or count the references to an array.
-_NEEDS_A_REAL_FRAME = frozenset(
-    "locals vars eval exec dir breakpoint _getframe currentframe evaluate query".split()  # noqa: SIM905
-)
+# These built-in functions, and the functions and methods after them, read their caller's variables.
+_BUILTINS_THAT_READ_FRAMES = "locals", "vars", "eval", "exec", "dir", "breakpoint"
+_OTHERS_THAT_READ_FRAMES = "_getframe", "currentframe", "eval", "evaluate", "query"
 # Neither a kernel, nor an allocation, nor the usual signal handler raises these.
 _ORDINARY_ERRORS = frozenset(
     "AttributeError ImportError IndexError KeyError LookupError ModuleNotFoundError NameError "  # noqa: SIM905
@@ -53,7 +53,7 @@ class Routine:
         entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
         self.handlers = [Handler(*each) for each in entries]
         self._steps = list(dis.get_instructions(code))
-        self._watchers: dict[Handler, list[tuple[Handler, bool]]] = {}
+        self._interrupt_handlers: dict[Handler, list[tuple[Handler, bool]]] = {}
         self._decode()
 
     def _decode(self) -> None:
@@ -79,20 +79,20 @@ class Routine:
         n = bisect.bisect(self.handlers, offset, key=lambda each: each.start)
         return self.handlers[n - 1] if n and offset < self.handlers[n - 1].end else None
 
-    def watchers(self, handler: Handler | None) -> list[tuple[Handler, bool]]:
+    def interrupt_handlers(self, handler: Handler | None) -> list[tuple[Handler, bool]]:
         """List this handler and those around it that an interrupt or a MemoryError would run.
 
         Each comes with whether it is the handler of a `with` statement.
         """
         if handler is None:
             return []
-        if handler not in self._watchers:
+        if handler not in self._interrupt_handlers:
             n = bisect.bisect_left(self._steps, handler.offset, key=lambda step: step.offset)
             is_with = self._steps[n + 1].opname == "WITH_EXCEPT_START"
             watches = self._steps[n].opname == "PUSH_EXC_INFO" and not self._is_ordinary(n + 1)
-            outer = self.watchers(self._handler_at(handler.offset))
-            self._watchers[handler] = [(handler, is_with)] * watches + outer
-        return self._watchers[handler]
+            outer = self.interrupt_handlers(self._handler_at(handler.offset))
+            self._interrupt_handlers[handler] = [(handler, is_with)] * watches + outer
+        return self._interrupt_handlers[handler]
 
     def _is_ordinary(self, n: int) -> bool:
         """Return whether the `except` clauses from this instruction on name only ordinary errors."""
@@ -112,7 +112,8 @@ class Routine:
             has_changed = False
             for n in reversed(range(len(self.operations))):
                 (kind, number, name), handler = self.operations[n], self.origins[n].handler
-                ends = kind in (Kind.JUMP, Kind.RETURN) or name in ("RERAISE", "RAISE_VARARGS")
+                raises = kind is Kind.NATIVE and name in ("RERAISE", "RAISE_VARARGS")
+                ends = raises or kind in (Kind.JUMP, Kind.RETURN)
                 bits = (0 if ends else live[n + 1]) | (live[number] if kind in _JUMPS else 0)
                 if kind in _READS:
                     bits |= 1 << number
@@ -132,10 +133,16 @@ class Routine:
             return "a coroutine"
         if not code.co_flags & inspect.CO_OPTIMIZED:
             return "code that is no function's"
-        if names := _NEEDS_A_REAL_FRAME.intersection(code.co_names):
-            return f"a function that uses {min(names)}"
-        if any(step.opname != "LOAD_GLOBAL" and step.argval == "resize" for step in self._steps):
-            return "a function that may resize an array in place"
+        for before, step in itertools.pairwise(self._steps):
+            if step.opcode not in dis.hasname or (
+                before.argval == "self" and step.opname != "LOAD_GLOBAL"
+            ):
+                continue
+            is_global = step.opname == "LOAD_GLOBAL"
+            if step.argval in _OTHERS_THAT_READ_FRAMES + _BUILTINS_THAT_READ_FRAMES * is_global:
+                return f"a function that uses {step.argval}"
+            if step.argval == "resize" and not is_global:  # It counts the references to the array.
+                return "a function that may resize an array in place"
         cleanups = (self.operations[self.at_offset[each.offset]] for each in self.handlers)
         if code.co_flags & inspect.CO_GENERATOR and any(
             each.value != "STOPITERATION_ERROR" for each in cleanups

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, op_of
-from .bounds import Bounded, bounded, distance
+from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, op_names
+from .error_bounds import Bounded, bounded, distance
 from .on_numpy import Array, Box, Value, box_of, evaluate
 
 
@@ -25,8 +25,7 @@ def checked(launch: Callable[..., object], recipe: Recipe, place: str) -> Callab
         with np.errstate(all="ignore"):
             for out, each in zip(box.outs, expected, strict=True):
                 if difference := _difference(out, each):
-                    names = dict.fromkeys(op_of(step).name for step in recipe.steps if step.args)
-                    group = f"the group of {', '.join(names) or 'a copy'} at {place}"
+                    group = f"the group of {', '.join(dict.fromkeys(op_names(recipe)))} at {place}"
                     raise AssertionError(f"jit: {group} differs from NumPy: {difference}")
 
     return launch_and_check

@@ -9,7 +9,7 @@ from ..._call.function import Function
 from ..._call.options import AXIS, OUT
 from ..._ir.graph import Graph
 from ..._ir.ops import GroupOp, Parameter
-from ..._ir.recipes import OPERAND, Recipe, graph_of, op_of
+from ..._ir.recipes import OPERAND, Recipe, graph_of, op_names
 from ..program.instructions import Launch
 from .on_numpy import run_on_numpy
 
@@ -28,8 +28,7 @@ def is_new(launch: Launch) -> bool:
 def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callable[..., object]:
     recipe = launch.recipe
     if not selecting.has_group(graph := graph_of(recipe)):
-        names = ", ".join(dict.fromkeys(op_of(step).name for step in recipe.steps if step.args))
-        selecting.not_built(f"a group of {names or 'a copy'}", is_strict)
+        selecting.not_built(f"a group of {', '.join(dict.fromkeys(op_names(recipe)))}", is_strict)
         return functools.partial(run_on_numpy, recipe)
     # A large sum's order depends on the buffers of its plan, so one that rounds always gets its own kernels.
     is_refused = is_new(launch) and not (may_compile or any(each.rounds for each in graph.reducers))

@@ -69,7 +69,7 @@ def apply(
     arrays = [each for each in inputs if isinstance(each, Array)]
     shape = broadcast("jit", [each.shape for each in arrays] or [()])
     kinds = _kinds(t, roles, values)
-    is_small = math.prod(shape) <= policy.MOST_INDICES and all(map(t.is_parameter, arrays))
+    is_small = math.prod(shape) <= policy.MOST_INDICES and all(map(t.is_evaluated_at_once, arrays))
     if plain and is_small and roles.out is None and "copy" not in roles.options:
         return t.at_once(
             plain, *values[: len(args)], **dict(zip(names, values[len(args) :], strict=True))

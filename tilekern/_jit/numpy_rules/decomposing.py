@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from ..tracer.arrays import Array
-from ..tracer.effects import Declaration, Effect, Rule, declare, finders, models
+from ..tracer.effects import Declaration, Effect, Rule, declare, finders, models, own_namespaces
 from ..tracer.iterators import items_of
 from ..tracer.pure import is_immutable
 from ..tracer.stops import Fallback
 from ..tracer.trace import Trace
-from ..tracer.values import Call, Value
+from ..tracer.values import Call, List, Value
 from .functions import in_scipy
 
 Data: TypeAlias = Any
@@ -51,7 +51,10 @@ def replaces(
 
     def register(decomposition: Function) -> Function:
         rule = functools.partial(_traced, decomposition, inspect.signature(decomposition), then)
-        DECOMPOSITIONS.extend(Decomposition(each, examples.split("; "), rule) for each in functions)
+        own_namespaces.add(id(decomposition.__globals__))
+        DECOMPOSITIONS.extend(
+            Decomposition(each, [*map(str.strip, examples.split(";"))], rule) for each in functions
+        )
         models(*filter(callable, functions))(rule)
         declare(Effect.PURE, *filter(callable, functions))  # That covers calls on numbers alone.
         return decomposition
@@ -73,8 +76,9 @@ def _traced(
     bound = signature.bind(*args, **named)
     for name in _OPTIONS & bound.arguments.keys():
         value = bound.arguments[name]
-        bound.arguments[name] = t.constant(
-            t.call(tuple, value) if t.type_of(value) is list else value
+        is_list = t.type_of(value) is list
+        bound.arguments[name] = (
+            List([*map(t.constant, items_of(t, value))]) if is_list else t.constant(value)
         )
         if type(bound.arguments[name]) is bool:
             raise Fallback

@@ -4,10 +4,7 @@ Each is plain NumPy code with the parameters of the function that it replaces. T
 as through a user's function, so it needs no knowledge of graphs or guards. It is given only ordinary
 arrays, numbers, text, dtypes, and lists and tuples of those. If it raises, or is called with an argument
 that it lacks, NumPy's own function runs as a break.
-
-Each comes with examples of calls, on which `tests/test_jit_decompositions.py` compares it with NumPy for
-many dtypes and special values. There `a` and `b` have the shape (4, 3) and `v` has (3,). `i` is like `a`
-and holds 0, 1 and 2, and `up` is sorted.
+docs/architecture.md says how to add one.
 """
 
 import math
@@ -97,6 +94,12 @@ def atleast_2d(a: Data, /) -> Data:
     return a if a.ndim > 1 else a[None]
 
 
+@replaces(np.atleast_3d, examples="a; v; a[0, 0]; a[None]")
+def atleast_3d(a: Data, /) -> Data:
+    a = atleast_2d(a)
+    return a if a.ndim > 2 else a[..., None]
+
+
 @replaces(np.broadcast_arrays, examples="a, v; a, b, 2.0")
 def broadcast_arrays(*args: Data) -> tuple[object, ...]:
     arrays = [np.asarray(each) for each in args]
@@ -133,7 +136,7 @@ def ascontiguousarray(a: Data, dtype: type | None = None) -> Data:
 
 @replaces(np.ndarray.flatten, examples="a; a.T")
 def flatten(a: Data, /) -> Data:
-    return a.ravel().copy()
+    return a.copy().ravel()
 
 
 @replaces(np.stack, examples="[a, b]; (a, b), -1; [a[0, 0], 2.0]")
@@ -155,7 +158,7 @@ def vstack(tup: Arrays) -> Data:
 
 @replaces(np.dstack, examples="[a, b]; [v, v]")
 def dstack(tup: Arrays) -> Data:
-    return np.concatenate([a if a.ndim > 2 else a[..., None] for a in map(atleast_2d, tup)], 2)
+    return np.concatenate([atleast_3d(each) for each in tup], 2)
 
 
 @replaces(np.column_stack, examples="[a, a[:, 0]]; [v, v]")

@@ -61,7 +61,7 @@ def _read(t: Trace, container: Value, index: Value) -> Value:
         return x if not parts else _read(t, t.call(np.asarray, x), tuple(parts))
     if not all(is_basic(t, each) for each in parts):
         arrays = [each for each in (x, *parts) if not is_basic(t, each)]
-        if all(isinstance(each, Array) and t.is_parameter(each) for each in arrays):
+        if all(isinstance(each, Array) and t.is_evaluated_at_once(each) for each in arrays):
             return t.at_once(operator.getitem, x, tuple(parts))
         return _selected(t, x, parts) if _has_mask(parts) else _looked_up(t, x, parts)
     view = indexed(t, x, plain := basic_index(t, parts))
@@ -284,7 +284,7 @@ def gathered(
         offset = applied(t, "multiply", index, _int64(t, table.strides[axis]))
         terms.append(placed(t, offset, first + len(chosen) - array.ndim, rank))
     for n, axis in enumerate(others):
-        ramp = t.compute(stairs, table.shape[axis], 1, table.strides[axis])
+        ramp = t.compute(stepped_offsets, table.shape[axis], 1, table.strides[axis])
         terms.append(placed(t, node_of(t, ramp), n + len(chosen) * (n >= first), rank))
     offsets = functools.reduce(functools.partial(applied, t, "add"), terms)
     count_pass(t, offsets.size, 8, 30)
@@ -317,7 +317,7 @@ def _address(array: AnyArray) -> np.int64:
     return np.int64(data_address(array))
 
 
-def stairs(length: int, width: int, step: int) -> AnyArray:
+def stepped_offsets(length: int, width: int, step: int) -> AnyArray:
     """Return offsets that rise by `step` after each `width` of them."""
     offsets = np.arange(-(-length // width), dtype=np.int64) * step
     return np.repeat(offsets, min(width, length))[:length] if width > 1 else offsets

@@ -16,7 +16,7 @@ import numpy as np
 from .. import policy
 from ..program.instructions import Relation
 from ..tracer.arrays import Array
-from ..tracer.effects import models
+from ..tracer.effects import models, own_namespaces
 from ..tracer.pure import is_immutable
 from ..tracer.stops import Fallback
 from ..tracer.trace import Trace
@@ -47,7 +47,7 @@ class Labelled(Virtual):
     attrs: tuple[tuple[str, object], ...]
     probe: Any  # It is the library's own object for the same steps, with one element.
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         return Call(_built, (self.like, self.values, self.name, self.attrs))
 
 
@@ -110,6 +110,7 @@ def _opened(t: Trace, value: Value) -> Value:
     value, kind = t.resolve(value), t.type_of(value)
     if not (isinstance(value, Ref) and _is_labelled(kind)):
         return value
+    t.heap.require_unwritten(t.compute(getattr, value, "attrs"))
     values, name, rest = t.tuple_items(t.compute(_parts, value))
     values, details = t.resolve(values), t.recorder.pin(rest, Relation.EQUALS)  # type: ignore[arg-type]
     if not (
@@ -269,6 +270,7 @@ for _function in (
     abs,
 ):
     models(_function, is_first=True)(functools.partial(_applied, _function, _function))
+own_namespaces.add(id(globals()))
 models(np.clip, is_first=True)(functools.partial(_applied, np.clip, _clipped))
 for _name in _ARITHMETIC:
     _rule = functools.partial(_in_place, getattr(operator, f"__{_name}__"))

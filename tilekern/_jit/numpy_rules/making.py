@@ -32,10 +32,8 @@ _MOST_PARTS, _MOST_DEPTH = 32, 4
 _FILLINGS: dict[Callable[..., object], int] = {np.zeros: 0, np.ones: 1, np.empty: 0}
 
 # Given only numbers, these make their arrays before the block's groups run.
-declare(Effect.PURE, np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.full, *_FILLINGS)
-declare(
-    Effect.PURE, np.arange, np.linspace, np.eye, np.identity, np.tri, np.atleast_1d, np.atleast_2d
-)
+declare(Effect.PURE, np.array, np.asarray, np.asanyarray, np.full, *_FILLINGS)
+declare(Effect.PURE, np.arange, np.linspace, np.eye, np.identity, np.tri)
 
 
 def _dtype(t: Trace, value: Value) -> DType:
@@ -153,7 +151,7 @@ def astype(t: Trace, a: Value, dtype: Value, order: Value = "K", *, copy: Value 
     if may_stay and (order == "K" or (order in ("C", "F") and x.is_contiguous(str(order)))):
         return x
     t.require_quiet_floats()
-    if t.is_parameter(x):
+    if t.is_evaluated_at_once(x):
         return t.at_once(np.ndarray.astype, x, wanted, order)
     count_pass(t, x.size, min(wanted.itemsize, x.dtype.itemsize))
     result = copied(t, plain_array(t, x), wanted, _order(t, order, x.ndim, x))

@@ -18,7 +18,7 @@ from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
 from .building import applied, array_of, cast, count_pass, node_of, placed
-from .indexing import address_of, stairs
+from .indexing import address_of, stepped_offsets
 from .views import made_by_numpy, reshaped
 
 _FLOAT32 = np.dtype(np.float32)
@@ -88,9 +88,13 @@ def _entries(t: Trace, table: Array, shape: Shape, extents: Sequence[int | None]
 
 def _offsets(t: Trace, shape: Shape, extents: Sequence[int | None], steps: Shape) -> Node:
     terms = [
-        placed(t, node_of(t, t.compute(stairs, length, extent or length, step)), axis, len(shape))
+        placed(
+            t,
+            node_of(t, t.compute(stepped_offsets, length, extent or length, step)),
+            axis,
+            len(shape),
+        )
         for axis, (length, extent, step) in enumerate(zip(shape, extents, steps, strict=True))
     ]
-    return functools.reduce(
-        functools.partial(applied, t, "add"), terms[::-1]
-    )  # The first leads the loops.
+    # The runtime orders its loops by the first operand, which must be the last axis's offsets.
+    return functools.reduce(functools.partial(applied, t, "add"), terms[::-1])

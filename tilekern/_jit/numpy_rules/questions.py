@@ -15,7 +15,7 @@ from ..tracer.effects import Effect, declare, models
 from ..tracer.pure import computed
 from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace, is_numpy_number
-from ..tracer.values import Call, Made, Method, Value
+from ..tracer.values import Call, Constructed, Method, Value
 from .building import array_of
 from .views import made_by_numpy, transposed
 
@@ -43,12 +43,12 @@ declare(
 )
 
 
-@models(getattr)
+@models(getattr, is_first=True)
 def _attribute(t: Trace, owner: Value, name: Value, *default: Value) -> Value:
     x = t.resolve(owner)
     if isinstance(x, Function) and not default and t.constant(name) in ("reduce", "accumulate"):
         return getattr(x, str(t.constant(name)))
-    if isinstance(x, Made) and x.kind is _FLAGS and not default:
+    if isinstance(x, Constructed) and x.kind is _FLAGS and not default:
         return _flag(t, x.args[0], t.constant(name))
     if default or not isinstance(x, Array | Selected):
         return NotImplemented
@@ -83,7 +83,7 @@ def _attribute(t: Trace, owner: Value, name: Value, *default: Value) -> Value:
     if name == "T" and array_of(t, x):
         return transposed(t, x)
     if name == "flags" and array_of(t, x):
-        return Made(_FLAGS, getattr, (x, name))
+        return Constructed(_FLAGS, getattr, (x, name))
     raise silently()
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..._call.errors import broadcast
 from ..._schedule.groups.indices import FIRST, Index, Map, Shape, along, broadcast_to, identity
 from .. import policy
+from ..bytecode.primitives import NULL
 from ..tracer.arrays import Array
 from ..tracer.effects import models
 from ..tracer.iterators import items_of
@@ -260,9 +261,9 @@ def _diagonal(t: Trace, a: Value, offset: Value = 0, axis1: Value = 0, axis2: Va
 
 
 @models(np.ndarray.view)
-def _reinterpreted(t: Trace, a: Value, dtype: Value = None) -> Value:
+def _reinterpreted(t: Trace, a: Value, dtype: Value = NULL) -> Value:
     x = _array(t, a)
-    if dtype is None:
+    if dtype is NULL:
         return indexed(t, x, (...,))
     wanted = t.constant(dtype)
     if isinstance(wanted, type) and issubclass(wanted, np.ndarray):

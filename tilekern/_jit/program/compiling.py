@@ -3,7 +3,6 @@
 import functools
 import itertools
 import struct
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ import numpy as np
 from ..._call.call import BY_SLOTS
 from ..bytecode.primitives import HIDDEN_FILE
 from ..launch.memory import recycled_array
+from .errors import STEP_ERRORS, is_from_signal_handler
 from .instructions import (
     Allocate,
     Block,
@@ -30,20 +30,6 @@ from .instructions import (
 )
 from .printing import Writer
 from .sites import Compiled
-
-STEP_ERRORS = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
-"""What a step raises when its arguments do not suit it."""
-_OWN_PACKAGES = {"tilekern", "numpy", "ml_dtypes", "scipy", *sys.stdlib_module_names}
-
-
-def is_from_signal_handler(error: BaseException) -> bool:
-    """Return whether an error in pure code came from the user's code, which only a signal can run."""
-    entry = error.__traceback__
-    while entry:
-        if entry.tb_frame.f_globals.get("__name__", "").partition(".")[0] not in _OWN_PACKAGES:
-            return True
-        entry = entry.tb_next
-    return False
 
 
 def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]) -> Compiled:

@@ -149,7 +149,7 @@ class Block(NamedTuple):
     may_warn: bool  # One of its `Compute` instructions runs NumPy's arithmetic.
     # It writes, and a handler would see its variables. So an interrupt has to wait for its end.
     is_atomic: bool
-    leaves: bool = False  # Its exit is a call that finishes a frame in CPython.
+    resumes_in_cpython: bool = False  # Its exit is a call that finishes a frame in CPython.
 
 
 def registers_in(part: object) -> list[int]:

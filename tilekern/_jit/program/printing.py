@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Callable
 
-from ..._ir.recipes import op_of
+from ..._ir.recipes import op_names
 from .instructions import (
     Allocate,
     Block,
@@ -134,7 +134,7 @@ def _line(writer: Writer, instruction: Instruction | Exit) -> str:
         case Allocate(result, shape, dtype):
             return f"{text(result)} = allocate {dtype}{text(shape)}"
         case Launch(recipe, args):
-            ops = " ".join(op_of(step).name for step in recipe.steps if step.args) or "copy"
+            ops = " ".join(op_names(recipe))
             count = len(args) - len(recipe.results)
             return f"launch [{ops}] {listed(args[:count])} -> {listed(args[count:])}"
         case Release(buffer):

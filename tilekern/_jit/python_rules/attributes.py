@@ -9,6 +9,7 @@ import numpy as np
 
 from ..bytecode import primitives
 from ..bytecode.primitives import NULL
+from ..program.instructions import Relation
 from ..tracer.calls import Wrapper
 from ..tracer.classes import class_member, inherits
 from ..tracer.effects import Effect, declare, models
@@ -16,7 +17,7 @@ from ..tracer.iterators import note_resize
 from ..tracer.pure import computed, is_immutable
 from ..tracer.stops import Fallback, Severity, silently
 from ..tracer.trace import Trace
-from ..tracer.values import Call, Made, Method, Value, Virtual
+from ..tracer.values import Call, Constructed, Method, Value, Virtual
 
 # These types look attributes up and store them as `object` does.
 _ORDINARY_TYPES = (
@@ -85,7 +86,7 @@ def _get(t: Trace, owner: Value, name: Value) -> Value:
         return NotImplemented
     if isinstance(owner, type):
         return _of_class(t, owner, name)
-    if isinstance(owner, Made) and kind is super:
+    if isinstance(owner, Constructed) and kind is super:
         after, instance = owner.args
         member = class_member(t, t.type_of(instance), name, after)  # type: ignore[arg-type]
         if member is NULL or t.type_of(member) not in (types.FunctionType, property):
@@ -155,7 +156,9 @@ def _bound(t: Trace, member: Value, owner: Value, name: str) -> Value:
         if t.resolve(getter) is None or not inherits(t, t.type_of(owner), "__getattr__", None):
             raise silently()
         return Call(getter, (owner,))
-    is_field = kind in _FIELDS or (isinstance(owner, enum.Enum) and kind is enum.property)
+    is_field = kind in _FIELDS or (
+        name in ("name", "value") and t.test(member, Relation.IS, vars(enum.Enum)[name])
+    )
     if kind is types.GetSetDescriptorType:
         descriptor = t.resolve(member)
         if descriptor is vars(object)["__class__"]:
@@ -222,7 +225,7 @@ def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
 def _super(t: Trace, owner: Value, instance: Value) -> Value:
     owner = t.resolve(owner)
     return (
-        Made(super, super, (owner, instance))
+        Constructed(super, super, (owner, instance))
         if owner in t.type_of(instance).__mro__
         else NotImplemented
     )

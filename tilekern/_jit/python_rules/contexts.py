@@ -10,7 +10,7 @@ from ..tracer.classes import class_member
 from ..tracer.effects import Effect, declare, models
 from ..tracer.stops import silently
 from ..tracer.trace import Trace
-from ..tracer.values import Call, Made, Method, Value
+from ..tracer.values import Call, Constructed, Method, Value
 
 _ERRORS = {"all", "divide", "over", "under", "invalid"}
 
@@ -20,13 +20,13 @@ declare(Effect.ORDINARY, primitives.swap_handled, primitives.matches)
 
 
 @dataclass(eq=False)
-class _QuietState(Made):
+class _QuietState(Constructed):
     """An error state that only ignores or warns. Under `jit` it has no effect on the traced ops."""
 
     entry: Call | None = None  # The store that enters it, in case the block ends inside.
     is_spent: bool = False
 
-    def recipe(self) -> Call | None:  # type: ignore[override]
+    def constructor(self) -> Call | None:  # type: ignore[override]
         return None if self.is_spent else Call(np.errstate, (), dict(self.args))  # type: ignore[arg-type]
 
 

@@ -15,7 +15,7 @@ from ..tracer.iterators import Indexing, items_of, note_resize
 from ..tracer.recorder import is_constant
 from ..tracer.stops import silently
 from ..tracer.trace import Trace, is_numpy_integer
-from ..tracer.values import Dict, Made, Ref, Value, Virtual
+from ..tracer.values import Constructed, Dict, Ref, Value, Virtual
 
 _VIEWS: dict[type, Callable[..., object]] = {
     type(method({})): method for method in (dict.keys, dict.values, dict.items)
@@ -39,7 +39,7 @@ def _own_key(t: Trace, table: Dict, key: Value) -> Value:
     """Return the key of a virtual dict that equals this one, or NULL."""
     if is_constant(key):
         return key if key in table.items else NULL
-    return next((each for each in table.items if t.test(key, Relation.EQUALS, each)), NULL)
+    return next((each for each in table.items if t.heap.is_same_key(key, each)), NULL)
 
 
 def _read(t: Trace, table: Value, key: Value) -> Value:
@@ -103,7 +103,7 @@ def _pop(t: Trace, table: Value, key: Value, default: Value = NULL, /) -> Value:
 
 @models(operator.contains)
 def _contains(t: Trace, container: Value, key: Value) -> Value:
-    if isinstance(container, Made) and container.function is dict.keys:
+    if isinstance(container, Constructed) and container.function is dict.keys:
         container = container.args[0]
     kind = t.type_of(container)
     if kind is set or kind is frozenset:  # No rule changes a set, so it is as the block found it.
@@ -113,7 +113,7 @@ def _contains(t: Trace, container: Value, key: Value) -> Value:
 
 @models(len)
 def _len(t: Trace, table: Value) -> Value:
-    table = table.args[0] if isinstance(table, Made) and table.kind in _VIEWS else table
+    table = table.args[0] if isinstance(table, Constructed) and table.kind in _VIEWS else table
     if isinstance(table, Dict):
         return len(table.items)
     if t.type_of(table) is not dict:
@@ -123,7 +123,7 @@ def _len(t: Trace, table: Value) -> Value:
 
 
 def _view(kind: type, t: Trace, table: Value) -> Value:
-    return Made(kind, _VIEWS[kind], (table,)) if t.type_of(table) is dict else NotImplemented
+    return Constructed(kind, _VIEWS[kind], (table,)) if t.type_of(table) is dict else NotImplemented
 
 
 for _kind, _method in _VIEWS.items():
@@ -132,7 +132,7 @@ for _kind, _method in _VIEWS.items():
 
 @models(iter)
 def _iter(t: Trace, source: Value) -> Value:
-    is_view = isinstance(source, Made) and source.kind in _VIEWS
+    is_view = isinstance(source, Constructed) and source.kind in _VIEWS
     table, method = (source.args[0], source.function) if is_view else (source, dict.keys)  # type: ignore[attr-defined]
     if t.type_of(table) is not dict:
         return NotImplemented
@@ -143,9 +143,8 @@ def _iter(t: Trace, source: Value) -> Value:
         else:
             key = t.compute(operator.getitem, t.compute(tuple, table), position)
             assert isinstance(key, Ref)
-            key.is_fixed = (
-                True  # A small dict's keys are mostly names, which may be specialized for.
-            )
+            # A small dict's keys are mostly names, which may be specialized for.
+            key.is_fixed = True
         if method is dict.keys:
             return key
         return _item(t, table, key) if method is dict.values else (key, _item(t, table, key))

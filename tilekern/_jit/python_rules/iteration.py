@@ -15,7 +15,7 @@ from ..tracer.iterators import Enumerate, Indexing, Iterator, Mapped, Zip, each_
 from ..tracer.pure import computed
 from ..tracer.stops import silently
 from ..tracer.trace import Trace
-from ..tracer.values import Call, List, Made, Ref, Value
+from ..tracer.values import Call, Constructed, List, Ref, Value
 
 declare(
     Effect.ORDINARY, iter, next, reversed, zip, enumerate, map, primitives.unpack, functools.partial
@@ -30,7 +30,7 @@ def _range(t: Trace, *args: Value) -> Value:
     )
     if not step:
         raise ValueError
-    return Made(range, range, (start, stop, step))
+    return Constructed(range, range, (start, stop, step))
 
 
 def range_parts(t: Trace, value: Value) -> tuple[int, int, int]:
@@ -38,7 +38,7 @@ def range_parts(t: Trace, value: Value) -> tuple[int, int, int]:
     names = "start", "stop", "step"
     parts = (
         value.args
-        if isinstance(value, Made)
+        if isinstance(value, Constructed)
         else [t.compute(getattr, value, each) for each in names]
     )
     start, stop, step = map(t.integer, parts)
@@ -138,6 +138,8 @@ def _call(t: Trace, function: Value, /, *args: Value, **keywords: Value) -> Valu
 
 @models(sum)
 def _sum(t: Trace, iterable: Value, /, start: Value = 0) -> Value:
+    if issubclass(t.type_of(start), str | bytes | bytearray):
+        raise silently()
     total, numbers = start, list[Value]()
     for item in each_of(t, iterable):
         # From Python 3.12 a sum of floats is compensated, so Python adds the leading numbers itself.

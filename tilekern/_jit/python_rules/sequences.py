@@ -14,15 +14,27 @@ from ..tracer.trace import Trace
 from ..tracer.values import Call, List, Value, Virtual
 from .iteration import range_parts
 
+_MOST_NESTED_ITEMS = 4096
+
 for _kind in list, tuple, set, dict:
     _methods = (each for each in vars(_kind).values() if type(each) is types.MethodDescriptorType)
     declare(Effect.ORDINARY, *_methods)
-declare(Effect.ORDINARY, list, tuple, operator.setitem, operator.delitem)
+declare(Effect.ORDINARY, list, tuple, primitives.build_tuple, operator.setitem, operator.delitem)
 declare(Effect.PURE, tuple.index, tuple.count, list.index, list.count)
 
 
 @models(primitives.build_tuple)
 def _build_tuple(t: Trace, *items: Value) -> Value:
+    return _bounded(items)
+
+
+def _bounded(items: tuple[Value, ...]) -> Value:
+    """The tracer walks through tuples, and ones that share their items can take exponential time."""
+    inside = [*items]
+    for each in inside:
+        inside += each if type(each) is tuple else ()
+        if len(inside) > _MOST_NESTED_ITEMS:
+            raise silently()
     return items
 
 
@@ -38,7 +50,7 @@ def _slice(t: Trace, *parts: Value) -> Value:
 
 @models(tuple)
 def _tuple(t: Trace, source: Value = (), /) -> Value:
-    return source if t.type_of(source) is tuple else tuple(items_of(t, source))
+    return source if t.type_of(source) is tuple else _bounded(tuple(items_of(t, source)))
 
 
 @models(list, list.copy)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import float_errors, policy
 from ..bytecode import primitives
-from ..bytecode.decoding import Application, Kind
+from ..bytecode.decoding import Kind, StackCall
 from ..bytecode.frames import continuation
 from ..bytecode.primitives import NULL
 from ..bytecode.routines import Handler
@@ -21,12 +21,12 @@ from ..program.instructions import Block, Constant, Exit, Jump, Launch, Return
 from ..program.sites import Site, Sites
 from ..report import Break, Group
 from .calls import described
-from .exits import Ending, Unbuildable
+from .exits import ExitBuilder, Unbuildable
 from .interpreter import Interpreter, Request, Result, Unsupported
 from .iterators import Iterator
 from .recorder import Recorder
 from .stops import Cut, Fallback, Severity
-from .values import Call, Frame, Made, Method, Ref, Value
+from .values import Call, Constructed, Frame, Method, Ref, Value
 
 
 class Settings(NamedTuple):
@@ -47,15 +47,15 @@ class _Restart(Exception):
 
 
 def record(
-    sites: Sites, site: Site, inputs: Sequence[object], settings: Settings, leaves: bool
+    sites: Sites, site: Site, inputs: Sequence[object], settings: Settings, resumes_in_cpython: bool
 ) -> Block:
-    """With `leaves`, the block hands the innermost frame to CPython as soon as it can."""
+    """With `resumes_in_cpython`, the block hands the innermost frame to CPython as soon as it can."""
     recorder, stops = Recorder(site, inputs), dict[int, _Stop]()
     try:
         with float_errors.warnings_raised():
             while True:
                 try:
-                    return _Attempt(recorder, sites, settings, stops).block(leaves)
+                    return _Attempt(recorder, sites, settings, stops).block(resumes_in_cpython)
                 except _Restart:
                     pass
                 except Unbuildable as error:
@@ -74,16 +74,16 @@ class _Attempt:
             recorder, sites, is_strict=settings.is_strict, is_wide=settings.is_wide
         )
         self._t, self._frames = self._interpreter.trace, self._interpreter.frames
-        self._ending, self._is_watched = Ending(self._t), False
+        self._exit, self._has_interrupt_handler = ExitBuilder(self._t), False
 
-    def block(self, leaves: bool) -> Block:
+    def block(self, resumes_in_cpython: bool) -> Block:
         site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
         for scope, pc, is_bound, _ in site.positions:
             slots: list[Value] = [next(inputs) if each else NULL for each in is_bound]
             count = len(scope.routine.variables)
             frames.append(Frame(scope, pc, slots[:count], slots[count:]))
-            self._has_new_watcher(frames[-1])
-        self._is_watched = any(each.watcher for each in frames)
+            self._has_new_interrupt_handler(frames[-1])
+        self._has_interrupt_handler = any(each.interrupt_handler for each in frames)
         if frames and site.positions[-1].within:
             return self._jump("the edge of a try or with statement")
         if site.caller:
@@ -94,12 +94,12 @@ class _Attempt:
             request = Request(self._first_call(*inputs), 0)
             block = (
                 self._external(request, request.call, "", Severity.SILENT)
-                if leaves
+                if resumes_in_cpython
                 else self._call(request)
             )
         while block is None:
             frame = frames[-1]
-            if leaves and frame.scope.routine.origins[frame.pc].offset is not None:
+            if resumes_in_cpython and frame.scope.routine.origins[frame.pc].offset is not None:
                 return self._leave("it would cost more than it saves", Severity.SHOWN)
             block = self._step(frame)
         return block
@@ -116,7 +116,7 @@ class _Attempt:
         interpreter, pc = self._interpreter, frame.pc
         # An interrupt is delivered at the start of its block, which must have the same handlers.
         handler = frame.handler
-        if self._has_new_watcher(frame):
+        if self._has_new_interrupt_handler(frame):
             is_inside = self._is_atomic() and handler and len(frame.stack) >= handler.depth
             return self._jump("the edge of a try or with statement", handler if is_inside else None)
         interpreter.steps += 1
@@ -131,22 +131,24 @@ class _Attempt:
             return self._call(outcome) or self._at_limit()
         return self._after_round(frame) if frame.pc <= pc else None
 
-    def _has_new_watcher(self, frame: Frame) -> bool:
-        routine, before = frame.scope.routine, frame.watcher
+    def _has_new_interrupt_handler(self, frame: Frame) -> bool:
+        routine, before = frame.scope.routine, frame.interrupt_handler
         if (handler := routine.origins[frame.pc].handler) is not frame.handler:
-            watchers = routine.watchers(handler)
+            interrupt_handlers = routine.interrupt_handlers(handler)
             real = (
-                each for each, is_with in watchers if not (is_with and _is_errstate(frame, each))
+                each
+                for each, is_with in interrupt_handlers
+                if not (is_with and _is_errstate(frame, each))
             )
-            frame.handler, frame.watcher = handler, next(real, None)
-        return frame.watcher is not before
+            frame.handler, frame.interrupt_handler = handler, next(real, None)
+        return frame.interrupt_handler is not before
 
     def _after_round(self, frame: Frame) -> Block | None:
         """Only a loop over a virtual iterator is unrolled. One over a real one ends at its `next`."""
         kind, _, application = frame.scope.routine.operations[frame.pc]
         if not (
             kind is Kind.APPLY
-            and isinstance(application, Application)
+            and isinstance(application, StackCall)
             and application.function is next
         ):
             return self._jump("the end of a loop's round")
@@ -169,8 +171,8 @@ class _Attempt:
         if self._frames:
             self._frames[-1].stack.append(result)
             return None
-        value = self._ending.operand(result)
-        self._ending.state(())
+        value = self._exit.operand(result)
+        self._exit.state(())
         return self._finished(Return(value), "the end of the function")
 
     def _call(self, request: Request) -> Block | None:
@@ -234,7 +236,7 @@ class _Attempt:
         routine = frame.scope.routine
         offset = routine.origins[frame.pc].offset
         assert offset is not None
-        (*positions, own), values = self._ending.state(self._frames)
+        (*positions, own), values = self._exit.state(self._frames)
         kept = len(values) - sum(own.is_bound)
         result = self._recorder.register().register
         resume = continuation(routine, own.is_bound, offset)
@@ -244,7 +246,7 @@ class _Attempt:
         site, args = self._sites.at(tuple(positions), True), tuple(map(Constant, refusal.args))
         end = instructions.Call(site, tuple(values[:kept]), function, args, (), summary)
         block = self._finished(end, reason)
-        return block._replace(instructions=(*block.instructions, build), leaves=True)
+        return block._replace(instructions=(*block.instructions, build), resumes_in_cpython=True)
 
     def _judged(self, call: Call, event: Break, severity: Severity) -> tuple[Call, Break | None]:
         if severity is Severity.BREAK and self._settings.is_strict:
@@ -254,26 +256,26 @@ class _Attempt:
         return call, None if severity is Severity.SILENT else event
 
     def _exit_through(self, call: Call, summary: Break | Group | None, reason: str) -> Block:
-        ending = self._ending
-        function, args = ending.operand(call.function), tuple(map(ending.operand, call.args))
-        keywords = ending.keywords(call)
-        positions, values = ending.state(self._frames)
+        builder = self._exit
+        function, args = builder.operand(call.function), tuple(map(builder.operand, call.args))
+        keywords = builder.keywords(call)
+        positions, values = builder.state(self._frames)
         site = self._sites.at(positions, True)
         return self._finished(
             instructions.Call(site, (*values,), function, args, keywords, summary), reason
         )
 
     def _is_atomic(self) -> bool:
-        return self._is_watched and bool(self._t.pending.writes or self._t.heap.stores)
+        return self._has_interrupt_handler and bool(self._t.pending.writes or self._t.heap.stores)
 
     def _jump(self, reason: str, within: Handler | None = None) -> Block:
-        positions, values = self._ending.state(self._frames, within)
+        positions, values = self._exit.state(self._frames, within)
         return self._finished(Jump(self._sites.at(positions, False), tuple(values)), reason)
 
     def _finished(self, end: Exit, reason: str) -> Block:
         recorder, t = self._recorder, self._t
-        effects = self._ending.effects(reason)
-        estimate = policy.BLOCK_TIME + policy.INPUT_TIME * len(t.arrays) + self._ending.time
+        effects = self._exit.effects(reason)
+        estimate = policy.BLOCK_TIME + policy.INPUT_TIME * len(t.arrays) + self._exit.time
         has_kernels = any(isinstance(each, Launch) for each in effects)
         overhead = self._settings.patience.overhead(estimate - t.pending.numpy_time, has_kernels)
         operand = recorder.operand(overhead)
@@ -286,7 +288,7 @@ def _is_errstate(frame: Frame, handler: Handler) -> bool:
     slots = frame.stack[max(0, handler.depth - 2) : handler.depth]
     exit_method = next((each for each in reversed(slots) if each is not NULL), None)
     owner = exit_method.owner if isinstance(exit_method, Method) else None
-    return isinstance(owner, Made) and owner.kind is np.errstate
+    return isinstance(owner, Constructed) and owner.kind is np.errstate
 
 
 def _refuse(message: str) -> None:

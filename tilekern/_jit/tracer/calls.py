@@ -10,11 +10,11 @@ from collections.abc import Callable, Mapping
 from .. import policy
 from ..bytecode.primitives import NULL
 from ..bytecode.routines import routine_of
-from ..program.compiling import STEP_ERRORS, is_from_signal_handler
+from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
 from ..program.sites import Scope, Sites
 from .classes import class_member
-from .effects import Declaration, Effect, declaration_of
+from .effects import Declaration, Effect, declaration_of, own_namespaces
 from .pure import computed
 from .recorder import is_constant
 from .stops import Fallback, Severity, silently
@@ -34,7 +34,6 @@ _PLAIN_TYPES = {
     type(None),
     type(...),
 }
-_RULES = "tilekern._jit.numpy_rules"
 
 
 class Wrapper:
@@ -154,8 +153,7 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
             return function.parts.get(name)
         return getattr(function, name) if is_own else t.compute(getattr, function, name)
 
-    # A rule's own helper never changes.
-    is_own = is_constant(function) and str(function.__module__).startswith(_RULES)
+    is_own = is_constant(function) and id(getattr(function, "__globals__", None)) in own_namespaces
     if isinstance(function, Function):
         code, names, builtins = function.code, function.outer.names, function.outer.builtins
     else:

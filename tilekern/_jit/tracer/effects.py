@@ -23,14 +23,14 @@ SomeRule = TypeVar("SomeRule", bound=Rule)
 class Effect(enum.Enum):
     """What is known about a call that no rule has modelled."""
 
-    UNKNOWN = enum.auto()  # It is an external call, and a break.
-    ORDINARY = (
-        enum.auto()
-    )  # It is an external call, but part of how Python works rather than a break.
-    PURE = enum.auto()  # On immutable arguments it changes nothing, and so can be a `Compute`.
-    OPERATOR = (
-        enum.auto()
-    )  # It is pure too. On the standard library's other objects it is ordinary.
+    # It is an external call, and a break.
+    UNKNOWN = enum.auto()
+    # It is an external call, but part of how Python works rather than a break.
+    ORDINARY = enum.auto()
+    # On immutable arguments it changes nothing, and so can be a `Compute`.
+    PURE = enum.auto()
+    # It is pure too. On the standard library's other objects it is ordinary.
+    OPERATOR = enum.auto()
 
 
 @dataclass
@@ -43,6 +43,8 @@ class Declaration:
 _declarations: dict[int, Declaration] = {}
 finders: list[Callable[[object], Declaration | None]] = []
 """Each declares a family of callables that cannot be listed ahead, such as fused functions."""
+own_namespaces: set[int] = set()
+"""The identities of the globals of those functions that rules have traced. They never change."""
 
 
 def _entry(function: object) -> Declaration:

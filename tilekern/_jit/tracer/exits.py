@@ -30,6 +30,7 @@ from ..program.instructions import (
 from ..program.sites import Position
 from ..report import Group
 from .arrays import Array, Selected, Storage
+from .iterators import Indexing
 from .recorder import is_constant
 from .symbols import example_of
 from .trace import Trace
@@ -54,7 +55,7 @@ class _Cycle(Exception):
     """A container holds an object that is still being built, such as the closure that it belongs to."""
 
 
-class Ending:
+class ExitBuilder:
     def __init__(self, t: Trace) -> None:
         self._t, self._recorder = t, t.recorder
         self._built: dict[int, tuple[Value, Operand]] = {}
@@ -102,13 +103,19 @@ class Ending:
                 Call(operator.getitem, (*map(self._uncopied, (value.values, value.mask)),))
             )
         assert isinstance(value, Virtual)
-        if (recipe := value.recipe()) is None:
+        if (call := value.constructor()) is None:
             raise Unbuildable(value.step)
-        if type(value) not in _FILLERS or not any(map(_may_hold_others, recipe.args)):
-            return self._build(recipe)
-        empty = self._build(Call(recipe.function))
+        if isinstance(value, Indexing):
+            self.operand(value.container)
+            if (
+                self._unfilled or id(value.container) in self._building
+            ):  # It may hold its own iterator.
+                raise Unbuildable(value.step)
+        if type(value) not in _FILLERS or not any(map(_may_hold_others, call.args)):
+            return self._build(call)
+        empty = self._build(Call(call.function))
         self._built[id(value)] = value, empty
-        self._fill(value, empty, recipe.args)
+        self._fill(value, empty, call.args)
         return empty
 
     def _build(self, call: Call) -> Register:
@@ -291,4 +298,4 @@ def _refs_in(value: Value, seen: set[int]) -> Iterator[Ref]:
     elif isinstance(value, tuple):
         yield from (ref for each in value for ref in _refs_in(each, seen))
     elif isinstance(value, List | Dict | Cell):
-        yield from (ref for each in value.recipe().args for ref in _refs_in(each, seen))
+        yield from (ref for each in value.constructor().args for ref in _refs_in(each, seen))

@@ -6,7 +6,7 @@ An attribute or a global is an item of a dict here, so `vars(x)["a"]` and `x.a` 
 import operator
 from typing import NamedTuple
 
-from ..bytecode.primitives import NULL
+from ..bytecode.primitives import NULL, build_set
 from ..program.instructions import Relation
 from .recorder import Recorder, is_constant
 from .stops import Cut
@@ -35,13 +35,20 @@ class Heap:
             return False
         return self._recorder.test(container, Relation.IS, other)
 
+    def is_same_key(self, key: Value, other: Value) -> bool:
+        """Compare as a dict does. A dtype equals its name, for one, but has another hash."""
+        recorder = self._recorder
+        if key is other or is_constant((key, other)):
+            return key in {other}
+        if all(type(recorder.example(each)) in (int, str) for each in (key, other)):
+            return recorder.test(key, Relation.EQUALS, other)
+        return recorder.test(key, Relation.IN, recorder.compute(build_set, other))
+
     def _stored(self, container: Value, key: Value) -> Value:
         for entry in reversed(self._entries):
-            if entry.key is _APPENDED or (is_constant((key, entry.key)) and key != entry.key):
+            if entry.key is _APPENDED or (is_constant((key, entry.key)) and key not in {entry.key}):
                 continue
-            if self._is(container, entry.container) and (
-                key is entry.key or self._recorder.test(key, Relation.EQUALS, entry.key)
-            ):
+            if self._is(container, entry.container) and self.is_same_key(key, entry.key):
                 return entry.value
         return NULL
 
@@ -71,6 +78,11 @@ class Heap:
     def write_cell(self, cell: Value, value: Value) -> None:
         self._entries.append(_Entry(cell, None, value))
         self.stores.append(Call(setattr, (cell, "cell_contents", value)))
+
+    def require_unwritten(self, container: Value) -> None:
+        """End the block if it has stored into the container, which a `Compute` is about to read whole."""
+        if any(self._is(container, entry.container) for entry in self._entries):
+            raise Cut("a read of what was just written")
 
     def require_old_size(self, container: Value) -> None:
         """End the block if it has added to the container, whose length or keys are now needed."""

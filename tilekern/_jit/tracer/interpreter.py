@@ -6,11 +6,12 @@ import types
 from typing import NamedTuple, cast
 
 from .. import policy
-from ..bytecode.decoding import Application, Kind, Operation
+from ..bytecode.decoding import Kind, Operation, StackCall
 from ..bytecode.primitives import DONE, NULL
 from ..program.instructions import Relation
 from ..program.sites import Sites
 from .calls import dispatch
+from .effects import own_namespaces
 from .iterators import Generator
 from .recorder import Recorder
 from .stops import Fallback, Severity, silently
@@ -89,7 +90,7 @@ class Interpreter:
         try:
             while not isinstance(outcome := self.step(frame), Result):
                 routine = frame.scope.routine
-                if self.work > policy.MOST_STEPS or routine.watchers(
+                if self.work > policy.MOST_STEPS or routine.interrupt_handlers(
                     routine.origins[frame.pc].handler
                 ):
                     raise silently()
@@ -113,7 +114,7 @@ class Interpreter:
         kind, number, value = operation
         self.work += 1
         if kind is Kind.APPLY:
-            function, depths, constants = cast(Application, value)
+            function, depths, constants = cast(StackCall, value)
             return Request(Call(function, (*(stack[-n] for n in depths), *constants)), number)
         if kind is Kind.CALL:
             return Request(self._call_on_stack(frame, number), number + 3)
@@ -220,8 +221,8 @@ class Interpreter:
 
     def _global(self, frame: Frame, name: str) -> Value:
         scope, t = frame.scope, self.trace
-        if scope.names.get("__package__") == "tilekern._jit.numpy_rules":
-            return scope.names.get(name, scope.builtins.get(name))  # These never change.
+        if id(scope.names) in own_namespaces:
+            return scope.names.get(name, scope.builtins.get(name))
         value = t.heap.read(scope.names, name)
         value = t.heap.read(scope.builtins, name) if value is NULL else value
         if type(t.example(value)) is _LAZY_IMPORT:

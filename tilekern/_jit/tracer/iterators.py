@@ -12,7 +12,7 @@ from ..bytecode.primitives import DONE, skipped
 from ..program.instructions import Relation
 from .stops import silently
 from .trace import Trace
-from .values import Call, Frame, Made, Value, Virtual
+from .values import Call, Constructed, Frame, Value, Virtual
 
 
 class Iterator(Virtual):
@@ -65,8 +65,8 @@ class Indexing(Iterator):
             return DONE
         return self.item(self.count - 1 - position if self.is_reversed else position)
 
-    def recipe(self) -> Call | None:
-        fresh = Made(self.kind, reversed if self.is_reversed else iter, (self.source,))
+    def constructor(self) -> Call | None:
+        fresh = Constructed(self.kind, reversed if self.is_reversed else iter, (self.source,))
         return None if self.is_stale else Call(skipped, (fresh, self.taken))
 
 
@@ -122,7 +122,7 @@ class Zip(Iterator):
             items.append(item)
         return tuple(items) if items else DONE
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         return Call(zip, tuple(self.iterators), {"strict": self.is_strict})
 
 
@@ -138,7 +138,7 @@ class Enumerate(Iterator):
         self.count += 1
         return self.count - 1, item
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         return Call(enumerate, (self.iterator, self.count))
 
 
@@ -152,7 +152,7 @@ class Mapped(Iterator):
         args = self.arguments.advance(t)
         return t.call(self.function, *args) if isinstance(args, tuple) else DONE
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         return Call(map, (self.function, *self.arguments.iterators))
 
 
@@ -168,7 +168,7 @@ class Generator(Iterator):
         self.frame = None if item is DONE else self.frame
         return item
 
-    def recipe(self) -> Call | None:
+    def constructor(self) -> Call | None:
         """CPython cannot make a generator that is halfway through."""
         return None if self.frame else Call(_finished)
 

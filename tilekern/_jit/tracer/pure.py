@@ -11,7 +11,7 @@ from .classes import is_immutable_class
 from .recorder import is_constant
 from .stops import Fallback
 from .trace import Trace, is_numpy_number
-from .values import List, Made, Ref, Value, Virtual
+from .values import Constructed, List, Ref, Value, Virtual
 
 _MOST_ITEMS, _MOST_DEPTH = 64, 4
 _PYTHON_SCALARS = {type(None), type(...), bool, int, float, complex, str, bytes}
@@ -53,7 +53,7 @@ def plain(t: Trace, value: Value, depth: int = _MOST_DEPTH) -> Value:
         return items if kind is tuple else t.compute(build_list, *items, is_shared=_is_frozen)
     if kind is slice:
         return slice(*(plain(t, each, 0) for each in slice_parts(t, value)))
-    if isinstance(value, Made) and kind is range:
+    if isinstance(value, Constructed) and kind is range:
         return range(*value.args) if is_constant(value.args) else t.compute(range, *value.args)  # type: ignore[call-overload]
     value = t.resolve(value) if kind is not np.ndarray else value
     if isinstance(value, Virtual):

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
-from ..program.compiling import STEP_ERRORS, is_from_signal_handler
+from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import (
     Compute,
     Constant,
@@ -41,7 +41,7 @@ class Recorder:
         self._refs = [Ref(Register(n), n, False) for n in range(len(inputs))]
         self.inputs = self._refs.copy()
         self._computed: dict[Hashable, Ref] = {}
-        self._guarded: dict[Hashable, bool] = {}
+        self._guarded: set[Hashable] = set()
         self._bounds: dict[int, tuple[float, float]] = {}
         self._extents: dict[int, int] = {}
 
@@ -115,7 +115,7 @@ class Recorder:
         key = self.operand(left), relation, self.operand(right)
         is_known = relation is not Relation.IN and type(key[0]) is type(key[2]) is Constant
         if not (is_known or (relation is Relation.IS and left is right) or key in self._guarded):
-            self._guarded[key] = holds
+            self._guarded.add(key)
             self.instructions.append(Guard(*key, holds))
         return holds
 
@@ -127,6 +127,9 @@ class Recorder:
 
     # Integers.
 
+    def _symbol(self, ref: Ref) -> int:
+        return Symbolic((((ref.register.number,), 1),), self.example(ref), self)  # type: ignore[arg-type]
+
     def integer(self, ref: Ref) -> int:
         """Return an int's value. One that is fixed stays a constant until it is seen to change."""
         example = self.example(ref)
@@ -134,7 +137,7 @@ class Recorder:
         if ref.is_fixed and not self.site.varies(ref.source, example):
             self.pin(ref, Relation.EQUALS)
             return example
-        return Symbolic((((ref.register.number,), 1),), example, self)
+        return self._symbol(ref)
 
     def extent(self, owner: Ref, index: int) -> int:
         """Return an item of a shape or of strides. The caller guards the whole tuple at once."""
@@ -144,7 +147,7 @@ class Recorder:
         if example not in self._extents:  # Extents that are equal now are assumed to stay equal.
             ref = self.compute(operator.getitem, owner, index)
             ref.is_fixed = True
-            self._extents[example] = Symbolic((((ref.register.number,), 1),), example, self)
+            self._extents[example] = self._symbol(ref)
             _ = self._extents[example] > 1  # This one guard settles most later comparisons.
         return self._extents[example]
 
@@ -158,7 +161,7 @@ class Recorder:
 
     def opaque(self, function: Callable[[int, int], int], a: int, b: int) -> int:
         ref = self.compute(function, a, b)
-        return Symbolic((((ref.register.number,), 1),), self.example(ref), self)  # type: ignore[arg-type]
+        return self._symbol(ref)
 
     def decide(self, difference: Symbolic, relation: Relation) -> bool:
         low, high = self._range_of(difference.terms)

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Callable
 
 
-class Severity(enum.IntEnum):
+class Severity(enum.Enum):
     SILENT = 0  # It is ordinary Python, or an error that the real call is to raise.
     SHOWN = 1  # `explain` lists it.
     BREAK = 2  # `explain` lists it, and `strict` refuses it.

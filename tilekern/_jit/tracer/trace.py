@@ -174,7 +174,7 @@ class Trace:
             ref = self.compute(typing.cast(Callable[..., object], function), ref, *args)
         return ref
 
-    def is_parameter(self, array: Array) -> bool:
+    def is_evaluated_at_once(self, array: Array) -> bool:
         """Return whether NumPy should do steps on the array at once, so that guards can use their results."""
         most = policy.MOST_INDICES if array.storage.is_derived else 1
         return array.size <= most and not self.is_wide and self.pending.is_in_memory(array)

@@ -26,9 +26,8 @@ _NO_KEYWORDS: Mapping[str, Value] = types.MappingProxyType({})
 @dataclass(eq=False, slots=True)
 class Ref:
     register: Register
-    source: (
-        int  # It is the same in every trace of the site that reaches the object in the same way.
-    )
+    # It is the same in every trace of the site that reaches the object in the same way.
+    source: int
     is_fixed: bool  # It comes from constants and globals alone, rather than from a variable.
     kind: type | None = None  # Its type, once that is guarded.
 
@@ -43,7 +42,7 @@ class Virtual:
     kind: type  # The type of the object that it stands for.
     step: int = 0  # When it was made. Only what may be impossible to build needs this.
 
-    def recipe(self) -> Call | None:
+    def constructor(self) -> Call | None:
         """Return the call that builds it, or None if it cannot be built in its present state."""
         raise NotImplementedError
 
@@ -53,7 +52,7 @@ class List(Virtual):
     items: list[Value]
     kind = list
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         return Call(primitives.build_list, tuple(self.items))
 
 
@@ -62,7 +61,7 @@ class Dict(Virtual):
     items: dict[Value, Value]  # Its keys are constants.
     kind = dict
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         return Call(primitives.build_dict, tuple(v for pair in self.items.items() for v in pair))
 
 
@@ -71,7 +70,7 @@ class Cell(Virtual):
     value: Value = NULL
     kind = types.CellType
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         return Call(types.CellType, () if self.value is NULL else (self.value,))
 
 
@@ -79,12 +78,11 @@ class Cell(Virtual):
 class Function(Virtual):
     code: types.CodeType
     outer: Scope
-    parts: dict[str, Value] = field(
-        default_factory=dict
-    )  # Its `__closure__`, `__defaults__` and so on.
+    # Its `__closure__`, `__defaults__` and so on.
+    parts: dict[str, Value] = field(default_factory=dict)
     kind = types.FunctionType
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         return Call(primitives.build_function, (self.code, self.outer.names), self.parts)
 
 
@@ -99,21 +97,21 @@ class Method(Virtual):
     def __post_init__(self) -> None:
         self.kind = types.BuiltinMethodType if self.name else types.MethodType
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         if self.name:
             return Call(getattr, (self.owner, self.name))
         return Call(types.MethodType, (self.function, self.owner))
 
 
 @dataclass(eq=False)
-class Made(Virtual):
+class Constructed(Virtual):
     """An object that its constructor's arguments describe for good: a range, a `super`, a dict's view."""
 
     kind: type
     function: Callable[..., object]
     args: tuple[Value, ...]
 
-    def recipe(self) -> Call:
+    def constructor(self) -> Call:
         return Call(self.function, self.args)
 
 
@@ -124,4 +122,4 @@ class Frame:
     variables: list[Value]  # An unbound one is NULL.
     stack: list[Value]
     handler: Handler | None = None  # That of the last operation.
-    watcher: Handler | None = None  # The innermost handler that an interrupt would run.
+    interrupt_handler: Handler | None = None  # The innermost handler that an interrupt would run.

@@ -20,7 +20,7 @@ class Kept(Record):
 
 
 class Store(Record):
-    """`MOST_BLOCKS` blocks follow it, of which the oldest is first."""
+    """The header of `MOST_BLOCKS` records of `Kept`, of which the oldest is first."""
 
     malloc: int  # This and the next are NumPy's own functions.
     free: int

@@ -137,7 +137,7 @@ class _Writer:
         steps = []
         for arg in node.args:
             if isinstance(arg, Leaf) and isinstance(arg.type, Number):
-                # Each user reads a Python number for itself: that two are equal may be chance.
+                # Each use gets its own operand, so the recipe does not depend on which numbers are equal.
                 if (arg, node) not in self._known:
                     self._known[arg, node] = self._read(arg, ())
                 steps.append(self._known[arg, node])

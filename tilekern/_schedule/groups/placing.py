@@ -4,9 +4,11 @@ Every node reads memory as it was before any of the graph's writes. So a write g
 target only if nothing reads the old values later. Otherwise it goes to a buffer, which is copied last.
 """
 
+import collections
 import enum
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..._ir.dtypes.table import DTYPES
@@ -17,6 +19,8 @@ from .cutting import Group, cut
 from .indices import Map, Shape, axes_in, dense_strides, identity, in_bytes
 from .lowering import Box, TooLarge, boxes_of
 from .nodes import DType, Leaf, Node, Reduction, View
+
+_MOST_TARGETS = 4
 
 
 class Overlap(enum.IntEnum):
@@ -36,9 +40,8 @@ class Target(NamedTuple):
 
     node: Node
     place: Place
-    overlaps: Sequence[Overlap] | None = (
-        None  # With each operand, unless the target is a new array.
-    )
+    # With each operand, unless the target is a new array.
+    overlaps: Sequence[Overlap] | None = None
 
 
 class Allocation(NamedTuple):
@@ -53,9 +56,8 @@ class Launch(NamedTuple):
     slots: tuple[int, ...]  # Its operands come before its outs.
     space: tuple[int, ...]  # The words that the runtime's `take_given` reads.
     size: int
-    numbers: tuple[
-        int, ...
-    ] = ()  # The slots of the numbers in the table that is its first operand, if any.
+    # The slots of the numbers in the table that is its first operand, if any.
+    numbers: tuple[int, ...] = ()
 
 
 class Pass(NamedTuple):
@@ -72,7 +74,14 @@ def schedule(
 ) -> list[Pass]:
     """Return the passes that compute the targets. Buffers are numbered from `slots` on."""
     limits: dict[Node, int] = {}
-    results = {each.node for each in targets}
+    results, ranks = (
+        {each.node for each in targets},
+        collections.defaultdict[Node, Iterator[int]](itertools.count),
+    )
+    # A launch takes only so many outs. So a node's further targets are copied from its first one.
+    is_copied = [next(ranks[each.node]) >= _MOST_TARGETS for each in targets]
+    copied = [*itertools.compress(targets, is_copied)]
+    targets = [each for each, skips in zip(targets, is_copied, strict=True) if not skips]
     while True:
         groups, lowered = cut(nodes, results, limits), []
         outputs = [node for group in groups for node, _ in group.outputs]
@@ -84,13 +93,19 @@ def schedule(
         for group in groups:
             try:
                 lowered.append(list(boxes_of(group, dtypes, is_wide)))
+                further = next(
+                    filter(None, (_limits_for_levels(group, box) for box in lowered[-1])), None
+                )
             except TooLarge:
-                limits |= _first_half(group)
-                break
-            if not all(_has_its_levels(group, box, limits) for box in lowered[-1]):
+                further = _first_half(group)
+            if further is not None:
+                assert not further.items() <= limits.items(), (
+                    "jit: a group cannot be cut any further"
+                )
+                limits |= further
                 break
         else:
-            return _Placer(slots, targets, dtypes, groups, lowered).passes()
+            return _Placer(slots, targets, dtypes, groups, lowered).passes(copied)
 
 
 def _first_half(group: Group) -> dict[Node, int]:
@@ -110,24 +125,22 @@ def _first_half(group: Group) -> dict[Node, int]:
     return {each: middle for each in stored if each in group.inlined and each.number <= middle}
 
 
-def _has_its_levels(group: Group, box: Box, limits: dict[Node, int]) -> bool:
-    """Check that an output lacks the reduced axes just if it is computed from reductions alone.
+def _limits_for_levels(group: Group, box: Box) -> dict[Node, int] | None:
+    """A kernel's output lacks the reduced axes just if it is computed from reductions alone.
 
-    If one does not, mark the nodes that must leave the group.
+    If one of the box's outputs breaks that rule, return the limits that move it to another group.
     """
     if not group.reduced:
-        return True
+        return None
     for (access, _), is_kept in zip(box.writes, kept_outputs(graph_of(box.recipe)), strict=True):
         if is_kept != axes_in(access.place).isdisjoint(group.reduced):
             node = access.node
             if node is not group.outputs[0][0]:
-                limits[node] = node.number
-            else:
-                # With no other reduction, this is a softmax of what is constant along its axis.
-                others = {each for each in group.inlined if isinstance(each, Reduction)} - {node}
-                limits |= {each: each.number for each in others or node.args[:1]}
-            return False
-    return True
+                return {node: node.number}
+            # With no other reduction, this is a softmax of what is constant along its axis.
+            others = {each for each in group.inlined if isinstance(each, Reduction)} - {node}
+            return {each: each.number for each in others or node.args[:1]}
+    return None
 
 
 class _Placer:
@@ -183,7 +196,13 @@ class _Placer:
                         return False
         return True
 
-    def passes(self) -> list[Pass]:
+    def passes(self, copied: Sequence[Target]) -> list[Pass]:
+        for node, place, overlaps in copied:
+            self._copies.append(_copying(node, self._places[node][0], place))
+            if overlaps is None:
+                self._copies[-1].allocations.append(
+                    Allocation(place.slot, node.shape, node.dtype, place.strides)
+                )
         passes = [*map(self._pass, self._groups, self._lowered), *self._copies]
         last = {slot: each for each in passes for launch in each.launches for slot in launch.slots}
         for slot, each in last.items():
