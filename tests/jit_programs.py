@@ -77,6 +77,8 @@ WRITING = """
     $T[1:-1, 1:] += $A[2:, :-1]; $T[$A > 1] = $N; $T[$I, $I] = $N; $T.T[$I] = $A[:, 0]; $T[$A < 0] += 1
     m = $A > 0|$T[m] = $A[m] * 2; np.add($A, $N, out=$T); $T.fill($N); u = $T[$L]|u -= 1|$K = $W
     np.negative($A, out=$T, where=$A > 0); u = $T|u += $A|$K = $W; rows[0] += 1; s[0] = $N
+    m = $A[:, 0] > 0|$T[m, :] = $A[m, :] * 2 - $A[m]; m = $A[0] > 0|$T[:, m] += $N|$K = $A[..., m].sum()
+    m = $A[:, 0] > 0|$T[m, $I] = $A[m, $I] + 1; u = $A[$A[:, 0] > 0]|$T[0] = 1|u *= 2|$K = u
     u = $T1[0]|$T1[0] = $T1[-1]|$T1[-1] = u; $T[$L] = $A[$L]
 """
 EFFECTS = """

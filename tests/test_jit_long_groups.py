@@ -1,7 +1,5 @@
 """Long groups, short axes and recycled memory: the forms that simulations take."""
 
-import itertools
-
 import jit_harness
 import numpy as np
 import pytest
@@ -61,7 +59,7 @@ def test_a_table_of_numbers_goes_through_a_manifest(tmp_path, monkeypatch):
 
 def test_more_arrays_than_a_launch_takes_are_shared_among_few_groups(rng):
     def blend(layers):
-        return sum(a * b for row in layers for a, b in itertools.pairwise(row))
+        return sum(row[n] * row[n + 1] for row in layers for n in range(len(row) - 1))
 
     layers = [list(each) for each in rng.random((4, 50, 100))]
     assert_alike(tk.jit(blend, strict=True)(layers), blend(layers))

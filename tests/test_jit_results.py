@@ -1,5 +1,6 @@
 """Results of `jit` that depend on a guard or on a rare path. Each kind was once wrong, or a crash."""
 
+import collections
 import contextlib
 import enum
 import functools
@@ -544,7 +545,46 @@ def holds_its_iterator(x, is_first):
     return list(iterator)
 
 
+def abandons_a_generator(x):
+    def resetting():
+        try:
+            yield from (1, 2)
+        finally:
+            x[0] += 70
+
+    def first():
+        for each in resetting():
+            return each
+
+    for _ in resetting():
+        break
+    return x * 1, first() + x
+
+
+def drops_an_object(x):
+    resets = type("Resets", (), {"__del__": lambda _: x.fill(42)})()
+    del resets
+    return x + 1
+
+
+def changes_the_least(x):
+    rows = [[2], [1]]
+    min(rows)[0] = 9
+    return rows
+
+
 SMALL = {
+    "generator": abandons_a_generator,
+    "finalizer": drops_an_object,
+    "min of lists": changes_the_least,
+    "unused operand": lambda x: [
+        np.sort(f(np.sort(x.astype("u1"))))
+        for f in (lambda u: np.clip(u, 1, 999), lambda u: np.maximum(u, 1))
+    ],
+    "cumsum of no axes": lambda x: np.cumsum(a := x[0, ...], 0, out=a),
+    "boolean axis": lambda x: (np.sort(x - x.max(axis=(0,))), x.max(axis=(False,))),
+    "mask with more axes": lambda x: np.copyto(x, x[None], where=x[None] > 3),
+    "deep lists": eval("lambda x: (b := 0, " + "(b := [b]) and 0, " * 1200 + "np.sort(x))[-1]"),
     "copies": lambda x: [x * 2 for _ in (0,) * 64 for _ in "ab"],
     "copies of columns": lambda x: [
         np.stack([x.repeat(200) + n for n in (0, 1, 2)], 1) for _ in (0,) * 41
@@ -577,3 +617,24 @@ def test_an_attribute_named_like_a_method_of_pandas_is_traced():
 
     report = tk.explain(tk.jit(scaled), types.SimpleNamespace(query=2, dir=1), np.ones(N))
     assert (len(report.groups), report.breaks) == (1, ())
+
+
+def test_explain_leaves_arrays_in_a_named_tuple_alone():
+    pair, cyclic = collections.namedtuple("Pair", "a b")(np.zeros(9), 1), []
+    cyclic.append(cyclic)
+    assert tk.explain(
+        tk.jit(lambda pair, _: np.add(pair.a, pair.b, out=pair.a)), pair, cyclic
+    ).groups
+    assert not pair.a.any()
+
+
+def test_rows_and_columns_under_a_mask_fuse(rng):
+    def doubled(x, y):
+        rows, columns = x[:, 0] > 0.5, y[0] > 0.5
+        x[rows, :] = x[rows] * 2 + y[rows, :1]
+        y[:, columns] += 1
+        return x[rows].std(ddof=1)
+
+    args = rng.random((2, 50, 6))
+    agree(doubled, given(*args), tolerance=1e-12)
+    assert not tk.explain(tk.jit(doubled), *args).breaks

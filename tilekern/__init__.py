@@ -85,8 +85,8 @@ else:
 
     def __getattr__(name):
         if name == "__all__":
-            value = [each for each in _public_names() if each not in _NOT_STARRED]
-        elif name in _HOMES and name not in _absent_names():
+            return [each for each in _public_names() if each not in _NOT_STARRED]
+        if name in _HOMES and name not in _absent_names():
             value = getattr(
                 _run_uninterruptibly(
                     lambda: _importlib.import_module(f".{_HOMES[name]}", __name__)

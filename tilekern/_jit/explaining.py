@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import time
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -135,9 +135,15 @@ def _copies(arguments: Arguments) -> Arguments:
     return _copied(arguments, {})  # type: ignore[return-value]
 
 
-def _copied(value: object, copies: dict[int, object]) -> object:
-    if type(value) is tuple or type(value) is list:
-        return type(value)(_copied(each, copies) for each in value)
-    if type(value) is dict:
-        return {key: _copied(each, copies) for key, each in value.items()}
-    return copy.deepcopy(value, copies) if isinstance(value, np.ndarray) else value
+def _copied(value: Any, copies: dict[int, Any]) -> object:
+    """Copy the arrays, and the tuples, lists and dicts around them."""
+    if id(value) in copies or isinstance(value, np.ndarray):
+        return copy.deepcopy(value, copies)
+    if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
+        return getattr(value, "_make", tuple)([_copied(each, copies) for each in value])
+    if isinstance(value, list | dict):
+        copies[id(value)] = own = copy.copy(value)
+        for key in value if isinstance(value, dict) else range(len(value)):
+            own[key] = _copied(value[key], copies)
+        return own
+    return value

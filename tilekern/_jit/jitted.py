@@ -123,8 +123,9 @@ class Jitted(Wrapper):
 
     def __reduce__(self) -> tuple[object, ...]:
         function = self.__wrapped__
-        if type(function) is types.FunctionType and _named(function) is self:
-            function = self._namesake
+        named = _named(function) if type(function) is types.FunctionType else None
+        if isinstance(named, Jitted) and named.__wrapped__ is function:
+            function = named._namesake
         return functools.partial(jit, strict=self._is_strict, wide=self._is_wide), (function,)
 
     @functools.cached_property

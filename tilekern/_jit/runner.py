@@ -65,7 +65,15 @@ class Program:
         """A new block's guards fail only if what they read keeps changing, as by another thread."""
         for attempt in itertools.count():
             resumes_in_cpython = blocks is site.leaving_blocks or attempt >= _MOST_ATTEMPTS
-            block = record(self.sites, site, state[1:], self.settings, resumes_in_cpython)
+            try:
+                block = record(self.sites, site, state[1:], self.settings, resumes_in_cpython)
+            except (
+                RecursionError
+            ):  # The values are nested too deeply, or the caller is near the limit.
+                block, attempt = (
+                    record(self.sites, site, state[1:], self.settings, True),
+                    _MOST_ATTEMPTS,
+                )
             verify(block)
             function = self.compiled(block)
             if (overhead := function(state)) is not None:

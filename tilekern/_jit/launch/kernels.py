@@ -17,12 +17,15 @@ MODE = os.environ.get("TILEKERN_JIT") or "on"
 if MODE not in ("on", "off", "check"):
     raise ValueError(f"TILEKERN_JIT must be on, off or check, not {MODE!r}")
 
-_functions: dict[tuple[Graph, bool], Function] = {}
+# A graph omits the operands that it does not use, so their number is part of the key.
+_functions: dict[tuple[Graph, int, bool], Function] = {}
 
 
 def is_new(launch: Launch) -> bool:
     """Return whether the launch needs a fused kernel that this process has not had before."""
-    return not launch.is_small and (graph_of(launch.recipe), False) not in _functions
+    return (
+        not launch.is_small and (graph_of(launch.recipe), len(launch.args), False) not in _functions
+    )
 
 
 def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callable[..., object]:
@@ -32,9 +35,9 @@ def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callabl
         return functools.partial(run_on_numpy, recipe)
     # A large sum's order depends on the buffers of its plan, so one that rounds always gets its own kernels.
     is_refused = is_new(launch) and not (may_compile or any(each.rounds for each in graph.reducers))
-    key = graph, (launch.is_small or is_refused) and selecting.current() is None
+    key = graph, len(launch.args), (launch.is_small or is_refused) and selecting.current() is None
     function: Callable[..., object] = _functions.get(key) or _functions.setdefault(
-        key, _function(recipe, key[1])
+        key, _function(recipe, key[2])
     )
     if MODE == "check":
         from .checking import checked

@@ -1,5 +1,6 @@
 """Elementwise ops and reductions."""
 
+import dataclasses
 import functools
 import math
 import operator
@@ -33,6 +34,7 @@ from .building import (
     scalar_type,
 )
 from .signatures import ArrayKind, Kind, Option, Plain, Roles, Signature, roles_of, signature_of
+from .views import aligned_mask
 
 _UNROLLED = {"sum": "add", "mean": "add", "max": "maximum", "min": "minimum"}
 _MASKABLE = (
@@ -74,7 +76,7 @@ def apply(
         return t.at_once(
             plain, *values[: len(args)], **dict(zip(names, values[len(args) :], strict=True))
         )
-    if not math.prod(shape):
+    if not math.prod(shape) or (function._op.reduces and not shape):
         raise silently()
     signature = signature_of(function, plain, kinds, names)
     if signature.gives_operand:
@@ -88,10 +90,10 @@ def apply(
     order = order_like(shape, arrays)
     if not function._op.reduces:
         results = _mapped(t, signature, nodes, shape, order)
-    elif shape and nodes[0].shape == shape:
+    elif nodes[0].shape == shape:
         results = _reduced(t, signature, nodes, order)
     else:
-        raise Fallback if shape else silently()
+        raise Fallback
     if roles.out is None:
         return results[0] if len(results) == 1 else tuple(results)
     out = values[roles.out]
@@ -108,7 +110,7 @@ def _kinds(t: Trace, roles: Roles, values: list[Value]) -> tuple[Kind, ...]:
     for n, value in enumerate(values):
         if n not in (*roles.inputs, roles.out, roles.mask):
             values[n] = t.constant(value)
-            kinds.append(Option(type(values[n]), values[n]))
+            kinds.append(Option(values[n], repr(values[n])))
         elif isinstance(value, Array):
             kinds.append(
                 ArrayKind(value.dtype, None if value.is_scalar else value.ndim, value.storage.kind)
@@ -218,18 +220,25 @@ def _on_selected(
     function: Function, plain: Plain | None, t: Trace, values: list[Value], names: tuple[str, ...]
 ) -> Value:
     """Apply an op to all the values that a mask selects from, and select afterwards."""
-    mask, *masks = (each.mask for each in values if isinstance(each, Selected))
+    selected, *more = (each for each in values if isinstance(each, Selected))
     whole = [each.values if isinstance(each, Selected) else each for each in values]
     others = [each for each in values if not isinstance(each, Selected)]
     op = function._op
-    if op.name in _MASKABLE and plain and len(values) == 1 and not names:
-        return apply(function, plain, t, *whole, where=mask)
+    if (
+        op.name in _MASKABLE
+        and plain
+        and selected is values[0]
+        and len(values) == 1 + len(names)
+        and names in ((), ("ddof",))
+    ):
+        named = dict(zip(names, others, strict=True))
+        return apply(function, plain, t, selected.values, where=aligned_mask(t, selected), **named)
     has_axes = any(
         t.type_of(v) in (list, tuple) or (isinstance(v, Array) and v.shape) for v in others
     )
     if names or op.reduces or op.results > 1 or has_axes or len(values) > len(op.inputs):
         raise Fallback
-    if not all(writing.are_same_mask(t, mask, each) for each in masks):
+    if not all(writing.select_alike(t, selected, each) for each in more):
         raise Fallback("an op on what two masks have selected")
     try:
         result = apply(function, plain, t, *whole)
@@ -237,4 +246,4 @@ def _on_selected(
         raise Fallback from None  # The op must not run alone, since it would be given the selections.
     if not isinstance(result, Array):
         raise silently()
-    return values[0] if result is whole[0] else Selected(result, mask)
+    return values[0] if result is whole[0] else dataclasses.replace(selected, values=result)

@@ -12,7 +12,7 @@ from ..tracer.arrays import Array
 from ..tracer.effects import Declaration, Effect, Rule, declare, finders, models, own_namespaces
 from ..tracer.iterators import items_of
 from ..tracer.pure import is_immutable
-from ..tracer.stops import Fallback
+from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, List, Value
 from .functions import in_scipy
@@ -112,15 +112,15 @@ def _scipys(function: object) -> Declaration | None:
 finders.append(_scipys)
 
 
-def require(condition: object) -> None:
-    """Leave the call to NumPy unless the condition holds."""
+def require(condition: object, is_break: bool = True) -> None:
+    """Leave the call to NumPy unless the condition holds. If NumPy is just quicker, that is no break."""
     raise NotImplementedError("a decomposition is only ever traced")
 
 
 @models(require)
-def _require(t: Trace, condition: Value) -> Value:
+def _require(t: Trace, condition: Value, is_break: Value = True) -> Value:
     if not t.resolve(t.call(bool, condition)):
-        raise Fallback
+        raise Fallback if is_break else silently()
     return None
 
 

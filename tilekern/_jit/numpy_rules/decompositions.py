@@ -177,7 +177,7 @@ def tile(A: Data, reps: int | Shape) -> Data:
     counts = tuple(reps) if isinstance(reps, list | tuple) else (reps,)
     a = np.asarray(A)[(*[None] * (len(counts) - np.ndim(A)), ...)]
     pairs = list(zip((1,) * (a.ndim - len(counts)) + counts, a.shape, strict=True))
-    require(math.prod(counts) > 1)
+    require(math.prod(counts) > 1, is_break=False)
     spaced = a[(None, slice(None)) * a.ndim]
     copies = np.broadcast_to(spaced, [extent for pair in pairs for extent in pair]).copy()
     return copies.reshape([count * extent for count, extent in pairs])
@@ -185,7 +185,7 @@ def tile(A: Data, reps: int | Shape) -> Data:
 
 @replaces(np.repeat, np.ndarray.repeat, examples="a, 2; a, 3, 0; a[:, :1], 3, -1")
 def repeat(a: Data, repeats: int, axis: int | None = None) -> Data:
-    require(isinstance(repeats, int))
+    repeats = operator.index(repeats)
     a = np.asarray(a).ravel() if axis is None else np.asarray(a)
     axis = normalize_axis_index(axis or 0, a.ndim)
     before, extent, after = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :]
@@ -274,6 +274,7 @@ def copyto(dst: Data, src: Data, *, where: Data | bool = True) -> None:
         np.result_type(dst, src) == dst.dtype
         and (where is True or np.result_type(where) == np.bool)
     )
+    require(np.ndim(where) <= dst.ndim)
     dst[...] = src if where is True else np.where(where, np.asarray(src, dst.dtype), dst)
 
 
@@ -460,12 +461,12 @@ def select(condlist: Arrays, choicelist: Arrays, default: Data | float = 0) -> D
     return np.asarray(result, order="C")
 
 
-@replaces(np.choose, np.ndarray.choose, examples="i, [a, b, v]; i > 0, (a, b)")
+@replaces(np.choose, np.ndarray.choose, examples="i, [a, b, v]; i > 0, (a, b); i, [1, 2.5, a]")
 def choose(a: Data, choices: Arrays) -> Data:
+    require(len(choices) > 1 and a.ndim > 0)
     require(
-        len(choices) > 1 and a.ndim > 0 and all(isinstance(each, np.ndarray) for each in choices)
+        a.dtype == bool or (np.can_cast(a.dtype, np.intp) and at_once(_are_below, a, len(choices)))
     )
-    require(a.dtype == bool or (a.dtype.kind == "i" and at_once(_are_below, a, len(choices))))
     return select([a == n for n in range(len(choices) - 1)], choices[:-1], choices[-1])
 
 
@@ -487,6 +488,13 @@ def isneginf(x: Data) -> Data:
 def array_equal(a1: Data, a2: Data) -> object:
     a1, a2 = np.asarray(a1), np.asarray(a2)
     return a1.shape == a2.shape and (a1 == a2).all()
+
+
+@replaces(np.allclose, examples="a, a; a, b, 0.1, equal_nan=True", then=as_bool)
+def allclose(
+    a: Data, b: Data, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> object:
+    return np.isclose(a, b, rtol, atol, equal_nan).all()
 
 
 @replaces(np.tril, examples="a; a.T[None], -1")
@@ -521,7 +529,8 @@ def searchsorted(a: Data, v: Data, side: str = "left") -> Data:
         side in ("left", "right") and a.ndim == 1 and dtype.kind in "iuf" and dtype.isbuiltin == 1
     )
     # The check reads the whole table, and NumPy's answers for an unsorted one depend on its search.
-    require(v.size >= a.size > 0 and at_once(_rises, a, np.less_equal))
+    require(v.size >= a.size, is_break=False)
+    require(a.size > 0 and at_once(_rises, a, np.less_equal))
     v, count, step = v.astype(dtype, copy=False), np.zeros(v.shape, np.intp), 1
     while 2 * step <= a.size:
         step *= 2
@@ -547,15 +556,16 @@ def interp(
 ) -> Data:
     xp, fp = np.asarray(xp), np.asarray(fp)
     require(all(each.dtype.kind in "iuf" and each.dtype.isbuiltin == 1 for each in (x, xp, fp)))
-    require(xp.ndim == 1 and xp.shape == fp.shape and x.size >= xp.size > 1)
+    require(xp.ndim == 1 and xp.shape == fp.shape and xp.size > 1)
+    require(x.size >= xp.size, is_break=False)
     knots, values, slopes = at_once(_segments, xp, fp)
     x = x.astype(float, copy=False)
     index = searchsorted(knots, x, "right") - 1
     knot, value, slope = [np.take(each, index, mode="clip") for each in (knots, values, slopes)]
     result = np.where(x == knot, value, slope * (x - knot) + value)
-    result = np.where(x < knots[0], values[0] if left is None else float(left), result)
+    result = np.where(x < knots[0], values[0] if left is None else float(+left), result)
     return np.asarray(
-        np.where(x > knots[-1], values[-1] if right is None else float(right), result), order="C"
+        np.where(x > knots[-1], values[-1] if right is None else float(+right), result), order="C"
     )
 
 

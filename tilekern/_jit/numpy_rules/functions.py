@@ -26,7 +26,7 @@ from .computing import apply
 from .quantized import dequantized
 
 _SAME_NAMES = """
-    absolute add all allclose amax amin angle any arccos arccosh arcsin arcsinh arctan arctan2 arctanh argmax
+    absolute add all amax amin angle any arccos arccosh arcsin arcsinh arctan arctan2 arctanh argmax
     argmin around bitwise_and bitwise_count bitwise_or bitwise_xor cbrt ceil clip conjugate copysign cos
     cosh count_nonzero cumprod cumsum cumulative_prod cumulative_sum deg2rad degrees divide divmod equal exp
     exp2 expm1 fabs float_power floor floor_divide fmax fmin fmod frexp gcd greater greater_equal heaviside
@@ -123,6 +123,8 @@ def _in_place(
         result.values.dtype, x.values.dtype, "same_kind"
     ):
         raise Fallback
+    if result.values.shape != x.values.shape:
+        raise Fallback
     x.values = copied(t, result.values, x.values.dtype)
     t.changes += 1
     return x
@@ -200,9 +202,21 @@ def in_scipy(function: object) -> str | None:
     return None
 
 
+def _refuse_wrapping(t: Trace, *args: Value, **named: Value) -> Value:
+    """SciPy's softmax subtracts the largest element in the array's own dtype, where it may wrap."""
+    x = array_of(t, args[0]) if args else None
+    if x and (x.dtype.kind == "u" or x.dtype == np.int8):
+        raise Fallback
+    return NotImplemented
+
+
 def _scipys(function: object) -> Declaration | None:
-    if (name := in_scipy(function)) in _FROM_SCIPY and callable(function):
-        return Declaration(function, Effect.PURE, [_op(_FROM_SCIPY[name], function, 2)])
+    if (name := in_scipy(function) or "") in _FROM_SCIPY and callable(function):
+        return Declaration(
+            function,
+            Effect.PURE,
+            [_refuse_wrapping] * name.endswith("softmax") + [_op(_FROM_SCIPY[name], function, 2)],
+        )
     return None
 
 

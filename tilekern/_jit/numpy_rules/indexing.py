@@ -34,7 +34,7 @@ from .building import (
     placed,
     plain_array,
 )
-from .views import axis_of, basic_index, indexed, is_basic
+from .views import aligned_mask, axis_of, basic_index, indexed, is_basic
 
 _INT64, _MASK = np.dtype(np.int64), np.ones(1, bool)
 
@@ -134,8 +134,8 @@ def _has_mask(parts: Sequence[Value]) -> bool:
     return any(isinstance(each, Array) and each.dtype == bool for each in parts)
 
 
-def _under_mask(t: Trace, x: Array, parts: list[Value]) -> tuple[Array, Array]:
-    """Apply the other parts of an index. Return that view, and the mask with as many axes as it has."""
+def _under_mask(t: Trace, x: Array, parts: list[Value]) -> Selected:
+    """Apply the other parts of an index. The result has that view itself as its values."""
     at, *others = (n for n, each in enumerate(parts) if not is_basic(t, each))
     mask = parts[at]
     if others or not isinstance(mask, Array) or not mask.shape or x.storage.kind is not np.ndarray:
@@ -150,41 +150,41 @@ def _under_mask(t: Trace, x: Array, parts: list[Value]) -> tuple[Array, Array]:
     first = view.ndim - mask.ndim - counts[1] if any(each is ... for each in before) else counts[0]
     if view.shape[first : first + mask.ndim] != mask.shape:
         raise IndexError
-    rest = view.ndim - first - mask.ndim
-    return view, indexed(
-        t, mask, (*[None] * first, ..., *[None] * rest)
-    ) if view.ndim > mask.ndim else mask
+    return Selected(view, mask, first)
+
+
+def _is_in_order(parts: list[Value], target: Selected) -> bool:
+    """An integer that a slice separates from the mask would move the selected axis to the front."""
+    return target.first == 0 or all(
+        isinstance(each, Array | slice) or each is ... for each in parts
+    )
 
 
 def _selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
-    view, mask = _under_mask(t, x, parts)
-    if not any(mask is each for each in parts):
-        raise Fallback("a selection of rows by a mask")
-    count_pass(t, view.size, view.dtype.itemsize, 20)
+    part = _under_mask(t, x, parts)
+    if not _is_in_order(parts, part):
+        raise Fallback("indexing by a mask and an integer apart from it")
+    count_pass(t, part.values.size, x.dtype.itemsize, 20)
     # A later write to either array must not change the selection, so it has copies of its own.
-    selected = Selected(copied(t, plain_array(t, view)), copied(t, mask))
-    for copy, original in (selected.values, view), (selected.mask, mask):
+    selected = Selected(copied(t, plain_array(t, part.values)), copied(t, part.mask), part.first)
+    for copy, original in (selected.values, part.values), (selected.mask, part.mask):
         copy.storage.original = None if original.is_pending else original
     return selected
 
 
 def _write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
-    view, mask = _under_mask(t, x, parts)
+    part = _under_mask(t, x, parts)
     if (
         isinstance(value, Selected)
-        and view.shape == mask.shape
-        and writing.are_same_mask(t, value.mask, mask)
+        and _is_in_order(parts, part)
+        and writing.select_alike(t, value, part)
     ):
-        writing.assign(t, view, value.values, mask)
+        value = value.values
     elif isinstance(value, Selected) or (isinstance(value, Array) and value.shape):
         raise Fallback("an assignment to a mask of what another has selected")
-    else:
-        writing.assign(
-            t,
-            view,
-            value if isinstance(value, Array) else writing.converted(t, value, view.dtype, _MASK),
-            mask,
-        )
+    elif not isinstance(value, Array):
+        value = writing.converted(t, value, x.dtype, _MASK)
+    writing.assign(t, part.values, value, aligned_mask(t, part))
 
 
 # Look-ups.

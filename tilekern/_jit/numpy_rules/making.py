@@ -141,7 +141,7 @@ def _full_like(
 def astype(t: Trace, a: Value, dtype: Value, order: Value = "K", *, copy: Value = True) -> Value:
     x = t.resolve(a)
     if isinstance(x, Selected) and t.resolve(copy) is True:
-        return Selected(plain_array(t, astype(t, x.values, dtype)), x.mask)
+        return Selected(plain_array(t, astype(t, x.values, dtype)), x.mask, x.first)
     if not isinstance(x, Array):
         return NotImplemented
     wanted, order = _dtype(t, dtype), t.constant(order)
@@ -167,7 +167,7 @@ def _astype_function(t: Trace, x: Value, dtype: Value, /, *, copy: Value = True)
 def _copy(t: Trace, a: Value, order: Value = "C") -> Value:
     x = t.resolve(a)
     if isinstance(x, Selected):
-        return Selected(x.values, x.mask)
+        return Selected(x.values, x.mask, x.first)
     return astype(t, x, x.dtype, order) if isinstance(x, Array) else NotImplemented
 
 

@@ -60,7 +60,7 @@ def _attribute(t: Trace, owner: Value, name: Value, *default: Value) -> Value:
     known = {
         "dtype": values.dtype,
         "itemsize": values.dtype.itemsize,
-        "ndim": 1,
+        "ndim": x.values.ndim - x.mask.ndim + 1 if isinstance(x, Selected) else x.ndim,
         "device": "cpu",
         "__class__": x.kind,
     }

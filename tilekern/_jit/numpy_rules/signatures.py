@@ -32,8 +32,8 @@ class ArrayKind(NamedTuple):
 
 
 class Option(NamedTuple):
-    kind: type  # It tells 1 from True.
     value: Hashable
+    text: str  # It tells 1 from True, also inside a tuple.
 
 
 Kind: TypeAlias = ArrayKind | Number | Option
@@ -103,7 +103,7 @@ def signature_of(
     """Raise a TypeError if the op cannot stand in for the plain function, or that function's own error."""
     if any(isinstance(each, ArrayKind) and (each.ndim or 0) > _MOST_AXES for each in kinds):
         raise TypeError
-    roles = roles_of(function, tuple(each == Option(type(None), None) for each in kinds), names)
+    roles = roles_of(function, tuple(each == Option(None, "None") for each in kinds), names)
     samples, count = [*map(_sample, kinds)], len(kinds) - len(names)
     if plain is None:
         return _signature(function, roles, kinds, names)

@@ -11,7 +11,7 @@ from ..._call.errors import broadcast
 from ..._schedule.groups.indices import FIRST, Index, Map, Shape, along, broadcast_to, identity
 from .. import policy
 from ..bytecode.primitives import NULL
-from ..tracer.arrays import Array
+from ..tracer.arrays import Array, Selected
 from ..tracer.effects import models
 from ..tracer.iterators import items_of
 from ..tracer.pure import slice_parts
@@ -104,6 +104,12 @@ def indexed(t: Trace, x: Array, parts: tuple[Value, ...]) -> Array:
     return _view(
         t, x, shape, tuple(index), operator.getitem, parts if ellipses or shape else (*parts, ...)
     )
+
+
+def aligned_mask(t: Trace, selected: Selected) -> Array:
+    """Return the mask as an array that broadcasts against the values."""
+    mask, rest = selected.mask, selected.values.ndim - selected.first - selected.mask.ndim
+    return indexed(t, mask, (..., *[None] * rest)) if rest else mask
 
 
 def _span(part: slice, extent: int) -> tuple[int, int, int]:

@@ -7,7 +7,7 @@ import numpy as np
 from ..._schedule.groups.indices import FIRST, Index
 from ..._schedule.groups.nodes import DType, Elementwise, Node, Pieces
 from ..tracer import aliasing
-from ..tracer.arrays import Array, Storage
+from ..tracer.arrays import Array, Selected, Storage
 from ..tracer.pending import Write, native
 from ..tracer.pure import is_immutable
 from ..tracer.stops import Cut, Fallback, silently
@@ -147,8 +147,10 @@ def _patched(t: Trace, view: Array, value: Node) -> Node:
     )
 
 
-def are_same_mask(t: Trace, first: Array, second: Array) -> bool:
-    return _uncopied(t.pending.read(first)) is _uncopied(t.pending.read(second))
+def select_alike(t: Trace, a: Selected, b: Selected) -> bool:
+    """Return whether both are selected by the same mask, on the same axes."""
+    has_same_axes = (a.first, a.values.ndim) == (b.first, b.values.ndim)
+    return has_same_axes and _uncopied(t.pending.read(a.mask)) is _uncopied(t.pending.read(b.mask))
 
 
 def _uncopied(node: Node) -> Node:

@@ -90,10 +90,11 @@ class Array(Virtual):
 
 @dataclass(eq=False)
 class Selected(Virtual):
-    """`values[mask]`, whose length is not known. Ops on it are done on all of the values."""
+    """`values[mask]` or `values[:, mask]`, of unknown length. Ops on it are done on all of the values."""
 
     values: Array
     mask: Array
+    first: int  # It is the first of the values' axes that the mask covers.
     kind = np.ndarray
 
 

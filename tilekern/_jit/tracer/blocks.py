@@ -120,16 +120,31 @@ class _Attempt:
             is_inside = self._is_atomic() and handler and len(frame.stack) >= handler.depth
             return self._jump("the edge of a try or with statement", handler if is_inside else None)
         interpreter.steps += 1
+        dropped = _dropped_by_next_step(frame)
         try:
             outcome = interpreter.step(frame)
         except Unsupported as stop:
             return self._leave(stop.reason, stop.severity)
         if isinstance(outcome, Result):
             self._frames.pop()
-            return self._deliver(outcome.value)
+            return self._deliver(outcome.value) or self._after_dropping(dropped)
         if outcome:
             return self._call(outcome) or self._at_limit()
-        return self._after_round(frame) if frame.pc <= pc else None
+        return self._after_round(frame) if frame.pc <= pc else self._after_dropping(dropped)
+
+    def _after_dropping(self, values: list[Value]) -> Block | None:
+        """A block holds its inputs to its end. So it ends where one that has a finalizer may be freed."""
+        recorder = self._recorder
+        for each in values:
+            if not (isinstance(each, Ref) and each.register.number < recorder.site.size):
+                continue
+            if not any(
+                each is held for frame in self._frames for held in (*frame.variables, *frame.stack)
+            ):
+                kind = each.kind or recorder.pin(recorder.compute(type, each))
+                if hasattr(kind, "__del__"):
+                    return self._jump("the end of an object that has a finalizer")
+        return None
 
     def _has_new_interrupt_handler(self, frame: Frame) -> bool:
         routine, before = frame.scope.routine, frame.interrupt_handler
@@ -281,6 +296,15 @@ class _Attempt:
         operand = recorder.operand(overhead)
         body = *recorder.instructions, *effects
         return Block(recorder.site, body, end, operand, recorder.may_warn, self._is_atomic())
+
+
+def _dropped_by_next_step(frame: Frame) -> list[Value]:
+    kind, number, _ = frame.scope.routine.operations[frame.pc]
+    if kind is Kind.STORE or kind is Kind.DELETE:
+        return [frame.variables[number]]
+    if kind is Kind.RETURN:
+        return [*frame.variables, *frame.stack]
+    return frame.stack[-1:] if kind is Kind.POP else []
 
 
 def _is_errstate(frame: Frame, handler: Handler) -> bool:

@@ -99,9 +99,8 @@ class ExitBuilder:
         if isinstance(value, Array):
             return self._array(value)
         if isinstance(value, Selected):
-            return self._build(
-                Call(operator.getitem, (*map(self._uncopied, (value.values, value.mask)),))
-            )
+            index = *[slice(None)] * value.first, self._uncopied(value.mask)
+            return self._build(Call(operator.getitem, (self._uncopied(value.values), index)))
         assert isinstance(value, Virtual)
         if (call := value.constructor()) is None:
             raise Unbuildable(value.step)

@@ -93,11 +93,9 @@ def computed(
     if type(result) is np.ndarray and isinstance(array := t.resolve(ref), Array):
         array.storage.is_derived = True
         t.pending.hold(array.size * array.dtype.itemsize)
-    # The result must not be, or hold, the private copy of a list.
-    items = result if isinstance(result, list | tuple) and any(map(_has_list, examples)) else None
-    if items is not None and (
-        any(result is each for each in examples) or any(map(_has_list, items))
-    ):
+    if _lists_in(result) & _lists_in(
+        tuple(examples)
+    ):  # Those are private copies, as `min` may return.
         raise Fallback
     return ref
 
@@ -112,5 +110,9 @@ def _has_numpys(example: object) -> bool:
     return isinstance(example, np.generic)
 
 
-def _has_list(example: object) -> bool:
-    return type(example) is list or (type(example) is tuple and any(map(_has_list, example)))
+def _lists_in(example: object) -> set[int]:
+    """Return the identities of the lists that it is or holds."""
+    if not isinstance(example, list | tuple):
+        return set()
+    own = {id(example)} if type(example) is list else set()
+    return own.union(*map(_lists_in, example))
