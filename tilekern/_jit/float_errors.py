@@ -31,7 +31,11 @@ class _OnThisThread:
 class _Filters(threading.local):
     def __init__(self) -> None:
         self.silencing = "ignore", _OnThisThread(_MESSAGES), RuntimeWarning, None, 0
-        self.raising = "error", _OnThisThread(""), Warning, None, 0
+        # These two come first while a block is traced.
+        self.tracing = [
+            ("ignore", _OnThisThread(_MESSAGES), RuntimeWarning, None, 0),
+            ("error", _OnThisThread(""), Warning, None, 0),
+        ]
 
 
 own = _Filters()
@@ -45,7 +49,7 @@ current_filters: Callable[[], list[Any]] = getattr(
 def warnings_raised() -> Iterator[None]:
     """Make all other warnings errors, so that tracing leaves a step that warns to the real call."""
     filters = current_filters()
-    added = [own.silencing, own.raising]
+    added = own.tracing
     try:
         filters[:0] = added
         yield
@@ -68,8 +72,9 @@ def state_is_quiet() -> bool:
 def all_is_quiet() -> bool:
     """Return whether, besides, the running function has not made a RuntimeWarning an error."""
     filters = current_filters()
-    # While a block is traced, the first two filters are those of `warnings_raised`.
-    for each in filters[2:] if len(filters) > 1 and filters[1] is own.raising else filters:
+    if filters and filters[0] is own.silencing and _error_state.get() is _last_quiet_state:
+        return True
+    for each in filters:
         if each is own.silencing:
             break
         is_users = each[0] == "error" and type(each[1]) is not _OnThisThread

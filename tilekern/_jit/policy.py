@@ -48,6 +48,7 @@ _MICROSECOND = 10**6
 BLOCK_TIME, INPUT_TIME, LAUNCH_TIME, ALLOCATION_TIME = 900_000, 300_000, 1_000_000, 300_000
 VIEW_TIME = 150_000  # For a view that NumPy need not make.
 LABELS_TIME = 30 * _MICROSECOND  # For an op that pandas or xarray need not see.
+IDLE_ROUND_WEIGHT = 4  # A loop's round without kernels counts more, since many like it may follow.
 BYTE_TIME = 10  # For each byte that a kernel moves.
 _FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
 _ELEMENT_ALLOWANCE = 200

@@ -42,7 +42,7 @@ class Program:
                         blocks = site.blocks
                         if allowance < 0 and site.positions:
                             budget = budget or policy.Budget()
-                            allowance = budget.extension(state)
+                            allowance = budget.extension(state[1:])
                             if not allowance:
                                 blocks, allowance = site.leaving_blocks, policy.BLOCK_TIME - 1
                         for block in blocks:

@@ -99,7 +99,9 @@ def apply(
     out = values[roles.out]
     if not isinstance(out, Array) or len(shape) > out.ndim:
         raise Fallback
-    writing.assign(t, out, results[0], None if roles.mask is None else values[roles.mask])
+    writing.assign(
+        t, out, results[0], None if roles.mask is None else values[roles.mask], is_out=True
+    )
     return out
 
 

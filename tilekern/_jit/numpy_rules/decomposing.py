@@ -131,7 +131,7 @@ def at_once(function: Callable[..., Result], *args: object) -> Result:
 
 @models(at_once)
 def _at_once(t: Trace, function: Value, *args: Value) -> Value:
-    return t.at_once(typing.cast(Callable[..., object], function), *args)
+    return t.at_once(typing.cast(Callable[..., object], t.resolve(function)), *args)
 
 
 def as_bool(value: object) -> bool:

@@ -285,6 +285,18 @@ def putmask(a: Data, mask: Data, values: Data, /) -> None:
     a[...] = np.where(mask, np.asarray(values, a.dtype), a)
 
 
+@replaces(np.place, examples="a.copy(), i >= 0, b.ravel(); a.copy(), i >= 0, v[:1]")
+def place(arr: Data, mask: Data, vals: Data) -> None:
+    """Only a mask that is set everywhere needs no scattering. It is the usual one in `scipy.stats`."""
+    require(
+        mask.shape == arr.shape
+        and vals.size in (1, arr.size)
+        and np.can_cast(vals.dtype, arr.dtype)
+    )
+    require(at_once(np.all, mask) and not at_once(np.may_share_memory, arr, vals))
+    arr[...] = vals.reshape(arr.shape if vals.size > 1 else ())
+
+
 # Arithmetic.
 
 
@@ -522,7 +534,11 @@ def take_along_axis(arr: Data, indices: Data, axis: int = -1) -> Data:
     return arr[(*ramps[:axis], indices, *ramps[axis + 1 :])]
 
 
-@replaces(np.searchsorted, np.ndarray.searchsorted, examples="up, a; up[:3], a.T, 'right'")
+@replaces(
+    np.searchsorted,
+    np.ndarray.searchsorted,
+    examples="up, a; up[:3], a.T, 'right'; np.arange(-9, 9), np.concatenate([a, b]), 'right'",
+)
 def searchsorted(a: Data, v: Data, side: str = "left") -> Data:
     a, dtype = np.asarray(a), np.result_type(np.asarray(a), v)
     require(
@@ -532,6 +548,11 @@ def searchsorted(a: Data, v: Data, side: str = "left") -> Data:
     require(v.size >= a.size, is_break=False)
     require(a.size > 0 and at_once(_rises, a, np.less_equal))
     v, count, step = v.astype(dtype, copy=False), np.zeros(v.shape, np.intp), 1
+    if a.size <= 16:  # Comparing with every entry is quicker than looking any up.
+        count = sum(
+            (~(each >= v if side == "left" else each > v) for each in a.astype(dtype)), count
+        )
+        return np.asarray(count, order="C")
     while 2 * step <= a.size:
         step *= 2
     while step:

@@ -21,7 +21,7 @@ _MOST_PIECES = 20
 def require_writable(t: Trace, target: Array) -> None:
     storage = target.storage
     is_writable = target.is_writable and (
-        not storage.ref or t.resolve(t.compute(aliasing.is_writable, storage.ref))
+        not storage.ref or aliasing.is_writable(t.recorder, storage.ref)
     )
     if not (is_writable and target.size):
         raise silently()
@@ -62,8 +62,10 @@ def converted(t: Trace, number: Value, dtype: DType, index: Value) -> Value:
     return t.compute(_as_element, number, dtype, index)
 
 
-def assign(t: Trace, target: Array, value: Value, mask: Value = None) -> None:
-    """Do `target[...] = value`, perhaps only where a mask is set."""
+def assign(
+    t: Trace, target: Array, value: Value, mask: Value = None, *, is_out: bool = False
+) -> None:
+    """Do `target[...] = value`, perhaps only where a mask is set. For an `out`, NumPy makes no extra pass."""
     require_writable(t, target)
     value, dtype = t.resolve(value), native(target.dtype)
     if not isinstance(value, Array):
@@ -82,7 +84,8 @@ def assign(t: Trace, target: Array, value: Value, mask: Value = None) -> None:
         node = applied(
             t, "where", spread(t, node_of(t, mask), target.shape), node, node_of(t, target)
         )
-    count_pass(t, target.size, dtype.itemsize, 0 if mask is None else 20)
+    if not is_out:
+        count_pass(t, target.size, dtype.itemsize, 0 if mask is None else 20)
     node, storage = computable(t, node), target.storage
     if storage.ref:
         t.pending.write(target, node)
@@ -107,7 +110,7 @@ def assign_element(t: Trace, array: Array, index: Value, target: Array, value: V
         return assign(t, target, value)
     t.recorder.may_warn = True
     t.heap.stores.append(Call(operator.setitem, (array, index, value)))
-    t.pending.writes.append(Write(target, None))
+    t.pending.writes = [*t.pending.writes, Write(target, None)]
     t.changes += 1
     return None
 

@@ -1,14 +1,20 @@
 """Which arrays share memory. A block that writes checks this on every call."""
 
 import mmap
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..program.instructions import Relation
+from .recorder import Recorder
+from .values import Value
+
 AnyArray: TypeAlias = NDArray[np.generic]
 
-_WRITEABLE, _WARNS_ON_WRITE = 0x400, 0x80000000  # These are bits of `flags.num`.
+_FEW_PAIRS = 40
+_OWNS_DATA, _WRITEABLE, _WARNS_ON_WRITE = 0x4, 0x400, 0x80000000  # These are bits of `flags.num`.
 
 
 def may_share(a: AnyArray, b: AnyArray) -> bool:
@@ -36,5 +42,23 @@ def sharing(written: int, *arrays: AnyArray) -> tuple[tuple[int, int], ...]:
     return tuple((i, j) for i, j in pairs if may_share(arrays[i], arrays[j]))
 
 
-def is_writable(array: AnyArray) -> bool:
-    return array.flags.num & (_WRITEABLE | _WARNS_ON_WRITE) == _WRITEABLE
+def flags_of(recorder: Recorder, array: Value) -> int:
+    """Specialize the block for an array's flags."""
+    number = recorder.compute(getattr, recorder.compute(getattr, array, "flags"), "num")
+    return cast(int, recorder.pin(number, Relation.EQUALS))
+
+
+def is_writable(recorder: Recorder, array: Value) -> bool:
+    return flags_of(recorder, array) & (_WRITEABLE | _WARNS_ON_WRITE) == _WRITEABLE
+
+
+def guard_sharing(recorder: Recorder, written: int, arrays: Sequence[Value]) -> None:
+    """Guard which of the first `written` arrays may share memory with which of all."""
+    # For a few arrays that own their memory, identity is the quickest test.
+    is_few = written * len(arrays) <= _FEW_PAIRS
+    if is_few and all(flags_of(recorder, each) & _OWNS_DATA for each in arrays):
+        for n, array in enumerate(arrays[:written]):
+            for other in arrays[n + 1 :]:
+                recorder.test(array, Relation.IS, other)
+    else:
+        recorder.pin(recorder.compute(sharing, written, *arrays), Relation.EQUALS)

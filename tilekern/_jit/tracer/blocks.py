@@ -14,7 +14,7 @@ from .. import float_errors, policy
 from ..bytecode import primitives
 from ..bytecode.decoding import Kind, StackCall
 from ..bytecode.frames import continuation
-from ..bytecode.primitives import NULL
+from ..bytecode.primitives import DONE, NULL
 from ..bytecode.routines import Handler
 from ..program import instructions
 from ..program.instructions import Block, Constant, Exit, Jump, Launch, Return
@@ -24,9 +24,13 @@ from .calls import described
 from .exits import ExitBuilder, Unbuildable
 from .interpreter import Interpreter, Request, Result, Unsupported
 from .iterators import Iterator
+from .pending import Write
 from .recorder import Recorder
 from .stops import Cut, Fallback, Severity
 from .values import Call, Constructed, Frame, Method, Ref, Value
+
+_END_OF_ROUND = "the end of a loop's round"
+_PLAIN_ITERATORS = {type(iter(each)) for each in (range(0), (), [])}
 
 
 class Settings(NamedTuple):
@@ -73,6 +77,8 @@ class _Attempt:
         self._interpreter = Interpreter(
             recorder, sites, is_strict=settings.is_strict, is_wide=settings.is_wide
         )
+        # The step at which the present statement began, and the writes before it.
+        self._statement: tuple[int, list[Write]] = 0, []
         self._t, self._frames = self._interpreter.trace, self._interpreter.frames
         self._exit, self._has_interrupt_handler = ExitBuilder(self._t), False
 
@@ -120,6 +126,10 @@ class _Attempt:
             is_inside = self._is_atomic() and handler and len(frame.stack) >= handler.depth
             return self._jump("the edge of a try or with statement", handler if is_inside else None)
         interpreter.steps += 1
+        if (stop := self._stops.get(interpreter.steps)) and stop.severity is None:
+            return self._jump(stop.reason)
+        if frame.scope.routine.operations[pc].kind in (Kind.STORE, Kind.POP):
+            self._statement = interpreter.steps + 1, self._t.pending.writes
         dropped = _dropped_by_next_step(frame)
         try:
             outcome = interpreter.step(frame)
@@ -166,7 +176,7 @@ class _Attempt:
             and isinstance(application, StackCall)
             and application.function is next
         ):
-            return self._jump("the end of a loop's round")
+            return self._jump(_END_OF_ROUND)
         is_idle = self._interpreter.work > policy.IDLE_STEPS and not self._t.pending.nodes
         if is_idle and isinstance(frame.stack[-application.depths[0]], Iterator):
             return self._jump("a loop without array ops")
@@ -201,6 +211,16 @@ class _Attempt:
                 result = interpreter.dispatch(call)
             except Cut as cut:
                 stop, before = _Stop(cut.reason, Severity.SILENT if is_empty else None), at_start
+                # Cut before the statement, so that its first views and ops need not outlive the block.
+                first, writes = self._statement
+                if (
+                    cut.is_after_write
+                    and writes
+                    and writes is t.pending.writes
+                    and first < interpreter.steps
+                ):
+                    self._stops[first] = stop
+                    raise _Restart from None
                 break
             except Fallback as fallback:
                 if fallback.replacement and t.changes == before:
@@ -237,12 +257,20 @@ class _Attempt:
         file, line = self._interpreter.line()
         if self._frames:
             self._interpreter.answer(self._frames[-1], request)
+        if severity is Severity.SILENT and self._is_plain_next(call):
+            self._frames[-1].stack.append(Constructed(object, next, call.args))
+            return self._jump(_END_OF_ROUND)
         if severity is None:
             group = Group((reason,), (line,), (), 0, ended_by="an op that runs alone", file=file)
             return self._exit_through(call, group, f"{reason}, which runs alone")
         return self._exit_through(
             *self._judged(call, Break(reason, line, file=file), severity), reason
         )
+
+    def _is_plain_next(self, call: Call) -> bool:
+        """Return whether it is a loop's `next` that runs no code and cannot fail, and so needs no frame."""
+        is_loops = call.function is next and len(call.args) == 2 and call.args[1] is DONE
+        return is_loops and self._t.type_of(call.args[0]) in _PLAIN_ITERATORS
 
     def _leave(self, reason: str, severity: Severity) -> Block:
         """Let CPython finish the innermost frame, from its present instruction."""
@@ -292,6 +320,7 @@ class _Attempt:
         effects = self._exit.effects(reason)
         estimate = policy.BLOCK_TIME + policy.INPUT_TIME * len(t.arrays) + self._exit.time
         has_kernels = any(isinstance(each, Launch) for each in effects)
+        estimate *= policy.IDLE_ROUND_WEIGHT if reason == _END_OF_ROUND and not has_kernels else 1
         overhead = self._settings.patience.overhead(estimate - t.pending.numpy_time, has_kernels)
         operand = recorder.operand(overhead)
         body = *recorder.instructions, *effects

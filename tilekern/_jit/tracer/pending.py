@@ -23,7 +23,6 @@ from ..._schedule.groups.nodes import (
 )
 from ..._schedule.groups.placing import Overlap
 from .. import policy
-from ..program.instructions import Relation
 from . import aliasing
 from .arrays import Array, Storage, overlap_within
 from .recorder import Recorder
@@ -51,7 +50,7 @@ class Pending:
         self.nodes: list[Node] = []
         self.lines: list[tuple[str, int]] = []  # The file and line of each node.
         self.inputs: list[Input] = []
-        self.writes: list[Write] = []
+        self.writes: list[Write] = []  # Each write makes it a new list.
         self.has_wrapping_views = False
         self.numpy_time = 0  # What the plain code would spend on the same ops.
         self._known: dict[Hashable, Node] = {}
@@ -123,7 +122,7 @@ class Pending:
             return node
         overlaps = [(self.overlap(array, target), node) for target, node in self.writes]
         if any(each is Overlap.PARTIAL or (each and not node) for each, node in overlaps):
-            raise Cut("a read of what was just written")
+            raise _after_write()
         if written := next((node for each, node in overlaps if each), None):
             return written
         leaf = Leaf(array.shape, native(array.dtype), (), len(self.inputs), *array.layout)
@@ -160,7 +159,7 @@ class Pending:
         overlaps = [self.overlap(target, each.target) for each in self.writes]
         pairs = [*zip(overlaps, self.writes, strict=True)]
         if any(each is Overlap.PARTIAL or (each and not write.node) for each, write in pairs):
-            raise Cut("a write over an earlier write")
+            raise Cut("a write over an earlier write", is_after_write=True)
         regions = (region for _, region in self.inputs if region)
         if any(self.overlap(region, target) is Overlap.PARTIAL for region in regions):
             self.hold(target.size * target.dtype.itemsize)  # It has to go through a buffer.
@@ -174,11 +173,7 @@ class Pending:
 
     def require_unwritten(self, array: Array) -> None:
         if not self.is_in_memory(array):
-            raise Cut(
-                "a step that needs the values"
-                if array.is_pending
-                else "a read of what was just written"
-            )
+            raise Cut("a step that needs the values") if array.is_pending else _after_write()
 
     def hold(self, size: int) -> None:
         """Count bytes that stay allocated to the end of the block, where the plain code frees them."""
@@ -199,8 +194,11 @@ class Pending:
         written = dict.fromkeys(each.target.storage for each in self.writes)
         if written and self._compared:
             refs = [each.ref for each in written | self._compared]
-            found = self._recorder.compute(aliasing.sharing, len(written), *refs)
-            self._recorder.pin(found, Relation.EQUALS)
+            aliasing.guard_sharing(self._recorder, len(written), refs)
+
+
+def _after_write() -> Cut:
+    return Cut("a read of what was just written", is_after_write=True)
 
 
 def native(dtype: DType) -> DType:

@@ -28,8 +28,8 @@ class Fallback(Exception):
 class Cut(Exception):
     """The block ends before the step, which the next block then finds with all its values computed."""
 
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
+    def __init__(self, reason: str, *, is_after_write: bool = False) -> None:
+        self.reason, self.is_after_write = reason, is_after_write
 
 
 def silently() -> Fallback:
