@@ -30,6 +30,7 @@ from .stops import Cut, Fallback, Severity
 from .values import Call, Constructed, Frame, Method, Ref, Value
 
 _END_OF_ROUND = "the end of a loop's round"
+_STATEMENT_ENDS = Kind.STORE, Kind.POP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
 _PLAIN_ITERATORS = {type(iter(each)) for each in (range(0), (), [])}
 
 
@@ -128,7 +129,7 @@ class _Attempt:
         interpreter.steps += 1
         if (stop := self._stops.get(interpreter.steps)) and stop.severity is None:
             return self._jump(stop.reason)
-        if frame.scope.routine.operations[pc].kind in (Kind.STORE, Kind.POP):
+        if frame.scope.routine.operations[pc].kind in _STATEMENT_ENDS:
             self._statement = interpreter.steps + 1, self._t.pending.writes
         dropped = _dropped_by_next_step(frame)
         try:

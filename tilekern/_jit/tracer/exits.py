@@ -242,8 +242,8 @@ class ExitBuilder:
             slots[slot] = register
             is_large = math.prod(shape) * dtype.itemsize >= policy.LARGE_ARRAY_BYTES
             yield Allocate(register, operand(shape), dtype, operand(strides), is_large)
-        for recipe, used, space, size, numbers in planned.launches:
-            is_small = size <= policy.FEW_ELEMENTS
+        is_small = sum(each.size for each in planned.launches) <= policy.FEW_ELEMENTS
+        for recipe, used, space, _, numbers in planned.launches:
             table = (
                 [self._table([self._t.pending.inputs[n].value for n in numbers])] if numbers else []
             )
