@@ -26,7 +26,8 @@ define ptr @allocate(ptr %context, i64 %size) {{
 
 class _Handler(ctypes.Structure):
     _fields_ = (
-        ("name_and_version", ctypes.c_char * 128),
+        ("name", ctypes.c_char * 127),
+        ("version", ctypes.c_uint8),
         *((name, ctypes.c_void_p) for name in ("context", "malloc", "calloc", "realloc", "free")),
     )
 
@@ -54,7 +55,7 @@ def _poisoning_handler():
     machine = llvm.Target.from_default_triple().create_target_machine()
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), machine)
     handler = _Handler.from_buffer_copy(usual)
-    handler.malloc = engine.get_function_address("allocate")
+    handler.name, handler.malloc = b"poisoning", engine.get_function_address("allocate")
     # An array may be freed as late as the interpreter's exit, so its handler must never be.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object((engine, handler, _CAPSULE_NAME)))
     signature = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)
