@@ -638,3 +638,9 @@ def test_rows_and_columns_under_a_mask_fuse(rng):
     args = rng.random((2, 50, 6))
     agree(doubled, given(*args), tolerance=1e-12)
     assert not tk.explain(tk.jit(doubled), *args).breaks
+
+
+def test_an_extension_type_may_look_attributes_up_in_c():
+    """LAPACK's wrappers in SciPy do, and `svd` asks them for this one."""
+    routine = pytest.importorskip("scipy.linalg").get_lapack_funcs("gesdd_lwork")
+    agree(lambda x: x + getattr(routine, "int_dtype", x.dtype).itemsize, given(np.ones(9)))

@@ -4,6 +4,7 @@ import enum
 import functools
 import sys
 import types
+import typing
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ..bytecode import primitives
 from ..bytecode.primitives import NULL
 from ..program.instructions import Relation
 from ..tracer.calls import Wrapper
-from ..tracer.classes import class_member, inherits
+from ..tracer.classes import class_member, inherits, is_immutable_class
 from ..tracer.effects import Effect, declare, models
 from ..tracer.iterators import note_resize
 from ..tracer.pure import computed, is_immutable
@@ -60,6 +61,15 @@ def has_ordinary(t: Trace, kind: type, special: str) -> bool:
     return method.__name__ == special and method.__objclass__ in _ORDINARY_TYPES
 
 
+def _is_transparent(t: Trace, kind: type, special: str) -> bool:
+    """An extension type may have a C function for attributes that no member of the class shows."""
+    are_known = all(
+        each in _ORDINARY_TYPES or each is typing.Generic
+        for each in filter(is_immutable_class, kind.__mro__)
+    )
+    return are_known and has_ordinary(t, kind, special)
+
+
 @models(getattr)
 def _with_default(t: Trace, owner: Value, name: Value, default: Value = NULL) -> Value:
     if default is NULL:
@@ -97,7 +107,7 @@ def _get(t: Trace, owner: Value, name: Value) -> Value:
         if member is NULL and not t.resolve(computed(t, hasattr, (owner, name), {})):
             raise Missing(owner, name)
         return computed(t, getattr, (owner, name), {})
-    if not (is_immutable(kind) or has_ordinary(t, kind, "__getattribute__")):
+    if not (is_immutable(kind) or _is_transparent(t, kind, "__getattribute__")):
         return NotImplemented
     return _of_instance(t, owner, name, member)
 
@@ -206,7 +216,7 @@ def _of_class(t: Trace, owner: type, name: str) -> Value:
 @models(setattr)
 def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
     owner, kind, name = t.resolve(owner), t.type_of(owner), t.constant(name)
-    if type(name) is not str or not has_ordinary(t, kind, "__setattr__"):
+    if type(name) is not str or not _is_transparent(t, kind, "__setattr__"):
         raise silently()
     member = class_member(t, kind, name)
     if t.type_of(member) is property:
