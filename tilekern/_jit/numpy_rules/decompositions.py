@@ -408,7 +408,7 @@ def polyval(p: Data, x: Data) -> Data:
 @replaces(np.sinc, examples="a")
 def sinc(x: Data) -> Data:
     angle = np.pi * x
-    require(angle.dtype.kind == "f" and angle.dtype.isbuiltin == 1)
+    require(angle.dtype in (np.float32, np.float64))  # On float16, NumPy 2.2 gives NaN at 0.
     angle = np.where(angle == 0, np.finfo(angle.dtype).eps, angle)
     return np.sin(angle) / angle
 
