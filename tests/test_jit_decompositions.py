@@ -12,7 +12,10 @@ from jit_outcomes import assert_alike
 import tilekern as tk
 from tilekern._jit.numpy_rules.decomposing import DECOMPOSITIONS
 
-DTYPES = [bool, np.uint8, np.int64, np.float16, np.float32, np.complex128, ml_dtypes.bfloat16]
+# Each is a dtype, and whether the data has special values.
+USUAL = [(float, False), (float, True), (np.int64, False)]
+DTYPES = [bool, np.uint8, np.float16, np.float32, np.complex128, ml_dtypes.bfloat16]
+OTHERS = [(np.float32, True), *((each, False) for each in DTYPES)]
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, 1e-320, 1e300]
 CASES = [(each.replaced, example) for each in DECOMPOSITIONS for example in each.examples]
 
@@ -47,7 +50,10 @@ def outcome(function, args):
     CASES,
     ids=[f"{getattr(f, '__qualname__', f)}({args})" for f, args in CASES],
 )
-def test_a_decomposition_does_what_numpy_does(replaced, example, rng):
+@pytest.mark.parametrize(
+    "kinds", [USUAL, pytest.param(OTHERS, marks=pytest.mark.slow)], ids=["usual", "others"]
+)
+def test_a_decomposition_does_what_numpy_does(replaced, example, kinds, rng):
     function = (
         getattr(pytest.importorskip("scipy.special"), replaced)
         if type(replaced) is str
@@ -57,12 +63,7 @@ def test_a_decomposition_does_what_numpy_does(replaced, example, rng):
     source = f"lambda a, b, v, i, up: (lambda *args, **named: (f(*args, **named), args))({example})"
     plain = eval(source, {"np": np, "f": function})
     with warnings.catch_warnings(action="ignore"):
-        for dtype, is_special in [
-            (float, False),
-            (float, True),
-            (np.float32, True),
-            *((each, False) for each in DTYPES),
-        ]:
+        for dtype, is_special in kinds:
             args = arguments(rng, dtype, is_special)
             # On float64 it must fuse. On any other dtype it may be a break instead.
             got = outcome(tk.jit(plain, strict=dtype is float), args)
