@@ -134,9 +134,13 @@ class Routine:
         if not code.co_flags & inspect.CO_OPTIMIZED:
             return "code that is no function's"
         for before, step in itertools.pairwise(self._steps):
-            if step.opcode not in dis.hasname or (
-                before.argval == "self" and step.opname != "LOAD_GLOBAL"
-            ):
+            # From Python 3.13 one instruction may load two variables.
+            owner = (
+                before.argval[-1]
+                if type(before.argval) is tuple and before.argval
+                else before.argval
+            )
+            if step.opcode not in dis.hasname or (owner == "self" and step.opname != "LOAD_GLOBAL"):
                 continue
             is_global = step.opname == "LOAD_GLOBAL"
             if step.argval in _OTHERS_THAT_READ_FRAMES + _BUILTINS_THAT_READ_FRAMES * is_global:
