@@ -31,7 +31,7 @@ from .values import Call, Constructed, Frame, Method, Ref, Value
 
 _END_OF_ROUND = "the end of a loop's round"
 _STATEMENT_ENDS = Kind.STORE, Kind.POP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
-_PLAIN_ITERATORS = type(iter(range(0))), type(iter(())), type(iter([]))
+_PLAIN_ITERATORS: set[type] = {type(iter(range(1))), type(iter((0,))), type(iter([0]))}
 
 
 class Settings(NamedTuple):
