@@ -644,3 +644,7 @@ def test_an_extension_type_may_look_attributes_up_in_c():
     """LAPACK's wrappers in SciPy do, and `svd` asks them for this one."""
     routine = pytest.importorskip("scipy.linalg").get_lapack_funcs("gesdd_lwork")
     agree(lambda x: x + getattr(routine, "int_dtype", x.dtype).itemsize, given(np.ones(9)))
+
+
+def test_a_test_of_identity_with_an_integer_does_not_warn():
+    agree(lambda x, n: x + (n is len(x.shape) or operator.is_(n, 1000)), given(np.ones(9), 1.5))

@@ -36,7 +36,8 @@ def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]
     names: dict[str, object] = {"__name__": __name__}
 
     def name(value: object) -> str:
-        if value is None or type(value) is bool or (type(value) is int and abs(value) < 2**63):
+        # An integer is named too: Python warns of `is` with a literal, which may be another object.
+        if value is None or type(value) is bool:
             return repr(value)
         names[f"c{id(value)}"] = value
         return f"c{id(value)}"
