@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import textwrap
+import tracemalloc
 
 import ml_dtypes
 import numpy as np
@@ -177,3 +178,12 @@ def run_command(*arguments, cwd=None, **environment):
     return subprocess.run(
         command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=900
     )
+
+
+def peak_bytes(function, *args):
+    tracemalloc.start()
+    try:
+        function(*args)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -6,14 +6,13 @@ import pickle
 import sys
 import threading
 import traceback
-import tracemalloc
 import types
 import warnings
 from collections import namedtuple
 
 import numpy as np
 import pytest
-from support import assert_same
+from support import assert_same, peak_bytes
 
 import tilekern as tk
 from tilekern._jit.bytecode import routines
@@ -343,12 +342,7 @@ def test_explain_and_strict(x):
 
 def peak_of(function, *args):
     function(*args)
-    tracemalloc.start()
-    try:
-        function(*args)
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    return peak_bytes(function, *args)
 
 
 def test_pairs_and_long_loops_take_no_memory(rng):

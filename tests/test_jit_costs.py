@@ -5,14 +5,13 @@ import gc
 import itertools
 import random
 import sys
-import tracemalloc
 import types
 import weakref
 
 import jit_harness
 import numpy as np
 import pytest
-from support import run_command, run_python
+from support import peak_bytes, run_command, run_python
 
 import tilekern as tk
 
@@ -23,15 +22,6 @@ N = 50_000
 def _on_stock_kernels():
     with jit_harness.rule_by_rule():
         yield
-
-
-def peak_bytes(function, *args):
-    tracemalloc.start()
-    try:
-        function(*args)
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def work_of(function, *args):

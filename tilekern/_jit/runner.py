@@ -67,13 +67,10 @@ class Program:
             resumes_in_cpython = blocks is site.leaving_blocks or attempt >= _MOST_ATTEMPTS
             try:
                 block = record(self.sites, site, state[1:], self.settings, resumes_in_cpython)
-            except (
-                RecursionError
-            ):  # The values are nested too deeply, or the caller is near the limit.
-                block, attempt = (
-                    record(self.sites, site, state[1:], self.settings, True),
-                    _MOST_ATTEMPTS,
-                )
+            except RecursionError:
+                # The values are nested too deeply, or the caller is near the limit.
+                block = record(self.sites, site, state[1:], self.settings, True)
+                attempt = _MOST_ATTEMPTS
             verify(block)
             function = self.compiled(block)
             if (overhead := function(state)) is not None:
@@ -85,10 +82,8 @@ class Program:
         return overhead or 0
 
     def compiled(self, block: Block) -> Compiled:
-        site, launches = (
-            block.site,
-            [each for each in block.instructions if isinstance(each, Launch)],
-        )
+        site = block.site
+        launches = [each for each in block.instructions if isinstance(each, Launch)]
         site.compilations += any(map(kernels.is_new, launches))
         may_compile = site.compilations <= policy.MOST_COMPILATIONS
         return compiled(block, functools.partial(self.kernel_for, may_compile=may_compile))

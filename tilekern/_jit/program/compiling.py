@@ -122,12 +122,12 @@ def _atomically(writer: Writer, effects: list[_Effect], commit: str) -> list[str
     Python runs a signal's handler only between bytecodes. So a call that `list.extend` makes is counted
     in `done` if and only if it has happened.
     """
-    lines, places = list[str](), dict[str, int]()
+    lines, places, counts = list[str](), dict[str, int](), itertools.count()
     for result, callee, args in effects:
         if not callee:
             lines.append(f"{result} = done[{places[result]}] = None")
             continue
-        places[result] = count = sum(each.startswith("if") for each in lines)
+        places[result] = count = next(counts)
         calls = f"{writer.name(itertools.starmap)}({callee}, [[{args}]])"
         lines += [f"if len(done) == {count}: done.extend({calls})", f"{result} = done[{count}]"]
     return [
