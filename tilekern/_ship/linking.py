@@ -11,7 +11,7 @@ from pathlib import Path
 
 # Nothing is linked in. The few functions that kernels call, from Python, libc and libm, are in
 # every Python process; left unversioned, they tie the library to no release of glibc.
-_FLAGS = "-shared", "-nostdlib", "-s", "-Wl,--build-id=none,-z,noexecstack,-z,now"
+_FLAGS = "-shared", "-nostdlib", "-s", "-Wl,--build-id=none,--hash-style=sysv,-z,noexecstack,-z,now"
 
 
 def find_linker() -> list[str]:

@@ -1,12 +1,16 @@
 """Cuts tilekern's source down to what some names reach, in a process that compiles nothing.
 
 The unit is a statement at the top of a module. One is kept if a kept one uses a name that it binds, or if
-it binds none and its module is imported. Code for the compiler's eyes keeps only its signature.
+it binds none and its module is imported. An imported module of `jit` is kept whole.
+Code for the compiler's eyes keeps only its signature.
 """
 
 import ast
 import importlib.util
+import io
+import itertools
 import re
+import tokenize
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
@@ -15,6 +19,8 @@ Name: TypeAlias = tuple[str, str]
 """A module, and a name in it."""
 
 _COMPILED = "tilekern._runtime.compiled."
+# Importing one of these modules registers its rules, which nothing calls by name.
+_REGISTERING = "tilekern._jit."
 _INDENT = re.compile(r"^ +", re.MULTILINE)
 _COMPILERS_TYPES = {"Lanes", "Target", "Tile", "Job", "Vector"}
 
@@ -43,7 +49,7 @@ class _Module:
         self.binders: dict[str | None, list[ast.stmt]] = defaultdict(list)
         for statement in self.statements:
             names: list[str | None] = [*_bound_by(statement)]
-            for bound in names or [None]:
+            for bound in names + [None] * (not names or name.startswith(_REGISTERING)):
                 self.binders[bound].append(statement)
 
     def text(self) -> str:
@@ -53,10 +59,23 @@ class _Module:
                 body[-1].names += each.names  # type: ignore[attr-defined]
             else:
                 body.append(each)
-        return (
-            _INDENT.sub(lambda found: " " * (len(found[0]) // 4), ast.unparse(ast.Module(body, [])))
-            + "\n"
-        )
+        text = _without_spaces(ast.unparse(ast.Module(body, [])) + "\n")
+        return _INDENT.sub(lambda found: " " * (len(found[0]) // 4), text)
+
+
+def _without_spaces(source: str) -> str:
+    """Drop the blank lines, and the spaces between an operator and a name, a string or a bracket."""
+    lines = source.split("\n")
+    tokens = [*tokenize.generate_tokens(io.StringIO(source).readline)]
+    for left, right in reversed([*itertools.pairwise(tokens)]):
+        (row, column), line = left.end, lines[left.end[0] - 1]
+        is_spaced = right.start == (row, column + 1) and line[column] == " "
+        # In an f-string `{{` is one brace, and `1.real` is no attribute.
+        would_join = left.string == "{" or right.string == "."
+        if is_spaced and tokenize.OP in (left.type, right.type) and not would_join:
+            lines[row - 1] = line[:column] + line[column + 1 :]
+    blank = {each.start[0] for each in tokens if each.type == tokenize.NL and not each.line.strip()}
+    return "\n".join(line for row, line in enumerate(lines, 1) if row not in blank)
 
 
 class _Shaker:
@@ -191,6 +210,9 @@ class _Stripper(ast.NodeTransformer):
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         return None if isinstance(node.value, ast.Constant) else node
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        return ast.Pass()
 
     def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
         self.generic_visit(node)

@@ -144,6 +144,9 @@ def _is_unspecified(name: str, given: Sequence[Bounded], value: Array) -> Array 
     x = given[_JUMPS.get(name, 0)]
     if name in ("power", "float_power") and _is_complex(value):
         return True
+    if name in ("power", "float_power"):
+        # A negative base gives NaN unless the exponent is whole.
+        return ~(magnitude(x.value) > x.bound) | ((np.asarray(x.value) < 0) & (given[1].bound > 0))
     if name in _JUMPS:
         return ~(magnitude(x.value) > x.bound)
     if name == "astype" and _is_float(x.value) and not _is_float(value) and value.dtype != bool:

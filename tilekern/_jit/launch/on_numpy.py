@@ -87,7 +87,7 @@ def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
         return look_up(np.asarray(args[0]).item(0), np.asarray(args[1]), options["dtype"])
     if op.name == "as_if" or (op.name == "astype" and not options.get("saturate")):
         return np.asarray(args[0]).astype(options["dtype"])
-    function = _function_for(step)
+    function = _function_for(step, np.asarray(args[0]).dtype)
     if op.reduces:
         named = zip(op.inputs[1:], args[1:], strict=True)
         options |= {each.name: arg for each, arg in named if arg is not None}
@@ -104,12 +104,14 @@ def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
     return value
 
 
-def _function_for(step: Step) -> Callable[..., Any]:
+def _function_for(step: Step, dtype: np.dtype[Any]) -> Callable[..., Any]:
     """Return NumPy's function, or SciPy's if it is imported, or else tilekern's own op."""
     if isinstance(step.op, Op):
         return Function(step.op)
     name = op_of(step).name
-    special = sys.modules.get("scipy.special") if name in IN_SCIPY else None
+    # SciPy refuses the dtypes of ml_dtypes, which are not built in.
+    is_scipys = name in IN_SCIPY and dtype.isbuiltin != 2
+    special = sys.modules.get("scipy.special") if is_scipys else None
     function: Callable[..., Any] | None = (
         getattr(special, IN_SCIPY[name]) if special else getattr(np, name, None)
     )
