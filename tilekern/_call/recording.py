@@ -10,6 +10,7 @@ from typing import Any, Self
 from .._ir.graph import Graph
 from .._ir.ops import FusedOp, Op
 from .._ir.recipes import Recipe
+from .._language.listings import Listing
 from .._ship.selection import Selection
 from . import import_paths
 from .call import Call
@@ -18,7 +19,7 @@ from .selecting import dtypes_of
 LOG_VARIABLE = "_TILEKERN_RECORD"
 """Names a file to which every process under `tilekern record` appends its notes."""
 
-_UNNAMED, _GROUP = "?", "="
+_UNNAMED, _GROUP, _LOOP = "?", "=", "@"
 _IS_LOGGED = LOG_VARIABLE in os.environ
 _logged: set[str] = set()
 active: list["Recording"] = []
@@ -79,6 +80,10 @@ def note_group(recipe: Recipe) -> None:
             _add(entry)
 
 
+def note_loop(listing: Listing) -> None:
+    _add(_LOOP + listing.text.replace("\n", ";"))
+
+
 @functools.lru_cache(4096)
 def _entries_for(recipe: Recipe) -> list[str]:
     from .._ship.manifests.groups import as_text
@@ -113,6 +118,10 @@ def write_manifest(notes: set[str], path: str | os.PathLike[str]) -> list[str]:
     for name, *dtypes in (each.split("\t") for each in notes):
         if name.startswith(_UNNAMED):
             problems.add(import_paths.NO_PATH.format(name=name.removeprefix(_UNNAMED)))
+        elif name.startswith(_LOOP):
+            from .._language import listings  # which a wheel without loops lacks
+
+            selection.loops.add(listings.Listing(name.removeprefix(_LOOP).replace(";", "\n")))
         elif name.startswith(_GROUP):
             from .._ship.manifests.groups import from_text
 

@@ -8,6 +8,7 @@ from .._ir.catalog import by_any_name
 from .._ir.graph import Graph
 from .._ir.ops import FusedOp, Op
 from .._ir.recipes import checked_graph
+from .._language.listings import LOOP_PREFIX, Listing
 from .._runtime import prebuilt
 from .._ship.selection import Selection, VariantNotBuiltError, is_import_path, with_ops
 from . import import_paths
@@ -52,11 +53,21 @@ def has_group(graph: Graph) -> bool:
     return current() is None or graph.digest in _group_digests()
 
 
+def has_loop(listing: Listing) -> bool:
+    return current() is None or listing.name in _group_digests()
+
+
+def has_loops() -> bool:
+    """Return whether the selection was recorded by a release that compiles loops, and has any."""
+    return any(each.startswith(LOOP_PREFIX) for each in _group_digests())
+
+
 @functools.cache
 def _group_digests() -> set[str]:
     if built := prebuilt.build():
         return set(built.groups)
-    digests, selection = set(), current()
+    selection = current()
+    digests = {each.name for each in selection.loops} if selection else set()
     for recipe in selection.groups if selection else ():
         with contextlib.suppress(ValueError):  # a fused function that is gone or has changed
             digests.add(checked_graph(with_ops(recipe, _fused_op)).digest)

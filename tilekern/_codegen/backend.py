@@ -1,27 +1,25 @@
-"""Links a kernel's routines into one function, optimizes it and emits it for a CPU."""
+"""Optimizes a kernel's LLVM code and emits it for a CPU."""
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import llvmlite.binding as llvm
-from numba.core import types
-from numba.core.compiler_lock import global_compiler_lock
 
+from .._language.listings import Listing
 from .._language.target import Target
-from .frontend import Frontend
+from .listings import module_text
+
+Source: TypeAlias = Callable[..., int] | Listing
 
 
-def object_code(function: Callable[..., int], symbol: str, target: Target) -> bytes:
-    """An object file whose one symbol is `function`, as a C function from words to a word."""
-    return bytes(_machine(target).emit_object(_optimized(function, symbol, target)))
+def object_code(source: Source, symbol: str, target: Target) -> bytes:
+    """An object file whose one symbol is `source`, as a C function from words to a word."""
+    return bytes(_machine(target).emit_object(_optimized(source, symbol, target)))
 
 
-def assembly(function: Callable[..., int], symbol: str, target: Target) -> str:
-    return str(_machine(target).emit_assembly(_optimized(function, symbol, target)))
-
-
-_frontend = functools.cache(Frontend)
+def assembly(source: Source, symbol: str, target: Target) -> str:
+    return str(_machine(target).emit_assembly(_optimized(source, symbol, target)))
 
 
 @functools.cache
@@ -34,20 +32,12 @@ def _machine(target: Target) -> Any:
     )
 
 
-def _optimized(function: Callable[..., int], symbol: str, target: Target) -> Any:
-    with global_compiler_lock:
-        root = _frontend(target).lower(function, (types.int64,) * function.__code__.co_argcount)
-    routines = [root]
-    for routine in routines:
-        routines.extend(callee for callee in routine.callees if callee not in routines)
-
+def _optimized(source: Source, symbol: str, target: Target) -> Any:
+    if isinstance(source, Listing):
+        module = llvm.parse_assembly(module_text(source, symbol, target))
+    else:
+        module = _linked(source, symbol, target)
     machine = _machine(target)
-    module = llvm.parse_assembly(root.text)
-    for routine in routines[1:]:
-        module.link_in(llvm.parse_assembly(routine.text))
-    for routine in routines[1:]:
-        module.get_function(routine.name).linkage = "internal"
-    module.get_function(root.name).name = symbol
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     module.verify()
 
@@ -56,4 +46,17 @@ def _optimized(function: Callable[..., int], symbol: str, target: Target) -> Any
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
+    return module
+
+
+def _linked(function: Callable[..., int], symbol: str, target: Target) -> Any:
+    from .frontend import routines_of  # It imports Numba, which a listing does not need.
+
+    root, *callees = routines_of(function, target)
+    module = llvm.parse_assembly(root.text)
+    for routine in callees:
+        module.link_in(llvm.parse_assembly(routine.text))
+    for routine in callees:
+        module.get_function(routine.name).linkage = "internal"
+    module.get_function(root.name).name = symbol
     return module

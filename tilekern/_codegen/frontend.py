@@ -12,14 +12,15 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import base, compiler, funcdesc, lowering, ssa, targetconfig, typed_passes, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import context as typing_context
 from numba.core.typing import signature
 
 from .._language.target import Target
 from . import lanes, memory, operators, records, tables
 from .desugar import desugar
-from .numba_types import NOTHING, Constant, as_value, pack, type_of, unpack
-from .values import Code
+from .numba_types import NOTHING, Constant, pack, type_of, unpack
+from .values import Code, as_value
 
 # Importing these registers their emitters. Naming them here does it even where imports are lazy.
 _EMITTER_MODULES = lanes, memory, operators, records, tables
@@ -87,6 +88,20 @@ class Frontend:
         packed = (pack(self._lowering, code.builder, value) for value in values)
         result = code.call_named(routine.name, routine.signature.return_type, *packed)
         return unpack(code.builder, routine.result, result)
+
+
+_frontend = functools.cache(Frontend)
+
+
+def routines_of(function: Any, target: Target) -> list[Routine]:
+    """Lower a function of words. Return its routine, and then all that it calls."""
+    with global_compiler_lock:
+        routines = [
+            _frontend(target).lower(function, (types.int64,) * function.__code__.co_argcount)
+        ]
+    for routine in routines:
+        routines.extend(callee for callee in routine.callees if callee not in routines)
+    return routines
 
 
 class _TypingContext(typing_context.BaseContext):  # type: ignore[misc]

@@ -9,9 +9,8 @@ from llvmlite import ir
 
 from .._language import lanes
 from .._language.elements import Element, Vector, boolean, int64
-from .numba_types import as_value
 from .operators import alike, convert
-from .values import BOOL, INT32, INTEGER, Code, Value, emits, llvm_type, suffix
+from .values import BOOL, INT32, INTEGER, Code, Value, as_value, emits, llvm_type, suffix
 
 
 def _lanewise(intrinsic: str, code: Code, *values: Value) -> Value:

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.datamodel import models, register_default
 
 from .._language.elements import Vector
-from .values import BOOL, FLOAT, INTEGER, Value, llvm_type
+from .values import BOOL, FLOAT, INTEGER, Value, as_value, llvm_type
 
 _SCALARS = {INTEGER: types.int64, FLOAT: types.float64, BOOL: types.boolean}
 NOTHING = cgutils.voidptr_t(None)
@@ -58,16 +57,6 @@ def type_of(value: Any) -> Any:
     if type(value) is tuple:
         return types.BaseTuple.from_types([type_of(item) for item in value])
     return types.none if value is None else Constant(value)
-
-
-def as_value(constant: Any) -> Any:
-    """A Python number as a scalar; anything else as it is."""
-    if isinstance(constant, bool):
-        return Value(BOOL, ir.IntType(1)(constant), constant)
-    if isinstance(constant, int | float):
-        kind = INTEGER if isinstance(constant, int) else FLOAT
-        return Value(kind, llvm_type(kind)(constant), constant)
-    return constant
 
 
 def unpack(builder: Any, numba_type: Any, llvm: Any) -> Any:

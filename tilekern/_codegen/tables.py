@@ -10,8 +10,7 @@ from llvmlite import ir
 
 from .._language import lanes
 from .._language.elements import Element, Vector, float32, int32, int64, uint8
-from .numba_types import as_value
-from .values import INT32, Code, Value, emits, llvm_type
+from .values import INT32, Code, Value, as_value, emits, llvm_type
 
 _IN_REGISTERS = 8  # entries
 

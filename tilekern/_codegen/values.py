@@ -114,3 +114,13 @@ def suffix(vector: Vector) -> str:
     """How LLVM spells a type in the name of an intrinsic."""
     element = f"{'f' if vector.element.kind == 'float' else 'i'}{vector.element.bits}"
     return f"v{vector.length}{element}" if vector.length else element
+
+
+def as_value(constant: Any) -> Any:
+    """A Python number as a scalar; anything else as it is."""
+    if isinstance(constant, bool):
+        return Value(BOOL, ir.IntType(1)(constant), constant)
+    if isinstance(constant, int | float):
+        kind = INTEGER if isinstance(constant, int) else FLOAT
+        return Value(kind, llvm_type(kind)(constant), constant)
+    return constant

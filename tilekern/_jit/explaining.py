@@ -9,14 +9,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .program.instructions import Block, Call, Launch
+from .program.instructions import Block, Call, Launch, RunLoop
 from .program.printing import printed
 from .program.sites import Compiled, State
-from .report import Break, Group, Report
+from .report import Break, Group, Loop, Report
 from .runner import Program
 from .tracer.blocks import Settings
 
 Arguments: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
+Event: TypeAlias = Group | Break | Loop
 _PROFILED_CALLS = 4
 
 
@@ -29,8 +30,8 @@ class _Observed(Program):
 
     def _forget(self) -> None:
         self._ran: dict[int, int] = collections.Counter()  # How often each block has run.
-        self._counts: collections.Counter[Group | Break] = collections.Counter()
-        self._seconds: dict[Group | Break, float] = collections.defaultdict(float)
+        self._counts: collections.Counter[Event] = collections.Counter()
+        self._seconds: dict[Event, float] = collections.defaultdict(float)
         # The external call in progress, with when it began and the bytes of its arguments.
         self._call: tuple[Group | Break, float, int] | None = None
 
@@ -53,9 +54,12 @@ class _Observed(Program):
 
         def counted(state: State) -> int | None:
             self._end_call(state[-1])
+            start = time.perf_counter()
             if (overhead := function(state)) is not None:
+                if isinstance(block.exit, RunLoop):
+                    self._seconds[block.loops[-1]] += time.perf_counter() - start
                 self._ran[number] += 1
-                self._counts.update(groups.values())
+                self._counts.update([*groups.values(), *block.loops])
                 if isinstance(block.exit, Call) and block.exit.summary:
                     read = sum(each.nbytes for each in state[-2] if isinstance(each, np.ndarray))
                     self._call = block.exit.summary, time.perf_counter(), read
@@ -99,16 +103,18 @@ class _Observed(Program):
             for each in blocks
             if each.resumes_in_cpython and isinstance(each.exit, Call)
         ]
+        loops = tuple(each for each in events if isinstance(each, Loop))
+        route = f"replayed, as {total:,} block{'s' * (total > 1)}"
+        if count := len({(each.file, each.line) for each in loops if each.is_compiled}):
+            route = f"compiled: {count} loop{'s' * (count > 1)}, and the rest is replayed"
         return Report(
             getattr(self._function, "__name__", "function"),
             tuple(each for each in events if isinstance(each, Group)),
             tuple(each for each in events if isinstance(each, Break)),
-            next(
-                (f"left to Python from {each}" for each in left if each),
-                f"replayed, as {total:,} block{'s' * (total > 1)}",
-            ),
+            next((f"left to Python from {each}" for each in left if each), route),
             "\n".join(map(printed, blocks)),
             seconds if is_timed else None,
+            loops=loops,
         )
 
 

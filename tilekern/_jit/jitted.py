@@ -10,6 +10,7 @@ from typing import Any, TypeVar, overload
 from .._call import recording, selecting
 from .bytecode.primitives import hidden
 from .launch.kernels import MODE
+from .loops.entering import entered
 from .policy import Patience
 from .report import Report
 from .runner import Program
@@ -93,7 +94,7 @@ class Jitted(Wrapper):
             patience = Patience.ENDLESS
         elif recording.is_on() or selecting.current() is not None:
             patience = Patience.SHIPPED
-        return Settings(self._is_strict, self._is_wide, patience)
+        return Settings(self._is_strict, self._is_wide, patience, entered)
 
     def _explain(
         self, args: tuple[object, ...], keywords: dict[str, object], is_timed: bool = False

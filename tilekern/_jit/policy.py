@@ -7,9 +7,10 @@ from a clock or an earlier call. Only the last section looks back, and it change
 
 import enum
 import itertools
+import operator
 import sys
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,18 @@ MOST_LAYERS = 16  # Of a range that sweeps over a short axis.
 MOST_CONSUMED = 256  # Items that a call such as `list` or `sum` takes at once.
 IDLE_STEPS = 200  # After so many operations without an array op, unrolling gains nothing.
 
+# Which loops are compiled. Times are those of the plain code, in picoseconds.
+
+OPERATION_TIME, UFUNC_TIME, ARRAY_OP_TIME, REDUCTION_TIME = 15_000, 200_000, 400_000, 1_500_000
+LEAST_LOOP_TIME = 100_000_000
+# With more elements in an op, fused kernels and threads beat inlined code, and NumPy's loops for math.
+MOST_INLINED, MOST_CALLED = 1 << 15, 1 << 12
+MOST_LOOP_ITEMS = 16  # Of a tuple or a list that a compiled loop goes over, or picks from.
+MOST_LOOP_INSTRUCTIONS = 8000
+# A loop counts its work in fuel, of which an element of an array op takes one unit.
+OPERATIONS_PER_FUEL, CALL_FUEL = 4, 8
+FUEL_SAVING = 10_000  # The time that a unit saves.
+
 # Where a block ends.
 
 MOST_STEPS, MOST_NODES, MOST_WRITES, MOST_STORES = 100_000, 4000, 32, 48
@@ -49,10 +62,14 @@ BLOCK_TIME, INPUT_TIME, LAUNCH_TIME, ALLOCATION_TIME = 900_000, 300_000, 1_000_0
 VIEW_TIME = 150_000  # For a view that NumPy need not make.
 LABELS_TIME = 30 * _MICROSECOND  # For an op that pandas or xarray need not see.
 IDLE_ROUND_WEIGHT = 4  # A loop's round without kernels counts more, since many like it may follow.
+LOOP_TIME = 8 * _MICROSECOND  # For entering and leaving a compiled loop.
 BYTE_TIME = 10  # For each byte that a kernel moves.
 _FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
 _ELEMENT_ALLOWANCE = 200
+# A loop that may be compiled repays far more for each element, and may have a round for each.
+_ROUND_ALLOWANCE, _LEAST_ROUNDS, _MOST_LOOP_ALLOWANCE = 30_000, 200, 400 * _MICROSECOND
 _LABELLED, _MOST_LOOKED_AT = ("Series", "DataArray", "DataFrame"), 8
+_RANGE_ITERATOR = type(iter(range(0)))
 _SHIPPED_ALLOWANCE = 20_000 * _MICROSECOND
 
 
@@ -90,15 +107,25 @@ class Budget:
         self._frames_left = 0
         self._granted = 0
 
-    def extension(self, values: Iterable[object]) -> int:
+    def extension(self, values: Sequence[object], has_loop_ahead: bool) -> int:
         """Return the further allowance. Zero means that the innermost frame is left to Python."""
         earned = min(_largest(values, 2) * _ELEMENT_ALLOWANCE, _MOST_ALLOWANCE)
+        if has_loop_ahead:
+            rounds = max(_LEAST_ROUNDS, _largest(values, 2), *map(_rounds, values))
+            earned = max(earned, min(rounds * _ROUND_ALLOWANCE, _MOST_LOOP_ALLOWANCE))
         share = earned // (self._frames_left + 1)
         if share > self._granted:
             more, self._granted = share - self._granted, share
             return more
         self._frames_left, self._granted = self._frames_left + 1, 0
         return 0
+
+
+def _rounds(value: object) -> int:
+    """Return how many rounds a loop may have that the value bounds."""
+    if type(value) is _RANGE_ITERATOR:
+        return operator.length_hint(value)
+    return value if type(value) is int else 0
 
 
 def _largest(values: Iterable[Any], depth: int) -> int:

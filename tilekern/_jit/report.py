@@ -61,23 +61,48 @@ class Break:
 
 
 @dataclass(frozen=True)
+class Loop:
+    """A Python loop that was not unrolled. The loops inside a compiled one are part of it."""
+
+    line: int
+    file: str
+    is_compiled: bool
+    obstacles: tuple[Break, ...] = ()
+    """The step that keeps it from being compiled. Or, if it is, the steps that Python would have to do."""
+    count: int = 1
+    """How often it was entered."""
+    seconds: float | None = None
+    """The time in its compiled code, from `profile`."""
+
+    def __repr__(self) -> str:
+        steps = "; ".join(map(repr, self.obstacles))
+        verdict = (
+            f"compiled{f', but Python does {steps}' * bool(steps)}"
+            if self.is_compiled
+            else f"not compiled, for {steps}"
+        )
+        return f"line {self.line} of {os.path.basename(self.file)}{_times(self.count)}: {verdict}"
+
+
+@dataclass(frozen=True)
 class Report:
     function: str
     groups: tuple[Group, ...]
     breaks: tuple[Break, ...]
     route: str = ""
-    """Whether a warm call is replayed or left to Python, and why."""
+    """Whether a warm call is replayed, compiled or left to Python, and why."""
     program: str = field(default="", compare=False)
     """The blocks that ran, as text. Its form may change from release to release."""
     seconds: float | None = None
     """The time of a warm call, from `profile`."""
     plain_seconds: float | None = None
     """The time of the same call without `jit`, from `profile`."""
+    loops: tuple[Loop, ...] = ()
 
     def __repr__(self) -> str:
-        events: list[Group | Break] = [*self.groups, *self.breaks]
+        events: list[Group | Break | Loop] = [*self.groups, *self.breaks, *self.loops]
         lines = [
-            f"  {_milliseconds(each.seconds, 9)}{type(each).__name__.lower()}  {each}"
+            f"  {_milliseconds(each.seconds, 9)}{type(each).__name__.lower():5}  {each}"
             for each in sorted(events, key=lambda each: -(each.seconds or 0))
         ]
         title = self.function

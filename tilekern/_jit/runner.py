@@ -8,7 +8,7 @@ import functools
 import itertools
 from collections.abc import Callable
 
-from . import float_errors, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
+from . import float_errors, loop_rules, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
 from .bytecode.primitives import hidden
 from .launch import kernels
 from .program.compiling import compiled
@@ -42,7 +42,7 @@ class Program:
                         blocks = site.blocks
                         if allowance < 0 and site.positions:
                             budget = budget or policy.Budget()
-                            allowance = budget.extension(state[1:])
+                            allowance = budget.extension(state[1:], site.has_loop_ahead)
                             if not allowance:
                                 blocks, allowance = site.leaving_blocks, policy.BLOCK_TIME - 1
                         for block in blocks:

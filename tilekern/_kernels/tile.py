@@ -6,6 +6,7 @@ A kernel is the C function `int64 kernel(Tile *)`. It returns 0, or one of the t
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from .._language.listings import Listing
 from .._language.records import Record
 from .._language.target import Target
 
@@ -36,7 +37,7 @@ class Kernel(Protocol):
     def name(self) -> str:
         """Unique among kernels, and valid as a symbol and as a file name."""
 
-    def source(self, target: Target) -> Callable[..., int]:
+    def source(self, target: Target) -> "Callable[..., int] | Listing":
         """The function, in the kernel language."""
 
 

@@ -23,7 +23,8 @@ from .._schedule.needs import runtime_kernels
 from .coverage import kernels_for, kernels_for_group
 from .selection import Selection, with_ops
 
-JITTED, SHARED, RUNTIME = "(jitted groups)", "(casts and moves)", "(runtime)"
+JITTED, LOOPS = "(jitted groups)", "(compiled loops)"
+SHARED, RUNTIME = "(casts and moves)", "(runtime)"
 _BATCH = 4  # kernels that a worker takes at once
 
 _jobs: list[tuple[Kernel, Target]] = []  # forked workers inherit them: rules do not pickle
@@ -33,7 +34,7 @@ class Contents(NamedTuple):
     kernels: dict[str, dict[str, Kernel]]  # by op and then by name; each is under just one op
     digests: dict[str, str]
     skipped: list[str]
-    groups: list[str]  # the digests of their graphs
+    groups: list[str]  # the digests of their graphs, and the names of the loops
     dtypes: set[DType]  # that its arrays may have
 
 
@@ -61,7 +62,10 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
         contents.dtypes.update(dtype for node in graph.nodes for dtype in node.dtypes)
         own, feeders = kernels_for_group(graph)
         groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
-    if not shared:
+    if selection.loops:
+        groups[LOOPS] = [*selection.loops]
+        contents.groups.extend(sorted(each.name for each in selection.loops))
+    if not shared and not selection.loops:
         raise ValueError(f"the selection is empty: {'; '.join(contents.skipped)}")
     for name, op in ops.items():
         if isinstance(op, CompoundOp):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._ir.recipes import Recipe
+from .._language.listings import Listing
 
 
 class VariantNotBuiltError(NotImplementedError):
@@ -18,11 +19,16 @@ class Selection(dict[str, frozenset[str]]):
     def __init__(self, *ops: Any) -> None:
         super().__init__(*ops)
         self.groups: set[Recipe] = set()  # of jitted functions
+        self.loops: set[Listing] = set()
         # Whether any group was recorded by a release that cuts functions differently.
         self.has_stale_groups = False
 
     def __bool__(self) -> bool:
-        return bool(len(self) or self.groups)
+        return bool(len(self) or self.has_jitted)
+
+    @property
+    def has_jitted(self) -> bool:
+        return bool(self.groups or self.loops)
 
     def has(self, op: str, dtype: str) -> bool:
         return dtype in self.get(op, ())

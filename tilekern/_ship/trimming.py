@@ -36,14 +36,16 @@ def trimmed_sources(
     roots: list[Name] = [
         (f"tilekern{module}", name) for module, *names in _ALWAYS for name in names
     ]
-    if selection.groups or selection.import_paths:  # a function may name any op
-        ops |= {name for name in declared if selection.groups or name not in COMPOUNDS}
+    if selection.has_jitted or selection.import_paths:  # a function may name any op
+        ops |= {name for name in declared if selection.has_jitted or name not in COMPOUNDS}
         roots += [("tilekern._fusion", each) for each in ("Node", "Graph", "graph_op", "_fused")]
     else:
         left_out += ["_fuse"]
         if not any(mark in op for op in ops for mark in _IN_ORDER):
             left_out += ["_interop.chunked_runs"]
-    left_out += ["_jit", "_schedule.groups", "_ship.manifests.groups"] * (not selection.groups)
+    left_out += ["_jit", "_schedule.groups", "_ship.manifests.groups", "_language.listings"] * (
+        not selection.has_jitted
+    )
     left_out += ["_blocks"] * ops.isdisjoint(COMPOUNDS)
     present = {name for name, home in homes.items() if not home.startswith(tuple(left_out))}
     roots += [(f"tilekern.{homes[name]}", name) for name in present]

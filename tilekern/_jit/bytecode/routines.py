@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .decoding import Kind, Operation, decode
 
 NEWEST_KNOWN = 3, 15
-_JUMPS = Kind.JUMP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
+JUMPS = Kind.JUMP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
 _READS = Kind.LOAD, Kind.TAKE, Kind.MAKE_CELL, Kind.LOAD_CELL, Kind.STORE_CELL
 # These built-in functions, and the functions and methods after them, read their caller's variables.
 _BUILTINS_THAT_READ_FRAMES = "locals", "vars", "eval", "exec", "dir", "breakpoint"
@@ -72,7 +72,7 @@ class Routine:
             keywords = () if step.opname == "CALL" else keywords
             has_started |= step.opname == "RESUME"
         for n, each in enumerate(self.operations):
-            if each.kind in _JUMPS:
+            if each.kind in JUMPS:
                 self.operations[n] = each._replace(number=self.at_offset[each.number])
 
     def _handler_at(self, offset: int) -> Handler | None:
@@ -114,7 +114,7 @@ class Routine:
                 (kind, number, name), handler = self.operations[n], self.origins[n].handler
                 raises = kind is Kind.NATIVE and name in ("RERAISE", "RAISE_VARARGS")
                 ends = raises or kind in (Kind.JUMP, Kind.RETURN)
-                bits = (0 if ends else live[n + 1]) | (live[number] if kind in _JUMPS else 0)
+                bits = (0 if ends else live[n + 1]) | (live[number] if kind in JUMPS else 0)
                 if kind in _READS:
                     bits |= 1 << number
                 elif kind in (Kind.STORE, Kind.DELETE):

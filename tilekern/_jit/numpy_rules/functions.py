@@ -39,12 +39,12 @@ _SAME_NAMES = """
 _METHODS = (
     "sum prod mean var std max min any all argmax argmin cumsum cumprod clip round conjugate conj"
 )
-_ARITHMETIC = {
+ARITHMETIC = {
     **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "mod": "remainder"},
     **{"floordiv": "floor_divide", "pow": "power", "lshift": "left_shift", "rshift": "right_shift"},
     **{"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"},
 }
-_OTHER_OPERATORS = {
+OTHER_OPERATORS = {
     **{"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal"},
     **{
         "ne": "not_equal",
@@ -137,10 +137,10 @@ for _name in _METHODS.split():
     for _method in getattr(np.ndarray, _name), getattr(np.generic, _name):
         models(_method)(_op(_name, _method, 3 if _name == "clip" else 2))
     declare(Effect.PURE, getattr(np.generic, _name))
-for _own, _name in (_ARITHMETIC | _OTHER_OPERATORS).items():
+for _own, _name in (ARITHMETIC | OTHER_OPERATORS).items():
     _operator = getattr(operator, f"__{_own}__")
     models(_operator)(_op(_name, _operator))
-    if _own in _ARITHMETIC:
+    if _own in ARITHMETIC:
         models(getattr(operator, f"__i{_own}__"))(functools.partial(_in_place, _name, _operator))
 models(abs)(_op("absolute", abs))
 models(divmod)(_op("divmod", divmod))

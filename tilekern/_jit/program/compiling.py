@@ -4,12 +4,12 @@ import functools
 import itertools
 import struct
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._call.call import BY_SLOTS
-from ..bytecode.primitives import HIDDEN_FILE
+from ..bytecode.primitives import HIDDEN_FILE, hidden
 from ..launch.memory import recycled_array
 from .errors import STEP_ERRORS, is_from_signal_handler
 from .instructions import (
@@ -19,17 +19,18 @@ from .instructions import (
     Call,
     Compute,
     Constant,
-    Exit,
     Guard,
     Instruction,
+    Jump,
     Launch,
     Release,
     Return,
+    RunLoop,
     Store,
     registers_in,
 )
 from .printing import Writer
-from .sites import Compiled
+from .sites import Compiled, State
 
 
 def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]) -> Compiled:
@@ -45,7 +46,12 @@ def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]
     writer = Writer(name)
     checks = [each for each in block.instructions if isinstance(each, Compute | Guard)]
     effects = [_effect(writer, each, kernel_for) for each in block.instructions[len(checks) :]]
-    commit = f"state[:] = {_next_state(writer, block.exit)}"
+    if isinstance(end := block.exit, RunLoop):
+        ending = [f"return {writer.operand(end.args)}"]
+    else:
+        commit = f"state[:] = {_next_state(writer, end)}"
+        ending = (_atomically if block.is_atomic else _plainly)(writer, effects, commit)
+        ending.append(f"return {writer.operand(block.overhead)}")
     lines = [
         "def block(state):",
         f" [_, {', '.join(f'r{n}' for n in range(block.site.size))}] = state",
@@ -55,14 +61,20 @@ def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]
         f" except {name(STEP_ERRORS)} as error:",
         f"  if {name(is_from_signal_handler)}(error): raise",
         "  return None",
-        *(
-            f" {each}"
-            for each in (_atomically if block.is_atomic else _plainly)(writer, effects, commit)
-        ),
-        f" return {writer.operand(block.overhead)}",
+        *(f" {each}" for each in ending),
     ]
     exec(compile("\n".join(lines), HIDDEN_FILE, "exec"), names)
-    return names.pop("block")  # type: ignore[return-value]
+    function: Any = names.pop("block")
+    return (
+        functools.partial(_run_loop, function, end.runner) if isinstance(end, RunLoop) else function
+    )
+
+
+@hidden
+def _run_loop(
+    checks: Callable[[State], object], runner: Callable[..., int], state: State
+) -> int | None:
+    return None if (values := checks(state)) is None else runner(state, values, checks)
 
 
 def _check(writer: Writer, instruction: Compute | Guard) -> str:
@@ -142,7 +154,7 @@ def _atomically(writer: Writer, effects: list[_Effect], commit: str) -> list[str
     ]
 
 
-def _next_state(writer: Writer, end: Exit) -> str:
+def _next_state(writer: Writer, end: Jump | Call | Return) -> str:
     if isinstance(end, Return):
         return f"None, {writer.operand(end.value)}"
     items = [writer.name(end.site), *map(writer.operand, end.values)]

@@ -6,9 +6,10 @@ the variables, and has three parts:
 
 1. `Compute` and `Guard`, which change nothing. If a guard fails, the site's next block is tried.
 2. Effects: `Allocate`, `Launch`, `Release`, `Build` and `Store`.
-3. An exit: `Jump`, `Call` or `Return`.
+3. An exit: `Jump`, `Call`, `Return` or `RunLoop`.
 
-So a branch is a pair of blocks with opposite guards, and a loop is an exit to an earlier site.
+So a branch is a pair of blocks with opposite guards, and a loop that is not compiled is an exit to an
+earlier site.
 """
 
 import enum
@@ -17,8 +18,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from ..._ir.recipes import Recipe
+from ..._language.listings import Listing
 from ..._schedule.groups.nodes import DType
-from ..report import Break, Group
+from ..report import Break, Group, Loop
 from .sites import Site
 
 Terms: TypeAlias = tuple[tuple[tuple[int, ...], int], ...]
@@ -135,8 +137,16 @@ class Return(NamedTuple):
     value: Operand
 
 
+class RunLoop(NamedTuple):
+    """Run a loop as compiled code, and go on at the site of whichever exit it takes."""
+
+    runner: Callable[..., int]
+    listing: Listing
+    args: tuple[Operand, ...]
+
+
 Instruction: TypeAlias = Compute | Guard | Allocate | Launch | Release | Build | Store
-Exit: TypeAlias = Jump | Call | Return
+Exit: TypeAlias = Jump | Call | Return | RunLoop
 
 
 class Block(NamedTuple):
@@ -150,6 +160,7 @@ class Block(NamedTuple):
     # It writes, and a handler would see its variables. So an interrupt has to wait for its end.
     is_atomic: bool
     resumes_in_cpython: bool = False  # Its exit is a call that finishes a frame in CPython.
+    loops: tuple[Loop, ...] = ()  # What `explain` says of the loops that begin in it.
 
 
 def registers_in(part: object) -> list[int]:

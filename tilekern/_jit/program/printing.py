@@ -25,6 +25,7 @@ from .instructions import (
     Relation,
     Release,
     Return,
+    RunLoop,
     Store,
 )
 
@@ -149,5 +150,7 @@ def _line(writer: Writer, instruction: Instruction | Exit) -> str:
             named = f", **{writer.mapping(keywords)}" * bool(keywords)
             then = f"site {site.number}({listed(values)}{', ' * bool(values)}result)"
             return f"call {text(function)}({listed(args)}{named}), then {then}"
+        case RunLoop(_, listing, args):
+            return f"run {listing.name}({listed(args)})"
         case Return(value):
             return f"return {text(value)}"

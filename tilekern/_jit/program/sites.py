@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+from ..bytecode.flow import flow_of
 from ..bytecode.frames import Line, Namespace, caller_at
 from ..bytecode.routines import Handler, Routine
 
@@ -35,6 +36,10 @@ class Position(NamedTuple):
     is_bound: tuple[bool, ...]
     # The frame has just left this handler's range. An interrupt of the block before still goes to it.
     within: Handler | None = None
+    declined: tuple[int, ...] = ()  # The headers of the running loops that are not to be compiled.
+    compiled_loop: int | None = (
+        None  # That of a compiled loop, if Python is doing one of its rounds.
+    )
 
 
 class Site:
@@ -53,6 +58,9 @@ class Site:
         self.leaving_blocks: list[Compiled] = []  # They hand the innermost frame to CPython.
         self.catchers: dict[bool, object] = {}  # They are the cache of `unwinding`.
         self.compilations = 0
+        self.has_loop_ahead = any(
+            flow_of(each.scope.routine).has_loop_ahead(each.pc) for each in positions[-1:]
+        )
         self._seen: dict[Hashable, int | None] = {}
 
     def varies(self, source: Hashable, value: int) -> bool:

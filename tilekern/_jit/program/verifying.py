@@ -8,9 +8,9 @@ from .instructions import (
     Call,
     Compute,
     Guard,
+    Jump,
     Launch,
     Release,
-    Return,
     registers_in,
 )
 
@@ -37,7 +37,7 @@ def verify(block: Block) -> None:
             _require(len(each.args) == count, "the operands do not fit the recipe", each)
     end = block.exit
     _require(defined.issuperset(registers_in((end, block.overhead))), "an undefined register", end)
-    if not isinstance(end, Return):
+    if isinstance(end, Jump | Call):
         is_call = isinstance(end, Call)
         _require(len(end.values) + is_call == end.site.size, "the values do not fit the site", end)
         _require(is_call == (end.site.caller is not None), "the site expects another exit", end)

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import sys
 import types
 from collections.abc import Callable
 
@@ -106,7 +107,9 @@ def _zip(t: Trace, *sources: Value, strict: Value = False) -> Value:
 
 @models(enumerate)
 def _enumerate(t: Trace, iterable: Value, start: Value = 0) -> Value:
-    return Enumerate(_virtual(t, iterable), t.integer(start))
+    return Enumerate(
+        _virtual(t, iterable), t.integer(start), -sys.maxsize if t.consumers else t.evaluator.steps
+    )
 
 
 @models(map)

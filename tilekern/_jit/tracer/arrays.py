@@ -114,13 +114,15 @@ def overlap_within(a: Array, b: Array) -> Overlap:
 
 
 def order_like(shape: Shape, arrays: Sequence[Array]) -> list[int]:
-    """List a new result's axes from the outermost in, as NumPy lays it out beside these operands.
-
-    An axis moves inside another if every operand that steps along both has it inside.
-    """
+    """List a new result's axes from the outermost in, as NumPy lays it out beside these operands."""
     strides = [(0,) * (len(shape) - each.ndim) + each.strides for each in arrays if each.ndim > 1]
+    return order_for(len(shape), strides)
+
+
+def order_for(ndim: int, strides: Sequence[Sequence[int]]) -> list[int]:
+    """An axis moves inside another if every operand that steps along both has it inside."""
     order: list[int] = []  # From the innermost out.
-    for axis in reversed(range(len(shape))):
+    for axis in reversed(range(ndim)):
         place = len(order)
         for inner in reversed(range(len(order))):
             other = order[inner]

@@ -5,25 +5,26 @@ the site and stopping before it. The guards of the first attempt stay, since the
 """
 
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import float_errors, policy
 from ..bytecode import primitives
-from ..bytecode.decoding import Kind, StackCall
+from ..bytecode.decoding import Kind
+from ..bytecode.flow import flow_of, iterator_depth
 from ..bytecode.frames import continuation
 from ..bytecode.primitives import DONE, NULL
 from ..bytecode.routines import Handler
 from ..program import instructions
-from ..program.instructions import Block, Constant, Exit, Jump, Launch, Return
+from ..program.instructions import Block, Constant, Exit, Jump, Launch, Return, RunLoop
 from ..program.sites import Site, Sites
-from ..report import Break, Group
+from ..report import Break, Group, Loop
 from .calls import described
 from .exits import ExitBuilder, Unbuildable
 from .interpreter import Interpreter, Request, Result, Unsupported
-from .iterators import Iterator
+from .iterators import Enumerate, Iterator
 from .pending import Write
 from .recorder import Recorder
 from .stops import Cut, Fallback, Severity
@@ -38,6 +39,10 @@ class Settings(NamedTuple):
     is_strict: bool
     is_wide: bool
     patience: policy.Patience
+    # It is `loops.entering.entered`, which is built on the tracer and so cannot be imported here.
+    enter_loop: Callable[
+        [Recorder, Sites, Sequence[Frame], "Settings"], tuple[RunLoop | None, Loop]
+    ]
 
 
 class _Stop(NamedTuple):
@@ -82,15 +87,19 @@ class _Attempt:
         self._statement: tuple[int, list[Write]] = 0, []
         self._t, self._frames = self._interpreter.trace, self._interpreter.frames
         self._exit, self._has_interrupt_handler = ExitBuilder(self._t), False
+        self._loops: list[Loop] = []
 
     def block(self, resumes_in_cpython: bool) -> Block:
         site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
-        for scope, pc, is_bound, _ in site.positions:
+        for scope, pc, is_bound, _, declined, compiled_loop in site.positions:
             slots: list[Value] = [next(inputs) if each else NULL for each in is_bound]
             count = len(scope.routine.variables)
-            frames.append(Frame(scope, pc, slots[:count], slots[count:]))
+            frames.append(
+                Frame(scope, pc, slots[:count], slots[count:], None, None, declined, compiled_loop)
+            )
             self._has_new_interrupt_handler(frames[-1])
         self._has_interrupt_handler = any(each.interrupt_handler for each in frames)
+        self._t.pending.is_closed = any(each.compiled_loop is not None for each in frames)
         if frames and site.positions[-1].within:
             return self._jump("the edge of a try or with statement")
         if site.caller:
@@ -126,6 +135,8 @@ class _Attempt:
         if self._has_new_interrupt_handler(frame):
             is_inside = self._is_atomic() and handler and len(frame.stack) >= handler.depth
             return self._jump("the edge of a try or with statement", handler if is_inside else None)
+        if block := self._at_loops(frame):
+            return block
         interpreter.steps += 1
         if (stop := self._stops.get(interpreter.steps)) and stop.severity is None:
             return self._jump(stop.reason)
@@ -142,6 +153,43 @@ class _Attempt:
         if outcome:
             return self._call(outcome) or self._at_limit()
         return self._after_round(frame) if frame.pc <= pc else self._after_dropping(dropped)
+
+    def _at_loops(self, frame: Frame) -> Block | None:
+        """Note the loops that the frame has left. At the header of a new one, try to compile that."""
+        loops, pc, t = flow_of(frame.scope.routine).loops, frame.pc, self._t
+        if not loops:
+            return None
+        if frame.compiled_loop is not None and pc not in loops[frame.compiled_loop]:
+            frame.compiled_loop, t.pending.is_closed = None, False
+        is_new = pc in loops and pc not in frame.declined
+        # In a round that Python does for a compiled loop, each header is tried anew.
+        frame.declined = tuple(
+            each for each in frame.declined if pc in loops[each] and not (t.is_plain and each == pc)
+        )
+        if not is_new:
+            return None
+        iterator = (
+            frame.stack[-depth] if (depth := iterator_depth(frame.scope.routine, pc)) else None
+        )
+        if not (isinstance(iterator, Iterator) and iterator.is_unrolled(t)):
+            if isinstance(
+                iterator, Enumerate
+            ):  # If it was made just before `iter`, nothing else has seen it.
+                iterator.is_loops_own = self._interpreter.steps - iterator.step == depth
+            if (
+                self._interpreter.steps
+                or self._recorder.site.caller
+                or not self._recorder.site.positions
+            ):
+                return self._jump("the start of a loop")
+            end, loop = self._settings.enter_loop(
+                self._recorder, self._sites, self._frames, self._settings
+            )
+            self._loops.append(loop)
+            if end:
+                return self._finished(end, "a compiled loop")
+        frame.declined += () if t.is_plain else (pc,)
+        return None
 
     def _after_dropping(self, values: list[Value]) -> Block | None:
         """A block holds its inputs to its end. So it ends where one that has a finalizer may be freed."""
@@ -171,15 +219,10 @@ class _Attempt:
 
     def _after_round(self, frame: Frame) -> Block | None:
         """Only a loop over a virtual iterator is unrolled. One over a real one ends at its `next`."""
-        kind, _, application = frame.scope.routine.operations[frame.pc]
-        if not (
-            kind is Kind.APPLY
-            and isinstance(application, StackCall)
-            and application.function is next
-        ):
+        if not (depth := iterator_depth(frame.scope.routine, frame.pc)):
             return self._jump(_END_OF_ROUND)
         is_idle = self._interpreter.work > policy.IDLE_STEPS and not self._t.pending.nodes
-        if is_idle and isinstance(frame.stack[-application.depths[0]], Iterator):
+        if is_idle and isinstance(frame.stack[-depth], Iterator):
             return self._jump("a loop without array ops")
         return None
 
@@ -325,7 +368,15 @@ class _Attempt:
         overhead = self._settings.patience.overhead(estimate - t.pending.numpy_time, has_kernels)
         operand = recorder.operand(overhead)
         body = *recorder.instructions, *effects
-        return Block(recorder.site, body, end, operand, recorder.may_warn, self._is_atomic())
+        return Block(
+            recorder.site,
+            body,
+            end,
+            operand,
+            recorder.may_warn,
+            self._is_atomic(),
+            loops=(*self._loops,),
+        )
 
 
 def _dropped_by_next_step(frame: Frame) -> list[Value]:

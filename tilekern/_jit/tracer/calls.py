@@ -21,6 +21,7 @@ from .stops import Fallback, Severity, silently
 from .trace import ARRAY_TYPES, Trace, is_numpy_number
 from .values import Call, Dict, Frame, Function, Method, Ref, Value, Virtual
 
+_CODE_AND_NAMESPACES = operator.attrgetter("__code__", "__globals__", "__builtins__")
 _PLAIN_TYPES = {
     *ARRAY_TYPES,
     bool,
@@ -55,7 +56,12 @@ def dispatch(t: Trace, sites: Sites, call: Call, frames: list[Frame]) -> Value:
             return _entered(t, sites, function, call, frames)
         function = t.recorder.pin(function) if isinstance(function, Ref) else function
     if is_constant(function) and (declaration := declaration_of(function)):
-        return _modelled(t, declaration, args, keywords)
+        try:
+            return _modelled(t, declaration, args, keywords)
+        except Fallback as stop:
+            # Without arrays the rules cannot apply, which does not make the step a break.
+            stop.severity = Severity.SILENT if t.is_plain else stop.severity
+            raise
     part = functools.partial(t.compute, getattr, function)
     if kind is types.MethodType:
         return Call(part("__func__"), (part("__self__"), *args), keywords)
@@ -159,7 +165,7 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
     else:
         example = t.example(function)
         assert isinstance(example, types.FunctionType)
-        code, names, builtins = example.__code__, example.__globals__, example.__builtins__  # type: ignore[attr-defined]
+        code, names, builtins = _CODE_AND_NAMESPACES(example)
         if not is_own:
             t.test(part("__code__"), Relation.IS, code)
         if not is_constant(function):

@@ -187,7 +187,15 @@ class ExitBuilder:
         masks = (tuple(v is not NULL for v in (*each.variables, *each.stack)) for each in frames)
         pairs = zip(frames, masks, strict=True)
         return tuple(
-            Position(f.scope, f.pc, mask, within if f is frames[-1] else None) for f, mask in pairs
+            Position(
+                f.scope,
+                f.pc,
+                mask,
+                within if f is frames[-1] else None,
+                f.declined,
+                f.compiled_loop,
+            )
+            for f, mask in pairs
         ), values
 
     def _remains(self, value: Value) -> Value:

@@ -4,6 +4,7 @@ An attribute or a global is an item of a dict here, so `vars(x)["a"]` and `x.a` 
 """
 
 import operator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..bytecode.primitives import NULL, build_set
@@ -12,13 +13,17 @@ from .recorder import Recorder, is_constant
 from .stops import Cut
 from .values import Call, Value
 
-_APPENDED = object()
+_APPENDED, _CONTENTS = object(), object()
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     container: Value
     key: Value
     value: Value
+
+    @property
+    def is_cell(self) -> bool:
+        return self.key is _CONTENTS
 
 
 class Heap:
@@ -26,7 +31,7 @@ class Heap:
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._entries: list[_Entry] = []
+        self.entries: list[Entry] = []
         self.stores: list[Call] = []  # They run in this order, after the block's launches.
 
     def _is(self, container: Value, other: Value) -> bool:
@@ -44,13 +49,20 @@ class Heap:
             return recorder.test(key, Relation.EQUALS, other)
         return recorder.test(key, Relation.IN, recorder.compute(build_set, other))
 
-    def _stored(self, container: Value, key: Value) -> Value:
-        for entry in reversed(self._entries):
-            if entry.key is _APPENDED or (is_constant((key, entry.key)) and key not in {entry.key}):
+    def index_of(self, wanted: Entry, entries: Sequence[Entry]) -> int | None:
+        """Return the number of the last entry for the same item or cell."""
+        container, key, _ = wanted
+        for n in reversed(range(len(entries))):
+            own = entries[n].key
+            if own is _APPENDED or (is_constant((key, own)) and key not in {own}):
                 continue
-            if self._is(container, entry.container) and self.is_same_key(key, entry.key):
-                return entry.value
-        return NULL
+            if self._is(container, entries[n].container) and self.is_same_key(key, own):
+                return n
+        return None
+
+    def _stored(self, container: Value, key: Value) -> Value:
+        n = self.index_of(Entry(container, key, None), self.entries)
+        return NULL if n is None else self.entries[n].value
 
     def read(self, container: Value, key: Value) -> Value:
         """Return a dict's or a list's item, or NULL if a dict lacks it. A list's index is in range."""
@@ -64,30 +76,30 @@ class Heap:
         return recorder.compute(operator.getitem, container, key)
 
     def write(self, container: Value, key: Value, value: Value) -> None:
-        self._entries.append(_Entry(container, key, value))
+        self.entries.append(Entry(container, key, value))
         self.stores.append(Call(operator.setitem, (container, key, value)))
 
     def append(self, items: Value, value: Value) -> None:
-        self._entries.append(_Entry(items, _APPENDED, value))
+        self.entries.append(Entry(items, _APPENDED, value))
         self.stores.append(Call(list.append, (items, value)))
 
     def read_cell(self, cell: Value) -> Value:
-        stored = self._stored(cell, None)
+        stored = self._stored(cell, _CONTENTS)
         return self._recorder.compute(getattr, cell, "cell_contents") if stored is NULL else stored
 
     def write_cell(self, cell: Value, value: Value) -> None:
-        self._entries.append(_Entry(cell, None, value))
+        self.entries.append(Entry(cell, _CONTENTS, value))
         self.stores.append(Call(setattr, (cell, "cell_contents", value)))
 
     def require_unwritten(self, container: Value) -> None:
         """End the block if it has stored into the container, which a `Compute` is about to read whole."""
-        if any(self._is(container, entry.container) for entry in self._entries):
+        if any(self._is(container, entry.container) for entry in self.entries):
             raise Cut("a read of what was just written")
 
     def require_old_size(self, container: Value) -> None:
         """End the block if it has added to the container, whose length or keys are now needed."""
         is_dict = type(self._recorder.example(container)) is dict
-        for entry in self._entries:
+        for entry in self.entries:
             may_add = is_dict or entry.key is _APPENDED
             is_own = may_add and self._is(container, entry.container)
             if is_own and not (is_dict and self._recorder.test(entry.key, Relation.IN, container)):

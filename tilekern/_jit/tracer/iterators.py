@@ -20,6 +20,9 @@ class Iterator(Virtual):
         """Return the next item, or DONE."""
         raise NotImplementedError
 
+    def is_unrolled(self, t: Trace) -> bool:
+        return True
+
 
 @dataclass(eq=False)
 class Indexing(Iterator):
@@ -55,9 +58,12 @@ class Indexing(Iterator):
         )
         return typing.cast(Indexing, t.iterators[-1])
 
-    def advance(self, t: Trace) -> Value:
+    def is_unrolled(self, t: Trace) -> bool:
         most = policy.MOST_CONSUMED if t.consumers and self.most >= 0 else self.most
-        if self.is_stale or most < 0 or self.count > most:
+        return not (self.is_stale or most < 0 or self.count > most)
+
+    def advance(self, t: Trace) -> Value:
+        if not self.is_unrolled(t):
             raise silently()
         position, self.taken = self.taken, self.taken + 1
         t.changes += 1
@@ -111,6 +117,9 @@ class Zip(Iterator):
     is_strict: bool
     kind = zip
 
+    def is_unrolled(self, t: Trace) -> bool:
+        return all(each.is_unrolled(t) for each in self.iterators)
+
     def advance(self, t: Trace) -> Value:
         items: list[Value] = []
         for each in self.iterators:
@@ -126,11 +135,22 @@ class Zip(Iterator):
         return Call(zip, tuple(self.iterators), {"strict": self.is_strict})
 
 
+class OwnEnumerate(enumerate[object]):
+    """One that only its `for` loop holds. Its count cannot be set, but a compiled loop may replace it."""
+
+    __slots__ = ()
+
+
 @dataclass(eq=False)
 class Enumerate(Iterator):
     iterator: Iterator
     count: int
+    step: int = 0
+    is_loops_own: bool = False
     kind = enumerate
+
+    def is_unrolled(self, t: Trace) -> bool:
+        return self.iterator.is_unrolled(t)
 
     def advance(self, t: Trace) -> Value:
         if (item := self.iterator.advance(t)) is DONE:
@@ -139,7 +159,7 @@ class Enumerate(Iterator):
         return self.count - 1, item
 
     def constructor(self) -> Call:
-        return Call(enumerate, (self.iterator, self.count))
+        return Call(OwnEnumerate if self.is_loops_own else enumerate, (self.iterator, self.count))
 
 
 @dataclass(eq=False)

@@ -26,7 +26,7 @@ from .. import policy
 from . import aliasing
 from .arrays import Array, Storage, overlap_within
 from .recorder import Recorder
-from .stops import Cut
+from .stops import Cut, Fallback
 from .values import Value
 
 SomeNode = TypeVar("SomeNode", bound=Node)
@@ -52,6 +52,7 @@ class Pending:
         self.inputs: list[Input] = []
         self.writes: list[Write] = []  # Each write makes it a new list.
         self.has_wrapping_views = False
+        self.is_closed = False  # No op may be added, since the trace is plain.
         self.numpy_time = 0  # What the plain code would spend on the same ops.
         self._known: dict[Hashable, Node] = {}
         self._compared: dict[Storage, None] = {}
@@ -59,6 +60,8 @@ class Pending:
 
     def add(self, node: SomeNode, detail: Hashable, cost: int = 0) -> SomeNode:
         """Add a node, or return its earlier twin. `detail` has what its arguments do not tell."""
+        if self.is_closed:
+            raise Fallback
         key: Hashable = (
             type(node).__name__,
             node.shape,

@@ -60,6 +60,11 @@ class Trace:
         self.consumers = 0  # How many functions, such as `sum`, are waiting for an iterator's item.
         self._resolved: dict[Ref, Value] = {}
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether NumPy does each array op, as in a round that a compiled loop has left to Python."""
+        return self.pending.is_closed
+
     def type_of(self, value: Value) -> type:
         if not isinstance(value, Ref):
             return (
@@ -79,9 +84,16 @@ class Trace:
         """Return the most that a few guards can tell: a constant, a symbol, an array, or a typed `Ref`."""
         if not isinstance(value, Ref):
             return value
+        if self.is_plain and isinstance(self.example(value), np.ndarray):
+            self.type_of(value)
+            return value
         if value not in self._resolved:
             self._resolved[value] = self._examined(value)
         return self._resolved[value]
+
+    def existing_array(self, ref: Ref) -> Array | None:
+        """Return the guarded layout of an array, even in a plain trace."""
+        return found if isinstance(found := self._examined(ref), Array) else None
 
     def _examined(self, ref: Ref) -> Value:
         example = self.example(ref)

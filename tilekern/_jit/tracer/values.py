@@ -123,3 +123,5 @@ class Frame:
     stack: list[Value]
     handler: Handler | None = None  # That of the last operation.
     interrupt_handler: Handler | None = None  # The innermost handler that an interrupt would run.
+    declined: tuple[int, ...] = ()  # This and the next are as in `Position`.
+    compiled_loop: int | None = None

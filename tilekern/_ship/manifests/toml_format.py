@@ -10,10 +10,12 @@ import numpy as np
 
 from ..._ir.dtypes.table import DTYPES
 from ..._ir.ops import Op
+from ..._language.listings import Listing
 from ..selection import Selection, is_import_path
 
-FORMAT = 2  # Format 2 adds the groups.
-GROUPING = 2  # Raise it whenever `jit` starts to cut functions into other groups.
+FORMAT = 3
+_FIRST_FORMATS = {"groups": 2, "grouping": 2, "loops": 3}  # The keys that format 1 lacks.
+GROUPING = 2  # Raise it whenever `jit` starts to make other groups or loops of a function.
 # For a key with n dots, tomllib takes about n * (n + 100) words of memory.
 _MOST_KEY_WORDS = 2 * 10**6
 _DOT_BEFORE_KEY = re.compile(r"""\.[ \t]*[\w"'-]""")
@@ -22,7 +24,9 @@ _shown.maxstring = 80
 
 
 def write(selection: Selection) -> str:
-    lines = [f"format = {FORMAT}", f"grouping = {GROUPING}"] if selection.groups else ["format = 1"]
+    """Use the oldest format that will do."""
+    lines = [f"format = {3 if selection.loops else 2 if selection.groups else 1}"]
+    lines += [f"grouping = {GROUPING}"] * selection.has_jitted
     lines += ["", "[ops]"]
     lines += [line(op, selection[op]) for op in sorted(selection) if not is_import_path(op)]
     if paths := selection.import_paths:
@@ -33,6 +37,7 @@ def write(selection: Selection) -> str:
         lines += [
             text for group in sorted(map(as_lines, selection.groups)) for text in ("", *group)
         ]
+    lines += [f"\n[[loops]]\nlisting = '''\n{each.text}'''" for each in sorted(selection.loops)]
     return "\n".join(lines) + "\n"
 
 
@@ -49,18 +54,18 @@ def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
             raise ValueError("there is no [tool.tilekern] table; add one, or name a manifest")
     version = document.get("format", 1)
     if type(version) is not int or version < 1:
-        raise ValueError(f"format must be the number 1 or {FORMAT}, not {_shown.repr(version)}")
+        raise ValueError(f"format must be a number from 1 to {FORMAT}, not {_shown.repr(version)}")
     if version > FORMAT:
         raise ValueError(
             f"its format is newer than {FORMAT}, which this tilekern reads; upgrade tilekern"
         )
     for key in document:
-        _known("key", key, ("format", "ops", "fused", "groups", "grouping"))
-        if key in ("groups", "grouping") and version < FORMAT:
+        _known("key", key, ("format", "ops", "fused", *_FIRST_FORMATS))
+        if version < (first := _FIRST_FORMATS.get(key, 1)):
             raise ValueError(
-                f"a manifest with {key} needs the line `format = {FORMAT}` above its tables"
+                f"a manifest with {key} needs the line `format = {first}` above its tables"
             )
-    _read_groups(document.get("groups", []), document.get("grouping", 1), into)
+    _read_jitted(document, into)
     for name, dtypes in _table(document, "ops").items():
         into.add(catalog[_known("op", name, catalog)].name, _dtypes(name, dtypes))
     for path, dtypes in _table(document, "fused").items():
@@ -72,20 +77,34 @@ def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
         into.add(path, _dtypes(path, dtypes))
 
 
-def _read_groups(tables: Any, grouping: Any, into: Selection) -> None:
+def _read_jitted(document: dict[str, Any], into: Selection) -> None:
     from .groups import from_table
 
-    if not isinstance(tables, list):
-        raise ValueError("groups must be tables, each under [[groups]]")
+    grouping = document.get("grouping", 1)
     if type(grouping) is not int or grouping < 1:
         raise ValueError(f"grouping must be a positive integer, not {_shown.repr(grouping)}")
-    if tables and grouping != GROUPING:
-        into.has_stale_groups = True
-    for n, table in enumerate(tables, 1):
-        try:
-            into.groups.add(from_table(table))
-        except ValueError as error:
-            raise ValueError(f"group {n} is malformed: {error}; record the run again") from None
+    readers: dict[str, Callable[[Any], None]] = {
+        "groups": lambda table: into.groups.add(from_table(table)),
+        "loops": lambda table: into.loops.add(_loop(table)),
+    }
+    for key, read_one in readers.items():
+        if not isinstance(tables := document.get(key, []), list):
+            raise ValueError(f"{key} must be tables, each under [[{key}]]")
+        into.has_stale_groups |= bool(tables) and grouping != GROUPING
+        for n, table in enumerate(tables, 1):
+            try:
+                read_one(table)
+            except ValueError as error:
+                raise ValueError(
+                    f"{key[:-1]} {n} is malformed: {error}; record the run again"
+                ) from None
+
+
+def _loop(table: Any) -> Listing:
+    """A listing is only ever run in place of a loop that `jit` has translated to the very same text."""
+    if type(table) is not dict or [*table] != ["listing"] or type(table["listing"]) is not str:
+        raise ValueError(f"it needs a listing as text and nothing else, not {_shown.repr(table)}")
+    return Listing.of(Listing(table["listing"]).instructions())
 
 
 def _parsed(text: str) -> dict[str, Any]:

@@ -1,0 +1,126 @@
+"""Conversions between dtypes, and NumPy's promotion. Where NumPy would raise or be undefined, Python takes over."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._language.elements import boolean, float64
+from ..._language.listings import Operand
+from ..._schedule.groups.nodes import DType
+from ..loops.code import FALSE, TRUE, Code, literal
+from ..loops.context import Context
+from ..loops.sweeps import in_memory, mapped
+from ..loops.values import (
+    BOOL,
+    FLOAT,
+    INT,
+    PYTHON_TYPES,
+    Lazy,
+    Numeric,
+    Parts,
+    Scalar,
+    View,
+    element_of,
+)
+from ..tracer.stops import Fallback
+from ..tracer.values import Value
+
+
+def numeric(cx: Context, value: Value) -> Numeric:
+    if isinstance(value, Scalar | View | Lazy):
+        return value
+    example = cx.t.example(value)
+    if isinstance(example, np.ndarray | np.generic):
+        raise Fallback(f"a {type(example).__name__} of {example.dtype}")
+    raise Fallback("an integer of more than 64 bits" if type(example) is int else "")
+
+
+def are_numeric(*values: Value) -> bool:
+    return all(isinstance(each, Scalar | View | Lazy) for each in values)
+
+
+def converted(code: Code, parts: Parts, dtype: DType) -> Parts:
+    """Convert an element as C does."""
+    element = element_of(dtype)
+    parts = tuple(code.convert(each, element) for each in parts)
+    if dtype.kind == "c":
+        return (*parts, literal(0, element))[:2]
+    return (code.any(*parts),) if element == boolean else parts[:1]
+
+
+def fits(code: Code, number: Operand, dtype: DType) -> Operand:
+    """Return whether an integer dtype has the number, once a float is truncated."""
+    limits, (kind, bits) = np.iinfo(dtype), number.element  # type: ignore[type-var]
+    if kind == "float":
+        whole = code.op("trunc", code.convert(number, float64))
+        return code.all(code.le(limits.min, whole), code.lt(whole, limits.max + 1))
+    low = -(2 ** (bits - 1)) if kind == "int" else 0
+    tests = [code.le(limits.min, number)] if low < limits.min else []
+    return code.all(
+        *tests, *[code.le(number, limits.max)] if low + 2**bits - 1 > limits.max else []
+    )
+
+
+def is_exact_as_float(code: Code, x: Scalar) -> Operand:
+    if x.dtype.kind not in "iu" or x.dtype.itemsize < 8:
+        return TRUE
+    return code.all(code.le(x.value, 2**53), *[code.le(-(2**53), x.value)] * (x.dtype.kind == "i"))
+
+
+def cast(cx: Context, x: Numeric, dtype: DType) -> Numeric:
+    """Return `x.astype(dtype)`, or `x` itself if it has that dtype."""
+    code = cx.code
+    if x.dtype == dtype:
+        return x
+    if x.dtype.kind == "c" and dtype.kind not in "cb":
+        raise Fallback("a cast that drops an imaginary part")
+    if x.dtype.kind != "f" or dtype.kind not in "iu":
+        return mapped(cx, dtype, lambda parts: converted(code, parts, dtype), x)
+
+    def truncated(parts: Parts) -> Parts:
+        cx.check(fits(code, parts[0], dtype))
+        return converted(code, parts, dtype)
+
+    result = mapped(cx, dtype, truncated, x)
+    return in_memory(cx, result) if isinstance(result, Lazy) else result
+
+
+def packed(cx: Context, x: Scalar, dtype: DType) -> Scalar:
+    """Convert a number as storing it in an array does: an integer has to fit, and rounds through a float64."""
+    if x.dtype.kind in "iu" and dtype.kind in "iu":
+        cx.check(fits(cx.code, x.value, dtype))
+    elif dtype.kind in "fc" and element_of(dtype) != float64:
+        cx.check(is_exact_as_float(cx.code, x))
+    return Scalar(dtype, cast(cx, x, dtype).parts)  # type: ignore[union-attr]
+
+
+def promotion_types(cx: Context, args: Sequence[Numeric]) -> list[DType | type]:
+    """Return each dtype, or the type of a Python number where it matters that it is one."""
+    are_wide = all(each.dtype in PYTHON_TYPES for each in args)
+    return [
+        each.dtype
+        if are_wide
+        or not isinstance(each, Scalar)
+        or each.dtype == BOOL
+        or cx.decide(each.is_numpy)
+        else PYTHON_TYPES[each.dtype]
+        for each in args
+    ]
+
+
+def common_dtype(cx: Context, args: Sequence[Numeric]) -> DType:
+    return np.result_type(
+        *(each() if isinstance(each, type) else each for each in promotion_types(cx, args))
+    )
+
+
+def operand_as(cx: Context, x: Numeric, dtype: DType) -> Numeric:
+    """Convert an operand to the dtype that promotion has chosen."""
+    if (
+        isinstance(x, Scalar)
+        and x.dtype == INT
+        and dtype not in PYTHON_TYPES
+        and cx.code.settled(x.is_numpy) == FALSE
+    ):
+        return packed(cx, x, dtype) if dtype.kind in "iu" else cast(cx, cast(cx, x, FLOAT), dtype)
+    return cast(cx, x, dtype)

@@ -1,0 +1,155 @@
+"""New arrays and copies. Each goes into a slot, so a round allocates nothing."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._schedule.groups.nodes import DType
+from .. import policy
+from ..loops import cursors
+from ..loops.code import ONE, ZERO, literal
+from ..loops.context import Context, compiles
+from ..loops.sweeps import Place, assign, copied, fill, for_each, store
+from ..loops.values import FLOAT, INT, Lazy, Numeric, Range, Scalar, Shape, View, shape_of
+from ..loops.views import indexed, integer
+from ..tracer.stops import Fallback
+from ..tracer.values import Value
+from .casts import cast, numeric, packed
+from .objects import items_of
+
+
+def shape_from(cx: Context, value: Value) -> Shape:
+    items = items_of(cx, value)
+    shape = tuple(integer(cx, each) for each in ([value] if items is None else items))
+    cx.check(*(cx.code.le(0, each) for each in shape))
+    cx.require_size(shape)
+    return shape
+
+
+def _filled(cx: Context, result: View, value: Value) -> View:
+    if value is None:
+        cx.count_pass(result.shape, policy.MOST_INLINED)
+        return result
+    if not isinstance(number := cx.imported(value), Scalar):
+        raise Fallback
+    return fill(cx, result, packed(cx, number, result.dtype))
+
+
+def _new(value: Value, cx: Context, shape: Value, dtype: Value = None) -> View:
+    return _filled(
+        cx, cx.allocate(FLOAT if dtype is None else cx.dtype(dtype), shape_from(cx, shape)), value
+    )
+
+
+def _new_like(value: Value, cx: Context, a: Value, /, dtype: Value = None) -> View:
+    if not isinstance(a, View) or not (a.is_dense or a.is_writable):
+        raise Fallback
+    return _filled(
+        cx, cx.allocate(a.dtype if dtype is None else cx.dtype(dtype), a.shape, a.order), value
+    )
+
+
+for _name, _value in {"empty": None, "zeros": 0, "ones": 1}.items():
+    compiles(getattr(np, _name))(functools.partial(_new, _value))
+    compiles(getattr(np, f"{_name}_like"))(functools.partial(_new_like, _value))
+
+
+@compiles(np.full)
+def _full(cx: Context, shape: Value, fill_value: Value, dtype: Value = None) -> View:
+    return _new(fill_value, cx, shape, numeric(cx, fill_value).dtype if dtype is None else dtype)
+
+
+@compiles(np.full_like)
+def _full_like(cx: Context, a: Value, fill_value: Value, dtype: Value = None) -> View:
+    return _new_like(numeric(cx, fill_value), cx, a, dtype)
+
+
+@compiles(np.ndarray.fill)
+def _fill(cx: Context, x: Value, value: Value, /) -> None:
+    if not (isinstance(x, View) and isinstance(value, Scalar)):
+        raise Fallback
+    assign(cx, x, packed(cx, value, x.dtype))
+
+
+@compiles(np.arange)
+def _arange(cx: Context, *args: Value) -> View:
+    code, numbers = cx.code, [integer(cx, each) for each in args]
+    if any(numeric(cx, each).dtype != INT for each in args) or not 1 <= len(args) <= 2:
+        raise Fallback
+    start, stop = ZERO if len(args) == 1 else numbers[0], numbers[-1]
+    cx.check(cursors.is_modest(code, start), cursors.is_modest(code, stop))
+    cx.require_size(shape := (cursors.length_of(code, Range(start, stop, ONE)),))
+    result, counter = cx.allocate(INT, shape), code.variable(start)
+
+    def put(at: Place) -> None:
+        at.write(result, (number := code.read(counter),))
+        code.assign(counter, code.add(number, 1))
+
+    for_each(cx, shape, [0], [result], put)
+    return result
+
+
+# Copies.
+
+
+def _copy(order: str, cx: Context, x: Value, /) -> View:
+    if not isinstance(x, View | Lazy):
+        raise Fallback
+    return copied(cx, x, range(len(x.shape)) if order == "C" else None)
+
+
+compiles(np.copy, takes_lazies=True)(functools.partial(_copy, "K"))
+compiles(np.ndarray.copy, takes_lazies=True)(functools.partial(_copy, "C"))
+
+
+@compiles(np.ndarray.astype, takes_lazies=True)
+def _astype(cx: Context, x: Value, /, dtype: Value) -> Value:
+    if not isinstance(x, View | Lazy) or not x.shape:
+        raise Fallback
+    return copied(cx, x) if (result := cast(cx, x, cx.dtype(dtype))) is x else result
+
+
+@compiles(np.asarray)
+def _asarray(cx: Context, a: Value, dtype: Value = None) -> View:
+    is_same = isinstance(a, View) and (dtype is None or cx.dtype(dtype) == a.dtype)
+    return a if is_same else _array(cx, a, dtype)  # type: ignore[return-value]
+
+
+@compiles(np.array)
+def _array(cx: Context, source: Value, /, dtype: Value = None) -> View:
+    return array_of(cx, source, None if dtype is None else cx.dtype(dtype))
+
+
+def array_of(cx: Context, source: Value, dtype: DType | None) -> View:
+    """Return a new array of a number, an array, or nested tuples and lists of those."""
+    counts, leaves = _flattened(cx, source)
+    dtype = dtype or np.result_type(*(each.dtype for each in leaves))
+    values = [
+        packed(cx, each, dtype) if isinstance(each, Scalar) else cast(cx, each, dtype)
+        for each in leaves
+    ]
+    inner = shape_of(leaves[0])
+    for each in map(shape_of, leaves):
+        if len(each) != len(inner):
+            raise Fallback
+        cx.check(*map(cx.code.eq, inner, each))
+    order = leaves[0].order if not counts and not isinstance(leaves[0], Scalar) else None
+    result = cx.allocate(dtype, (*map(literal, counts), *inner), order)
+    cx.count_pass(result.shape, policy.MOST_INLINED)
+    for n, (place, value) in enumerate(zip(np.ndindex(*counts), values, strict=True)):
+        if isinstance(value, Scalar):
+            store(cx.code, value.parts, result.address, n * dtype.itemsize)
+        else:
+            fill(cx, indexed(cx, result, [*map(Scalar.of, place)]), value)
+    return result
+
+
+def _flattened(cx: Context, source: Value) -> tuple[tuple[int, ...], Sequence[Numeric]]:
+    """Return the lengths of the nested sequences, and what is in the innermost."""
+    if (items := items_of(cx, source)) is None:
+        return (), [numeric(cx, source)]
+    inner = [_flattened(cx, each) for each in items]
+    if len({counts for counts, _ in inner}) != 1:
+        raise Fallback
+    return (len(items), *inner[0][0]), [each for _, leaves in inner for each in leaves]

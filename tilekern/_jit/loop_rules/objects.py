@@ -1,0 +1,242 @@
+"""Tuples, slices, ranges, iterators and attributes."""
+
+import dataclasses
+import operator
+import types
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import policy
+from ..bytecode import primitives
+from ..loops import cursors
+from ..loops.code import ONE, ZERO, literal
+from ..loops.context import Context, compiles
+from ..loops.values import (
+    INT,
+    Computed,
+    Counting,
+    Cursor,
+    Items,
+    Numbered,
+    Range,
+    Rows,
+    Scalar,
+    View,
+    Zipped,
+    is_computed,
+    python_number,
+)
+from ..loops.views import integer, position, row, transposed
+from ..tracer.classes import builtin_kind
+from ..tracer.stops import Fallback, silently
+from ..tracer.values import List, Method, Ref, Value
+from .maths import chosen
+
+compiles(primitives.build_tuple)(lambda cx, *items: items)
+compiles(primitives.build_list)(lambda cx, *items: List([*items]))
+compiles(slice)(lambda cx, *parts: slice(*parts))
+
+
+def items_of(cx: Context, value: Value) -> Sequence[Value] | None:
+    """Return the items of a short tuple or list, and None for anything else."""
+    if type(value) is tuple or isinstance(value, List):
+        return value.items if isinstance(value, List) else value  # type: ignore[return-value]
+    if not isinstance(value, Ref) or builtin_kind(cx.t, value) not in (tuple, list):
+        return None
+    count = cx.t.integer(cx.t.call(len, value))
+    if count > policy.MOST_LOOP_ITEMS:
+        return None
+    return [cx.imported(cx.t.call(operator.getitem, value, n)) for n in range(count)]
+
+
+@compiles(operator.getitem)
+def _item(cx: Context, container: Value, index: Value) -> Value:
+    is_own = type(container) is tuple or isinstance(container, List)
+    if is_own and type(index) is slice:
+        parts = cx.constant((index.start, index.stop, index.step))
+        return container[slice(*parts)]  # type: ignore[index, misc]
+    if (
+        not isinstance(index, Scalar)
+        or index.dtype.kind not in "iu"
+        or not (is_own or index.constant() is None)
+    ):
+        return NotImplemented
+    if (items := items_of(cx, container)) is None:
+        return NotImplemented
+    if (known := index.constant()) is not None:
+        return items[operator.index(known)]  # type: ignore[arg-type]
+    place, result = position(cx, integer(cx, index), literal(len(items))), items[-1]
+    for n, each in enumerate(items[:-1]):
+        if isinstance(each, Scalar) and isinstance(result, Scalar):
+            result = chosen(cx, cx.code.eq(place, n), each, result)
+        elif cx.decide(cx.code.eq(place, n)):
+            return each
+    return result
+
+
+@compiles(primitives.unpack)
+def _unpack(cx: Context, source: Value, before: Value, after: Value) -> Value:
+    count = cx.constant(before)
+    assert isinstance(count, int)
+    if after is None and isinstance(source, View) and source.shape:
+        cx.check(cx.code.eq(source.shape[0], count))
+        return tuple(row(cx, source, literal(n)) for n in range(count))
+    if after is not None or (items := items_of(cx, source)) is None or len(items) != count:
+        raise Fallback("an unpacking of this kind")
+    return tuple(items)
+
+
+@compiles(len)
+def _len(cx: Context, x: Value) -> Value:
+    if isinstance(x, View):
+        return python_number(INT, x.shape[0])
+    return (
+        len(x.items if isinstance(x, List) else x)
+        if type(x) is tuple or isinstance(x, List)
+        else NotImplemented
+    )  # type: ignore[arg-type]
+
+
+@compiles(operator.is_)
+def _is(cx: Context, a: Value, b: Value) -> Value:
+    if not (is_computed(a) or is_computed(b)):
+        return NotImplemented
+    known = [
+        each.constant() if isinstance(each, Scalar) else each
+        for each in (a, b)
+        if isinstance(each, Scalar)
+    ]
+    if a is None or b is None:
+        return False
+    if len(known) == 2 and all(type(each) is bool for each in known):
+        return known[0] is known[1]
+    raise Fallback
+
+
+@compiles(getattr)
+def _attribute(cx: Context, owner: Value, name: Value, *default: Value) -> Value:
+    if default or not isinstance(owner, Computed):
+        return NotImplemented
+    if isinstance(owner, Scalar):
+        return _of_scalar(cx, owner, name)
+    if not isinstance(owner, View) or type(name) is not str:
+        raise Fallback
+    if name in ("real", "imag"):
+        return part_of(cx, owner, name)
+    if name == "T":
+        return transposed(owner, range(len(owner.shape))[::-1])
+    if name == "size":
+        return python_number(INT, cx.code.product(owner.shape))
+    shape = tuple(python_number(INT, each) for each in owner.shape)
+    known = {
+        "shape": shape,
+        "ndim": len(shape),
+        "dtype": np.dtype(owner.dtype.type),
+        "itemsize": owner.dtype.itemsize,
+    }
+    return known[name] if name in known else _method(np.ndarray, owner, name)
+
+
+def _of_scalar(cx: Context, x: Scalar, name: Value) -> Value:
+    if name in ("real", "imag") and x.dtype.kind in "fc":
+        return part_of(cx, x, name)
+    if name == "conjugate" and x.dtype.kind == "c":
+        return Method(complex.conjugate, x, name)
+    if not cx.decide(x.is_numpy) or type(name) is not str:
+        raise Fallback
+    return np.dtype(x.dtype.type) if name == "dtype" else _method(np.generic, x, name)
+
+
+def _method(kind: type, owner: Value, name: str) -> Method:
+    if type(descriptor := getattr(kind, name)) is not types.MethodDescriptorType:
+        raise Fallback
+    return Method(descriptor, owner, name)
+
+
+def part_of(cx: Context, x: Scalar | View, name: Value) -> Value:
+    is_imaginary, part = name == "imag", np.zeros(0, x.dtype).real.dtype
+    if isinstance(x, Scalar):
+        return Scalar(part, ((*x.parts, literal(0, x.value.element))[is_imaginary],), x.is_numpy)
+    if x.dtype.kind != "c":
+        if is_imaginary:
+            raise Fallback
+        return x
+    address = cx.code.add(x.address, part.itemsize * is_imaginary)
+    return dataclasses.replace(x.viewed(address, x.shape, x.strides, x.order, False), dtype=part)
+
+
+@compiles(complex.conjugate)
+def _conjugate(cx: Context, z: Value) -> Value:
+    if not isinstance(z, Scalar) or z.dtype.kind != "c":
+        raise Fallback
+    return Scalar(z.dtype, (z.parts[0], cx.code.op("neg", z.parts[1])), z.is_numpy)
+
+
+# Iteration.
+
+
+@compiles(range)
+def _range(cx: Context, *args: Value) -> Range:
+    numbers = [integer(cx, each) for each in args]
+    start, stop, step = (
+        (ZERO, *numbers, ONE) if len(args) == 1 else (*numbers, ONE)[: max(3, len(args))]
+    )
+    if step != ONE:
+        cx.check(
+            cx.code.ne(step, 0), *(cursors.is_modest(cx.code, each) for each in (start, stop, step))
+        )
+    return Range(start, stop, step)
+
+
+@compiles(iter)
+def _iter(cx: Context, source: Value, /) -> Cursor:
+    if isinstance(source, Cursor):
+        return source
+    if isinstance(source, View):
+        if not source.shape:
+            raise silently()
+        return Rows(source, ZERO)
+    if not isinstance(source, Computed) and cx.t.type_of(source) is range:
+        source = _range(
+            cx,
+            *(
+                cx.imported(cx.t.compute(getattr, source, each))
+                for each in ("start", "stop", "step")
+            ),
+        )
+    if isinstance(source, Range):
+        return Counting(source)
+    if items_of(cx, source) is None:
+        raise Fallback(f"a loop over a {cx.t.type_of(source).__name__}")
+    return Items(source, 0)
+
+
+@compiles(reversed)
+def _reversed(cx: Context, source: Value, /) -> Cursor:
+    if not isinstance(source, Range):
+        raise Fallback
+    code = cx.code
+    cx.check(
+        *(
+            cursors.is_modest(code, code.add(each, each))
+            for each in (source.start, source.stop, source.step)
+        )
+    )
+    cx.check(*(cursors.is_modest(code, each) for each in (source.start, source.stop)))
+    last = code.add(
+        source.start, code.mul(code.sub(cursors.length_of(code, source), 1), source.step)
+    )
+    return Counting(Range(last, code.sub(source.start, source.step), code.op("neg", source.step)))
+
+
+@compiles(zip)
+def _zip(cx: Context, first: Value, /, *others: Value, strict: Value = False) -> Cursor:
+    return Zipped(tuple(_iter(cx, each) for each in (first, *others)), bool(cx.constant(strict)))
+
+
+@compiles(enumerate)
+def _enumerate(cx: Context, iterable: Value, start: Value = None) -> Cursor:
+    count = ZERO if start is None else integer(cx, start)
+    cx.check(cursors.is_modest(cx.code, count))
+    return Numbered(_iter(cx, iterable), count)

@@ -1,0 +1,187 @@
+"""Reductions, in NumPy's order: they call its loops on the runs of elements that NumPy would."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._language.listings import Operand
+from ..._schedule.groups.nodes import DType
+from .. import policy
+from ..loops.code import ONE, ZERO
+from ..loops.context import Context, compiles
+from ..loops.sweeps import Place, copied, fill, for_each, in_memory, load, nested
+from ..loops.values import FLOAT, INT, Lazy, Numeric, Scalar, View
+from ..loops.views import arranged, integer
+from ..tracer.stops import Fallback
+from ..tracer.values import Value
+from .casts import cast
+from .elements import inlined
+from .shaping import along, axes_of
+from .ufuncs import cell, result_of
+
+_BUFFERED = (
+    8192  # NumPy converts or gathers this many elements at a time, and reduces each batch alone.
+)
+_UFUNCS = {
+    "sum": np.add,
+    "prod": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+    "any": np.logical_or,
+    "all": np.logical_and,
+}
+
+
+def _array(value: Value) -> View | Lazy:
+    if not isinstance(value, View | Lazy) or not value.shape:
+        raise Fallback
+    return value
+
+
+def reduced(
+    cx: Context,
+    ufunc: np.ufunc,
+    x: View | Lazy,
+    axes: Sequence[int],
+    dtype: DType,
+    keepdims: bool = False,
+) -> Numeric:
+    code, long = cx.code, [axis for axis in x.order if x.shape[axis] != ONE]
+    is_ordered = (
+        dtype.kind in "fc" and ufunc.identity is not None
+    )  # The order decides its last bits.
+    is_direct = x.dtype == dtype and (isinstance(x, Lazy) or x.is_dense or len(long) < 2)
+    cx.check(*[code.le(code.product(x.shape), _BUFFERED)] * (is_ordered and not is_direct))
+    cx.check(*(code.lt(0, x.shape[axis]) for axis in axes if ufunc.identity is None))
+    data = in_memory(cx, x) if is_direct else copied(cx, _array(cast(cx, x, dtype)))
+    cx.count_pass(x.shape, policy.MOST_INLINED if is_direct else _BUFFERED)
+    cx.python_time += policy.REDUCTION_TIME
+    shape = tuple(ONE if n in axes else each for n, each in enumerate(x.shape))
+    kept = [n for n in range(len(shape)) if keepdims or n not in axes]
+    if kept:
+        result = cx.allocate(
+            dtype, tuple(shape[n] for n in kept), [kept.index(n) for n in x.order if n in kept]
+        )
+        strides = [ZERO if n in axes else result.strides[kept.index(n)] for n in range(len(shape))]
+        out = arranged(result, result.address, shape, strides, x.order, True)
+    else:
+        out = arranged(data, cell(cx), shape, [ZERO] * len(shape), x.order, True)
+    first = functools.reduce(lambda view, axis: along(cx, view, axis, ZERO, ONE), axes, data)
+    fill(
+        cx,
+        out,
+        first if ufunc.identity is None else cast(cx, Scalar.of(int(ufunc.identity)), dtype),
+    )
+    runs = [[*run] for _, run in itertools.groupby(long, lambda axis: axis in axes)] or [[0]]
+    extents = [code.product(x.shape[axis] for axis in run) for run in runs]
+    # NumPy would merge the reduced axes around a run of length 1, or take them for the innermost.
+    cx.check(
+        *(
+            code.ne(n, 1)
+            for n, run in [*zip(extents, runs, strict=True)][1:]
+            if is_ordered and run[0] not in axes
+        )
+    )
+    steps = [[out.strides[run[-1]], data.strides[run[-1]]] for run in runs]
+    with (
+        nested(code, extents[:-1], steps[:-1], [out.address, data.address]) as (total, terms),
+        code.when(code.lt(0, extents[-1])),
+    ):
+        cx.call_numpy(
+            ufunc, [dtype] * 3, [total, terms, total], extents[-1:], [*steps[-1], steps[-1][0]]
+        )
+    return result if kept else Scalar(dtype, load(code, dtype, out.address))
+
+
+def _reduction(
+    ufunc: np.ufunc, cx: Context, a: Value, /, axis: Value = None, *, keepdims: Value = False
+) -> Numeric:
+    x = _array(a)
+    dtype = np.dtype(ufunc.reduce(np.ones(1, x.dtype)).dtype.str)
+    return reduced(
+        cx, ufunc, x, axes_of(cx, axis, len(x.shape)), dtype, bool(cx.constant(keepdims))
+    )
+
+
+for _name, _ufunc in _UFUNCS.items():
+    compiles(getattr(np, _name), getattr(np.ndarray, _name), takes_lazies=True)(
+        functools.partial(_reduction, _ufunc)
+    )
+compiles(np.amax, takes_lazies=True)(functools.partial(_reduction, np.maximum))
+compiles(np.amin, takes_lazies=True)(functools.partial(_reduction, np.minimum))
+
+
+def _averaged(
+    cx: Context, x: View | Lazy, axes: Sequence[int], keepdims: bool, ddof: Operand = ZERO
+) -> Numeric:
+    """With too few elements NumPy warns."""
+    dtype, count = (
+        x.dtype if x.dtype.kind in "fc" else FLOAT,
+        cx.code.product(x.shape[axis] for axis in axes),
+    )
+    cx.check(cx.code.le(0, ddof), cx.code.lt(ddof, count))
+    total = reduced(cx, np.add, x, axes, dtype, keepdims)
+    return cast(
+        cx, result_of(cx, np.divide, total, Scalar(INT, (cx.code.sub(count, ddof),))), dtype
+    )
+
+
+@compiles(np.mean, np.ndarray.mean, takes_lazies=True)
+def _mean(cx: Context, a: Value, /, axis: Value = None, *, keepdims: Value = False) -> Numeric:
+    return _averaged(
+        cx, _array(a), axes_of(cx, axis, len(_array(a).shape)), bool(cx.constant(keepdims))
+    )
+
+
+@compiles(np.var, np.ndarray.var)
+def _var(
+    cx: Context, a: Value, /, axis: Value = None, *, ddof: Value = None, keepdims: Value = False
+) -> Numeric:
+    if (x := _array(a)).dtype.kind == "c":
+        raise Fallback
+    axes = axes_of(cx, axis, len(x.shape))
+    mean = _averaged(cx, x, axes, len(axes) < len(x.shape))
+    squares = result_of(
+        cx,
+        np.square,
+        result_of(cx, np.subtract, x, mean if isinstance(mean, Scalar) else in_memory(cx, mean)),
+    )
+    return _averaged(
+        cx,
+        _array(squares),
+        axes,
+        bool(cx.constant(keepdims)),
+        ZERO if ddof is None else integer(cx, ddof),
+    )
+
+
+@compiles(np.std, np.ndarray.std)
+def _std(cx: Context, *args: Value, **named: Value) -> Numeric:
+    return result_of(cx, np.sqrt, _var(cx, *args, **named))
+
+
+def _search(ufunc: np.ufunc, cx: Context, a: Value, /) -> Scalar:
+    """The first NaN wins, and else the first of the best elements."""
+    code, x = cx.code, _array(a)
+    if (is_better := inlined(ufunc, x.dtype.kind)) is None or not isinstance(x, View):
+        raise Fallback
+    cx.check(code.lt(0, code.product(x.shape)))
+    best, found, counter = map(code.variable, (*load(code, x.dtype, x.address), ZERO, ZERO))
+
+    def compare(at: Place) -> None:
+        (new,), old, index = at.read(x), code.read(best), code.read(counter)
+        wins = code.any(
+            is_better(code, (new,), (old,))[0], code.all(code.ne(new, new), code.eq(old, old))
+        )
+        code.assign(best, code.select(wins, new, old))
+        code.assign(found, code.select(wins, index, code.read(found)))
+        code.assign(counter, code.add(index, 1))
+
+    for_each(cx, x.shape, range(len(x.shape)), [x], compare)
+    return Scalar(INT, (code.read(found),))
+
+
+compiles(np.argmax, np.ndarray.argmax)(functools.partial(_search, np.greater))
+compiles(np.argmin, np.ndarray.argmin)(functools.partial(_search, np.less))

@@ -1,0 +1,60 @@
+"""Puts a translation's code between its entry and its exits, and drops what nothing uses."""
+
+import collections
+
+from ..._language.elements import int64
+from ..._language.listings import Instruction, Listing, Register
+from . import frame
+from .states import Snapshot
+from .sweeps import store
+from .translating import Translation
+
+_ALIGNMENT = 64
+
+
+def registers_of(snapshot: Snapshot) -> list[Register]:
+    """List the registers that an exit writes to the frame, in their order there."""
+    return [*dict.fromkeys(each for each in snapshot.operands() if type(each) is Register)]
+
+
+def assembled(translation: Translation) -> tuple[Listing, int]:
+    """Return the listing, and the size of its frame."""
+    cx, code, base = translation.cx, translation.cx.code, translation.cx.inputs.frame
+    outputs, end = [registers_of(each.snapshot) for each in translation.exits], code.label()
+    code.lines, code.known = [], {}
+    for number, (checkpoint, registers) in enumerate(zip(translation.exits, outputs, strict=True)):
+        assert checkpoint.label
+        code.do("label", checkpoint.label)
+        for n, each in enumerate(registers):
+            code.known = {}
+            store(code, (each,), base, frame.VALUES + frame.WORD * n)
+        code.do("store", base, frame.EXIT, number)
+        code.do("jump", end)
+    code.do("label", end)
+    code.do("store", base, frame.FUEL, cx.fuel)
+    cx.take_gil()
+    code.do("return", 0)
+    ending, code.lines, code.known = code.lines, [], {}
+    cx.release_gil()
+    code.assign(cx.fuel, code.get("load", int64, base, frame.FUEL))
+    storage = frame.VALUES + frame.WORD * max(len(cx.inputs.words), *map(len, outputs)) + _ALIGNMENT
+    first = code.op("and", code.add(base, storage), -_ALIGNMENT)
+    for n in range(cx.slot_count):
+        entry = frame.SLOTS + 2 * frame.WORD * n
+        code.do("store", base, entry, code.add(first, n * frame.FIRST_CAPACITY))
+        code.do("store", base, entry + frame.WORD, frame.FIRST_CAPACITY)
+    lines = [*cx.inputs.prelude, *code.lines, *translation.lines, *ending]
+    return Listing.of(_used(lines)), storage + cx.slot_count * frame.FIRST_CAPACITY
+
+
+def _used(lines: list[Instruction]) -> list[Instruction]:
+    definitions = collections.defaultdict(list)
+    for each in lines:
+        definitions[each.result].append(each)
+    pending, used = [each for each in lines if not each.result or each.op == "call"], set()
+    while pending:
+        for arg in pending.pop().args:
+            if type(arg) is Register and arg not in used:
+                used.add(arg)
+                pending += definitions[arg]
+    return [each for each in lines if not each.result or each.op == "call" or each.result in used]

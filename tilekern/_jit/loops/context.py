@@ -1,0 +1,234 @@
+"""What the rules for loops work with, and the registry of those rules.
+
+A rule takes the context and the call's arguments, of which numbers and arrays have been imported. It
+returns the result, or `NotImplemented` for the callable's next rule, or raises `Fallback`. It does all
+its checks and decisions before its first write, since a failed check makes Python repeat the step.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from ..._language.elements import Element, int64
+from ..._language.listings import Operand
+from ..._schedule.groups.nodes import DType
+from .. import policy
+from ..tracer.stops import Fallback, Severity
+from ..tracer.trace import Trace
+from ..tracer.values import List, Value
+from . import foreign, frame
+from .code import FALSE, ONE, TRUE, ZERO, Code, Term, integer_of, literal
+from .inputs import Inputs
+from .values import Scalar, Shape, View, element_of, inside, members
+
+SomeRule = TypeVar("SomeRule", bound=Callable[..., Value])
+_MOST_BYTES = 2.0**60
+
+
+class Rule(NamedTuple):
+    function: Callable[..., Value]
+    takes_lazies: bool  # Otherwise its arguments are in memory.
+
+
+rules: dict[int, tuple[object, list[Rule]]] = {}
+"""By the identity of the callable, which the entry keeps alive."""
+
+
+def compiles(*functions: object, takes_lazies: bool = False) -> Callable[[SomeRule], SomeRule]:
+    def register(rule: SomeRule) -> SomeRule:
+        for each in functions:
+            rules.setdefault(id(each), (each, []))[1].append(Rule(rule, takes_lazies))
+        return rule
+
+    return register
+
+
+class Fork(Exception):
+    """The operation is translated again for each value of the condition."""
+
+    def __init__(self, condition: Operand) -> None:
+        self.condition = condition
+
+
+class TooLarge(Exception):
+    """An array op is large enough for fused kernels and threads, so the loop stays with the blocks."""
+
+
+class Path(Protocol):
+    def exit_label(self) -> Operand:
+        """Return where to go so that Python repeats what has been done since the last write."""
+
+    def held(self) -> Iterable[Value]:
+        """Return the values that the function or that exit may still use."""
+
+    def before_write(self) -> None: ...
+
+
+class Context:
+    def __init__(self, t: Trace, path: Path, *, limits_sizes: bool) -> None:
+        self.t, self.code, self._path, self._limits_sizes = t, Code(), path, limits_sizes
+        self.inputs = Inputs(t, self.code)
+        self.fuel = self.code.register()
+        self.slot_count = 0
+        self.fresh: list[View] = []  # The temporaries of the present operation.
+        self.has_array_ops = False
+        self.python_time = 0  # What the present operation would take without `jit`.
+        self.before_write = path.before_write
+
+    def check(self, *conditions: Operand) -> None:
+        """Leave to Python unless they all hold."""
+        for condition in map(self.code.settled, conditions):
+            if condition == FALSE:
+                raise Fallback(severity=Severity.SILENT)
+            if condition != TRUE:
+                self.code.do("unless", condition, self._path.exit_label())
+                self.code.assume(condition, True)
+
+    def decide(self, condition: Operand) -> bool:
+        if (known := self.code.settled(condition)) not in (TRUE, FALSE):
+            raise Fork(condition)
+        return known == TRUE
+
+    def constant(self, value: Value) -> object:
+        """Return an option, such as an axis or a dtype."""
+
+        def known(each: Value) -> Value:
+            if type(each) is tuple:
+                return tuple(map(known, each))
+            return self.inputs.constant(each) if isinstance(each, Scalar) else self.t.constant(each)
+
+        return known(value)
+
+    def dtype(self, value: Value) -> DType:
+        element_of(dtype := np.dtype(self.constant(value)))  # type: ignore[call-overload]
+        return dtype  # type: ignore[no-any-return]
+
+    def imported(self, value: Value) -> Value:
+        """Import the numbers and arrays in a value, also inside tuples, lists and slices."""
+        if type(value) is tuple:
+            return tuple(map(self.imported, value))
+        if type(value) is slice:
+            return slice(*map(self.imported, members(value)))
+        return (
+            List([*map(self.imported, value.items)])
+            if isinstance(value, List)
+            else self.inputs.imported(value)
+        )
+
+    # Calls of C functions.
+
+    def call_c(self, name: str, element: Element, *args: Term) -> Operand:
+        """Call a function of CPython's or, by a lower-case name, of the C library."""
+        find = foreign.in_c_library if name.islower() else foreign.in_python
+        return self.code.get("call", element, self.inputs.address(name, find(name)), *args)
+
+    def on_stack(self, words: Sequence[Term], spacing: int = frame.WORD) -> Operand:
+        address = self.code.get("stack", int64, spacing * len(words))
+        for n, each in enumerate(words):
+            self.code.do("store", address, spacing * n, each)
+        return address
+
+    def call_numpy(
+        self,
+        ufunc: np.ufunc,
+        dtypes: Sequence[DType],
+        addresses: Sequence[Operand],
+        extents: Sequence[Term],
+        strides: Sequence[Term],
+    ) -> None:
+        """Run a ufunc's own loop for these dtypes. It raises nothing, and needs no GIL."""
+        found = foreign.inner_loop(ufunc, tuple(dtypes))
+        function, data = (self.inputs.address((ufunc, *dtypes, n), found[n]) for n in (0, 1))
+        self.code.get(
+            "call", int64, function, *map(self.on_stack, (addresses, extents, strides)), data
+        )
+        self.spend(policy.CALL_FUEL)
+
+    # The service, which runs Python code.
+
+    def release_gil(self) -> None:
+        self.code.do(
+            "store", self.inputs.frame, frame.THREAD, self.call_c("PyEval_SaveThread", int64)
+        )
+
+    def take_gil(self) -> None:
+        self.call_c(
+            "PyEval_RestoreThread",
+            int64,
+            self.code.get("load", int64, self.inputs.frame, frame.THREAD),
+        )
+
+    def _serve(self, slot: Term, size: Term) -> None:
+        code, base = self.code, self.inputs.frame
+        for offset, word in (frame.SLOT, slot), (frame.BYTES, size), (frame.FUEL, self.fuel):
+            code.do("store", base, offset, word)
+        self.take_gil()
+        answer = self.call_c(
+            "PyObject_CallNoArgs", int64, code.get("load", int64, base, frame.SERVICE)
+        )
+        self.call_c("Py_DecRef", int64, answer)
+        self.release_gil()
+        code.assign(self.fuel, code.get("load", int64, base, frame.FUEL))
+        self.check(code.ne(answer, 0))
+
+    def spend(self, work: Term) -> None:
+        self.code.assign(self.fuel, self.code.sub(self.code.read(self.fuel), work))
+
+    def poll(self) -> None:
+        """Now and then, let Python run signal handlers. It refuels the loop unless its inputs have changed."""
+        code = self.code
+        with code.otherwise(code.le(0, code.read(self.fuel))):
+            self._serve(frame.POLL, 0)
+            self.check(code.le(0, code.read(self.fuel)))
+
+    # Temporary arrays.
+
+    def count_pass(self, shape: Shape, most: int) -> None:
+        """Account for an array op. With more than `most` elements, kernels would be quicker."""
+        self.has_array_ops = True
+        self.python_time += policy.ARRAY_OP_TIME
+        self.spend(self.code.product(shape))
+        if self._limits_sizes:
+            size = 1
+            for each in map(self.inputs.estimate, shape):
+                size = size if each is None else size * each
+            if size > most:
+                raise TooLarge
+
+    def allocate(self, dtype: DType, shape: Shape, order: Sequence[int] | None = None) -> View:
+        """Return a dense array in the lowest slot that no value holds."""
+        code, base, order = self.code, self.inputs.frame, tuple(order or range(len(shape)))
+        element_of(dtype)
+        strides, size = [ZERO] * len(shape), literal(dtype.itemsize)
+        for axis in reversed(order):
+            strides[axis], size = size, code.mul(size, shape[axis])  # type: ignore[call-overload, assignment]
+        if sum(integer_of(each) is None for each in shape) > 1:
+            self.require_size(shape)
+        views = (
+            each for each in inside((*self._path.held(), *self.fresh)) if isinstance(each, View)
+        )
+        taken = [*dict.fromkeys(each.slot for each in views if each.slot != ZERO)]
+        if len(taken) >= frame.MOST_SLOTS:
+            raise Fallback("too many temporary arrays")
+        self.slot_count = max(self.slot_count, len(taken) + 1)
+        used = code.fold("or", sorted(taken, key=lambda each: integer_of(each) is None), ZERO)
+        bit = code.op("and", code.op("invert", used), code.add(used, 1))
+        slot = code.op("trailing_zeros", bit)
+        entry = code.add(code.mul(slot, 2 * frame.WORD), frame.SLOTS)
+        if code.le(size, frame.FIRST_CAPACITY) != TRUE:
+            with code.otherwise(
+                code.le(size, code.get("load", int64, base, code.add(entry, frame.WORD)))
+            ):
+                self._serve(slot, size)
+        address = code.get("load", int64, base, entry)
+        self.fresh.append(
+            View(dtype, address, shape, tuple(strides), order, True, True, literal(-1), bit, TRUE)
+        )
+        return self.fresh[-1]
+
+    def require_size(self, shape: Shape) -> None:
+        """Check that the bytes of an array of this shape can be counted without overflow."""
+        code, real = self.code, element_of(np.dtype(float))
+        extents = (code.convert(code.op("max", each, ONE), real) for each in shape)
+        self.check(code.lt(code.fold("mul", extents, literal(16, real)), _MOST_BYTES))

@@ -1,0 +1,138 @@
+"""Decides whether the loop at a block's start is compiled, and if so makes the exit that runs it."""
+
+import os
+from collections.abc import Sequence
+
+from ..._call import recording, selecting
+from ..._language.listings import Listing
+from .. import policy
+from ..bytecode.flow import flow_of, iterator_depth
+from ..bytecode.primitives import NULL
+from ..program.instructions import RunLoop
+from ..program.sites import Position, Site, Sites
+from ..report import Break, Loop
+from ..tracer.blocks import Settings
+from ..tracer.interpreter import Interpreter
+from ..tracer.recorder import Recorder
+from ..tracer.stops import Fallback
+from ..tracer.values import Frame, Value
+from . import cursors
+from .assembling import assembled
+from .context import TooLarge
+from .resuming import Exit
+from .running import Runner
+from .states import Snapshot
+from .translating import Refusal, Stop, Translation, stop_at, translate
+from .values import Counting, Rows, inside
+
+
+def entered(
+    recorder: Recorder, sites: Sites, frames: Sequence[Frame], settings: Settings
+) -> tuple[RunLoop | None, Loop]:
+    """The innermost frame is at the loop's header. Return the exit if there is one, and what `explain` says."""
+    root, is_resumed = frames[-1], any(each.compiled_loop is not None for each in frames)
+    interpreter = Interpreter(recorder, sites, is_strict=False, is_wide=settings.is_wide)
+    interpreter.trace.pending.is_closed = True
+    # A selection has the loops that a recorded run had, which must serve other extents too.
+    has_choice = not is_resumed and selecting.current() is None
+    try:
+        interpreter.trace.require_quiet_floats()
+        translation = translate(interpreter, root, limits_sizes=has_choice)
+        if has_choice and not recording.is_on() and _is_brief(translation, root):
+            raise Refusal(stop_at(root, "too few rounds to repay entering compiled code"))
+        listing, size = assembled(translation)
+        _require_built(listing, translation, root, settings)
+    except Refusal as refusal:
+        return None, _summary(root, refusal.stop)
+    except TooLarge:
+        return None, _summary(
+            root, stop_at(interpreter.frames[-1], "arrays so large that fused kernels are quicker")
+        )
+    except Fallback as stop:
+        return None, _summary(root, stop_at(root, stop.reason))
+    inputs = translation.cx.inputs
+    objects: list[Value] = [ref for ref, _ in inputs.arrays]
+
+    def place_of(value: Value) -> int:
+        place = next((n for n, each in enumerate(objects) if each is value), len(objects))
+        objects[place : place + 1] = [value]
+        return place
+
+    outer = [
+        value
+        for each in frames[:-1]
+        for value in (*each.variables, *each.stack)
+        if value is not NULL
+    ]
+    snapshots = [each.snapshot for each in translation.exits]
+    exits = [
+        Exit(
+            _site(sites, recorder.site, root, each, is_resumed),
+            outer,
+            each,
+            translation.locations,
+            place_of,
+        )
+        for each in snapshots
+    ]
+    runner = Runner(listing, size, [element for _, element in inputs.words], exits)
+    operands = tuple(map(recorder.operand, (*(value for value, _ in inputs.words), *objects)))
+    return RunLoop(runner, listing, operands), _summary(root, None, translation.stops)
+
+
+def _summary(root: Frame, obstacle: Stop | None, stops: Sequence[Stop] = ()) -> Loop:
+    _, file, line = stop_at(root, "")
+    steps = tuple(
+        Break(each.reason, each.line, file=each.file)
+        for each in ([obstacle] if obstacle else stops)
+    )
+    return Loop(line, file, obstacle is None, steps)
+
+
+def _is_brief(translation: Translation, root: Frame) -> bool:
+    """Return whether it is a `for` loop that Python would finish about as soon as compiled code could."""
+    if (
+        not (depth := iterator_depth(root.scope.routine, root.pc))
+        or translation.python_time >= policy.LEAST_LOOP_TIME
+    ):
+        return False
+    cx, least = translation.cx, policy.LEAST_LOOP_TIME // int(translation.python_time)
+    cx.code.lines, cx.code.known = [], {}
+    for each in inside(translation.first.slots[0][-depth]):
+        if isinstance(each, Counting | Rows):
+            count = (
+                cursors.length_of(cx.code, each.rest)
+                if isinstance(each, Counting)
+                else each.array.shape[0]
+            )
+            if (rounds := cx.inputs.estimate(count)) is not None and rounds < least:
+                return True
+    return False
+
+
+def _require_built(
+    listing: Listing, translation: Translation, root: Frame, settings: Settings
+) -> None:
+    if not selecting.has_loop(listing):
+        stop = stop_at(root, "a selection that lacks it")
+        # A recorded run may have had this loop's array ops as groups, which report their own absence.
+        if selecting.has_loops() and not translation.cx.has_array_ops:
+            selecting.not_built(
+                f"the loop at line {stop.line} of {os.path.basename(stop.file)}", settings.is_strict
+            )
+        raise Refusal(stop)
+
+
+def _site(sites: Sites, entry: Site, root: Frame, snapshot: Snapshot, is_resumed: bool) -> Site:
+    """Python goes on from an exit with NumPy's own ops, and does not enter a loop at once again."""
+    positions = [*entry.positions[:-1]]
+    for (scope, pc), slots in zip(snapshot.point, snapshot.slots, strict=True):
+        position = Position(scope, pc, tuple(each is not NULL for each in slots))
+        if len(positions) < len(entry.positions):
+            own = root.compiled_loop if is_resumed else root.pc
+            position = position._replace(declined=root.declined, compiled_loop=own)
+        positions.append(position)
+    scope, pc, *_ = last = positions[-1]
+    if pc in flow_of(scope.routine).loops:
+        positions[-1] = last._replace(declined=(*last.declined, pc))
+    return sites.at(tuple(positions), False)

@@ -1,0 +1,179 @@
+"""Brings numbers and arrays from outside into a loop, and guards what the listing assumes of them.
+
+No number or extent is compiled in. The guards go to the block that enters the loop.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Hashable
+
+import numpy as np
+
+from ..._language.elements import Element, boolean, int64, uint8
+from ..._language.listings import Instruction, Operand, Register
+from ..._runtime.platform import HEADER, WRITEABLE
+from ..program.instructions import Relation
+from ..tracer.arrays import Array
+from ..tracer.stops import Fallback
+from ..tracer.symbols import Symbolic
+from ..tracer.trace import Trace
+from ..tracer.values import Ref, Value
+from . import frame
+from .code import FALSE, ONE, TRUE, ZERO, Code, integer_of, literal
+from .values import DTYPES, INT, PYTHON_TYPES, Scalar, View, element_of, python_number
+
+_ALIGNED, _WARNS_ON_WRITE = 0x100, 0x80000000
+_DATA, _SHAPE, _STRIDES = (HEADER + n * frame.WORD for n in (0, 2, 3))
+_NUMBER_TYPES = {*DTYPES, *PYTHON_TYPES.values()}
+_ESTIMATED: dict[str, Callable[..., int]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "lt", "le", "eq")},
+    **{"min": min, "max": max, "copy": lambda x: x},
+    "quotient": lambda a, b: a // b if b else 0,
+    "select": lambda condition, a, b: a if condition else b,
+}
+
+
+def _flags(array: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> int:
+    return array.flags.num & (_ALIGNED | WRITEABLE | _WARNS_ON_WRITE)
+
+
+class Inputs:
+    def __init__(self, t: Trace, code: Code) -> None:
+        self._t, self._code = t, code
+        self.prelude: list[
+            Instruction
+        ] = []  # It reads the inputs, while the loop still has the GIL.
+        self.frame = self._early("argument", int64)
+        self.words: list[tuple[Value, Element]] = []  # What Python writes to the frame.
+        self.arrays: list[tuple[Ref, View]] = []
+        self.origins: dict[Operand, Value] = {}  # The number that each register was read from.
+        self._imported: dict[Hashable, Value] = {}
+        self._estimates: dict[Operand, int | None] = {}
+
+    def _early(self, op: str, element: Element, *args: Operand | int) -> Register:
+        operands = tuple(literal(each) if isinstance(each, int) else each for each in args)
+        self.prelude.append(Instruction(op, operands, result := self._code.register(element)))
+        return result
+
+    def word(self, value: Value, element: Element = int64) -> Operand:
+        offset = frame.VALUES + frame.WORD * len(self.words)
+        self.words.append((value, element))
+        result = self._early("load", uint8 if element == boolean else element, self.frame, offset)
+        result = self._early("convert", boolean, result) if element == boolean else result
+        self.origins[result] = value
+        return result
+
+    def address(self, name: Hashable, address: int) -> Operand:
+        """Return a register with an address of this process, which the listing must not contain."""
+        if name not in self._imported:
+            self._imported[name] = self.word(address)
+        return self._imported[name]  # type: ignore[return-value]
+
+    def imported(self, value: Value) -> Value:
+        """Return a number as a `Scalar` and an array as a `View`, if they can be. Leave anything else."""
+        kind = type(value)
+        if kind in _NUMBER_TYPES:
+            is_long = isinstance(value, int) and value.bit_length() > 63
+            return value if is_long else Scalar.of(value)  # type: ignore[arg-type]
+        if kind is not Ref and kind is not Symbolic:
+            return value
+        if (key := self._t.recorder.operand(value)) not in self._imported:
+            self._imported[key] = self._new(value)
+        return self._imported[key]
+
+    def _new(self, value: Value) -> Value:
+        t, kind = self._t, self._t.type_of(value)
+        if kind is np.ndarray and isinstance(value, Ref):
+            return self._array(value)
+        if kind is int and not t.test(t.compute(int.bit_length, value), Relation.LESS, 64):
+            return value
+        if kind is bool:  # Each setting of a flag has its own listing.
+            return Scalar.of(bool(t.resolve(value)))
+        if kind not in _NUMBER_TYPES:
+            return t.resolve(value)
+        dtype = np.dtype(kind)
+        parts = (
+            [t.compute(getattr, value, each) for each in ("real", "imag")]
+            if dtype.kind == "c"
+            else [value]
+        )
+        words = tuple(self.word(each, element_of(dtype)) for each in parts)
+        return Scalar(dtype, words, TRUE if kind in DTYPES else FALSE)
+
+    def integer(self, value: Value) -> Scalar:
+        """Return an int that the tracer has worked out as an input, even if it is a constant there."""
+        return python_number(INT, self.word(value))
+
+    def _array(self, ref: Ref) -> Value:
+        t, array = self._t, self._t.existing_array(ref)
+        if array is None or array.dtype.type not in DTYPES or not array.dtype.isnative:
+            return ref
+        flags = t.recorder.pin(t.compute(_flags, ref), Relation.EQUALS)
+        if flags not in (_ALIGNED, _ALIGNED | WRITEABLE, _ALIGNED | WRITEABLE | _WARNS_ON_WRITE):
+            return ref
+        own = self.word(t.compute(id, ref))
+        address, extents, steps = (
+            self._early("load", int64, own, at) for at in (_DATA, _SHAPE, _STRIDES)
+        )
+        shape, strides = list[Operand](), list[Operand]()
+        for n, (extent, stride) in enumerate(zip(array.shape, array.storage.strides, strict=True)):
+            is_unit = stride == array.dtype.itemsize
+            shape.append(
+                ONE if extent == 1 else self._early("load", int64, extents, frame.WORD * n)
+            )
+            strides.append(
+                literal(array.dtype.itemsize)
+                if is_unit
+                else self._early("load", int64, steps, frame.WORD * n)
+            )
+            self._estimates[shape[-1]] = extent
+        order, is_dense, is_apart = _arrangement(array)
+        is_writable = flags == _ALIGNED | WRITEABLE and is_apart
+        layout = address, tuple(shape), tuple(strides), order, is_dense
+        view = View(array.dtype, *layout, is_writable, literal(len(self.arrays)), ZERO, TRUE)
+        self.arrays.append((ref, view))
+        return view
+
+    def constant(self, scalar: Scalar) -> object:
+        """Return the value of an option, such as an axis. The block is specialized for one from outside."""
+        if (known := scalar.constant()) is not None:
+            return known
+        if scalar.dtype.kind in "iu" and scalar.value in self.origins:
+            return self._t.constant(self.origins[scalar.value])
+        raise Fallback
+
+    def estimate(self, operand: Operand) -> int | None:
+        """Return an integer's value in the first round, unless the data decide it. It may be a symbol."""
+        if operand not in self._estimates:
+            self._estimates[operand] = None
+            self._estimates[operand] = self._worked_out(operand)
+        return self._estimates[operand]
+
+    def _worked_out(self, operand: Operand) -> int | None:
+        if not isinstance(operand, Register):
+            return integer_of(operand)
+        if operand in self.origins:
+            is_int = self._t.type_of(self.origins[operand]) is int
+            return self._t.integer(self.origins[operand]) if is_int else None
+        definition = self._code.definitions.get(operand)
+        if definition is None or definition.op not in _ESTIMATED or operand.element.kind == "float":
+            return None
+        numbers = [*map(self.estimate, definition.args)]
+        is_known = all(each is not None for each in numbers)
+        return _ESTIMATED[definition.op](*numbers) if is_known else None
+
+
+def _arrangement(array: Array) -> tuple[tuple[int, ...], bool, bool]:
+    """Return the order of the axes, whether there are no gaps, and whether all elements are distinct."""
+    shape, strides = array.shape, array.storage.strides
+    long = [n for n in range(array.ndim) if shape[n] != 1]
+    by_stride = sorted(
+        long, key=functools.cmp_to_key(lambda a, b: -(abs(strides[a]) > abs(strides[b])))
+    )
+    is_dense, is_apart, reach = True, True, array.dtype.itemsize
+    for n in reversed(by_stride):
+        is_dense = is_dense and strides[n] == reach
+        is_apart = is_apart and (is_dense or abs(strides[n]) >= reach)
+        reach += abs(strides[n]) * (shape[n] - 1)
+    places = iter(by_stride)
+    return tuple(next(places) if n in long else n for n in range(array.ndim)), is_dense, is_apart

@@ -1,0 +1,217 @@
+"""What the translator holds for the objects that a loop computes, in terms of a listing's operands.
+
+Objects that the loop only reads from outside stay the tracer's values: constants and `Ref`s.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from ..._language.elements import Element, boolean
+from ..._language.listings import Literal, Operand, Register
+from ..._schedule.groups.nodes import DType
+from ..tracer.stops import Fallback
+from ..tracer.values import List, Method, Value, Virtual
+from .code import FALSE, ONE, TRUE, literal
+
+Parts: TypeAlias = tuple[Operand, ...]
+"""One element: a real number alone, or the two parts of a complex one."""
+Shape: TypeAlias = tuple[Operand, ...]
+Some = TypeVar("Some")
+
+BOOL, INT, FLOAT, COMPLEX = (np.dtype(each) for each in (bool, int, float, complex))
+PYTHON_TYPES: dict[DType, type] = {BOOL: bool, INT: int, FLOAT: float, COMPLEX: complex}
+DTYPES: dict[type, DType] = {
+    np.dtype(code).type: np.dtype(code)
+    for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()  # noqa: SIM905
+}
+"""Those that a loop can compute on, by their scalar types."""
+
+
+def element_of(dtype: DType) -> Element:
+    """Return the type of the registers that hold a number, or each part of a complex one."""
+    if dtype.type not in DTYPES or not dtype.isnative or dtype.metadata:
+        raise Fallback(f"the dtype {dtype}")
+    if dtype.kind == "b":
+        return boolean
+    if dtype.kind in "fc":
+        return Element("float", dtype.itemsize * (4 if dtype.kind == "c" else 8))
+    return Element("int" if dtype.kind == "i" else "uint", 8 * dtype.itemsize)
+
+
+class Computed(Virtual):
+    """The base of the frozen dataclasses below. Their operands may be replaced, and the rest is their form."""
+
+
+@dataclass(frozen=True)
+class Scalar(Computed):
+    """Python's and NumPy's 64-bit numbers share a form, so a variable may hold either at no cost."""
+
+    dtype: DType
+    parts: Parts
+    is_numpy: Operand = TRUE
+
+    @classmethod
+    def of(cls, number: complex | np.generic) -> "Scalar":
+        dtype = np.dtype(type(number))
+        value = number.item() if isinstance(number, np.generic) else number
+        parts = (value.real, value.imag) if dtype.kind == "c" else (value,)
+        is_numpy = TRUE if isinstance(number, np.generic) else FALSE
+        return cls(dtype, tuple(literal(each, element_of(dtype)) for each in parts), is_numpy)
+
+    @property
+    def value(self) -> Operand:
+        return self.parts[0]
+
+    @property
+    def kind(self) -> type:  # type: ignore[override]
+        if self.is_numpy not in (TRUE, FALSE):
+            raise Fallback
+        return self.dtype.type if self.is_numpy == TRUE else PYTHON_TYPES[self.dtype]
+
+    def constant(self) -> object:
+        """Return the number itself if it is known, or else None."""
+        known = [each.value for each in (*self.parts, self.is_numpy) if isinstance(each, Literal)]
+        if len(known) <= len(self.parts):
+            return None
+        return self.kind(complex(*known[:2]) if len(self.parts) == 2 else known[0])
+
+
+def python_number(dtype: DType, *parts: Operand) -> Scalar:
+    return Scalar(dtype, parts, FALSE)
+
+
+@dataclass(frozen=True)
+class View(Computed):
+    """An array in memory, which belongs to one of the loop's inputs or to one of its slots."""
+
+    dtype: DType
+    address: Operand
+    shape: Shape
+    strides: Shape
+    order: tuple[int, ...]  # The axes, from the outermost in memory to the innermost.
+    is_dense: bool  # It is known to have no gaps, in that order.
+    is_writable: bool
+    source: Operand  # The number of the input, or -1.
+    slot: Operand  # A word in which only the slot's bit is set, or 0.
+    is_whole: Operand  # It is the input or the slot's array itself, rather than a view of that.
+    kind = np.ndarray
+
+    def viewed(
+        self, address: Operand, shape: Shape, strides: Shape, order: Sequence[int], is_dense: bool
+    ) -> "View":
+        layout = address, shape, strides, tuple(order), is_dense
+        return View(self.dtype, *layout, self.is_writable, self.source, self.slot, FALSE)
+
+    @property
+    def is_c_contiguous(self) -> bool:
+        long = [axis for axis in self.order if self.shape[axis] != ONE]
+        return self.is_dense and long == sorted(long)
+
+
+@dataclass(frozen=True, eq=False)
+class Lazy(Virtual):
+    """An elementwise result that is not yet in memory. Only the stack holds one, and only until a write."""
+
+    dtype: DType
+    shape: Shape
+    order: tuple[int, ...]
+    function: Callable[..., Parts]  # It takes an element of each argument.
+    args: "tuple[Numeric, ...]"
+    kind = np.ndarray
+
+
+Numeric: TypeAlias = Scalar | View | Lazy
+
+
+def shape_of(x: Numeric) -> Shape:
+    return () if isinstance(x, Scalar) else x.shape
+
+
+@dataclass(frozen=True)
+class Range(Computed):
+    start: Operand
+    stop: Operand
+    step: Operand
+    kind = range
+
+
+class Cursor(Computed):
+    """An iterator. Only the stack holds one, so a loop's `next` can replace it by its successor."""
+
+    kind = object
+
+
+@dataclass(frozen=True)
+class Counting(Cursor):
+    rest: Range
+    real: Value = None  # The iterator that existed before the loop, as for the next class.
+
+
+@dataclass(frozen=True)
+class Rows(Cursor):
+    array: View
+    position: Operand
+    real: Value = None
+
+
+@dataclass(frozen=True)
+class Items(Cursor):
+    """Its position is part of its form, so a loop over a tuple or a list is unrolled."""
+
+    source: Value
+    position: int
+
+
+@dataclass(frozen=True)
+class Zipped(Cursor):
+    cursors: tuple[Cursor, ...]
+    is_strict: bool
+
+
+@dataclass(frozen=True)
+class Numbered(Cursor):
+    cursor: Cursor
+    count: Operand
+
+
+def members(value: Value) -> Sequence[Value]:
+    """Return the values and operands directly inside a value."""
+    if isinstance(value, Computed | Method):
+        return [getattr(value, name) for name in value.__match_args__]  # type: ignore[union-attr]
+    if type(value) is slice:
+        return value.start, value.stop, value.step
+    if isinstance(value, List | Lazy):
+        return value.items if isinstance(value, List) else value.args
+    return value if type(value) is tuple else ()
+
+
+def inside(value: Value) -> Iterator[Value]:
+    """Yield a value and everything in it, at any depth."""
+    pending = [value]
+    while pending:
+        yield (each := pending.pop())
+        pending += reversed(members(each))
+
+
+def replaced(value: Some, change: Callable[[Value], Value]) -> Some:
+    """Return a copy with `change` applied to each operand, constant and `Ref` inside."""
+    result: Value
+    if not (items := [replaced(each, change) for each in members(value)]):
+        result = change(value)
+    elif type(value) is tuple or isinstance(value, List):
+        result = List(items) if isinstance(value, List) else tuple(items)
+    else:
+        result = type(value)(*items)
+    return result  # type: ignore[return-value]
+
+
+def is_operand(value: Value) -> bool:
+    return type(value) is Register or type(value) is Literal
+
+
+def is_computed(value: Value) -> bool:
+    """Return whether any part of it exists only in compiled code."""
+    return any(isinstance(each, Computed | Lazy) for each in inside(value))
