@@ -15,6 +15,7 @@ from tilekern._jit import policy, runner
 from tilekern._jit.launch import kernels
 from tilekern._jit.launch.checking import checked
 from tilekern._jit.launch.on_numpy import run_on_numpy
+from tilekern._jit.loops import running
 from tilekern._jit.program.instructions import Constant, Guard, Relation
 from tilekern._runtime import registry
 from tilekern._runtime.compiled.records import Plan
@@ -95,6 +96,25 @@ def failing_guards(should_fail):
 def never_left_to_python():
     """Trace and replay every call and loop, and fuse every group, however little that pays."""
     return mock.patch.multiple(policy, _FIRST_ALLOWANCE=float("inf"), FEW_ELEMENTS=0)
+
+
+def every_loop():
+    """Compile a loop however few rounds it has, and unroll none."""
+    limits = dict.fromkeys(["LEAST_LOOP_TIME", "MOST_INDICES", "MOST_LAYERS", "MOST_ITEMS"], 0)
+    return mock.patch.multiple(policy, **limits)
+
+
+@contextlib.contextmanager
+def counting_loops():
+    """Yield a record of the `count` of entries into compiled loops."""
+    seen, run = types.SimpleNamespace(count=0), running.Runner.__call__
+
+    def counted(*args):
+        seen.count += 1
+        return run(*args)
+
+    with mock.patch.object(running.Runner, "__call__", counted):
+        yield seen
 
 
 def _forget_plans():

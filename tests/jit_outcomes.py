@@ -58,9 +58,10 @@ class _Comparison:
             if isinstance(want, np.ndarray):
                 self._compare_memory(got, want, path)
         else:
-            assert got == want or (got != got and want != want), (
-                f"{path}: value {got!r} for {want!r}"
-            )
+            is_same = got == want or (got != got and want != want)
+            if self._is_bitwise and isinstance(want, float | complex):
+                is_same = repr(got) == repr(want)
+            assert is_same, f"{path}: value {got!r} for {want!r}"
 
     def _compare_values(self, got, want, path):
         assert got.dtype == want.dtype, f"{path}: dtype {got.dtype} for {want.dtype}"

@@ -70,7 +70,7 @@ def test_pyproject_and_unions(read):
         ('[ops]\nadd = "float32"', 'add must be a list.*"all"'),
         ('[fused]\n"os.system(1)" = ["bool"]', "not an import path"),
         ('[ops]\nadd = ["u2"]', "nearest valid name is 'uint16'"),
-        ("format = 3\n[things]\nnew = 1", "format is newer"),
+        ("format = 4\n[things]\nnew = 1", "format is newer"),
         ('format = "1"', "format must be"),
         ("ops = 3", "ops must be a table"),
         ("[ops]\nadd = [", "malformed TOML"),

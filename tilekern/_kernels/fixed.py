@@ -26,6 +26,8 @@ class Fixed(NamedTuple):
     def source(self, target: Target) -> Callable[[int], int]:
         # Two functions that are each called once are both inlined.
         fixed, general = self.general.source(target), self.general.source(target)
+        assert callable(fixed)
+        assert callable(general)
         rows, cols, has_strides = self.rows, self.cols, _having(self.row_strides)
 
         def kernel(address: int) -> int:

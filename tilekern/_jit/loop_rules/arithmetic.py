@@ -1,4 +1,4 @@
-"""Python's operators. On numbers they follow Python's rules or those of NumPy's scalars, and on arrays a ufunc's."""
+"""Python's operators: on Python's numbers, on NumPy's scalars, and on arrays as ufuncs."""
 
 import functools
 import operator
@@ -46,9 +46,8 @@ def operated(ufunc: np.ufunc, cx: Context, *args: Value) -> Value:
     ):
         return NotImplemented
     values = [numeric(cx, each) for each in args]
-    if scalars := [each for each in values if isinstance(each, Scalar)] * all(
-        isinstance(each, Scalar) for each in values
-    ):
+    scalars = [each for each in values if isinstance(each, Scalar)]
+    if len(scalars) == len(values):
         return on_scalars(cx, ufunc, *scalars)
     if ufunc is np.power and (shortcut := _shortcut(cx, *values)):
         return applied(cx, shortcut, values[0])
@@ -87,14 +86,10 @@ def _shortcut(cx: Context, base: Numeric, exponent: Numeric) -> np.ufunc | None:
         choices |= {-1: np.reciprocal} if exponent.dtype == INT else {0.5: np.sqrt}
     if cx.decide(exponent.is_numpy):
         return None
-    return next(
-        (
-            each
-            for number, each in choices.items()
-            if cx.decide(_equals(cx, exponent.value, number))
-        ),
-        None,
-    )
+    for number, ufunc in choices.items():
+        if cx.decide(_equals(cx, exponent.value, number)):
+            return ufunc
+    return None
 
 
 def _equals(cx: Context, x: Operand, number: float) -> Operand:
@@ -123,13 +118,11 @@ def _divmod(cx: Context, a: Value, b: Value, /) -> Value:
 
 
 def on_scalars(cx: Context, ufunc: np.ufunc, *args: Scalar) -> Scalar:
-    """The two kinds of numbers agree except in their errors. So most code serves both, with checks for Python's."""
+    """Python's and NumPy's numbers differ mainly in their errors, so most code serves both."""
     code = cx.code
     if [each.dtype for each in args] == [COMPLEX, FLOAT] and not cx.decide(args[0].is_numpy):
-        args = (
-            args[0],
-            python_number(FLOAT, args[1].value),
-        )  # To Python's complex, a float64 is a float.
+        # To Python's complex, a float64 is a float.
+        args = args[0], python_number(FLOAT, args[1].value)
     is_numpy = code.any(*(each.is_numpy for each in args))
     if all(each.dtype == BOOL for each in args) and ufunc not in (*COMPARISONS, *_BITWISE):
         if cx.decide(is_numpy):
@@ -147,9 +140,8 @@ def on_scalars(cx: Context, ufunc: np.ufunc, *args: Scalar) -> Scalar:
     if ufunc is np.power and dtypes[0].kind == "f":
         is_own = code.any(*(each.is_numpy for each in args if each.dtype == dtypes[0]))
         others = code.any(*(each.is_numpy for each in args if each.dtype != dtypes[0]))
-        if cx.decide(
-            code.all(others, code.not_(is_own))
-        ):  # NumPy's scalars leave this case to the ufunc.
+        # NumPy's scalars leave this case to the ufunc.
+        if cx.decide(code.all(others, code.not_(is_own))):
             return _numpys(cx, ufunc, args)
     operands = [operand_as(cx, each, dtypes[0]).parts for each in args]  # type: ignore[union-attr]
     if dtypes[0].kind == "c":

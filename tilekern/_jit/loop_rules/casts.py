@@ -1,4 +1,4 @@
-"""Conversions between dtypes, and NumPy's promotion. Where NumPy would raise or be undefined, Python takes over."""
+"""Conversions and NumPy's promotion. Where NumPy would raise or be undefined, Python takes over."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from ..loops.code import FALSE, TRUE, Code, literal
 from ..loops.context import Context
-from ..loops.sweeps import in_memory, mapped
+from ..loops.sweeps import mapped, stored
 from ..loops.values import (
     BOOL,
     FLOAT,
@@ -81,12 +81,11 @@ def cast(cx: Context, x: Numeric, dtype: DType) -> Numeric:
         cx.check(fits(code, parts[0], dtype))
         return converted(code, parts, dtype)
 
-    result = mapped(cx, dtype, truncated, x)
-    return in_memory(cx, result) if isinstance(result, Lazy) else result
+    return stored(cx, mapped(cx, dtype, truncated, x))
 
 
 def packed(cx: Context, x: Scalar, dtype: DType) -> Scalar:
-    """Convert a number as storing it in an array does: an integer has to fit, and rounds through a float64."""
+    """Convert a number as a store to an array does: an integer must fit, and rounds through a float64."""
     if x.dtype.kind in "iu" and dtype.kind in "iu":
         cx.check(fits(cx.code, x.value, dtype))
     elif dtype.kind in "fc" and element_of(dtype) != float64:

@@ -21,6 +21,7 @@ from ..loops.sweeps import (
     require_fit,
     scalar_in,
     store,
+    stored,
 )
 from ..loops.values import BOOL, INT, Lazy, Numeric, Parts, Scalar, View
 from ..loops.views import arranged, indexed, integer, position
@@ -59,11 +60,8 @@ def _get(cx: Context, x: Value, index: Value) -> Value:
         return scalar_in(cx, view) if _is_element(x, parts) else view
     if arrays[0].dtype == BOOL:
         return _selected(cx, *_masked(cx, x, parts))
-    base = x.address
-    result = mapped(
-        cx, x.dtype, lambda offset: load(cx.code, x.dtype, base, offset[0]), _offsets(cx, x, parts)
-    )
-    return in_memory(cx, result) if isinstance(result, Lazy) else result
+    base, dtype, offsets = x.address, x.dtype, _offsets(cx, x, parts)
+    return stored(cx, mapped(cx, dtype, lambda at: load(cx.code, dtype, base, at[0]), offsets))
 
 
 @compiles(operator.setitem, takes_lazies=True)

@@ -20,7 +20,10 @@ from .casts import converted, is_exact_as_float, packed
 from .elements import inlined, is_finite
 
 # For finite arguments and results, `math` returns what the C library does.
-_FROM_C = "exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc"
+_FROM_C = """
+    exp exp2 expm1 log log2 log10 log1p cbrt erf erfc
+    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
+"""
 _INLINED = {
     "isnan": np.isnan,
     "isinf": np.isinf,
@@ -92,12 +95,9 @@ def _sqrt(cx: Context, x: Operand) -> Value:
 
 @compiles(complex)
 def _complex(cx: Context, *args: Value) -> Value:
-    is_number = len(args) == 1 and isinstance(args[0], Scalar)
-    return (
-        python_number(COMPLEX, *converted(cx.code, args[0].parts, COMPLEX))
-        if is_number
-        else NotImplemented
-    )  # type: ignore[attr-defined]
+    if len(args) != 1 or not isinstance(x := args[0], Scalar):
+        return NotImplemented
+    return python_number(COMPLEX, *converted(cx.code, x.parts, COMPLEX))
 
 
 def _rounded(function: object, cx: Context, *args: Value) -> Value:
@@ -110,7 +110,7 @@ def _rounded(function: object, cx: Context, *args: Value) -> Value:
             raise Fallback
         cx.check(is_exact_as_float(cx.code, x))
     if x.dtype.kind == "f" and function is not int:
-        x = _inline(_ROUNDINGS[function], cx, cx.code.convert(x.value, float64))  # type: ignore[index]
+        x = _inline(_ROUNDINGS[function], cx, cx.code.convert(x.value, float64))
     return python_number(INT, packed(cx, x, INT).value)
 
 

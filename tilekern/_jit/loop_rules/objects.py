@@ -41,7 +41,7 @@ compiles(slice)(lambda cx, *parts: slice(*parts))
 def items_of(cx: Context, value: Value) -> Sequence[Value] | None:
     """Return the items of a short tuple or list, and None for anything else."""
     if type(value) is tuple or isinstance(value, List):
-        return value.items if isinstance(value, List) else value  # type: ignore[return-value]
+        return value.items if isinstance(value, List) else value
     if not isinstance(value, Ref) or builtin_kind(cx.t, value) not in (tuple, list):
         return None
     count = cx.t.integer(cx.t.call(len, value))
@@ -91,22 +91,15 @@ def _unpack(cx: Context, source: Value, before: Value, after: Value) -> Value:
 def _len(cx: Context, x: Value) -> Value:
     if isinstance(x, View):
         return python_number(INT, x.shape[0])
-    return (
-        len(x.items if isinstance(x, List) else x)
-        if type(x) is tuple or isinstance(x, List)
-        else NotImplemented
-    )  # type: ignore[arg-type]
+    items = x.items if isinstance(x, List) else x if type(x) is tuple else None
+    return NotImplemented if items is None else len(items)
 
 
 @compiles(operator.is_)
 def _is(cx: Context, a: Value, b: Value) -> Value:
     if not (is_computed(a) or is_computed(b)):
         return NotImplemented
-    known = [
-        each.constant() if isinstance(each, Scalar) else each
-        for each in (a, b)
-        if isinstance(each, Scalar)
-    ]
+    known = [each.constant() for each in (a, b) if isinstance(each, Scalar)]
     if a is None or b is None:
         return False
     if len(known) == 2 and all(type(each) is bool for each in known):
@@ -198,13 +191,8 @@ def _iter(cx: Context, source: Value, /) -> Cursor:
             raise silently()
         return Rows(source, ZERO)
     if not isinstance(source, Computed) and cx.t.type_of(source) is range:
-        source = _range(
-            cx,
-            *(
-                cx.imported(cx.t.compute(getattr, source, each))
-                for each in ("start", "stop", "step")
-            ),
-        )
+        parts = (cx.t.compute(getattr, source, each) for each in ("start", "stop", "step"))
+        source = _range(cx, *map(cx.imported, parts))
     if isinstance(source, Range):
         return Counting(source)
     if items_of(cx, source) is None:
@@ -216,18 +204,11 @@ def _iter(cx: Context, source: Value, /) -> Cursor:
 def _reversed(cx: Context, source: Value, /) -> Cursor:
     if not isinstance(source, Range):
         raise Fallback
-    code = cx.code
-    cx.check(
-        *(
-            cursors.is_modest(code, code.add(each, each))
-            for each in (source.start, source.stop, source.step)
-        )
-    )
-    cx.check(*(cursors.is_modest(code, each) for each in (source.start, source.stop)))
-    last = code.add(
-        source.start, code.mul(code.sub(cursors.length_of(code, source), 1), source.step)
-    )
-    return Counting(Range(last, code.sub(source.start, source.step), code.op("neg", source.step)))
+    code, start, step = cx.code, source.start, source.stride
+    for each in start, source.stop, step:
+        cx.check(cursors.is_modest(code, each), cursors.is_modest(code, code.add(each, each)))
+    last = code.add(start, code.mul(code.sub(cursors.length_of(code, source), 1), step))
+    return Counting(Range(last, code.sub(start, step), code.op("neg", step)))
 
 
 @compiles(zip)

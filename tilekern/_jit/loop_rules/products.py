@@ -7,7 +7,7 @@ import numpy as np
 from .. import policy
 from ..loops.code import ONE, ZERO, integer_of, literal
 from ..loops.context import Context, compiles
-from ..loops.sweeps import copied, in_memory, load, store
+from ..loops.sweeps import copied, load, store, stored
 from ..loops.values import Lazy, Numeric, Scalar, View
 from ..loops.views import indexed
 from ..tracer.stops import Fallback
@@ -25,9 +25,7 @@ def _operands(cx: Context, a: Value, b: Value) -> tuple[View, View]:
     if max(len(x.shape), len(y.shape)) > 2:
         raise Fallback("a product of stacks of matrices")
     dtype = np.dtype(np.result_type(x.dtype, y.dtype).str)
-    first, second = (
-        each if each.dtype == dtype else in_memory(cx, cast(cx, each, dtype)) for each in (x, y)
-    )  # type: ignore[arg-type]
+    first, second = (array(stored(cx, cast(cx, each, dtype))) for each in (x, y))
     cx.check(cx.code.eq(first.shape[-1], second.shape[0]))
     return first, second
 
@@ -60,11 +58,9 @@ def _as_ufunc(cx: Context, ufunc: np.ufunc, *args: Value) -> Value:
 @compiles(np.dot, np.ndarray.dot)
 def _dot(cx: Context, a: Value, b: Value, /) -> Numeric:
     x, y = _operands(cx, a, b)
-    return (
-        _product(cx, *(_for_blas(cx, each, len(x.shape) + len(y.shape) > 2) for each in (x, y)))
-        if x.dtype.kind in "fc"
-        else _product(cx, x, y)
-    )
+    if x.dtype.kind in "fc":
+        x, y = (_for_blas(cx, each, len(x.shape) + len(y.shape) > 2) for each in (x, y))
+    return _product(cx, x, y)
 
 
 def _for_blas(cx: Context, x: View, has_matrix: bool) -> View:

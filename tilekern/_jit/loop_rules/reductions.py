@@ -21,9 +21,8 @@ from .elements import inlined
 from .shaping import along, axes_of
 from .ufuncs import cell, result_of
 
-_BUFFERED = (
-    8192  # NumPy converts or gathers this many elements at a time, and reduces each batch alone.
-)
+# NumPy converts or gathers this many elements at a time, and reduces each batch alone.
+_BUFFERED = 8192
 _UFUNCS = {
     "sum": np.add,
     "prod": np.multiply,
@@ -49,9 +48,8 @@ def reduced(
     keepdims: bool = False,
 ) -> Numeric:
     code, long = cx.code, [axis for axis in x.order if x.shape[axis] != ONE]
-    is_ordered = (
-        dtype.kind in "fc" and ufunc.identity is not None
-    )  # The order decides its last bits.
+    # The order of a float sum or product decides its last bits.
+    is_ordered = dtype.kind in "fc" and ufunc.identity is not None
     is_direct = x.dtype == dtype and (isinstance(x, Lazy) or x.is_dense or len(long) < 2)
     cx.check(*[code.le(code.product(x.shape), _BUFFERED)] * (is_ordered and not is_direct))
     cx.check(*(code.lt(0, x.shape[axis]) for axis in axes if ufunc.identity is None))

@@ -33,16 +33,13 @@ from .elements import inlined
 COMPARISONS = np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal
 _CLIP: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
 _FROM_SCIPY = "erf", "erfc", "expit"
-_CELL_BYTES = 32  # Some of NumPy's loops take adjacent operands for overlapping ones, and then round otherwise.
+# Some of NumPy's loops take adjacent operands for overlapping ones, and then round otherwise.
+_CELL_BYTES = 32
 
 
 @compiles(np.ufunc, takes_lazies=True)
 def _ufunc(cx: Context, ufunc: np.ufunc, *args: Value, out: Value = None) -> Value:
-    if (
-        ufunc is np.matmul
-        or not are_numeric(*args[: ufunc.nin])
-        and not any(map(are_numeric, args))
-    ):
+    if ufunc is np.matmul or not any(map(are_numeric, args)):
         return NotImplemented
     is_known = getattr(np, ufunc.__name__, None) is ufunc or in_scipy(ufunc) in _FROM_SCIPY
     if not is_known or ufunc.signature or not ufunc.nin <= len(args) <= ufunc.nin + (out is None):
@@ -67,7 +64,11 @@ def loop_dtypes(cx: Context, ufunc: np.ufunc, args: Sequence[Numeric]) -> tuple[
     if ufunc in COMPARISONS and all(each.dtype.kind in "biu" for each in args):
         types = [each.dtype for each in args]
     dtypes: tuple[DType, ...] = ufunc.resolve_dtypes((*types, *[None] * ufunc.nout))
-    return tuple(np.dtype(each.str) if element_of(np.dtype(each.str)) else each for each in dtypes)
+    # `longlong` and `long` are one type here.
+    dtypes = tuple(np.dtype(each.str) for each in dtypes)
+    for each in dtypes:
+        element_of(each)  # It refuses what a loop cannot compute on.
+    return dtypes
 
 
 def applied(cx: Context, ufunc: np.ufunc, *args: Numeric) -> Value:
@@ -77,9 +78,8 @@ def applied(cx: Context, ufunc: np.ufunc, *args: Numeric) -> Value:
     cx.python_time += policy.UFUNC_TIME
     if (function := inlined(ufunc, dtypes[0].kind)) and len({*dtypes[: ufunc.nin]}) == 1:
         return mapped(cx, dtypes[-1], functools.partial(function, cx.code), *args)
-    if (
-        ufunc is np.power and dtypes[1].kind == "i"
-    ):  # Its loop raises an error for a negative exponent.
+    # This loop raises an error for a negative exponent.
+    if ufunc is np.power and dtypes[1].kind == "i":
         if not isinstance(args[1], Scalar):
             raise Fallback("an integer power with an array of exponents")
         cx.check(cx.code.le(0, args[1].value))

@@ -1,4 +1,4 @@
-"""Translates one call in a loop: by a rule for loops, by the tracer if no round affects it, or by inlining."""
+"""Translates a call in a loop: by a rule, by the tracer if no round affects it, or by inlining."""
 
 import operator
 import types
@@ -12,9 +12,9 @@ from ..tracer.effects import Effect, declaration_of
 from ..tracer.interpreter import Interpreter
 from ..tracer.recorder import is_constant
 from ..tracer.stops import Cut, Fallback
-from ..tracer.values import Call, Frame, List, Method, Ref, Value, Virtual
+from ..tracer.values import Call, Frame, Method, Ref, Value, Virtual
 from .context import Context, rules
-from .sweeps import in_memory
+from .sweeps import stored
 from .values import Computed, Cursor, Lazy, Scalar, inside, is_computed, members
 
 # The tracer's rules for these read no array, and change nothing but the heap.
@@ -71,14 +71,8 @@ def _step(cx: Context, interpreter: Interpreter, call: Call) -> Value:
 
 
 def _in_memory(cx: Context, call: Call) -> Call:
-    def stored(value: Value) -> Value:
-        return in_memory(cx, value) if isinstance(value, Lazy) else value
-
-    return Call(
-        call.function,
-        tuple(map(stored, call.args)),
-        {name: stored(each) for name, each in call.keywords.items()},
-    )
+    args = tuple(stored(cx, each) for each in call.args)
+    return Call(call.function, args, {n: stored(cx, each) for n, each in call.keywords.items()})
 
 
 def _by_tracer(cx: Context, interpreter: Interpreter, call: Call) -> Value:
@@ -141,13 +135,7 @@ def require_lasting(value: Value) -> None:
         if isinstance(each, Virtual) and (
             isinstance(each, Cursor) or not isinstance(each, Computed | Method)
         ):
-            name = (
-                "list"
-                if isinstance(each, List)
-                else "iterator"
-                if isinstance(each, Cursor)
-                else each.kind.__name__
-            )
+            name = "iterator" if isinstance(each, Cursor) else each.kind.__name__
             raise Fallback(f"a new {name} that is kept")
 
 

@@ -176,7 +176,7 @@ class Context:
         self.code.assign(self.fuel, self.code.sub(self.code.read(self.fuel), work))
 
     def poll(self) -> None:
-        """Now and then, let Python run signal handlers. It refuels the loop unless its inputs have changed."""
+        """Let Python run signal handlers now and then. It refuels the loop unless an input has changed."""
         code = self.code
         with code.otherwise(code.le(0, code.read(self.fuel))):
             self._serve(frame.POLL, 0)
@@ -200,9 +200,10 @@ class Context:
         """Return a dense array in the lowest slot that no value holds."""
         code, base, order = self.code, self.inputs.frame, tuple(order or range(len(shape)))
         element_of(dtype)
-        strides, size = [ZERO] * len(shape), literal(dtype.itemsize)
+        strides: list[Operand] = [ZERO] * len(shape)
+        size: Operand = literal(dtype.itemsize)
         for axis in reversed(order):
-            strides[axis], size = size, code.mul(size, shape[axis])  # type: ignore[call-overload, assignment]
+            strides[axis], size = size, code.mul(size, shape[axis])
         if sum(integer_of(each) is None for each in shape) > 1:
             self.require_size(shape)
         views = (

@@ -1,4 +1,4 @@
-"""Iterators in compiled loops: how one advances, and how a real one is read at the entry and set at an exit."""
+"""Iterators in compiled loops: how one advances, and how a real one is read and set."""
 
 import operator
 from typing import Any
@@ -80,14 +80,10 @@ def is_modest(code: Code, number: Operand) -> Operand:
 
 def length_of(code: Code, numbers: Range) -> Operand:
     span = code.sub(numbers.stop, numbers.start)
-    if integer_of(numbers.step) == 1:
+    if integer_of(numbers.stride) == 1:
         return code.op("max", span, 0)
-    rounding = code.select(code.lt(0, numbers.step), -1, 1)
-    return code.op(
-        "max",
-        code.op("quotient", code.fold("add", (numbers.step, rounding), span), numbers.step),
-        0,
-    )
+    rounding = code.add(numbers.stride, code.select(code.lt(0, numbers.stride), -1, 1))
+    return code.op("max", code.op("quotient", code.add(span, rounding), numbers.stride), 0)
 
 
 # Real iterators. Their state is read and set as `pickle` does it.

@@ -29,7 +29,7 @@ from .values import Counting, Rows, inside
 def entered(
     recorder: Recorder, sites: Sites, frames: Sequence[Frame], settings: Settings
 ) -> tuple[RunLoop | None, Loop]:
-    """The innermost frame is at the loop's header. Return the exit if there is one, and what `explain` says."""
+    """The innermost frame is at the loop's header. Return the exit or None, and what `explain` says."""
     root, is_resumed = frames[-1], any(each.compiled_loop is not None for each in frames)
     interpreter = Interpreter(recorder, sites, is_strict=False, is_wide=settings.is_wide)
     interpreter.trace.pending.is_closed = True

@@ -40,9 +40,8 @@ def _flags(array: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> int:
 class Inputs:
     def __init__(self, t: Trace, code: Code) -> None:
         self._t, self._code = t, code
-        self.prelude: list[
-            Instruction
-        ] = []  # It reads the inputs, while the loop still has the GIL.
+        # It reads the inputs, while the loop still has the GIL.
+        self.prelude: list[Instruction] = []
         self.frame = self._early("argument", int64)
         self.words: list[tuple[Value, Element]] = []  # What Python writes to the frame.
         self.arrays: list[tuple[Ref, View]] = []
@@ -167,9 +166,11 @@ def _arrangement(array: Array) -> tuple[tuple[int, ...], bool, bool]:
     """Return the order of the axes, whether there are no gaps, and whether all elements are distinct."""
     shape, strides = array.shape, array.storage.strides
     long = [n for n in range(array.ndim) if shape[n] != 1]
-    by_stride = sorted(
-        long, key=functools.cmp_to_key(lambda a, b: -(abs(strides[a]) > abs(strides[b])))
-    )
+
+    def compare(a: int, b: int) -> int:
+        return -1 if abs(strides[a]) > abs(strides[b]) else 0
+
+    by_stride = sorted(long, key=functools.cmp_to_key(compare))
     is_dense, is_apart, reach = True, True, array.dtype.itemsize
     for n in reversed(by_stride):
         is_dense = is_dense and strides[n] == reach

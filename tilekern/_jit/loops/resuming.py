@@ -1,7 +1,6 @@
 """Rebuilds the function's state as Python objects, from what an exit of a compiled loop has written."""
 
 import ctypes
-import math
 import operator
 import struct
 import types
@@ -63,7 +62,7 @@ class Exit:
         locations: Sequence[Entry],
         place_of: Callable[[Value], int],
     ) -> None:
-        """`outer` is what the frames around the loop's hold. `place_of` numbers the objects that the loop is given."""
+        """`outer` is what the callers' frames hold. `place_of` numbers the objects that the loop takes."""
         registers = registers_of(snapshot)
         self._site, self._place_of = site, place_of
         self._format = word_format([each.element for each in registers])
@@ -168,12 +167,10 @@ _BUILDERS: dict[type, Callable[..., object]] = {
 
 def _arrays(views: list[tuple[Any, ...]], inputs: Sequence[Array], base: int) -> list[Array]:
     """Return an array for each description. Temporaries are copied, and views of one share its copy."""
-    owners: dict[
-        int, tuple[Array, int]
-    ] = {}  # For each slot, the copy and the address that it is of.
+    owners: dict[int, tuple[Array, int]] = {}  # For each slot, a copy and the original's address.
     for dtype, is_whole, _, slot, address, shape, strides in views:
         if slot and is_whole and slot not in owners:
-            whole = np.ndarray(shape, dtype, strides=strides if math.prod(shape) else None)
+            whole = np.ndarray(shape, dtype, strides=strides if all(shape) else None)
             owners[slot] = _filled(whole, address), address
     built: dict[tuple[Any, ...], Array] = {}
     for view in views:
@@ -201,9 +198,9 @@ def _view(
     shape: tuple[int, ...],
     strides: tuple[int, ...],
 ) -> Array:
-    if owner.flags.forc and math.prod(shape):
+    if owner.flags.forc and all(shape):
         return np.ndarray(shape, dtype, owner, offset, strides)
-    data = data_address(owner) + offset * bool(math.prod(shape)), not owner.flags.writeable
+    data = data_address(owner) + (offset if all(shape) else 0), not owner.flags.writeable
     interface = {
         "data": data,
         "typestr": dtype.str,

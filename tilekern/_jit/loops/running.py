@@ -49,7 +49,8 @@ class Runner:
         checks: Callable[[State], tuple[object, ...] | None],
     ) -> int:
         """Return the overhead. `checks` gives the values anew, or None if a guard no longer holds."""
-        function, memory, objects, held = self._function, self._memory(), values[self._count :], []
+        function, memory, objects = self._function, self._memory(), values[self._count :]
+        held: list[BaseException] = []
         service = _Service(memory, values, functools.partial(checks, state))
         _HEADER.pack_into(memory, 0, _NOT_RUN, _FIRST_FUEL, id(service))
         self._format.pack_into(memory, frame.VALUES, *values[: self._count])

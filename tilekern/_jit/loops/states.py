@@ -44,9 +44,9 @@ class Snapshot(NamedTuple):
         return self.point, tuple(map(_form_of, inside((self.slots, self.stored))))
 
 
-def _form_of(value: Value) -> Hashable:
+def _form_of(value: Value) -> object:
     if is_operand(value):
-        return value.element  # type: ignore[attr-defined, no-any-return]
+        return value.element  # type: ignore[attr-defined]
     return (type(value), len(own)) if (own := members(value)) else Constant(value)
 
 

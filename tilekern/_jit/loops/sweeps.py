@@ -12,7 +12,7 @@ from ..tracer.arrays import order_for
 from ..tracer.stops import Fallback, silently
 from .code import FALSE, ONE, ZERO, Code, Term, integer_of, literal
 from .context import Context
-from .values import Lazy, Numeric, Parts, Scalar, Shape, View, element_of, inside, shape_of
+from .values import Lazy, Numeric, Parts, Scalar, Shape, Some, View, element_of, inside, shape_of
 
 _MOST_UNROLLED = 4
 Body: TypeAlias = Callable[["Place"], None]
@@ -141,6 +141,11 @@ def copied(cx: Context, x: View | Lazy, order: Sequence[int] | None = None) -> V
 
 def in_memory(cx: Context, x: View | Lazy) -> View:
     return x if isinstance(x, View) else copied(cx, x)
+
+
+def stored(cx: Context, value: Some) -> Some | View:
+    """Put a lazy result in memory, and leave anything else as it is."""
+    return copied(cx, value) if isinstance(value, Lazy) else value
 
 
 def broadcast(cx: Context, values: Sequence[Numeric]) -> tuple[Shape, tuple[int, ...]]:

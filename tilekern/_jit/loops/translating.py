@@ -48,9 +48,8 @@ class Translation(NamedTuple):
     cx: Context
     lines: list[Instruction]
     exits: list[Checkpoint]
-    locations: list[
-        Entry
-    ]  # What each of a snapshot's `stored` values belongs to, and its first value.
+    # What each of a snapshot's `stored` values belongs to, and its first value.
+    locations: list[Entry]
     stops: list[Stop]
     python_time: float  # Of a round. It is infinite if that has a loop of its own.
     first: Snapshot
@@ -60,14 +59,12 @@ class Translation(NamedTuple):
 class _Lessons:
     """What earlier passes have found out too late to use."""
 
-    varying: set[tuple[Hashable, int]] = field(
-        default_factory=set
-    )  # A form, and one of its operands.
+    # The operands that differ between the paths to a form: each is the form and a number.
+    varying: set[tuple[Hashable, int]] = field(default_factory=set)
     shared: set[Hashable] = field(default_factory=set)  # The forms that several paths reach.
     locations: list[Entry] = field(default_factory=list)
-    endless: dict[Point, Stop] = field(
-        default_factory=dict
-    )  # The inner loops that finish no round.
+    # The inner loops that finish no round.
+    endless: dict[Point, Stop] = field(default_factory=dict)
 
     def count(self) -> int:
         return len(self.varying) + len(self.shared) + len(self.locations) + len(self.endless)
@@ -210,7 +207,7 @@ class _Pass:
         self._path, self._code.lines, self._code.known = path, path.lines, path.known
 
     def _queue(self, point: Point, item: _Path | _Version) -> None:
-        """The earliest point goes first, so that most paths have arrived before their meeting is translated."""
+        """The earliest point goes first, so most paths arrive before their meeting is translated."""
         heapq.heappush(
             self._pending, ((*(pc for _, pc in point), math.inf), next(self._numbers), item)
         )
@@ -285,9 +282,9 @@ class _Pass:
     def _snapshot(self) -> Snapshot:
         frames = self._path.frames
         slots = tuple(
-            (*self._variables(each, each is frames[0]), *self._cx.imported(tuple(each.stack)))
+            (*self._variables(each, each is frames[0]), *map(self._cx.imported, each.stack))
             for each in frames
-        )  # type: ignore[misc]
+        )
         return Snapshot(point_of(frames), slots, tuple(map(self._cx.imported, self._path.stored)))
 
     def _variables(self, frame: Frame, is_root: bool) -> Iterable[Value]:
@@ -379,7 +376,7 @@ class _Pass:
     def _step(self, frame: Frame) -> bool:
         """Translate the frame's next operation. Return False if that has ended the path."""
         cx, path, stack = self._cx, self._path, frame.stack
-        kind, number, value = frame.scope.routine.operations[frame.pc]
+        kind, number, _ = frame.scope.routine.operations[frame.pc]
         cx.python_time += policy.OPERATION_TIME
         if kind is Kind.JUMP_IF and isinstance(stack[-1], Scalar):
             stack[-1] = cx.decide(stack[-1].value)

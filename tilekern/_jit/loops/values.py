@@ -42,7 +42,7 @@ def element_of(dtype: DType) -> Element:
 
 
 class Computed(Virtual):
-    """The base of the frozen dataclasses below. Their operands may be replaced, and the rest is their form."""
+    """The base of the frozen dataclasses below. All but their operands is their form."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Scalar(Computed):
     def of(cls, number: complex | np.generic) -> "Scalar":
         dtype = np.dtype(type(number))
         value = number.item() if isinstance(number, np.generic) else number
-        parts = (value.real, value.imag) if dtype.kind == "c" else (value,)
+        parts = (value.real, value.imag)[: 1 + (dtype.kind == "c")]
         is_numpy = TRUE if isinstance(number, np.generic) else FALSE
         return cls(dtype, tuple(literal(each, element_of(dtype)) for each in parts), is_numpy)
 
@@ -134,7 +134,7 @@ def shape_of(x: Numeric) -> Shape:
 class Range(Computed):
     start: Operand
     stop: Operand
-    step: Operand
+    stride: Operand
     kind = range
 
 

@@ -37,9 +37,8 @@ class Position(NamedTuple):
     # The frame has just left this handler's range. An interrupt of the block before still goes to it.
     within: Handler | None = None
     declined: tuple[int, ...] = ()  # The headers of the running loops that are not to be compiled.
-    compiled_loop: int | None = (
-        None  # That of a compiled loop, if Python is doing one of its rounds.
-    )
+    # The header of a compiled loop, while Python does one of its rounds.
+    compiled_loop: int | None = None
 
 
 class Site:

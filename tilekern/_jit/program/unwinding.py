@@ -38,15 +38,15 @@ def _catcher(sites: Sites, site: Site, is_in_call: bool) -> _Catcher | None:
 
 def _found(sites: Sites, positions: tuple[Position, ...], is_in_call: bool) -> _Catcher | None:
     while positions:
-        (scope, pc, is_bound, within, *loops), positions = positions[-1], positions[:-1]
+        own, positions = positions[-1], positions[:-1]
+        scope, pc, is_bound, within = own[:4]
         routine = scope.routine
         if handler := within or routine.origins[pc - is_in_call].handler:
             is_bound = (*is_bound[: len(routine.variables) + handler.depth], True)
             kept = sum(sum(each.is_bound) for each in positions) + sum(is_bound)
             if not handler.pushes_lasti:
-                position = Position(
-                    scope, routine.at_offset[handler.offset], is_bound, None, *loops
-                )  # type: ignore[arg-type]
+                pc = routine.at_offset[handler.offset]
+                position = own._replace(pc=pc, is_bound=is_bound, within=None)
                 return _Catcher(sites.at((*positions, position), False), kept)
             # This handler takes a value that only CPython can make.
             resume = functools.partial(continuation(routine, is_bound, handler), scope.names)

@@ -172,9 +172,8 @@ class _Attempt:
             frame.stack[-depth] if (depth := iterator_depth(frame.scope.routine, pc)) else None
         )
         if not (isinstance(iterator, Iterator) and iterator.is_unrolled(t)):
-            if isinstance(
-                iterator, Enumerate
-            ):  # If it was made just before `iter`, nothing else has seen it.
+            # If it was made just before `iter`, nothing else has seen it.
+            if isinstance(iterator, Enumerate):
                 iterator.is_loops_own = self._interpreter.steps - iterator.step == depth
             if (
                 self._interpreter.steps

@@ -1,0 +1,169 @@
+"""A differential fuzzer for the loops that `jit` compiles.
+
+    python tests/fuzz_loops.py FIRST_SEED PROGRAMS
+
+Each program is called with several sets of arguments, whose arrays lie against guard pages. It must
+leave the plain function's very bits, types and error. A program counts only if compiled code ran.
+After a crash, the last line on standard error has the seed.
+"""
+
+import argparse
+import faulthandler
+import itertools
+import random
+import sys
+import traceback
+import warnings
+
+import jit_harness
+import numpy as np
+from guard_pages import guarded
+from jit_outcomes import assert_alike
+from loop_programs import PRELUDE, source_of
+
+import tilekern as tk
+
+CALLS, SECONDS_TO_HANG, MOST_BITS = 3, 120, 2000
+DTYPES = ["f8"] * 8 + ["f4", "f4", "f4", "i8", "i8", "i4", "u1", "i1", "u8", "i2", "?", "c16", "c8"]
+NUMBERS = [1.5, 2.0, -0.5, 0.0, 1, 3, 0, -2, True, 2**62, 1 + 2j]
+NUMBERS += [np.float32(3), np.float64(0.3), np.int64(2), np.uint8(200), np.int32(-5)]
+ODD_FLOATS = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e30]
+
+
+def circumstances_of(rng):
+    """Yield those of each call. Most calls differ from the first only in their data and extents."""
+    common = rng.choice(DTYPES)
+    now = {}
+    for call in range(CALLS):
+        if not call or rng.random() < 0.15:
+            now = {
+                "dtypes": [common if rng.random() < 0.6 else rng.choice(DTYPES) for _ in "abm"],
+                "k": rng.choice(NUMBERS),
+                "layout": rng.choice(["C"] * 6 + ["F", "F", "stepped", "backward", "read-only"]),
+            }
+        yield now | {
+            "length": rng.choice([3, 4, 5, 5, 6, 9, 9, 18] + [0, 1, 2] * bool(call)),
+            "width": rng.choice([2, 3, 3, 4, 9, 11] + [1] * bool(call)),
+            "aliasing": rng.choice([None] * 7 + ["same", "shifted", "reversed", "column"]),
+            "at_end": rng.random() < 0.5,
+            "data": rng.getrandbits(32),
+        }
+
+
+def _data(rng, shape, dtype):
+    array = (rng.normal(size=shape) * 3).round(rng.choice([0, 9]))
+    if np.dtype(dtype).kind in "iu":
+        array = array.astype("i8").astype(dtype)
+        odd = [np.iinfo(dtype).min, np.iinfo(dtype).max]
+    else:
+        array = (array + 1j * rng.normal(size=shape) if dtype[0] == "c" else array).astype(dtype)
+        odd = ODD_FLOATS
+    if array.size and rng.random() < 0.3:
+        array.flat[rng.integers(array.size)] = odd[rng.integers(len(odd))]
+    return array
+
+
+def _laid_out(array, now):
+    layout = now["layout"]
+    if layout == "stepped":
+        array = np.repeat(array, 2, -1)[..., ::2]
+    array = {"F": np.asfortranarray(array), "backward": array[::-1]}.get(layout, array)
+    return guarded(array, now["at_end"]) if array.size else array
+
+
+def outcome(names, function, now):
+    """Call the function on new arguments, and return all that it may have changed."""
+    rng, length = np.random.default_rng(now["data"]), now["length"]
+    shapes = length + (now["aliasing"] == "shifted"), length, (length, now["width"])
+    a, b, m = (_laid_out(_data(rng, *each), now) for each in zip(shapes, now["dtypes"], strict=True))
+    at = _laid_out(rng.integers(-length, length + 1 + (rng.random() < 0.1), length) // 2, now)
+    b = {"same": a, "shifted": a[1:], "reversed": a[::-1], "column": m[:, 0]}.get(now["aliasing"], b)
+    a = a[:length]
+    a.flags.writeable = now["layout"] != "read-only"
+    holder, names["G"] = names["Holder"](), 0.25
+    vars(holder).update(value=1, gain=0.75, table={"x": 0}, items=[1.0, 2.0, 3.0], log=[])
+    result = raised = None
+    try:
+        result = function(a, b, m, at, length + (rng.random() < 0.1), now["k"], holder)
+    except Exception as error:
+        raised = repr(error)
+    return {"raised": raised, "result": result, "arguments": (a, b, m, at, holder), "G": names["G"]}
+
+
+class _TooLong(BaseException):
+    """An integer that is squared in every round would take for ever."""
+
+
+def _watching_integers(frame, event, argument):
+    numbers = *frame.f_locals.values(), frame.f_globals.get("G")
+    numbers += (getattr(frame.f_locals.get("P"), "value", 0),)
+    if any(type(each) is int and each.bit_length() > MOST_BITS for each in numbers):
+        raise _TooLong
+    return _watching_integers if frame.f_code.co_filename == "<fuzz>" else None
+
+
+def _module(source):
+    names = {"__name__": "fuzzed"}
+    exec(compile(PRELUDE + source, "<fuzz>", "exec"), names)
+    return names
+
+
+def program_of(seed):
+    """Return a source, its calls' circumstances and the plain outcomes. Few of the first calls raise."""
+    rng = random.Random(seed)
+    while True:
+        source, calls = source_of(rng), [*circumstances_of(rng)]
+        names = _module(source)
+        sys.settrace(_watching_integers)
+        try:
+            wanted = [outcome(names, names["f"], calls[0])]
+            if not wanted[0]["raised"] or rng.random() < 0.15:
+                return source, calls, wanted + [outcome(names, names["f"], c) for c in calls[1:]]
+        except _TooLong:
+            pass
+        finally:
+            sys.settrace(None)
+
+
+def run(seed):
+    """Raise an AssertionError at a difference. Return whether compiled code ran."""
+    source, calls, wanted = program_of(seed)
+    names = _module(source)
+    jitted = tk.jit(names["f"])
+    with jit_harness.counting_loops() as loops:
+        for now, want in zip(calls, wanted, strict=True):
+            got = outcome(names, jitted, now)
+            try:
+                assert_alike(got, want, "call", is_bitwise=True)
+            except AssertionError as error:
+                raise AssertionError(f"{error}\n{source}{now}\n{loops.count} runs") from None
+    return bool(loops.count)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("programs", type=int, help="how many to run compiled")
+    options = parser.parse_args()
+    faulthandler.enable()
+    warnings.simplefilter("ignore")
+    compiled = faults = 0
+    # What is not compiled runs on NumPy, so that it has the plain function's bits too.
+    with jit_harness.on_numpy(), jit_harness.never_left_to_python(), jit_harness.every_loop():
+        for tried, seed in enumerate(itertools.count(options.first), 1):
+            print(f"\rseed {seed}", end=" ", file=sys.stderr, flush=True)
+            faulthandler.dump_traceback_later(SECONDS_TO_HANG, exit=True)
+            try:
+                compiled += run(seed)
+            except Exception as error:
+                is_difference = type(error) is AssertionError and "def f" in str(error)
+                print(f"seed {seed}: {error if is_difference else traceback.format_exc()}\n", flush=True)
+                faults += 1
+            if compiled + faults >= options.programs or tried >= 2 * options.programs:
+                break
+    print(f"{tried:,} programs, {compiled:,} of which ran compiled; {faults:,} failed")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

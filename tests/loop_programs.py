@@ -1,0 +1,303 @@
+"""Writes random functions that are one Python loop, for `fuzz_loops.py`.
+
+A function takes the vectors `a` and `b`, the matrix `m`, the integers `at`, a count `n`, a number `k`
+and an object `P`. In a template, each capital between braces is a random piece of that kind.
+"""
+
+import re
+
+PRELUDE = """
+import math
+import numpy as np
+
+nan, inf, TABLE = float("nan"), float("inf"), (3, 1.5, -2)
+
+class Holder:
+    def scaled(self, x):
+        return x * self.gain
+
+def clamp(x, low=-3, high=4.5):
+    if x < low:
+        return low
+    return high if x > high else x
+
+def split(x, y):
+    return x - y, x + y
+
+def total_of(row):
+    total = 0
+    for each in row:
+        total += each
+    return total
+
+def bump(row, i):
+    row[i] += 1
+    return row[:]
+"""
+
+
+def _templates(text):
+    """A line may start with a weight."""
+    found = (re.fullmatch(r"(?:(\d+)\| )?(.*)", each.strip()) for each in text.strip().split("\n"))
+    return [each[2].replace("\\n", "\n") for each in found for _ in range(int(each[1] or 1))]
+
+
+def _words(text):
+    return text.split()
+
+
+# I is an integer, J an index, N any number, C a condition, V a vector as long as `a`, R one of any
+# length, M an array of the shape of `m`, and B an indented block. A lower-case letter is a word.
+_WORDS = {
+    "s": _words("x y z"),
+    "u": _words("p q"),
+    "a": _words("a a b b w"),
+    "o": _words("+ + - - * * /  // %"),
+    "i": _words("+ + - - * // % & | ^"),
+    "c": _words("< <= > >= == !="),
+    "e": _words("2 2 3 0 1 -1 0.5 1.5 2.0 -2"),
+    "d": _words("int8 uint8 int32 uint32 int64 uint64 float32 float64 float32 bool_"),
+    "f": _words("sqrt exp log sin cos tanh fabs floor ceil trunc isnan isinf log1p atan erf degrees"),
+    "g": _words("sqrt exp log sin tanh abs floor ceil sign square negative isnan rint arctan isfinite"),
+    "h": _words("maximum minimum add subtract multiply hypot arctan2 copysign fmod logical_and less"),
+    "r": _words("sum sum max min mean prod any all argmax argmin std var"),
+    "t": _words("sum max min mean any"),
+}
+_LEAVES = {
+    "I": _words("i i i j j p q n 0 1 2 3 -1 -7 255 len(a) 2**31 2**62 2**63-1 -2**63 at[i%len(at)]"),
+    "J": _words("i i i i i j j j 0 -1 i-1 -i"),
+    "N": _words("x x x y y z z k k i p a[i] a[i] a[i] b[i] b[i] b[j] m[i,0] P.value P.gain G True"),
+    "C": _words("i%2 i>1 j<i x>y a[i]>0 b[i]<2 k x"),
+    "V": _words("a a b b w w a[::-1] m[:,0] m[:,-1] b[:]"),
+    "R": _words("a b w m[i] m[j] a[:i] b[i:] a[::2]"),
+    "M": _words("m m g m[::-1] m[:,::-1]"),
+}
+_LEAVES["N"] += _words("0 1 2 -3 0.5 2.0 -0.0 0.1 1e300 nan inf 300 7 1.25")
+_FORMS = {
+    "I": """
+        6| ({I} {i} {I})
+        ({I} << ({I} & 63))
+        ({I} >> {J})
+        ({I}) ** 2
+        (-{I})
+        (~{I})
+        abs({I})
+        2| int({N})
+        round({N})
+        min({I}, {I})
+        max({I}, {I})
+        np.{d}({J}).item()
+        len({R})
+        divmod({I}, {I})[1]
+        ({I} if {C} else {I})
+    """,
+    "J": """
+        4| {I} % len(a)
+        2| at[{J}]
+        {J} + 1
+        {J} - {J}
+        {J} // 2
+        min({J}, 2)
+        {I}
+    """,
+    "N": """
+        16| ({N} {o} {N})
+        3| {I}
+        4| {a}[{J}]
+        2| m[{J}, {J} % m.shape[1]]
+        m[{J}][-1]
+        2| ({N}) ** {e}
+        float({N}) ** {N}
+        (-{N})
+        abs({N})
+        2| min({N}, {N})
+        max({N}, {N}, {N})
+        2| math.{f}({N})
+        math.atan2({N}, {N})
+        math.hypot({N}, {N})
+        math.pow({N}, {e})
+        2| np.{g}({N})
+        np.{h}({N}, {N})
+        2| np.{d}({N})
+        float({N})
+        round({N}, 2)
+        complex({N}, {N})
+        ({N}).real
+        np.clip({N}, -2, {N})
+        ({N} if {C} else {N})
+        ({N} or {N})
+        ({C})
+        clamp({N})
+        clamp({N}, high={N})
+        P.scaled({N})
+        TABLE[{J} % 3]
+        total_of({R})
+        4| ({R}).{r}()
+        np.{r}({M})
+        np.dot({V}, {V})
+        ({V} @ {V})
+        np.linalg.norm({R})
+        sum({R})
+        ({V})[{J}]
+    """,
+    "C": """
+        8| {N} {c} {N}
+        2| {I} {c} {I}
+        {N} {c} {N} {c} {N}
+        ({C} and {C})
+        ({C} or {C})
+        (not {C})
+        {N} is None
+        {J} in (0, 2)
+        ({V} {c} {N}).any()
+    """,
+    "V": """
+        6| ({V} {o} {V})
+        4| ({V} {o} {N})
+        2| ({N} {o} {V})
+        ({V}) ** {e}
+        2| np.{g}({V})
+        np.{h}({V}, {V})
+        np.where({V} {c} {N}, {V}, {N})
+        np.clip({V}, -1, 2)
+        ({V}).astype(np.{d})
+        ({V}).copy()
+        ({V})[::-1]
+        ({V})[at]
+        ({M}).{t}(axis=1)
+        ({M} @ m[{J}])
+        np.dot({M}, m[{J}])
+        np.zeros_like({V})
+        np.full(len(a), {N})
+        np.arange(len(a))
+        np.roll({V}, {J})
+        np.cumsum({V})
+        bump({a}, {J})
+    """,
+    "R": """
+        5| {V}
+        2| ({V})[{J}:{J}]
+        ({V})[{J}::-1]
+        ({V})[:{J}:2]
+        ({V})[{V} {c} {N}]
+        ({M})[{J}]
+        ({M}).ravel()
+        ({M}).{t}(axis=0)
+        np.dot({V}, {M})
+        np.array([{N}, {N}, {N}])
+        np.concatenate(({R}, {R}))
+        np.diff({R})
+        ({R} {o} {N})
+    """,
+    "M": """
+        3| ({M} {o} {M})
+        2| ({M} {o} {N})
+        ({M} {o} m[{J}])
+        ({M} {o} ({V})[:, None])
+        np.outer({V}, m[{J}])
+        np.{g}({M})
+        ({M}).T.copy().T
+        ({M} - ({M}).{t}(axis=1, keepdims=True))
+    """,
+    "S": """
+        6| {s} = {N}
+        6| {s} {o}= {N}
+        3| {u} = {I}
+        3| {u} {i}= {I}
+        x, y = y, {N}
+        y, z = split({N}, {N})
+        6| {a}[{J}] = {N}
+        3| {a}[{J}] {o}= {N}
+        2| m[{J}, {J} % m.shape[1]] = {N}
+        a[i], b[j] = b[j], a[i]
+        2| w = {V}
+        g = {M}
+        a, w = w, a
+        2| {a}[:] = {V}
+        2| {a} {o}= {V}
+        {a}[1:] = ({V})[:-1]
+        {a}[:i] {o}= ({V})[:i]
+        {a}[{J}:{J}] = {N}
+        {a}[{V} {c} {N}] = {N}
+        {a}[at] = {V}
+        m[{J}] = m[{J}] {o} {N}
+        m[:, 0] = {V}
+        m[...] = {M}
+        row = m[i]; m[i] = m[j]; m[j] = row
+        np.{h}({V}, {V}, out={a})
+        P.value = {N}
+        P.value += {N}
+        G = {N}
+        P.table["x"] = {N}
+        P.items[{J} % 3] {o}= {N}
+        {s} = P.items[{J} % 3]
+        P.log.append({N})
+        if i == 2: P.log.append(repr({N}))
+        assert {C} or i < 3, i
+        if {C}: continue
+        if {C}: break
+        if {C} and i > 2: return {N}, {R}
+        4| if {C}:{B}
+        3| if {C}:{B}\\nelse:{B}
+        2| for j in range({J}):{B}
+        for j in range(i + 1, len(a)):{B}
+        for j in range(len(a) - 1, -1, -2):{B}
+        for j in reversed(range(i)):{B}\\nelse:{B}
+        for {s} in {R}:{B}
+        for j, {s} in enumerate({V}):{B}
+        for x, y in zip({V}, {R}):{B}
+        for {s} in (1, {N}):{B}
+        left = 3\\nwhile left > 0 and {C}:\\n    left -= 1{b}
+        try:{B}\\nexcept (IndexError, ArithmeticError):{B}
+    """,
+}
+_FORMS = {kind: _templates(text) for kind, text in _FORMS.items()}
+_LOOPS = _templates("""
+    6| for i in range(len(a)):{B}
+    2| for i in range(n):{B}
+    for i in range(len(a) - 1, 0, -1):{B}
+    for i, x in enumerate(a):{B}
+    for i, (x, y) in enumerate(zip(a, b)):{B}
+    for i in at:{B}
+    for i, row in enumerate(m):{B}
+    while i < n - 1:\\n    i += 1{B}
+""")
+_FUNCTION = """
+def f(a, b, m, at, n, k, P):
+    global G
+    i = j = 0
+    p, q, x, y, z, w, g = {}, {}, {}, {}, {}, {}, m
+    {}
+    return i, j, p, q, x, y, z, w, g
+"""
+
+
+def _filled(rng, template, depth, nesting):
+    def piece(found):
+        kind = found[1]
+        if kind in "Bb":
+            return _block(rng, nesting + 1, is_flat=kind == "b")
+        if kind in _WORDS:
+            return rng.choice(_WORDS[kind])
+        if rng.random() >= depth / (3 if kind != "J" else 7):
+            leaf = rng.choice(_LEAVES[kind])
+            return leaf if kind == "J" or leaf.isalnum() else f"({leaf})"
+        return _filled(rng, rng.choice(_FORMS[kind]), depth - 1, nesting)
+
+    return re.sub(r"\{(\w)\}", piece, template)
+
+
+def _block(rng, nesting, is_flat=False):
+    """The body of a `while` loop is flat, so that no other one resets its counter."""
+    forms = [each for each in _FORMS["S"] if "{B}" not in each and "{b}" not in each]
+    forms = forms if is_flat or nesting > 2 else _FORMS["S"]
+    count = rng.choice([1, 2, 2, 3] if nesting == 1 else [1, 1, 2])
+    lines = (_filled(rng, rng.choice(forms), rng.choice([1, 2, 2]), nesting) for _ in range(count))
+    return "".join(f"\n{each}" for each in lines).replace("\n", "\n    ")
+
+
+def source_of(rng):
+    integers = [rng.choice(["0", "1", "n", "5", "2**63 - 3", "-2**40"]) for _ in "pq"]
+    numbers = [rng.choice(["0", "0.0", "1.5", "k", "1", "-2"]) for _ in "xyz"]
+    loop = _filled(rng, rng.choice(_LOOPS), 0, 0).replace("\n", "\n    ")
+    return _FUNCTION.format(*integers, *numbers, rng.choice("ab"), loop)
