@@ -75,9 +75,13 @@ def outcome(names, function, now):
     """Call the function on new arguments, and return all that it may have changed."""
     rng, length = np.random.default_rng(now["data"]), now["length"]
     shapes = length + (now["aliasing"] == "shifted"), length, (length, now["width"])
-    a, b, m = (_laid_out(_data(rng, *each), now) for each in zip(shapes, now["dtypes"], strict=True))
+    a, b, m = (
+        _laid_out(_data(rng, *each), now) for each in zip(shapes, now["dtypes"], strict=True)
+    )
     at = _laid_out(rng.integers(-length, length + 1 + (rng.random() < 0.1), length) // 2, now)
-    b = {"same": a, "shifted": a[1:], "reversed": a[::-1], "column": m[:, 0]}.get(now["aliasing"], b)
+    b = {"same": a, "shifted": a[1:], "reversed": a[::-1], "column": m[:, 0]}.get(
+        now["aliasing"], b
+    )
     a = a[:length]
     a.flags.writeable = now["layout"] != "read-only"
     holder, names["G"] = names["Holder"](), 0.25
@@ -157,7 +161,10 @@ def main():
                 compiled += run(seed)
             except Exception as error:
                 is_difference = type(error) is AssertionError and "def f" in str(error)
-                print(f"seed {seed}: {error if is_difference else traceback.format_exc()}\n", flush=True)
+                print(
+                    f"seed {seed}: {error if is_difference else traceback.format_exc()}\n",
+                    flush=True,
+                )
                 faults += 1
             if compiled + faults >= options.programs or tried >= 2 * options.programs:
                 break

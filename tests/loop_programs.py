@@ -57,14 +57,22 @@ _WORDS = {
     "c": _words("< <= > >= == !="),
     "e": _words("2 2 3 0 1 -1 0.5 1.5 2.0 -2"),
     "d": _words("int8 uint8 int32 uint32 int64 uint64 float32 float64 float32 bool_"),
-    "f": _words("sqrt exp log sin cos tanh fabs floor ceil trunc isnan isinf log1p atan erf degrees"),
-    "g": _words("sqrt exp log sin tanh abs floor ceil sign square negative isnan rint arctan isfinite"),
-    "h": _words("maximum minimum add subtract multiply hypot arctan2 copysign fmod logical_and less"),
+    "f": _words(
+        "sqrt exp log sin cos tanh fabs floor ceil trunc isnan isinf log1p atan erf degrees"
+    ),
+    "g": _words(
+        "sqrt exp log sin tanh abs floor ceil sign square negative isnan rint arctan isfinite"
+    ),
+    "h": _words(
+        "maximum minimum add subtract multiply hypot arctan2 copysign fmod logical_and less"
+    ),
     "r": _words("sum sum max min mean prod any all argmax argmin std var"),
     "t": _words("sum max min mean any"),
 }
 _LEAVES = {
-    "I": _words("i i i j j p q n 0 1 2 3 -1 -7 255 len(a) 2**31 2**62 2**63-1 -2**63 at[i%len(at)]"),
+    "I": _words(
+        "i i i j j p q n 0 1 2 3 -1 -7 255 len(a) 2**31 2**62 2**63-1 -2**63 at[i%len(at)]"
+    ),
     "J": _words("i i i i i j j j 0 -1 i-1 -i"),
     "N": _words("x x x y y z z k k i p a[i] a[i] a[i] b[i] b[i] b[j] m[i,0] P.value P.gain G True"),
     "C": _words("i%2 i>1 j<i x>y a[i]>0 b[i]<2 k x"),
@@ -88,6 +96,10 @@ _FORMS = {
         max({I}, {I})
         np.{d}({J}).item()
         len({R})
+        math.gcd({I}, {I})
+        math.comb(70, {J} % 40)
+        pow({I}, 5, {I})
+        np.count_nonzero({R})
         divmod({I}, {I})[1]
         ({I} if {C} else {I})
     """,
@@ -116,6 +128,11 @@ _FORMS = {
         math.atan2({N}, {N})
         math.hypot({N}, {N})
         math.pow({N}, {e})
+        math.log({N}, 3)
+        math.gamma({N})
+        math.modf({N})[0]
+        math.frexp({N})[j % 2]
+        math.ldexp({N}, {J})
         2| np.{g}({N})
         np.{h}({N}, {N})
         2| np.{d}({N})
@@ -187,6 +204,12 @@ _FORMS = {
         np.array([{N}, {N}, {N}])
         np.concatenate(({R}, {R}))
         np.diff({R})
+        np.hstack(({R}, {N}))
+        np.cumprod({R})
+        np.vstack(({M}, m[0])).ravel()
+        np.stack(({V}, {V}), axis=-1)[{J}]
+        np.column_stack(({V}, {M}))[{J}]
+        np.eye(3)[{J}]
         ({R} {o} {N})
     """,
     "M": """
@@ -196,6 +219,9 @@ _FORMS = {
         ({M} {o} ({V})[:, None])
         np.outer({V}, m[{J}])
         np.{g}({M})
+        np.triu({M}, {J})
+        np.tril({M})
+        (({M})[None] {o} ({M})[:, None]).{t}(axis=1)
         ({M}).T.copy().T
         ({M} - ({M}).{t}(axis=1, keepdims=True))
     """,
@@ -241,6 +267,7 @@ _FORMS = {
         3| if {C}:{B}\\nelse:{B}
         2| for j in range({J}):{B}
         for j in range(i + 1, len(a)):{B}
+        for j in range(3):{B}
         for j in range(len(a) - 1, -1, -2):{B}
         for j in reversed(range(i)):{B}\\nelse:{B}
         for {s} in {R}:{B}

@@ -41,9 +41,10 @@ def _optimized(source: Source, symbol: str, target: Target) -> Any:
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     module.verify()
 
-    # The code is vector code already, and unrolled by the length of its vectors.
+    # A kernel is vector code already, and unrolled by the length of its vectors. A user's loop is not.
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
+    tuning.slp_vectorization = tuning.loop_unrolling = False
+    tuning.loop_vectorization = isinstance(source, Listing)
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     return module

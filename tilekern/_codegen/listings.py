@@ -7,15 +7,18 @@ from typing import Any
 
 from llvmlite import ir
 
-from .._language import lanes
+from .._language import lanes, memory
 from .._language.elements import Element, Vector, boolean
 from .._language.listings import SIGNATURES, Instruction, Listing, Literal, Operand, Register
 from .._language.target import Target
 from . import lanes as lane_emitters
+from . import memory as memory_emitters
 from .operators import convert, like
-from .values import EMITTERS, WORD, Code, Value, llvm_type
+from .values import EMITTERS, INTEGER, WORD, Code, Value, llvm_type
+from .versioning import versioned
 
-_EMITTER_MODULES = (lane_emitters,)  # Naming it registers its emitters even where imports are lazy.
+# Naming them registers their emitters even where imports are lazy.
+_EMITTER_MODULES = lane_emitters, memory_emitters
 _PRIMITIVES: dict[str, Callable[..., object]] = {
     **{name: getattr(operator, name) for name in "add sub mul neg xor invert eq ne lt le".split()},  # noqa: SIM905
     **{name: getattr(lanes, name) for name in "sqrt floor rint trunc fma select".split()},  # noqa: SIM905
@@ -25,8 +28,7 @@ _PRIMITIVES: dict[str, Callable[..., object]] = {
     **{"copysign": lanes.with_sign, "trailing_zeros": lanes.trailing_zeros},
 }
 _ON_LANES = {*_PRIMITIVES, "convert", "load_item", "store_item"}
-# A sweep is often short, so wider vectors would leave much of it to the scalar tail.
-_MOST_VECTOR_BYTES, _MOST_LANES = 32, 16
+_MOST_LANES = 16
 _RARELY_FALSE = [10_000, 1]
 
 
@@ -34,7 +36,7 @@ def module_text(listing: Listing, symbol: str, target: Target) -> str:
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(WORD, [WORD]), symbol)
     function.attributes.add("nounwind")
-    _Lowering(function, listing.instructions(), target).run()
+    _Lowering(function, versioned(listing.instructions()), target).run()
     return str(module)
 
 
@@ -66,6 +68,7 @@ class _Lowering:
         self._labels: dict[Operand, Any] = collections.defaultdict(function.append_basic_block)
         # These two are those of the sweep that is being written.
         self._index, self._lanes = WORD(0), 0
+        self._rest: tuple[Value, ...] = ()  # In its last vector, the number of lanes.
 
     def run(self) -> None:
         builder, remaining = self._builder, iter(self._instructions)
@@ -88,7 +91,14 @@ class _Lowering:
         start, width = WORD(0), self._vector_length(body)
         if width:
             start = self._repeat(start, self._builder.sub(count, WORD(width - 1)), width, body)
-        self._repeat(start, count, 0, body)
+        if not (width and self._code.target.masks_memory):
+            self._repeat(start, count, 0, body)
+            return
+        with self._builder.if_then(self._builder.icmp_signed("<", start, count)):
+            self._lanes, self._rest = width, (Value(INTEGER, self._builder.sub(count, start)),)
+            for each in body:
+                self._write(each)
+            self._lanes, self._rest = 0, ()
 
     def _vector_length(self, body: list[Instruction]) -> int:
         """Return 0 if the sweep has to go element by element."""
@@ -101,7 +111,7 @@ class _Lowering:
             if op.endswith("_item") and str(args[1]) not in strides:
                 return 0
             widest = max(widest, size)
-        return min(_MOST_LANES, min(self._code.target.vector_bytes, _MOST_VECTOR_BYTES) // widest)
+        return min(_MOST_LANES, self._code.target.vector_bytes // widest)
 
     def _repeat(self, start: Any, stop: Any, width: int, body: list[Instruction]) -> Any:
         """Write a loop over the indices from `start`, and return the first that it leaves."""
@@ -118,10 +128,18 @@ class _Lowering:
         self._index.add_incoming(
             builder.add(self._index, WORD(width or 1), flags=["nsw"]), builder.block
         )
-        builder.branch(head)
+        builder.branch(head).set_metadata("llvm.loop", self._as_vectorized())
         builder.position_at_end(after)
         self._lanes = 0
         return self._index
+
+    def _as_vectorized(self) -> Any:
+        """Return the metadata that keeps LLVM's vectorizer from a loop. It has to refer to itself."""
+        module = self._function.module
+        mark = module.add_metadata(["llvm.loop.isvectorized", ir.IntType(32)(1)])
+        node = ir.MDValue(module, [], name=str(len(module.metadata)))
+        node.operands = node, mark
+        return node
 
     def _read(self, operand: Operand) -> Value:
         kind = Vector(operand.element, 0)
@@ -143,7 +161,7 @@ class _Lowering:
             builder.branch(self._labels[args[0]])
         elif op == "branch":
             builder.cbranch(values[0].llvm, self._labels[args[1]], self._labels[args[2]])
-        elif op == "unless":
+        elif op in ("unless", "poll"):
             rest = self._function.append_basic_block()
             builder.cbranch(values[0].llvm, rest, self._labels[args[1]]).set_weights(_RARELY_FALSE)
             builder.position_at_end(rest)
@@ -151,7 +169,11 @@ class _Lowering:
             builder.ret(values[0].llvm)
         else:
             stored = like(self._code, Vector(args[2].element, self._lanes), values[2])
-            builder.store(stored.llvm, self._pointer(op, values, stored.type), align=1)
+            pointer = self._pointer(op, values, stored.type)
+            if self._rest:
+                EMITTERS[memory.store](self._code, self._address(pointer), stored, *self._rest)
+            else:
+                builder.store(stored.llvm, pointer, align=1)
 
     def _computed(
         self, op: str, args: tuple[Operand, ...], values: list[Value], element: Element
@@ -170,17 +192,26 @@ class _Lowering:
             case "argument":
                 return Value(scalar, self._function.args[0])
             case "stack":
-                memory = code.allocate(ir.ArrayType(WORD, -(-int(str(args[0])) // 8)))
-                return Value(scalar, builder.ptrtoint(memory, WORD))
+                space = code.allocate(ir.ArrayType(WORD, -(-int(str(args[0])) // 8)))
+                return Value(scalar, builder.ptrtoint(space, WORD))
             case "load" | "load_item":
                 kind = Vector(element, 0 if str(args[1]) == "0" else self._lanes)
-                return Value(kind, builder.load(self._pointer(op, values, kind), align=1))
+                pointer = self._pointer(op, values, kind)
+                if self._rest and kind.length:
+                    part: Value = EMITTERS[memory.load](
+                        code, kind, self._address(pointer), *self._rest
+                    )
+                    return part
+                return Value(kind, builder.load(pointer, align=1))
             case "call":
                 signature = ir.FunctionType(llvm_type(element), [each.type for each in words[1:]])
                 return Value(scalar, builder.call(code.pointer(words[0], signature), words[1:]))
         assert SIGNATURES[op][0] == "ww>b"
         both = getattr(builder, f"s{op.removesuffix('_overflows')}_with_overflow")(*words)
         return Value(Vector(boolean, 0), builder.extract_value(both, 1))
+
+    def _address(self, pointer: Any) -> Value:
+        return Value(INTEGER, self._builder.ptrtoint(pointer, WORD))
 
     def _pointer(self, op: str, values: list[Value], kind: Vector) -> Any:
         builder, offset = self._builder, values[1].llvm

@@ -31,9 +31,9 @@ def is_followed(module: object) -> bool:
 # Which loops are unrolled. Any other loop has a block for each round.
 
 MOST_ITEMS = 64  # Of a tuple, list or dict, or rows of an array.
-MOST_INDICES = (
-    9  # Of a range that the source, a global or an extent fixes, or elements of an array.
-)
+# Of a range that the source, a global or an extent fixes, or elements of an array.
+MOST_INDICES = 9
+MOST_OUTER_INDICES = {2: 9, 3: 3}  # By the depth of a nest. A deeper one is not unrolled.
 MOST_LAYERS = 16  # Of a range that sweeps over a short axis.
 MOST_CONSUMED = 256  # Items that a call such as `list` or `sum` takes at once.
 IDLE_STEPS = 200  # After so many operations without an array op, unrolling gains nothing.
@@ -43,16 +43,18 @@ IDLE_STEPS = 200  # After so many operations without an array op, unrolling gain
 OPERATION_TIME, UFUNC_TIME, ARRAY_OP_TIME, REDUCTION_TIME = 15_000, 200_000, 400_000, 1_500_000
 LEAST_LOOP_TIME = 100_000_000
 # With more elements in an op, fused kernels and threads beat inlined code, and NumPy's loops for math.
-MOST_INLINED, MOST_CALLED = 1 << 15, 1 << 12
+MOST_INLINED, MOST_CALLED = 1 << 16, 1 << 12
 MOST_LOOP_ITEMS = 16  # Of a tuple or a list that a compiled loop goes over, or picks from.
 MOST_LOOP_INSTRUCTIONS = 8000
 # A loop counts its work in fuel, of which an element of an array op takes one unit.
-OPERATIONS_PER_FUEL, CALL_FUEL = 4, 8
+OPERATIONS_PER_FUEL, CALL_FUEL, BOXED_CALL_FUEL = 4, 8, 64
 FUEL_SAVING = 10_000  # The time that a unit saves.
 
 # Where a block ends.
 
 MOST_STEPS, MOST_NODES, MOST_WRITES, MOST_STORES = 100_000, 4000, 32, 48
+# Before the first array op of a loop's round. Each combination of their outcomes needs its own block.
+MOST_BRANCHES = 5
 MOST_SPARE_BYTES = 1 << 18  # Of arrays that a block keeps for longer than the plain code would.
 
 # When a call is left to Python. Times are estimates, in picoseconds.

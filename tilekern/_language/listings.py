@@ -91,6 +91,7 @@ SIGNATURES = {
     **_ops("label jump", "l>"),
     **_ops("branch", "bll>"),
     **_ops("unless", "bl>"),  # It jumps if the condition is false, which is rare.
+    **_ops("poll", "bl>"),  # It is an `unless` that a short loop need only test now and then.
     **_ops("sweep return", "w>"),
     **_ops("end", ">"),
 }

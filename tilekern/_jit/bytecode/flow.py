@@ -59,6 +59,11 @@ class Flow:
         numbers = range(len(operations)) if header is None else self.loops[header]
         return {operations[n].number for n in numbers if operations[n].kind is Kind.STORE}
 
+    def depth(self, header: int) -> int:
+        """Return the number of levels in a nest of loops."""
+        nest = self.loops.keys() & self.loops[header]
+        return max(sum(each in self.loops[outer] for outer in nest) for each in nest)
+
     def has_loop_ahead(self, pc: int) -> bool:
         return any(pc <= max(body) for body in self.loops.values())
 

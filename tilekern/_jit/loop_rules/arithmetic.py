@@ -107,7 +107,7 @@ for _own, _name in (ARITHMETIC | OTHER_OPERATORS).items():
             functools.partial(_in_place, _ufunc)
         )
 compiles(abs, takes_lazies=True)(functools.partial(operated, np.absolute))
-compiles(pow)(lambda cx, a, b, /: operated(np.power, cx, a, b))
+compiles(pow)(lambda cx, *args: operated(np.power, cx, *args) if len(args) == 2 else NotImplemented)
 
 
 @compiles(divmod)
@@ -169,7 +169,7 @@ def _on_integers(
     """Return None if the inlined ufunc will do, once the checks have passed."""
     code = cx.code
     if ufunc in (np.floor_divide, np.remainder):
-        return (_divided(cx, a, b)[ufunc is np.remainder],)
+        return (_remainder(cx, a, b) if ufunc is np.remainder else _divided(cx, a, b)[0],)
     if ufunc is np.power:
         return (_integer_power(cx, is_numpy, a, b),)
     if code.settled(is_numpy) == TRUE:
@@ -204,6 +204,17 @@ def _divided(cx: Context, a: Operand, b: Operand) -> tuple[Operand, Operand]:
     return code.select(is_off, code.sub(quotient, 1), quotient), code.select(
         is_off, code.add(rest, b), rest
     )
+
+
+def _remainder(cx: Context, a: Operand, b: Operand) -> Operand:
+    """An index that wraps around is mostly inside already, and then needs no division."""
+    code = cx.code
+    if integer_of(b) is not None:
+        return _divided(cx, a, b)[1]
+    result = code.variable(a)
+    with code.when(code.any(code.lt(a, 0), code.le(b, a))):
+        code.assign(result, _divided(cx, a, b)[1])
+    return code.read(result)
 
 
 def _integer_power(cx: Context, is_numpy: Operand, base: Operand, exponent: Operand) -> Operand:
@@ -254,10 +265,10 @@ def power(cx: Context, base: Operand, exponent: Operand) -> Operand:
     )
     if may_be_square == FALSE:
         return cx.call_c("pow" if base.element == float64 else "powf", base.element, base, exponent)
-    # For such results glibc's error is under 0.52 ULP. So unless the square is near a tie, it rounds rightly.
+    # For such results glibc's error is under 0.514 ULP. So unless the square is near a tie, it rounds rightly.
     square = code.mul(base, base)
     error = code.op("fma", base, base, code.op("neg", square))
-    is_clear = code.eq(code.op("fma", error, 1.045, square), square)
+    is_clear = code.eq(code.op("fma", error, 1.03, square), square)
     is_moderate = code.all(
         code.lt(square, 1e30), code.any(code.lt(1e-30, square), code.eq(base, 0))
     )

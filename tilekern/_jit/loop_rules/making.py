@@ -53,6 +53,15 @@ def _new_like(value: Value, cx: Context, a: Value, /, dtype: Value = None) -> Vi
 for _name, _value in {"empty": None, "zeros": 0, "ones": 1}.items():
     compiles(getattr(np, _name))(functools.partial(_new, _value))
     compiles(getattr(np, f"{_name}_like"))(functools.partial(_new_like, _value))
+compiles(np.ndarray)(functools.partial(_new, None))
+
+
+@compiles(np.eye, np.identity)
+def _eye(cx: Context, n: Value, /, *, dtype: Value = None) -> View:
+    x = _new(0, cx, (n, n), dtype)
+    diagonal = x.viewed(x.address, x.shape[:1], (cx.code.add(*x.strides),), [0], False)
+    _filled(cx, diagonal, 1)
+    return x
 
 
 @compiles(np.full)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._language.elements import float64
+from ..._language.elements import float64, int32, int64
 from ..._language.listings import Operand
 from ..loops.code import FALSE, literal
 from ..loops.context import Context, compiles
@@ -91,6 +91,23 @@ _on_reals(2, complex)(lambda cx, x, y: python_number(COMPLEX, x, y))
 def _sqrt(cx: Context, x: Operand) -> Value:
     cx.check(cx.code.not_(cx.code.lt(x, 0)))
     return python_number(FLOAT, cx.code.op("sqrt", x))
+
+
+@_on_reals(1, math.modf)
+def _modf(cx: Context, x: Operand) -> Value:
+    code, whole = cx.code, cx.code.op("trunc", x)
+    cx.check(is_finite(code, x))
+    return python_number(FLOAT, code.op("copysign", code.sub(x, whole), x)), python_number(
+        FLOAT, whole
+    )
+
+
+@_on_reals(1, math.frexp)
+def _frexp(cx: Context, x: Operand) -> Value:
+    code, place = cx.code, cx.on_stack([0])
+    cx.check(is_finite(code, x))
+    fraction = python_number(FLOAT, cx.call_c("frexp", float64, x, place))
+    return fraction, python_number(INT, code.convert(code.get("load", int32, place, 0), int64))
 
 
 @compiles(complex)

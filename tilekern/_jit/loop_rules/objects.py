@@ -13,6 +13,7 @@ from ..loops import cursors
 from ..loops.code import ONE, ZERO, literal
 from ..loops.context import Context, compiles
 from ..loops.values import (
+    BOOL,
     INT,
     Computed,
     Counting,
@@ -31,6 +32,7 @@ from ..loops.views import integer, position, row, transposed
 from ..tracer.classes import builtin_kind
 from ..tracer.stops import Fallback, silently
 from ..tracer.values import List, Method, Ref, Value
+from .arithmetic import on_scalars
 from .maths import chosen
 
 compiles(primitives.build_tuple)(lambda cx, *items: items)
@@ -105,6 +107,19 @@ def _is(cx: Context, a: Value, b: Value) -> Value:
     if len(known) == 2 and all(type(each) is bool for each in known):
         return known[0] is known[1]
     raise Fallback
+
+
+@compiles(operator.contains)
+def _contains(cx: Context, container: Value, item: Value) -> Value:
+    """Only a NaN would be found by its identity and not by its value."""
+    if not isinstance(item, Scalar) or (items := items_of(cx, container)) is None:
+        return NotImplemented
+    numbers = [each for each in items if isinstance(each, Scalar)]
+    if len(numbers) != len(items):
+        raise Fallback
+    cx.check(*(cx.code.eq(each, each) for each in item.parts))
+    found = (on_scalars(cx, np.equal, each, item).value for each in numbers)
+    return python_number(BOOL, cx.code.any(*found))
 
 
 @compiles(getattr)

@@ -9,16 +9,16 @@ import numpy as np
 from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from .. import policy
-from ..loops.code import ONE, ZERO
+from ..loops.code import FALSE, ONE, TRUE, ZERO
 from ..loops.context import Context, compiles
 from ..loops.sweeps import Place, copied, fill, for_each, in_memory, load, nested
-from ..loops.values import FLOAT, INT, Lazy, Numeric, Scalar, View
+from ..loops.values import BOOL, FLOAT, INT, Lazy, Numeric, Scalar, View
 from ..loops.views import arranged, integer
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
-from .casts import cast
+from .casts import cast, converted
 from .elements import inlined
-from .shaping import along, axes_of
+from .shaping import along, array, axes_of
 from .ufuncs import cell, result_of
 
 # NumPy converts or gathers this many elements at a time, and reduces each batch alone.
@@ -53,7 +53,11 @@ def reduced(
     is_direct = x.dtype == dtype and (isinstance(x, Lazy) or x.is_dense or len(long) < 2)
     cx.check(*[code.le(code.product(x.shape), _BUFFERED)] * (is_ordered and not is_direct))
     cx.check(*(code.lt(0, x.shape[axis]) for axis in axes if ufunc.identity is None))
-    data = in_memory(cx, x) if is_direct else copied(cx, _array(cast(cx, x, dtype)))
+    # Unless the innermost axis is reduced, NumPy combines whole rows, one after the other.
+    by_rows = inlined(ufunc, dtype.kind) if long and long[-1] not in axes else None
+    data = _array(cast(cx, x, dtype))
+    if not by_rows or ufunc.identity is None:
+        data = in_memory(cx, data) if is_direct else copied(cx, data)
     cx.count_pass(x.shape, policy.MOST_INLINED if is_direct else _BUFFERED)
     cx.python_time += policy.REDUCTION_TIME
     shape = tuple(ONE if n in axes else each for n, each in enumerate(x.shape))
@@ -65,13 +69,11 @@ def reduced(
         strides = [ZERO if n in axes else result.strides[kept.index(n)] for n in range(len(shape))]
         out = arranged(result, result.address, shape, strides, x.order, True)
     else:
-        out = arranged(data, cell(cx), shape, [ZERO] * len(shape), x.order, True)
-    first = functools.reduce(lambda view, axis: along(cx, view, axis, ZERO, ONE), axes, data)
-    fill(
-        cx,
-        out,
-        first if ufunc.identity is None else cast(cx, Scalar.of(int(ufunc.identity)), dtype),
-    )
+        out = arranged(array(data), cell(cx), shape, [ZERO] * len(shape), x.order, True)
+    if ufunc.identity is None:
+        fill(cx, out, functools.reduce(lambda v, n: along(cx, v, n, ZERO, ONE), axes, array(data)))
+    else:
+        fill(cx, out, cast(cx, Scalar.of(int(ufunc.identity)), dtype))
     runs = [[*run] for _, run in itertools.groupby(long, lambda axis: axis in axes)] or [[0]]
     extents = [code.product(x.shape[axis] for axis in run) for run in runs]
     # NumPy would merge the reduced axes around a run of length 1, or take them for the innermost.
@@ -82,6 +84,14 @@ def reduced(
             if is_ordered and run[0] not in axes
         )
     )
+    if by_rows:
+
+        def combine(at: Place) -> None:
+            at.write(out, by_rows(code, at.read(out), at.read(data)))
+
+        for_each(cx, x.shape, x.order, [out, data], combine)
+        return result
+    data = array(data)
     steps = [[out.strides[run[-1]], data.strides[run[-1]]] for run in runs]
     with (
         nested(code, extents[:-1], steps[:-1], [out.address, data.address]) as (total, terms),
@@ -109,6 +119,57 @@ for _name, _ufunc in _UFUNCS.items():
     )
 compiles(np.amax, takes_lazies=True)(functools.partial(_reduction, np.maximum))
 compiles(np.amin, takes_lazies=True)(functools.partial(_reduction, np.minimum))
+
+
+@compiles(np.count_nonzero, takes_lazies=True)
+def _count_nonzero(cx: Context, a: Value, /) -> Scalar:
+    mask = _array(cast(cx, _array(a), BOOL))
+    total = _folded(cx, np.add, cast(cx, mask, INT), Scalar.of(0))
+    return Scalar(
+        INT, total.parts, TRUE if isinstance(np.count_nonzero([1]), np.generic) else FALSE
+    )
+
+
+def _folded(
+    cx: Context, ufunc: np.ufunc, terms: Numeric, first: Scalar, out: View | None = None
+) -> Scalar:
+    """Combine the terms one by one, in C order. `out` gets each partial result."""
+    code, x = cx.code, _array(terms)
+    if not (function := inlined(ufunc, x.dtype.kind)):
+        raise Fallback
+    totals = [*map(code.variable, converted(code, first.parts, x.dtype))]
+
+    def combine(at: Place) -> None:
+        parts = function(code, tuple(map(code.read, totals)), at.read(x))
+        for pair in zip(totals, parts, strict=True):
+            code.assign(*pair)
+        if out:
+            at.write(out, parts)
+
+    for_each(cx, x.shape, range(len(x.shape)), [x, *filter(None, [out])], combine)
+    return Scalar(x.dtype, tuple(map(code.read, totals)))
+
+
+@compiles(sum, takes_lazies=True)
+def _builtin_sum(cx: Context, *args: Value) -> Value:
+    if len(args) != 1 or not isinstance(x := args[0], View | Lazy) or len(x.shape) != 1:
+        return NotImplemented
+    if not cx.decide(cx.code.lt(0, x.shape[0])):
+        return 0
+    return _folded(cx, np.add, cast(cx, x, INT if x.dtype == BOOL else x.dtype), Scalar.of(0))
+
+
+def _cumulative(ufunc: np.ufunc, first: complex, cx: Context, a: Value, /) -> View:
+    if len((x := _array(a)).shape) != 1:
+        raise Fallback
+    dtype = np.dtype(ufunc.reduce(np.ones(1, x.dtype)).dtype.str)
+    _folded(cx, ufunc, cast(cx, x, dtype), Scalar.of(first), out := cx.allocate(dtype, x.shape))
+    return out
+
+
+for _name, _ufunc, _first in ("cumsum", np.add, complex(-0.0, -0.0)), ("cumprod", np.multiply, 1):
+    _rule = functools.partial(_cumulative, _ufunc, _first)
+    compiles(getattr(np, _name), getattr(np.ndarray, _name), takes_lazies=True)(_rule)
 
 
 def _averaged(

@@ -1,5 +1,6 @@
-"""Functions that rearrange an array's elements or join several arrays."""
+"""Functions that rearrange an array's elements."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,13 +10,10 @@ from ..._language.listings import Operand
 from ..loops.code import ONE, ZERO, integer_of
 from ..loops.context import Context, compiles
 from ..loops.sweeps import fill
-from ..loops.values import BOOL, INT, Scalar, View, python_number
+from ..loops.values import BOOL, Scalar, View
 from ..loops.views import arranged, indexed, integer, transposed
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
-from .arithmetic import on_scalars
-from .casts import cast
-from .making import array_of
 from .objects import items_of, part_of
 from .ufuncs import applied
 
@@ -43,36 +41,32 @@ def along(cx: Context, x: View, axis: int, start: Operand, count: Operand) -> Vi
     return arranged(x, address, shape, x.strides, x.order, x.is_dense and x.order[0] == axis)
 
 
-@compiles(np.transpose, np.ndarray.transpose)
+@compiles(np.ndarray.transpose)
 def _transpose(cx: Context, a: Value, /, *axes: Value) -> View:
-    ndim = len(array(a).shape)
-    return transposed(
-        array(a),
-        axes_of(cx, axes[0] if len(axes) == 1 else axes, ndim)
-        if axes and axes != (None,)
-        else range(ndim)[::-1],
-    )
+    x, given = array(a), axes[0] if len(axes) == 1 else axes or None
+    order = axes_of(cx, given, len(x.shape))
+    return transposed(x, order[::-1] if given is None else order)
+
+
+compiles(np.transpose)(lambda cx, a, axes=None: _transpose(cx, a, axes))
 
 
 @compiles(np.flip)
 def _flip(cx: Context, m: Value, axis: Value = None) -> View:
     x = array(m)
     axes = axes_of(cx, axis, len(x.shape))
-    return indexed(
-        cx,
-        x,
-        [slice(None, None, Scalar.of(-1) if n in axes else None) for n in range(len(x.shape))],
-    )
+    steps = (Scalar.of(-1) if n in axes else None for n in range(len(x.shape)))
+    return indexed(cx, x, [slice(None, None, each) for each in steps])
 
 
-for _name in "real", "imag":
-    compiles(getattr(np, _name))(
-        lambda cx, val, name=_name: (
-            part_of(cx, val, name)
-            if isinstance(val, View) or getattr(val, "dtype", INT).kind in "fc"
-            else NotImplemented
-        )
-    )
+def _part(name: str, cx: Context, val: Value) -> Value:
+    if isinstance(val, View) or (isinstance(val, Scalar) and val.dtype.kind in "fc"):
+        return part_of(cx, val, name)
+    return NotImplemented
+
+
+compiles(np.real)(functools.partial(_part, "real"))
+compiles(np.imag)(functools.partial(_part, "imag"))
 compiles(np.ndarray.conj, np.ndarray.conjugate)(
     lambda cx, x: applied(cx, np.conjugate, x) if x.dtype.kind == "c" else NotImplemented
 )
@@ -131,43 +125,3 @@ def _diff(cx: Context, a: Value, *, axis: Value = -1) -> Value:
         along(cx, x, own, start, cx.code.sub(x.shape[own], 1)) for start in (ONE, ZERO)
     )
     return applied(cx, np.not_equal if x.dtype == BOOL else np.subtract, later, earlier)
-
-
-@compiles(np.roll)
-def _roll(cx: Context, a: Value, shift: Value, axis: Value = None) -> View:
-    code, x = cx.code, array(a)
-    if axis is None and len(x.shape) > 1:
-        raise Fallback
-    axes, shifts = axes_of(cx, axis, len(x.shape)), items_of(cx, shift) or [shift]
-    for own, each in zip(axes, shifts, strict=True):
-        extent = x.shape[own]
-        count = on_scalars(
-            cx, np.remainder, *(python_number(INT, n) for n in (integer(cx, each), extent))
-        ).value
-        rest, result = code.sub(extent, count), cx.allocate(x.dtype, x.shape, x.order)
-        fill(cx, along(cx, result, own, count, rest), along(cx, x, own, ZERO, rest))
-        fill(cx, along(cx, result, own, ZERO, count), along(cx, x, own, rest, count))
-        x = result
-    if not axes:
-        raise Fallback
-    return x
-
-
-@compiles(np.concatenate)
-def _concatenate(cx: Context, arrays: Value, /, axis: Value = 0) -> View:
-    code, items = cx.code, items_of(cx, arrays)
-    if not items:
-        raise Fallback
-    parts = [each if isinstance(each, View) else array_of(cx, each, None) for each in items]
-    shape = [*array(parts[0]).shape]
-    own, dtype = axis_of(cx, axis, len(shape)), np.result_type(*(each.dtype for each in parts))
-    for each in parts:
-        if each.order != tuple(range(len(shape))):
-            raise Fallback
-        cx.check(*(code.eq(shape[n], extent) for n, extent in enumerate(each.shape) if n != own))
-    shape[own], start = code.fold("add", (each.shape[own] for each in parts), ZERO), ZERO
-    result = cx.allocate(dtype, tuple(shape))
-    for each in parts:
-        fill(cx, along(cx, result, own, start, each.shape[own]), cast(cx, each, dtype))
-        start = code.add(start, each.shape[own])  # type: ignore[assignment]
-    return result

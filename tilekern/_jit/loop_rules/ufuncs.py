@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._language.elements import int64
+from ..._language.elements import Element, float64, int64, uint64
 from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from .. import policy
-from ..loops import foreign
+from ..loops import foreign, frame
 from ..loops.code import ONE, ZERO, literal
 from ..loops.context import Context, compiles
 from ..loops.sweeps import (
@@ -22,7 +22,7 @@ from ..loops.sweeps import (
     scalar_in,
     store,
 )
-from ..loops.values import BOOL, Numeric, Scalar, Shape, View, element_of
+from ..loops.values import BOOL, FLOAT, Numeric, Scalar, Shape, View, element_of
 from ..loops.views import indexed
 from ..numpy_rules.functions import in_scipy
 from ..tracer.stops import Fallback
@@ -35,6 +35,7 @@ _CLIP: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
 _FROM_SCIPY = "erf", "erfc", "expit"
 # Some of NumPy's loops take adjacent operands for overlapping ones, and then round otherwise.
 _CELL_BYTES = 32
+_SCRAMBLER = 0x9E3779B97F4A7C15  # It is 2**64 over the golden ratio, for Fibonacci hashing.
 
 
 @compiles(np.ufunc, takes_lazies=True)
@@ -83,8 +84,35 @@ def applied(cx: Context, ufunc: np.ufunc, *args: Numeric) -> Value:
         if not isinstance(args[1], Scalar):
             raise Fallback("an integer power with an array of exponents")
         cx.check(cx.code.le(0, args[1].value))
+    if dtypes == (FLOAT, FLOAT) and isinstance(args[0], Scalar):
+        return _remembered(cx, ufunc, args[0])
     results = called(cx, ufunc, dtypes, args)
     return results[0] if ufunc.nout == 1 else tuple(results)
+
+
+def _remembered(cx: Context, ufunc: np.ufunc, x: Scalar) -> Numeric:
+    """For one number NumPy's vector code is slow, and discrete models keep asking for the same few."""
+    code = cx.code
+    if (table := cx.memos.setdefault(ufunc, len(cx.memos))) >= frame.MOST_MEMOS:
+        return called(cx, ufunc, [FLOAT] * 2, [x])[0]
+    # With every bit inverted, an empty entry says that a NaN gives a NaN.
+    key = code.op("invert", _reinterpreted(cx, x.value, uint64))
+    place = code.convert(code.op("shr", code.mul(key, _SCRAMBLER), 64 - frame.MEMO_BITS), int64)
+    entry = code.add(
+        code.mul(code.add(place, table << frame.MEMO_BITS), 2 * frame.WORD), frame.MEMOS
+    )
+    base, result = cx.inputs.frame, code.add(entry, frame.WORD)
+    with code.when(code.ne(code.get("load", uint64, base, entry), key)):
+        (new,) = called(cx, ufunc, [FLOAT] * 2, [x])
+        assert isinstance(new, Scalar)
+        code.do("store", base, entry, key)
+        code.do("store", base, result, code.op("invert", _reinterpreted(cx, new.value, uint64)))
+    bits = code.op("invert", code.get("load", uint64, base, result))
+    return Scalar(FLOAT, (_reinterpreted(cx, bits, float64),))
+
+
+def _reinterpreted(cx: Context, value: Operand, element: Element) -> Operand:
+    return cx.code.get("load", element, cx.on_stack([value]), 0)
 
 
 def result_of(cx: Context, ufunc: np.ufunc, *args: Numeric) -> Numeric:

@@ -170,10 +170,10 @@ class Code:
         self.do("label", after)
 
     @contextlib.contextmanager
-    def otherwise(self, condition: Operand) -> Iterator[None]:
+    def otherwise(self, condition: Operand, op: str = "unless") -> Iterator[None]:
         """Write code for the rare case that the condition is false."""
         inside, after = self.label(), self.label()
-        self.do("unless", condition, inside)
+        self.do(op, condition, inside)
         self.do("jump", after)
         self.do("label", inside)
         with self._nested():

@@ -66,13 +66,14 @@ class Path(Protocol):
 
 
 class Context:
-    def __init__(self, t: Trace, path: Path, *, limits_sizes: bool) -> None:
+    def __init__(self, t: Trace, path: Path, *, limits_sizes: bool, holds_gil: bool) -> None:
         self.t, self.code, self._path, self._limits_sizes = t, Code(), path, limits_sizes
         self.inputs = Inputs(t, self.code)
         self.fuel = self.code.register()
         self.slot_count = 0
+        self.memos: dict[np.ufunc, int] = {}  # The number of each function's table in the frame.
         self.fresh: list[View] = []  # The temporaries of the present operation.
-        self.has_array_ops = False
+        self.has_array_ops, self._holds_gil, self.needs_gil = False, holds_gil, holds_gil
         self.python_time = 0  # What the present operation would take without `jit`.
         self.before_write = path.before_write
 
@@ -147,17 +148,19 @@ class Context:
 
     # The service, which runs Python code.
 
+    def keep_gil(self) -> None:
+        """Have the next pass hold the GIL throughout. Other threads then run during the polls."""
+        self.needs_gil = True
+
     def release_gil(self) -> None:
-        self.code.do(
-            "store", self.inputs.frame, frame.THREAD, self.call_c("PyEval_SaveThread", int64)
-        )
+        if not self._holds_gil:
+            state = self.call_c("PyEval_SaveThread", int64)
+            self.code.do("store", self.inputs.frame, frame.THREAD, state)
 
     def take_gil(self) -> None:
-        self.call_c(
-            "PyEval_RestoreThread",
-            int64,
-            self.code.get("load", int64, self.inputs.frame, frame.THREAD),
-        )
+        if not self._holds_gil:
+            state = self.code.get("load", int64, self.inputs.frame, frame.THREAD)
+            self.call_c("PyEval_RestoreThread", int64, state)
 
     def _serve(self, slot: Term, size: Term) -> None:
         code, base = self.code, self.inputs.frame
@@ -178,7 +181,7 @@ class Context:
     def poll(self) -> None:
         """Let Python run signal handlers now and then. It refuels the loop unless an input has changed."""
         code = self.code
-        with code.otherwise(code.le(0, code.read(self.fuel))):
+        with code.otherwise(code.le(0, code.read(self.fuel)), "poll"):
             self._serve(frame.POLL, 0)
             self.check(code.le(0, code.read(self.fuel)))
 

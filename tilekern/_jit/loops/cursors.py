@@ -11,7 +11,7 @@ from ..program.instructions import Relation
 from ..tracer.iterators import OwnEnumerate
 from ..tracer.stops import Fallback
 from ..tracer.values import Ref, Value
-from .code import FALSE, ONE, TRUE, ZERO, Code, integer_of
+from .code import FALSE, TRUE, ZERO, Code, integer_of, literal
 from .context import Context
 from .values import (
     INT,
@@ -108,7 +108,8 @@ def opened(cx: Context, iterator: Value, seen: list[Value]) -> Cursor:
         return Numbered(opened(cx, parts[0], seen), _integer(cx, parts[1]))
     if kind is _RANGE_ITERATOR:
         start, stop = _integer(cx, parts[0]), _integer(cx, parts[1])
-        step = ONE if t.test(parts[2], Relation.EQUALS, 1) else _integer(cx, parts[2])
+        units = (literal(each) for each in (1, -1) if t.test(parts[2], Relation.EQUALS, each))
+        step = next(units, None) or _integer(cx, parts[2])
         return Counting(Range(start, stop, step), iterator)
     if not isinstance(array := cx.imported(parts[0]), View):
         raise Fallback(

@@ -14,5 +14,9 @@ SLOTS = BYTES + WORD
 """The table of the slots for temporary arrays. Each has an address and a capacity."""
 MOST_SLOTS, FIRST_CAPACITY = 62, 512
 
-VALUES = SLOTS + 2 * WORD * MOST_SLOTS
+MEMOS = SLOTS + 2 * WORD * MOST_SLOTS
+"""Tables of recent calls, one for each function. An entry has an argument and a result."""
+MOST_MEMOS, MEMO_BITS = 2, 6
+
+VALUES = MEMOS + MOST_MEMOS * (2 * WORD << MEMO_BITS)
 """The inputs, a word each. An exit writes its registers over them."""

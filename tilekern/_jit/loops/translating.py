@@ -65,9 +65,11 @@ class _Lessons:
     locations: list[Entry] = field(default_factory=list)
     # The inner loops that finish no round.
     endless: dict[Point, Stop] = field(default_factory=dict)
+    holds_gil: bool = False
 
     def count(self) -> int:
-        return len(self.varying) + len(self.shared) + len(self.locations) + len(self.endless)
+        forms = len(self.varying) + len(self.shared)
+        return forms + len(self.locations) + len(self.endless) + self.holds_gil
 
 
 @dataclass
@@ -112,7 +114,9 @@ class _Pass:
         self, interpreter: Interpreter, root: Frame, lessons: _Lessons, limits_sizes: bool
     ) -> None:
         self._interpreter, self._root, self._lessons = interpreter, root, lessons
-        self._cx = Context(interpreter.trace, self, limits_sizes=limits_sizes)
+        self._cx = Context(
+            interpreter.trace, self, limits_sizes=limits_sizes, holds_gil=lessons.holds_gil
+        )
         self._code, self._locations = self._cx.code, lessons.locations.copy()
         flow = flow_of(root.scope.routine)
         self._body, self._assigned = flow.loops[root.pc], flow.assigned(root.pc)
@@ -129,13 +133,16 @@ class _Pass:
         self._path: _Path
 
     def run(self) -> Translation:
-        first = self._start()
+        known, first = self._lessons.count(), self._start()
         while self._pending:
             _, _, item = heapq.heappop(self._pending)
             self._follow(item if isinstance(item, _Path) else self._begin(item))
             if sum(map(len, self._pieces)) > policy.MOST_LOOP_INSTRUCTIONS:
                 raise Refusal(stop_at(self._root, "a body that is too long"))
-        self._judge_loops(first.point)
+        self._lessons.holds_gil = self._cx.needs_gil
+        # Until a counter is known to vary, its loop seems never to end.
+        if self._lessons.count() == known:
+            self._judge_loops(first.point)
         for version in self._versions.values():
             self._connect(version)
         time = math.inf if len(self._loops) > 1 else sum(self._times.values())

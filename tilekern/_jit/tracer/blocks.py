@@ -24,7 +24,7 @@ from ..report import Break, Group, Loop
 from .calls import described
 from .exits import ExitBuilder, Unbuildable
 from .interpreter import Interpreter, Request, Result, Unsupported
-from .iterators import Enumerate, Iterator
+from .iterators import Enumerate, Indexing, Iterator
 from .pending import Write
 from .recorder import Recorder
 from .stops import Cut, Fallback, Severity
@@ -32,7 +32,8 @@ from .values import Call, Constructed, Frame, Method, Ref, Value
 
 _END_OF_ROUND = "the end of a loop's round"
 _STATEMENT_ENDS = Kind.STORE, Kind.POP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
-_PLAIN_ITERATORS: set[type] = {type(iter(range(1))), type(iter((0,))), type(iter([0]))}
+_RANGE_ITERATOR: type = type(iter(range(1)))
+_PLAIN_ITERATORS: set[type] = {_RANGE_ITERATOR, type(iter((0,))), type(iter([0]))}
 
 
 class Settings(NamedTuple):
@@ -88,6 +89,7 @@ class _Attempt:
         self._t, self._frames = self._interpreter.trace, self._interpreter.frames
         self._exit, self._has_interrupt_handler = ExitBuilder(self._t), False
         self._loops: list[Loop] = []
+        self._branches = 0
 
     def block(self, resumes_in_cpython: bool) -> Block:
         site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
@@ -140,7 +142,7 @@ class _Attempt:
         interpreter.steps += 1
         if (stop := self._stops.get(interpreter.steps)) and stop.severity is None:
             return self._jump(stop.reason)
-        if frame.scope.routine.operations[pc].kind in _STATEMENT_ENDS:
+        if (kind := frame.scope.routine.operations[pc].kind) in _STATEMENT_ENDS:
             self._statement = interpreter.steps + 1, self._t.pending.writes
         dropped = _dropped_by_next_step(frame)
         try:
@@ -152,7 +154,9 @@ class _Attempt:
             return self._deliver(outcome.value) or self._after_dropping(dropped)
         if outcome:
             return self._call(outcome) or self._at_limit()
-        return self._after_round(frame) if frame.pc <= pc else self._after_dropping(dropped)
+        if frame.pc <= pc:
+            return self._after_round(frame)
+        return self._after_branch() if kind is Kind.JUMP_IF else self._after_dropping(dropped)
 
     def _at_loops(self, frame: Frame) -> Block | None:
         """Note the loops that the frame has left. At the header of a new one, try to compile that."""
@@ -171,7 +175,7 @@ class _Attempt:
         iterator = (
             frame.stack[-depth] if (depth := iterator_depth(frame.scope.routine, pc)) else None
         )
-        if not (isinstance(iterator, Iterator) and iterator.is_unrolled(t)):
+        if not self._is_unrolled(iterator, flow_of(frame.scope.routine).depth(pc)):
             # If it was made just before `iter`, nothing else has seen it.
             if isinstance(iterator, Enumerate):
                 iterator.is_loops_own = self._interpreter.steps - iterator.step == depth
@@ -189,6 +193,23 @@ class _Attempt:
                 return self._finished(end, "a compiled loop")
         frame.declined += () if t.is_plain else (pc,)
         return None
+
+    def _is_unrolled(self, iterator: Value, depth: int) -> bool:
+        if not (isinstance(iterator, Iterator) and iterator.is_unrolled(self._t)):
+            return False
+        if depth > 1 and isinstance(iterator, Indexing) and iterator.kind is _RANGE_ITERATOR:
+            return bool(iterator.count <= policy.MOST_OUTER_INDICES.get(depth, 0))
+        return True
+
+    def _after_branch(self) -> Block | None:
+        if self._t.pending.nodes or not any(
+            each.declined for each in self._recorder.site.positions
+        ):
+            return None
+        self._branches += 1
+        return (
+            self._jump("many branches in a loop") if self._branches > policy.MOST_BRANCHES else None
+        )
 
     def _after_dropping(self, values: list[Value]) -> Block | None:
         """A block holds its inputs to its end. So it ends where one that has a finalizer may be freed."""

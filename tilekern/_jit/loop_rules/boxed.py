@@ -1,0 +1,108 @@
+"""Pure functions of numbers whose algorithms are CPython's own. A loop calls them as Python objects."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+from ..._language.elements import float64, int32, int64
+from ..._language.listings import Operand
+from ..._schedule.groups.nodes import DType
+from .. import policy
+from ..loops.code import FALSE, ZERO
+from ..loops.context import Context, compiles
+from ..loops.values import BOOL, FLOAT, INT, Scalar
+from ..loops.views import integer
+from ..tracer.values import Value
+from .casts import converted
+
+_RESULTS = {
+    FLOAT: "hypot gamma lgamma log ldexp remainder nextafter ulp",
+    INT: "gcd lcm isqrt factorial comb perm",
+    BOOL: "isclose",
+}
+_ERRORS = ArithmeticError, TypeError, ValueError
+
+
+def _address(cx: Context, lasting: object) -> Operand:
+    return cx.inputs.address((id, lasting), id(lasting))
+
+
+def _applied(cx: Context, function: object, objects: Sequence[Operand]) -> Operand:
+    """Return a new reference, or 0 with an exception set. The arguments' references are given up."""
+    code, result = cx.code, cx.code.variable(ZERO)
+    with code.when(code.all(*(code.ne(each, 0) for each in objects))):
+        args = _address(cx, function), cx.on_stack(objects), len(objects), 0
+        code.assign(result, cx.call_c("PyObject_Vectorcall", int64, *args))
+    for each in objects:
+        cx.call_c("Py_DecRef", int64, each)
+    return code.read(result)
+
+
+def _boxed(cx: Context, x: Scalar, number: Operand) -> Operand:
+    code, is_float = cx.code, number.element == float64
+    made = cx.call_c("PyFloat_FromDouble" if is_float else "PyLong_FromLongLong", int64, number)
+    if code.settled(x.is_numpy) == FALSE:
+        return made
+    result = code.variable(made)
+    with code.when(x.is_numpy):
+        code.assign(result, _applied(cx, x.dtype.type, [made]))
+    return code.read(result)
+
+
+def _called(cx: Context, function: object, args: Sequence[Scalar], dtype: DType) -> Operand:
+    """Python repeats a call that fails. An exception of a signal's handler stays set."""
+    code = cx.code
+    cx.keep_gil()
+    cx.spend(policy.BOXED_CALL_FUEL)
+    numbers = [
+        code.convert(each.value, float64) if each.dtype.kind == "f" else integer(cx, each)
+        for each in args
+    ]
+    result = _applied(cx, function, [*map(functools.partial(_boxed, cx), args, numbers)])
+    with code.otherwise(code.ne(result, 0)):
+        is_own = cx.call_c("PyErr_ExceptionMatches", int32, _address(cx, _ERRORS))
+        with code.when(code.ne(is_own, 0)):
+            cx.call_c("PyErr_Clear", int64)
+    cx.check(code.ne(result, 0))
+    overflow = cx.on_stack([0])
+    if dtype.kind == "f":
+        number = cx.call_c("PyFloat_AsDouble", float64, result)
+    else:
+        number = cx.call_c("PyLong_AsLongLongAndOverflow", int64, result, overflow)
+    cx.call_c("Py_DecRef", int64, result)
+    cx.check(code.eq(code.get("load", int32, overflow, 0), 0))
+    return converted(code, (number,), dtype)[0]
+
+
+def _reals(args: Sequence[Value]) -> list[Scalar]:
+    """Return no numbers unless all are integers or floats."""
+    reals = [each for each in args if isinstance(each, Scalar) and each.dtype.kind in "iuf"]
+    return reals if len(reals) == len(args) else []
+
+
+def _of_math(function: object, dtype: DType, cx: Context, *args: Value) -> Value:
+    if function is math.log and len(args) == 1:  # The C library's is quicker.
+        return NotImplemented
+    # To `math`, a float64 is a float.
+    reals = [Scalar(x.dtype, x.parts, FALSE) if x.dtype == FLOAT else x for x in _reals(args)]
+    return Scalar(dtype, (_called(cx, function, reals, dtype),), FALSE) if reals else NotImplemented
+
+
+for _dtype, _names in _RESULTS.items():
+    for _function in (getattr(math, each) for each in _names.split()):
+        compiles(_function)(functools.partial(_of_math, _function, _dtype))
+
+
+@compiles(round)
+def _round(cx: Context, *args: Value) -> Value:
+    if len(reals := _reals(args)) != 2:
+        return NotImplemented
+    return Scalar(reals[0].dtype, (_called(cx, round, reals, reals[0].dtype),), reals[0].is_numpy)
+
+
+@compiles(pow)
+def _modular_power(cx: Context, *args: Value) -> Value:
+    if len(reals := _reals(args)) != 3 or any(each.dtype != INT for each in reals):
+        return NotImplemented
+    cx.check(*(cx.code.not_(each.is_numpy) for each in reals))
+    return Scalar(INT, (_called(cx, pow, reals, INT),), FALSE)
