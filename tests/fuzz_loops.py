@@ -1,6 +1,6 @@
 """A differential fuzzer for the loops that `jit` compiles.
 
-    python tests/fuzz_loops.py FIRST_SEED PROGRAMS
+    python tests/fuzz_loops.py FIRST_SEED PROGRAMS [--calls COUNT]
 
 Each program is called with several sets of arguments, whose arrays lie against guard pages. It must
 leave the plain function's very bits, types and error. A program counts only if compiled code ran.
@@ -8,6 +8,7 @@ After a crash, the last line on standard error has the seed.
 """
 
 import argparse
+import contextlib
 import faulthandler
 import itertools
 import random
@@ -129,13 +130,13 @@ def program_of(seed):
             sys.settrace(None)
 
 
-def run(seed):
+def run(seed, count=CALLS):
     """Raise an AssertionError at a difference. Return whether compiled code ran."""
     source, calls, wanted = program_of(seed)
     names = _module(source)
     jitted = tk.jit(names["f"])
     with jit_harness.counting_loops() as loops:
-        for now, want in zip(calls, wanted, strict=True):
+        for now, want in [*zip(calls, wanted, strict=True)][:count]:
             got = outcome(names, jitted, now)
             try:
                 assert_alike(got, want, "call", is_bitwise=True)
@@ -144,21 +145,32 @@ def run(seed):
     return bool(loops.count)
 
 
+@contextlib.contextmanager
+def harness():
+    """What is not compiled runs on NumPy, so that it has the plain function's bits too."""
+    with (
+        jit_harness.on_numpy(),
+        jit_harness.never_left_to_python(),
+        jit_harness.every_loop(),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("programs", type=int, help="how many to run compiled")
+    parser.add_argument("--calls", type=int, default=CALLS, help="fewer calls compile less")
     options = parser.parse_args()
     faulthandler.enable()
-    warnings.simplefilter("ignore")
     compiled = faults = 0
-    # What is not compiled runs on NumPy, so that it has the plain function's bits too.
-    with jit_harness.on_numpy(), jit_harness.never_left_to_python(), jit_harness.every_loop():
+    with harness():
         for tried, seed in enumerate(itertools.count(options.first), 1):
             print(f"\rseed {seed}", end=" ", file=sys.stderr, flush=True)
             faulthandler.dump_traceback_later(SECONDS_TO_HANG, exit=True)
             try:
-                compiled += run(seed)
+                compiled += run(seed, options.calls)
             except Exception as error:
                 is_difference = type(error) is AssertionError and "def f" in str(error)
                 print(

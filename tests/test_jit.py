@@ -355,7 +355,7 @@ def test_pairs_and_long_loops_take_no_memory(rng):
             u[1:-1] = (u[2:] + u[:-2]) / 2
 
     assert peak_of(tk.jit(forces), rng.random((2000, 3))) < 10**6
-    jitted, u = tk.jit(diffuse, strict=True), rng.random(20_000)
+    jitted, u = tk.jit(diffuse, strict=True), rng.random(70_000)
     assert peak_of(jitted, u, 2000) < 3 * u.nbytes + 10**6
     assert [each.count for each in tk.explain(jitted, u, 2000).groups] == [2000, 2000]
 

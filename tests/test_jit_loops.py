@@ -1,4 +1,4 @@
-"""Loops and step counts under `jit`, whose rounds are repeated from tapes."""
+"""Loops of array ops under `jit`."""
 
 import pickle
 
@@ -116,7 +116,7 @@ def test_a_step_count_needs_no_new_trace(rng):
             assert t > 250 or traces.count < 4
 
 
-def test_a_loop_over_elements_is_left_alone():
+def test_a_loop_over_elements_is_compiled():
     def running(v):
         for n in range(1, len(v)):
             v[n] += v[n - 1]
@@ -126,4 +126,4 @@ def test_a_loop_over_elements_is_left_alone():
         v = np.ones(3000)
         jitted(v)
         assert v[-1] == 3000
-    assert tk.explain(jitted, v).route.startswith("left to Python")
+    assert tk.explain(jitted, v).route.startswith("compiled: 1 loop")

@@ -28,9 +28,8 @@ def run(options: argparse.Namespace) -> int:
         selection = selecting.current() or Selection(
             dict.fromkeys([*OPS, *COMPOUNDS], frozenset(DTYPES))
         )
-    print(
-        f"warming {len(selection)} ops and {len(selection.groups)} jitted groups", file=sys.stderr
-    )
+    jitted = f"{len(selection.groups)} jitted groups and {len(selection.loops)} loops"
+    print(f"warming {len(selection)} ops, {jitted}", file=sys.stderr)
     if not (options.manifests or selecting.current()):
         print("every op on every dtype takes hours; a manifest would narrow that", file=sys.stderr)
     target, contents = cpu.current_target(), compiling.contents_of(selection, op_named)

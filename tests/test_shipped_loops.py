@@ -1,0 +1,115 @@
+"""Compiled loops in manifests and in trimmed wheels."""
+
+import zipfile
+
+import numpy as np
+import pytest
+from support import on_linux, run_command, run_python
+
+import tilekern as tk
+from tilekern._ir.catalog import by_any_name
+from tilekern._runtime.cpu import runnable_cpus
+from tilekern._ship.manifests.reading import read_manifests
+
+SCRIPT = """
+import math, sys
+import numpy as np, tilekern as tk
+
+def track(x, state):
+    for i in range(len(x)):
+        state[:] = 0.9 * state + np.exp(x[i]) * state[::-1] / math.hypot(state.sum(), 9)
+    return state
+
+def other(x):
+    for i in range(1, len(x)):
+        x[i] += x[i - 1]
+    return x
+
+is_new = len(sys.argv) > 1
+for function in [track, other][: 1 + is_new]:
+    for length in [30, 5000, 5001] if is_new else [40]:
+        x = np.random.default_rng(0).random(length)
+        args = lambda: (x.copy(), np.ones(70 if is_new else 20))[: function.__code__.co_argcount]
+        assert tk.jit(function)(*args()).tobytes() == function(*args()).tobytes()
+    print(tk.explain(tk.jit(function), *args()).loops[0].is_compiled)
+print("numba" in sys.modules, "llvmlite" in sys.modules)
+"""
+AT_NEW_SHAPES = "import sys; sys.argv.append('new'); exec(open('script.py').read())"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    assert run_command("record", "-o", "m.toml", "--", "script.py", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "m.toml").read_text().startswith("format = 3")
+    return tmp_path
+
+
+def test_under_a_manifest(folder):
+    done = run_python(AT_NEW_SHAPES, cwd=folder, TILEKERN_MANIFEST="m.toml")
+    assert done.stdout.split()[:2] == ["True", "False"]
+    assert done.stderr.count("is not built") == 1
+
+
+@on_linux
+@pytest.mark.slow
+def test_from_a_wheel_without_a_compiler(folder):
+    built = run_command("build", "m.toml", "-o", "dist", "--cpu", runnable_cpus()[0], cwd=folder)
+    assert built.returncode == 0, built.stderr
+    zipfile.ZipFile(*folder.glob("dist/*.whl")).extractall(folder)
+    done = run_python(f"assert 'trimmed' in tk.__version__; {AT_NEW_SHAPES}", cwd=folder)
+    assert done.stdout.split() == ["True", "False", "False", "False"]
+
+
+def halve(x):
+    for i in range(len(x)):
+        x[i] /= 2
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    with tk.record() as used:
+        tk.jit(halve)(np.ones(999))
+    used.save(tmp_path / "m.toml")
+    assert len(read_manifests([tmp_path / "m.toml"], by_any_name())[0].loops) == 1
+    return tmp_path / "m.toml"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("= div ", "= system "),
+        ("= div ", "= div 1 "),
+        (":f64 = div", ":i64 = div"),
+        ("= load r0", "= load r999999"),
+        ("jump 0", "jump 99999"),
+        ("label 0\n", "label 0\nlabel 0\n"),
+        ("label 0\n", "label 0\nsweep 5\n"),
+        ("label 0\n", "label 0\nr99999:i64 = stack 99999999\n"),
+        ("return 0\n", ""),
+        ("return 0\n", "return 99999999999999999999\n"),
+        ("listing =", "code ="),
+        ("[[loops]]", "[loops]"),
+        ("format = 3", "format = 2"),
+    ],
+)
+def test_a_malformed_loop(old, new, manifest):
+    assert old in manifest.read_text()
+    manifest.write_text(manifest.read_text().replace(old, new))
+    with pytest.raises(ValueError, match=r"m\.toml: .*loop"):
+        read_manifests([manifest], by_any_name())
+
+
+def test_a_loop_whose_checks_were_edited_out_never_runs(manifest):
+    lines = manifest.read_text().splitlines(keepends=True)
+    manifest.write_text("".join(each for each in lines if not each.startswith("unless")))
+    source = """
+        def halve(x):
+            for i in range(len(x)):
+                x[i] /= 2
+
+        print(tk.explain(tk.jit(halve), np.ones(999)).loops[0].is_compiled)
+    """
+    assert run_python(source, TILEKERN_MANIFEST=manifest).stdout == "False\n"
+    manifest.write_text("".join(lines))
+    assert run_python(source, TILEKERN_MANIFEST=manifest).stdout == "True\n"
