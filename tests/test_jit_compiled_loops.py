@@ -1,7 +1,9 @@
 """Python loops that `jit` runs as compiled code. They have the plain loop's bits, types and errors."""
 
 import copy
+import ctypes
 import math
+import mmap
 import subprocess
 import sys
 import threading
@@ -356,3 +358,87 @@ def test_the_fuzzer_notices_a_wrong_rule():
         pytest.raises(AssertionError, match="value"),
     ):
         run_some()
+
+
+def changing_constant_arrays(x):
+    for i in range(len(x)):
+        fractions, _ = np.modf((1.5, 2.25))
+        fractions[0] += i
+        x[i] = fractions[0]
+
+
+def huge_broadcast(x):
+    for i in range(len(x)):
+        x[i] = np.zeros((2**59 * (i == 3000) + 1, 32))[0, 0]
+
+
+def catching_memory_errors(x):
+    for i in range(len(x)):
+        try:
+            x[i] = len(np.empty(2**50 if i == 3000 else 2))
+        except MemoryError:
+            x[i] = -1
+
+
+def full_of_none(x):
+    for i in range(len(x)):
+        x[i] = np.full(3, None, dtype=float)[0]
+
+
+def dots_of_one(x):
+    for i in range(len(x)):
+        x[i] = np.dot(-x[: i % 3], np.zeros(i % 3))
+
+
+def true_for_an_axis(x):
+    for i in range(len(x)):
+        x[i] = x.reshape(-1, 2)[:2].sum(axis=True)[0]
+
+
+def none_for_a_start(x):
+    for i in range(len(x)):
+        for n, each in enumerate(x[:2], None):
+            x[i] = n + each
+
+
+def searching(x):
+    x[77] = NAN
+    for i in range(200):
+        rows = x[i : i + 60].reshape(6, 10)
+        x[-1 - i] = rows.argmax() + 100 * np.argmin(rows.T) + np.argmax(rows * 1j + 2) / 100
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(changing_constant_arrays, huge_broadcast, catching_memory_errors, full_of_none),
+        *(dots_of_one, true_for_an_axis, none_for_a_start, searching),
+    ],
+)
+def test_an_odd_step_does_as_in_python(function, rng):
+    x = rng.random(N)
+    assert_alike(outcome(tk.jit(function), [x.copy()]), outcome(function, [x]), is_bitwise=True)
+
+
+def test_a_store_that_changes_only_the_sign_of_a_zero_is_kept():
+    def conjugate(state, x):
+        for i in range(len(x)):
+            x[i] = i
+            state["z"] = state["z"].conjugate()
+
+    assert repr(compiled(conjugate, {"z": 1 + 0j}, np.zeros(N + 1))[1][0]["z"]) == "(1-0j)"
+
+
+@on_posix
+def test_a_mask_writes_no_other_element():
+    def clear(x, mask, values):
+        for i in range(N):
+            x[mask] = i
+            x[mask] = values
+
+    page = mmap.PAGESIZE
+    x = np.frombuffer(mmap.mmap(-1, 2 * page))[page // 8 - 20 : page // 8 + 20]
+    assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(x[20:].ctypes.data), page, mmap.PROT_READ)
+    with jit_harness.counting_loops() as loops:
+        tk.jit(clear)(x, np.arange(40) < 3, np.ones(3))
+    assert (loops.count, x.tolist()) == (1, [1] * 3 + [0] * 37)

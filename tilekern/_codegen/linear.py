@@ -109,7 +109,8 @@ class Linear:
             found = [self.facts_for(each, holds) for each in args]
             if (op == "and") == holds:
                 return found[0] + found[1] if found[0] and found[1] else None
-            return found[1]  # The first is a special case, such as a number being NumPy's.
+            # Either side would settle it. The translator puts the usual reason second.
+            return found[1]
         is_product = op == "mul_overflows" and not any(map(self.is_invariant, args))
         is_test = op in ("lt", "le") or (op.endswith("_overflows") and not (holds or is_product))
         return [(condition, holds)] if is_test and all(map(self.is_linear, args)) else None
@@ -125,7 +126,10 @@ class Linear:
         op, args, _ = self.definition(fact)
         low, high = args if holds else args[::-1]
         gap, next_gap = (
-            self.emit("sub", int64, self.at(high, n), self.at(low, n)) for n in (ZERO, ONE)
+            self.emit(
+                "sub", int64, *(self.emit("convert", int64, self.at(x, n)) for x in (high, low))
+            )
+            for n in (ZERO, ONE)
         )
         speed = self.emit("max", int64, self.emit("sub", int64, gap, next_gap), ONE)
         gap = self.emit("sub", int64, gap, ONE) if (op == "lt") == holds else gap

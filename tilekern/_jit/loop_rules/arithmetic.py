@@ -265,7 +265,7 @@ def power(cx: Context, base: Operand, exponent: Operand) -> Operand:
     )
     if may_be_square == FALSE:
         return cx.call_c("pow" if base.element == float64 else "powf", base.element, base, exponent)
-    # For such results glibc's error is under 0.514 ULP. So unless the square is near a tie, it rounds rightly.
+    # Here glibc's error is under 0.514 ULP, so it rounds rightly unless the square is near a tie.
     square = code.mul(base, base)
     error = code.op("fma", base, base, code.op("neg", square))
     is_clear = code.eq(code.op("fma", error, 1.03, square), square)

@@ -13,7 +13,6 @@ from ..loops.sweeps import (
     assign,
     begin_write,
     copied,
-    fill,
     for_each,
     in_memory,
     load,
@@ -24,13 +23,12 @@ from ..loops.sweeps import (
     stored,
 )
 from ..loops.values import BOOL, INT, Lazy, Numeric, Parts, Scalar, View
-from ..loops.views import arranged, indexed, integer, position
+from ..loops.views import indexed, integer, position
 from ..tracer.pure import slice_parts
 from ..tracer.stops import Fallback
 from ..tracer.values import Ref, Value
 from .casts import cast, packed
 from .making import array_of
-from .ufuncs import where
 
 
 def _parts(cx: Context, index: Value) -> list[Value]:
@@ -172,7 +170,7 @@ def _counting(
         body(at, count := code.read(counter))
         code.assign(counter, code.add(count, code.convert(at.read(mask)[0], int64)))
 
-    for_each(cx, mask.shape, range(len(mask.shape)), [mask, *values], step)
+    for_each(cx, mask.shape, range(len(mask.shape)), [mask, *values], step, is_sweep=False)
     return code.read(counter)
 
 
@@ -187,22 +185,19 @@ def _selected(cx: Context, x: View, mask: View | Lazy) -> View:
 
 def _set_selected(cx: Context, x: View, parts: Sequence[Value], value: Numeric) -> None:
     code, (target, mask) = cx.code, _masked(cx, x, parts)
-    if isinstance(value, Scalar):
-        assign(cx, target, where(cx, mask, value, target))
-        return
-    if len(value.shape) != 1:
-        raise Fallback
-    mask, size = copied(cx, mask), x.dtype.itemsize
-    cx.check(code.eq(_counting(cx, mask, [], lambda at, n: None), value.shape[0]))
-    # The element after the last is read, and not used.
-    padded = cx.allocate(x.dtype, (code.add(value.shape[0], 1),))
-    fill(cx, arranged(padded, padded.address, value.shape, padded.strides, [0], True), value)
+    mask = copied(cx, mask)
+    if not isinstance(value, Scalar):
+        if len(value.shape) != 1:
+            raise Fallback
+        cx.check(code.eq(_counting(cx, mask, [], lambda at, n: None), value.shape[0]))
+        value = copied(cx, value)
     begin_write(cx, target)
 
     def put(at: Place, count: Operand) -> None:
-        pairs = zip(
-            load(code, x.dtype, padded.address, code.mul(count, size)), at.read(target), strict=True
-        )
-        at.write(target, tuple(code.select(at.read(mask)[0], *pair) for pair in pairs))
+        # The other elements are not written, since other threads may be writing them.
+        with code.when(at.read(mask)[0]):
+            if isinstance(value, View):
+                parts = load(code, x.dtype, value.address, code.mul(count, x.dtype.itemsize))
+            at.write(target, value.parts if isinstance(value, Scalar) else parts)
 
     _counting(cx, mask, [target], put)

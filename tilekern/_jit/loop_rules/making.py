@@ -23,7 +23,6 @@ def shape_from(cx: Context, value: Value) -> Shape:
     items = items_of(cx, value)
     shape = tuple(integer(cx, each) for each in ([value] if items is None else items))
     cx.check(*(cx.code.le(0, each) for each in shape))
-    cx.require_size(shape)
     return shape
 
 
@@ -66,7 +65,8 @@ def _eye(cx: Context, n: Value, /, *, dtype: Value = None) -> View:
 
 @compiles(np.full)
 def _full(cx: Context, shape: Value, fill_value: Value, dtype: Value = None) -> View:
-    return _new(fill_value, cx, shape, numeric(cx, fill_value).dtype if dtype is None else dtype)
+    number = numeric(cx, fill_value)
+    return _new(number, cx, shape, number.dtype if dtype is None else dtype)
 
 
 @compiles(np.full_like)
@@ -88,7 +88,7 @@ def _arange(cx: Context, *args: Value) -> View:
         raise Fallback
     start, stop = ZERO if len(args) == 1 else numbers[0], numbers[-1]
     cx.check(cursors.is_modest(code, start), cursors.is_modest(code, stop))
-    cx.require_size(shape := (cursors.length_of(code, Range(start, stop, ONE)),))
+    shape = (cursors.length_of(code, Range(start, stop, ONE)),)
     result, counter = cx.allocate(INT, shape), code.variable(start)
 
     def put(at: Place) -> None:

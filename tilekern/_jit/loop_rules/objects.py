@@ -211,7 +211,7 @@ def _iter(cx: Context, source: Value, /) -> Cursor:
     if isinstance(source, Range):
         return Counting(source)
     if items_of(cx, source) is None:
-        raise Fallback(f"a loop over a {cx.t.type_of(source).__name__}")
+        raise Fallback(f"a loop over this {cx.t.type_of(source).__name__}")
     return Items(source, 0)
 
 
@@ -232,7 +232,7 @@ def _zip(cx: Context, first: Value, /, *others: Value, strict: Value = False) ->
 
 
 @compiles(enumerate)
-def _enumerate(cx: Context, iterable: Value, start: Value = None) -> Cursor:
-    count = ZERO if start is None else integer(cx, start)
+def _enumerate(cx: Context, iterable: Value, start: Value = 0) -> Cursor:
+    count = integer(cx, cx.imported(start))
     cx.check(cursors.is_modest(cx.code, count))
     return Numbered(_iter(cx, iterable), count)

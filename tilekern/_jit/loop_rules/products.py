@@ -60,7 +60,16 @@ def _dot(cx: Context, a: Value, b: Value, /) -> Numeric:
     x, y = _operands(cx, a, b)
     if x.dtype.kind in "fc":
         x, y = (_for_blas(cx, each, len(x.shape) + len(y.shape) > 2) for each in (x, y))
-    return _product(cx, x, y)
+    result = _product(cx, x, y)
+    if x.dtype.kind not in "fc" or not isinstance(result, Scalar):
+        return result
+    # Of single elements `dot` gives the plain product, which may be -0.0.
+    code, is_single = cx.code, cx.code.eq(x.shape[0], 1)
+    cx.check(*[code.not_(is_single)] * (x.dtype.kind == "c"))
+    first = code.variable(result.value)
+    with code.when(is_single):
+        code.assign(first, code.mul(*(load(code, x.dtype, each.address)[0] for each in (x, y))))
+    return Scalar(x.dtype, (code.read(first), *result.parts[1:]))
 
 
 def _for_blas(cx: Context, x: View, has_matrix: bool) -> View:

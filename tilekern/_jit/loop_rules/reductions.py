@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._language.elements import int32
 from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from .. import policy
+from ..loops import foreign
 from ..loops.code import FALSE, ONE, TRUE, ZERO
 from ..loops.context import Context, compiles
 from ..loops.sweeps import Place, copied, fill, for_each, in_memory, load, nested
@@ -146,7 +148,7 @@ def _folded(
         if out:
             at.write(out, parts)
 
-    for_each(cx, x.shape, range(len(x.shape)), [x, *filter(None, [out])], combine)
+    for_each(cx, x.shape, range(len(x.shape)), [x, *filter(None, [out])], combine, is_sweep=False)
     return Scalar(x.dtype, tuple(map(code.read, totals)))
 
 
@@ -221,26 +223,17 @@ def _std(cx: Context, *args: Value, **named: Value) -> Numeric:
     return result_of(cx, np.sqrt, _var(cx, *args, **named))
 
 
-def _search(ufunc: np.ufunc, cx: Context, a: Value, /) -> Scalar:
-    """The first NaN wins, and else the first of the best elements."""
+def _search(name: str, cx: Context, a: Value, /) -> Scalar:
     code, x = cx.code, _array(a)
-    if (is_better := inlined(ufunc, x.dtype.kind)) is None or not isinstance(x, View):
-        raise Fallback
-    cx.check(code.lt(0, code.product(x.shape)))
-    best, found, counter = map(code.variable, (*load(code, x.dtype, x.address), ZERO, ZERO))
-
-    def compare(at: Place) -> None:
-        (new,), old, index = at.read(x), code.read(best), code.read(counter)
-        wins = code.any(
-            is_better(code, (new,), (old,))[0], code.all(code.ne(new, new), code.eq(old, old))
-        )
-        code.assign(best, code.select(wins, new, old))
-        code.assign(found, code.select(wins, index, code.read(found)))
-        code.assign(counter, code.add(index, 1))
-
-    for_each(cx, x.shape, range(len(x.shape)), [x], compare)
-    return Scalar(INT, (code.read(found),))
+    cx.check(code.lt(0, size := code.product(x.shape)))
+    if not (isinstance(x, View) and x.is_c_contiguous):
+        x = copied(cx, x, range(len(x.shape)))
+    cx.count_pass(x.shape, policy.MOST_INLINED)
+    function, found = cx.inputs.address((name, x.dtype), foreign.search(name, x.dtype)), cell(cx)
+    code.get("call", int32, function, x.address, size, found, 0)
+    return Scalar(INT, load(code, INT, found))
 
 
-compiles(np.argmax, np.ndarray.argmax)(functools.partial(_search, np.greater))
-compiles(np.argmin, np.ndarray.argmin)(functools.partial(_search, np.less))
+for _name in "argmax", "argmin":
+    _rule = functools.partial(_search, _name)
+    compiles(getattr(np, _name), getattr(np.ndarray, _name), takes_lazies=True)(_rule)

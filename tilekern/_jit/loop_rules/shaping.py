@@ -31,7 +31,11 @@ def axis_of(cx: Context, axis: Value, ndim: int) -> int:
 
 
 def axes_of(cx: Context, axis: Value, ndim: int) -> tuple[int, ...]:
-    return tuple(range(ndim)) if axis is None else normalize_axis_tuple(cx.constant(axis), ndim)  # type: ignore[arg-type]
+    if axis is None:
+        return tuple(range(ndim))
+    given = cx.constant(axis)
+    axes = [axis_of(cx, each, ndim) for each in (given if type(given) is tuple else [given])]
+    return normalize_axis_tuple(axes, ndim)
 
 
 def along(cx: Context, x: View, axis: int, start: Operand, count: Operand) -> View:

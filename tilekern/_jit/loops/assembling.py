@@ -9,8 +9,6 @@ from .states import Snapshot
 from .sweeps import store
 from .translating import Translation
 
-_ALIGNMENT = 64
-
 
 def registers_of(snapshot: Snapshot) -> list[Register]:
     """List the registers that an exit writes to the frame, in their order there."""
@@ -37,8 +35,10 @@ def assembled(translation: Translation) -> tuple[Listing, int]:
     ending, code.lines, code.known = code.lines, [], {}
     cx.release_gil()
     code.assign(cx.fuel, code.get("load", int64, base, frame.FUEL))
-    storage = frame.VALUES + frame.WORD * max(len(cx.inputs.words), *map(len, outputs)) + _ALIGNMENT
-    first = code.op("and", code.add(base, storage), -_ALIGNMENT)
+    storage = (
+        frame.VALUES + frame.WORD * max(len(cx.inputs.words), *map(len, outputs)) + frame.ALIGNMENT
+    )
+    first = code.op("and", code.add(base, storage), -frame.ALIGNMENT)
     for n in range(cx.slot_count):
         entry = frame.SLOTS + 2 * frame.WORD * n
         code.do("store", base, entry, code.add(first, n * frame.FIRST_CAPACITY))

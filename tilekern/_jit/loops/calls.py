@@ -32,6 +32,10 @@ _ON_OBJECTS = (
     operator.setitem,
 )
 _STORES = setattr, operator.setitem
+_IMMUTABLE = (
+    *(types.NoneType, int, float, complex, str, bytes, range, slice, type),
+    *(np.bool, np.number, np.dtype, np.finfo, np.iinfo),
+)
 
 
 def translated(cx: Context, interpreter: Interpreter, call: Call) -> Value:
@@ -97,13 +101,19 @@ def _by_tracer(cx: Context, interpreter: Interpreter, call: Call) -> Value:
         raise Fallback
     result = interpreter.dispatch(call)
     # The call is made once for all rounds, which must not share a result that can change.
-    if isinstance(result, Ref) and t.type_of(result) in (np.ndarray, list, set, dict):
+    if not all(_is_immutable(t.example(each)) for each in inside(result) if isinstance(each, Ref)):
         raise Fallback
     return _plain(cx, function, result)
 
 
+def _is_immutable(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_immutable, value))
+    return isinstance(value, _IMMUTABLE)
+
+
 def _known(value: Value) -> Value:
-    """Return a literal as the constant that the tracer expects."""
+    """Return a scalar whose value is known as the plain constant that the tracer expects."""
     if type(value) is tuple:
         return tuple(map(_known, value))
     constant = value.constant() if isinstance(value, Scalar) else None
@@ -130,7 +140,7 @@ def _entered(result: Value) -> Value:
 
 
 def require_lasting(value: Value) -> None:
-    """Refuse to give a name to what may change, since copies of it would go their own ways."""
+    """Refuse to store a new mutable object. Each path has its own copy, so aliases would diverge."""
     for each in inside(value):
         if isinstance(each, Virtual) and (
             isinstance(each, Cursor) or not isinstance(each, Computed | Method)

@@ -5,6 +5,7 @@ returns the result, or `NotImplemented` for the callable's next rule, or raises 
 its checks and decisions before its first write, since a failed check makes Python repeat the step.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -23,7 +24,7 @@ from .inputs import Inputs
 from .values import Scalar, Shape, View, element_of, inside, members
 
 SomeRule = TypeVar("SomeRule", bound=Callable[..., Value])
-_MOST_BYTES = 2.0**60
+_MOST_ELEMENTS = 2**56
 
 
 class Rule(NamedTuple):
@@ -207,8 +208,7 @@ class Context:
         size: Operand = literal(dtype.itemsize)
         for axis in reversed(order):
             strides[axis], size = size, code.mul(size, shape[axis])
-        if sum(integer_of(each) is None for each in shape) > 1:
-            self.require_size(shape)
+        self.require_size(shape)
         views = (
             each for each in inside((*self._path.held(), *self.fresh)) if isinstance(each, View)
         )
@@ -221,10 +221,10 @@ class Context:
         slot = code.op("trailing_zeros", bit)
         entry = code.add(code.mul(slot, 2 * frame.WORD), frame.SLOTS)
         if code.le(size, frame.FIRST_CAPACITY) != TRUE:
-            with code.otherwise(
-                code.le(size, code.get("load", int64, base, code.add(entry, frame.WORD)))
-            ):
+            capacity = code.add(entry, frame.WORD)
+            with code.otherwise(code.le(size, code.get("load", int64, base, capacity))):
                 self._serve(slot, size)
+                self.check(code.le(size, code.get("load", int64, base, capacity)))
         address = code.get("load", int64, base, entry)
         self.fresh.append(
             View(dtype, address, shape, tuple(strides), order, True, True, literal(-1), bit, TRUE)
@@ -234,5 +234,10 @@ class Context:
     def require_size(self, shape: Shape) -> None:
         """Check that the bytes of an array of this shape can be counted without overflow."""
         code, real = self.code, element_of(np.dtype(float))
-        extents = (code.convert(code.op("max", each, ONE), real) for each in shape)
-        self.check(code.lt(code.fold("mul", extents, literal(16, real)), _MOST_BYTES))
+        known = math.prod(integer_of(each) or 1 for each in shape)
+        unknown = [each for each in shape if integer_of(each) is None]
+        if len(unknown) < 2:
+            self.check(code.lt(code.product(unknown), _MOST_ELEMENTS // known))
+            return
+        extents = (code.convert(code.op("max", each, ONE), real) for each in unknown)
+        self.check(code.lt(code.fold("mul", extents, literal(known, real)), _MOST_ELEMENTS))

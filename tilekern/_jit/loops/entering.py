@@ -124,7 +124,7 @@ def _require_built(
 
 
 def _site(sites: Sites, entry: Site, root: Frame, snapshot: Snapshot, is_resumed: bool) -> Site:
-    """Python goes on from an exit with NumPy's own ops, and does not enter a loop at once again."""
+    """Return where Python goes on. It uses NumPy's own ops, and does a round before it reenters a loop."""
     positions = [*entry.positions[:-1]]
     for (scope, pc), slots in zip(snapshot.point, snapshot.slots, strict=True):
         position = Position(scope, pc, tuple(each is not NULL for each in slots))

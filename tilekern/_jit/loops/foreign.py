@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.platform import HEADER
+from ..._runtime.platform import HEADER, words_at
 from ..._schedule.groups.nodes import DType
 from ..tracer.stops import Fallback
+
+# NumPy's ABI fixes these places in its table of C functions, and in PyArray_ArrFuncs.
+_GET_ARRAY_FUNCTIONS, _SEARCHES = 365, {"argmax": 26, "argmin": 46}
 
 
 class InnerLoop(NamedTuple):
@@ -37,6 +40,16 @@ def inner_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> InnerLoop:
             if tuple(map(np.dtype, codes.replace("->", ""))) == dtypes and fields.functions[n]:
                 return InnerLoop(fields.functions[n], fields.data[n] if fields.data else 0)
     raise Fallback(f"{ufunc.__name__} of {dtypes[0]}")
+
+
+@functools.cache
+def search(name: str, dtype: DType) -> int:
+    """Return a dtype's `argmax` or `argmin`. It takes the data, a count, a place for the index and 0."""
+    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
+    api = pointer_in(in_python("PyCapsule_GetPointer"))(np._core.multiarray._ARRAY_API, None)  # type: ignore[attr-defined]
+    getter = words_at(api + 8 * _GET_ARRAY_FUNCTIONS, 1)[0]
+    functions = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object)(getter)(dtype)
+    return words_at(functions + 8 * _SEARCHES[name], 1)[0]
 
 
 @functools.cache

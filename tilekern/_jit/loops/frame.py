@@ -12,7 +12,7 @@ POLL = -1  # In place of a slot.
 
 SLOTS = BYTES + WORD
 """The table of the slots for temporary arrays. Each has an address and a capacity."""
-MOST_SLOTS, FIRST_CAPACITY = 62, 512
+MOST_SLOTS, FIRST_CAPACITY, ALIGNMENT = 62, 512, 64
 
 MEMOS = SLOTS + 2 * WORD * MOST_SLOTS
 """Tables of recent calls, one for each function. An entry has an argument and a result."""

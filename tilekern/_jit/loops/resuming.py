@@ -140,9 +140,9 @@ class Exit:
 
 
 def is_same(a: object, b: object) -> bool:
-    """Return whether two values are the same object, or the same number."""
+    """Return whether two values are the same object, or the same number with the same signs of zero."""
     is_number = type(a) is type(b) and isinstance(a, int | float | complex | np.number)
-    return a is b or (is_number and a == b and (bool(a) or repr(a) == repr(b)))
+    return a is b or (is_number and a == b and (type(a) is int or repr(a) == repr(b)))
 
 
 _BUILDERS: dict[type, Callable[..., object]] = {

@@ -1,5 +1,6 @@
 """Runs a compiled loop, serves its requests, and leaves the function's state as its exit says."""
 
+import contextlib
 import ctypes
 import functools
 import struct
@@ -20,7 +21,7 @@ from . import frame
 from .resuming import Exit, is_same, word_format
 
 _HEADER, _PAIR, _REQUEST = struct.Struct("3q"), struct.Struct("2q"), struct.Struct("q16x2q")
-_NOT_RUN, _ALIGNMENT = -1, 64
+_NOT_RUN = -1
 # The time between polls follows the clock, which changes no value. The fuel has bounds in case the
 # work becomes slower: a unit takes from 0.1 to a few nanoseconds.
 _POLL_SECONDS, _FIRST_FUEL, _MOST_FUEL = 0.01, 1 << 19, 1 << 24
@@ -112,7 +113,8 @@ class _Service:
     def _grow(self, slot: int, size: int) -> None:
         entry = frame.SLOTS + 2 * frame.WORD * slot
         capacity = max(size, _PAIR.unpack_from(self._memory, entry)[1] * 3 // 2)
-        self._buffers[slot] = buffer = np.empty(capacity + _ALIGNMENT, np.uint8)
-        _PAIR.pack_into(
-            self._memory, entry, data_address(buffer) + _ALIGNMENT & -_ALIGNMENT, capacity
-        )
+        # If the slot stays too small, Python repeats the step and raises its own error.
+        with contextlib.suppress(MemoryError):
+            self._buffers[slot] = buffer = np.empty(capacity + frame.ALIGNMENT, np.uint8)
+            start = data_address(buffer) + frame.ALIGNMENT & -frame.ALIGNMENT
+            _PAIR.pack_into(self._memory, entry, start, capacity)

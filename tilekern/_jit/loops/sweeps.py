@@ -96,9 +96,18 @@ def nested(
 
 
 def for_each(
-    cx: Context, shape: Shape, order: Sequence[int], values: Sequence[Numeric], body: Body
+    cx: Context,
+    shape: Shape,
+    order: Sequence[int],
+    values: Sequence[Numeric],
+    body: Body,
+    *,
+    is_sweep: bool = True,
 ) -> None:
-    """Run the body at each index of a shape, to which the values broadcast, with the axes in this order."""
+    """Run the body at each index of a shape, to which the values broadcast, with the axes in this order.
+
+    Unless the innermost loop is a sweep, the body may branch, and LLVM vectorizes it if it can.
+    """
     code, views = cx.code, views_in(values)
     cx.count_pass(shape, policy.MOST_INLINED)
     axes = [axis for axis in order if shape[axis] != ONE]
@@ -118,6 +127,10 @@ def for_each(
         if (count := integer_of(extents[-1])) is not None and count <= _MOST_UNROLLED:
             for n in range(count):
                 body(Place(code, {view: (at, code.mul(step, n)) for view, at, step in rows}, False))
+        elif not is_sweep:
+            with code.repeat(extents[-1]) as index:
+                places = {view: (at, code.mul(step, index)) for view, at, step in rows}
+                body(Place(code, places, False))
         else:
             with code.sweep(extents[-1]):
                 body(Place(code, {view: (at, step) for view, at, step in rows}, True))

@@ -29,6 +29,7 @@ from .sweeps import in_memory
 from .values import Cursor, Lazy, Scalar, Zipped, inside, is_computed
 
 _MOST_PASSES, _MOST_FORMS = 16, 24
+_UNKNOWN_STEP = "a step that has no compiled form"
 
 
 class Stop(NamedTuple):
@@ -63,13 +64,13 @@ class _Lessons:
     varying: set[tuple[Hashable, int]] = field(default_factory=set)
     shared: set[Hashable] = field(default_factory=set)  # The forms that several paths reach.
     locations: list[Entry] = field(default_factory=list)
-    # The inner loops that finish no round.
-    endless: dict[Point, Stop] = field(default_factory=dict)
+    # The inner loops of which every round meets a step that Python must do, with that step.
+    refused: dict[Point, Stop] = field(default_factory=dict)
     holds_gil: bool = False
 
     def count(self) -> int:
         forms = len(self.varying) + len(self.shared)
-        return forms + len(self.locations) + len(self.endless) + self.holds_gil
+        return forms + len(self.locations) + len(self.refused) + self.holds_gil
 
 
 @dataclass
@@ -140,7 +141,7 @@ class _Pass:
             if sum(map(len, self._pieces)) > policy.MOST_LOOP_INSTRUCTIONS:
                 raise Refusal(stop_at(self._root, "a body that is too long"))
         self._lessons.holds_gil = self._cx.needs_gil
-        # Until a counter is known to vary, its loop seems never to end.
+        # Only a pass that has learned nothing new has seen every path of each loop.
         if self._lessons.count() == known:
             self._judge_loops(first.point)
         for version in self._versions.values():
@@ -158,7 +159,7 @@ class _Pass:
             try:
                 stack[-depth] = cursors.opened(self._cx, stack[-depth], [])
             except Fallback as stop:
-                raise Refusal(stop_at(root, stop.reason)) from None
+                raise Refusal(stop_at(root, stop.reason or _UNKNOWN_STEP)) from None
         self._arrive()
         return self._snapshot()
 
@@ -177,7 +178,7 @@ class _Pass:
                     self._stops[last] if last else stop_at(self._root, "a loop of one round")
                 )
             if last:
-                self._lessons.endless[point] = self._stops[last]
+                self._lessons.refused[point] = self._stops[last]
 
     # What the context asks of the present path.
 
@@ -240,7 +241,9 @@ class _Pass:
     def _stop(self, point: Point, reason: str | Stop) -> None:
         scope, pc = point[-1]
         self._stops[point] = (
-            stop_at(Frame(scope, pc, [], []), reason) if isinstance(reason, str) else reason
+            stop_at(Frame(scope, pc, [], []), reason or _UNKNOWN_STEP)
+            if isinstance(reason, str)
+            else reason
         )
         self._code.do("jump", self.exit_label())
 
@@ -272,9 +275,9 @@ class _Pass:
         if frame.pc in flow.loops:
             self._store_lazies()
             point = point_of(path.frames)
-            if point in self._lessons.endless:
+            if point in self._lessons.refused:
                 path.checkpoint = Checkpoint(self._snapshot())
-                self._stop(point, self._lessons.endless[point])
+                self._stop(point, self._lessons.refused[point])
                 return True
             if frame is stepped and before[-1][1] in flow.loops[frame.pc]:
                 self._loops[point] = True

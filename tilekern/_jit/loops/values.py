@@ -42,7 +42,7 @@ def element_of(dtype: DType) -> Element:
 
 
 class Computed(Virtual):
-    """The base of the frozen dataclasses below. All but their operands is their form."""
+    """The base of the frozen dataclasses below. A value's form is everything in it but its operands."""
 
 
 @dataclass(frozen=True)
