@@ -107,7 +107,10 @@ def test_ops_compile_for_aarch64(op, choice):
 def test_the_runtime_and_the_moves_compile_for_aarch64(target):
     feeders = kernels_for(OPS["add"], {DTYPES["bfloat16"]}).feeders
     check_on_aarch64(
-        [*dict.fromkeys(feeders), *runtime_kernels(reduces=True, has_ops=True, has_groups=True)],
+        [
+            *dict.fromkeys(feeders),
+            *runtime_kernels(reduces=True, multiplies=True, has_ops=True, has_groups=True),
+        ],
         target,
     )
 

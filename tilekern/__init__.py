@@ -73,6 +73,7 @@ if _typing.TYPE_CHECKING:
     from .ops.multiply_add import *  # noqa: F403
     from .ops.parts import *  # noqa: F403
     from .ops.predicates import *  # noqa: F403
+    from .ops.products import *  # noqa: F403
     from .ops.ranking import *  # noqa: F403
     from .ops.roots import *  # noqa: F403
     from .ops.rounding import *  # noqa: F403

@@ -36,6 +36,11 @@ def like(op: str, example: Any, array: Any) -> Any:
     return tensors.as_tensor(op, array)
 
 
+def transposed(value: Any) -> Any:
+    """With all its axes reversed. PyTorch warns of `T` on any but a matrix."""
+    return value.permute(*reversed(range(value.ndim))) if is_tensor(value) else value.T
+
+
 def dtype_name(value: Any) -> str:
     return _name_of(value.dtype)
 

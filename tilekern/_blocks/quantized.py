@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._call.operands import is_tensor
+from .._call.function import function_named
+from .._call.operands import is_chunked, is_tensor
 from .._ir.dtypes.blocks import BlockFormat
 from .._ir.dtypes.table import DTYPES, DType
 from . import arrays
@@ -17,14 +18,33 @@ from .layout import Block, Layout, Shape, format_named, layout_of, scale_dtypes
 _BYTE, _FLOAT32 = DTYPES["uint8"], DTYPES["float32"]
 
 
+class _Factor:
+    """What may stand beside `@`."""
+
+    shape: Shape
+    __array_ufunc__ = None  # NumPy then leaves `x @ q` to `__rmatmul__`.
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __matmul__(self, other: Any) -> Any:
+        return function_named("matmul")(self, other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return function_named("matmul")(other, self)
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Quantized:
+class Quantized(_Factor):
     """An array in a block-scaled format. It holds the arrays or tensors that it is given, not copies.
 
     `data` has the packed codes as uint8, of shape `(..., bytes)` or `(..., blocks, bytes of a block)`.
     `scales` has one for each block, and may come as uint8, or in fp8 as bfloat16 or float16.
     `global_scale` is the float32 of nvfp4, which multiplies the scales. `shape` defaults to all that
     `data` holds. `block` is that of fp8. Sizes that disagree are a ValueError.
+
+    In a product it stands for its `dequantize`, as does `q.T`. `q[rows]` dequantizes only those rows.
 
     >>> q = tk.Quantized("mxfp4", np.full((2, 16), 0x21, "u1"), np.uint8([[127], [130]]))
     >>> q.shape, tk.dequantize(q)[:, :2].tolist()
@@ -57,6 +77,34 @@ class Quantized:
     def __repr__(self) -> str:
         block = f" in blocks of {self.block}" if self.block else ""
         return f"<Quantized {self.format} {self.shape}{block}>"
+
+    @property
+    def T(self) -> "Transposed":
+        """With its axes reversed, for products and `dequantize`."""
+        return Transposed(self)
+
+    @property
+    def nbytes(self) -> int:
+        """Of its data and its scales."""
+        held = self.data, self.scales, self.global_scale
+        return sum(int(each.nbytes) for each in held if each is not None)
+
+    def __getitem__(self, index: Any) -> Any:
+        """Return `dequantize(q)[index]` for an index on the axes before the last, as a new array."""
+        return rows_of(self, _FLOAT32.numpy, index)
+
+
+class Transposed(_Factor):
+    """A `Quantized` with its axes reversed."""
+
+    def __init__(self, original: Quantized) -> None:
+        self.T, self.shape = original, original.shape[::-1]
+
+    def __repr__(self) -> str:
+        return f"{self.T!r}.T"
+
+    def __reduce__(self) -> Any:
+        return getattr, (self.T, "T")
 
 
 class Parts(NamedTuple):
@@ -148,6 +196,26 @@ def parts_of(op: str, q: Quantized) -> Parts:
             )
     overall = _global_scale(op, form, q.global_scale)
     return Parts(layout, data.reshape(layout.data), scales.reshape(shape), overall)
+
+
+def rows_of(q: Quantized, dtype: np.dtype[Any], index: Any) -> Any:
+    """Dequantize the rows that an index on the leading axes chooses."""
+    op, dequantize = "Quantized", function_named("dequantize")
+    (form, (*leading, length), _), data, scales, overall = parts = parts_of(op, q)
+    given = index if type(index) is tuple else (index,)
+    if not leading or any(each is ... for each in given[:-1]):
+        raise IndexError(
+            f"{op}: an index must be on the axes before the last; index its dequantize"
+        )
+    if is_chunked(data) or is_chunked(scales):
+        return dequantize(q, dtype)[index]
+    given = tuple(arrays.as_numpy(op, each) if is_tensor(each) else each for each in given)
+    chosen = [np.broadcast_to(each, leading)[given] for each in np.indices(leading, sparse=True)]
+    rows, (*extents, last) = tuple(map(np.ravel, chosen)), parts.layout.extents
+    blocks = tuple(row // n if n else 0 * row for row, n in zip(rows, extents, strict=True))
+    overall, block = overall if form.has_global_scale else None, None if form.block else (1, last)
+    few = Quantized(q.format, data[rows], scales[blocks], overall, (rows[0].size, length), block)
+    return arrays.like(op, q.data, dequantize(few, dtype).reshape(*np.shape(chosen[0]), length))
 
 
 def _without_ones(shape: Shape) -> list[int]:

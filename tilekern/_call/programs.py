@@ -75,6 +75,10 @@ def program_of(call: Call, graph: Graph) -> tuple[Program, object]:
     )
     if graph.reducers:
         _describe_reduction(program, call, task)
+    if any(each.is_product for each in graph.rules):
+        from .._schedule.products import describe  # which a wheel without products lacks
+
+        describe(program, graph)
     _describe_fast_path(program, call, task)
     return program, (owner, program.sources)
 

@@ -68,6 +68,8 @@ class Frontend:
             )
             lowered = lowering.Lower(self._lowering, _Library(), description, function_ir)
             lowered.lower_normal_function(description)
+        if vars(function).get("is_inlined"):
+            lowered.function.attributes.add("alwaysinline")
         names = [declared.name for declared in lowered.module.functions]
         callees = [self._routines[callee] for callee in names if callee in self._routines]
         routine = Routine(name, result, lowered.function.ftype, str(lowered.module), callees)

@@ -64,6 +64,13 @@ def _load_each(code: Code, element: Element, addresses: Value, mask: Value) -> V
     return Value(vector, result)
 
 
+@emits(memory.prefetch)
+def _prefetch(code: Code, address: Value) -> None:
+    is_write, locality, is_data = INT32(0), INT32(2), INT32(1)
+    pointer = code.pointer(address.llvm)
+    code.call_named("llvm.prefetch.p0", ir.VoidType(), pointer, is_write, locality, is_data)
+
+
 @emits(memory.store)
 def _store(code: Code, address: Value, value: Value, count: Value | None = None) -> None:
     builder, vector = code.builder, value.type

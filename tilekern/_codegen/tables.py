@@ -28,7 +28,7 @@ def _table_at(code: Code, table: tuple[float, ...], numbers: Value) -> Any:
     element, length = Element("float", numbers.type.element.bits), numbers.type.length
     is_x86, register = code.target.triple.startswith("x86_64"), code.target.vector_bytes
     fitting = 8 * register // element.bits
-    if len(table) != _IN_REGISTERS or (is_x86 and register < 32):
+    if len(table) not in (_IN_REGISTERS, fitting * (register == 64)) or (is_x86 and register < 32):
         return _from_memory(code, table, element, numbers)
     if length > fitting:
         parts = (_table_at(code, table, half) for half in code.call(lanes.halves, numbers))
@@ -36,7 +36,7 @@ def _table_at(code: Code, table: tuple[float, ...], numbers: Value) -> Any:
     if length < fitting:
         doubled = _table_at(code, table, code.call(lanes.joined, numbers, numbers))
         return code.call(lanes.halves, doubled)[0]
-    data = struct.pack(f"<8{'f' if element == float32 else 'd'}", *table)
+    data = struct.pack(f"<{len(table)}{'f' if element == float32 else 'd'}", *table)
     emit = {16: _with_neon, 32: _with_avx2, 64: _with_avx512}[register]
     return code.call(lanes.bitcast, emit(code, data, numbers), element)
 
@@ -48,8 +48,8 @@ def _constant(element: Element, data: bytes) -> Value:
 
 
 def _with_avx512(code: Code, data: bytes, numbers: Value) -> Value:
-    is_double = len(data) == 64
-    table = _constant(int64, data) if is_double else _constant(int32, data * 2)
+    is_double = numbers.type.element.bits == 64
+    table = _constant(int64 if is_double else int32, data * (64 // len(data)))
     name = f"llvm.x86.avx512.permvar.{'di' if is_double else 'si'}.512"
     return Value(table.type, code.call_named(name, table.llvm.type, table.llvm, numbers.llvm))
 

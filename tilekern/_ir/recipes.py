@@ -10,7 +10,7 @@ from .catalog import OPS
 from .dtypes.table import DTYPES, row_for
 from .graph import Graph, Input, Redo
 from .lookups import LOOK_UP, LOOK_UP_PACKED
-from .ops import Op, Options, Parameter
+from .ops import REQUIRED, Op, Options, Parameter
 from .rules import Loop
 from .steps import CONSTANT as CONSTANT
 from .steps import ENTRY as ENTRY
@@ -52,8 +52,21 @@ def _as_if(graph: Builder, args: Sequence[Value], options: Options) -> list[Valu
     return [args[0]._replace(type=options["dtype"])]
 
 
-def _private(expand: Any, *names: str) -> Op:
-    parameters, count = tuple(map(Parameter, names)), len(names)
+def _multiply_add(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
+    """One term of a product that is unrolled."""
+    from .products import multiply_add  # which a wheel without products lacks
+
+    return [multiply_add(graph, args)]
+
+
+def _product(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
+    from .products import from_recipe
+
+    return [from_recipe(graph, [each for each in args if each.type is not None], options)]
+
+
+def _private(expand: Any, *names: str, default: Any = REQUIRED) -> Op:
+    parameters, count = tuple(Parameter(each, default=default) for each in names), len(names)
     return Op(
         name=expand.__name__[1:],
         parameters=parameters,
@@ -68,6 +81,8 @@ PRIVATE_OPS = {
     for op in (
         *(_private(each, "start", "offset") for each in (_look_up, _look_up_packed)),
         _private(_as_if, "x"),
+        _private(_multiply_add, *"abc"),
+        _private(_product, *(f"x{n}" for n in range(13)), default=None),
     )
 }
 

@@ -27,7 +27,10 @@ def polynomial(x: Lanes, coefficients: tuple[Lanes, ...]) -> Lanes:
 
 
 def table_at(table: tuple[float, ...], numbers: Lanes) -> Lanes:
-    """Constant floats, as wide as the integers whose low bits number them. Eight fit a register."""
+    """Constant floats, as wide as the integers whose low bits number them.
+
+    Eight fit a register, and with AVX-512 sixteen float32 do.
+    """
 
 
 def by_width(example: Lanes, *choices: Any) -> Any:
@@ -161,6 +164,12 @@ def mapped(function: Callable[..., Any], *args: Any) -> Any:
 
 def bundle(*values: Any) -> Any:
     """A tuple of them."""
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a function that must be inlined however large it is, as its lanes belong in registers."""
+    vars(function)["is_inlined"] = True
+    return function
 
 
 class PerLength(NamedTuple):

@@ -13,6 +13,10 @@ def load_each(element: Element, addresses: Lanes, mask: Lanes) -> Lanes:
     """Read a lane from each address. Those that the mask leaves out get any value."""
 
 
+def prefetch(address: int) -> None:
+    """Start to bring a line into the second-level cache. Any address is allowed."""
+
+
 def store(address: int, value: Lanes, count: int | None = None) -> None:
     """Write lanes. Given a positive `count`, write no more than that."""
 

@@ -9,7 +9,17 @@ from .._ir.dtypes.table import DTYPES, DType
 from .._ir.graph import Check, Graph, Input, Node, Ref, single
 from .._ir.rules import Rules
 from .._kernels.tile import Kernel
-from .._runtime.compiled import entry, fast_path, overlap, pool, recycling, reducing, space, walker
+from .._runtime.compiled import (
+    entry,
+    fast_path,
+    multiplying,
+    overlap,
+    pool,
+    recycling,
+    reducing,
+    space,
+    walker,
+)
 from .._runtime.compiled.records import (
     ALONG,
     DENSE,
@@ -30,7 +40,9 @@ _TILE = HAS_ROWS | HAS_COLS
 _BOOL = DTYPES["bool"]
 
 
-def runtime_kernels(*, reduces: bool, has_ops: bool, has_groups: bool) -> list[Kernel]:
+def runtime_kernels(
+    *, reduces: bool, multiplies: bool, has_ops: bool, has_groups: bool
+) -> list[Kernel]:
     routines: list[Any] = [entry.enter, walker.walk, pool.launch, pool.serve]
     routines += [
         space.measure,
@@ -40,6 +52,7 @@ def runtime_kernels(*, reduces: bool, has_ops: bool, has_groups: bool) -> list[K
     ] * has_ops
     routines += [space.take_given, recycling.reuse_block, recycling.keep_block] * has_groups
     routines += [reducing.arrange, reducing.cut] * reduces
+    routines += [multiplying.arrange_product, multiplying.cut_product] * multiplies
     return [*map(routine, routines)]
 
 
@@ -49,6 +62,10 @@ def typical_kernels(graph: Graph) -> list[Kernel]:
     held = {node.action.position for node in graph.inputs if node.action.is_kept}  # type: ignore[union-attr]
     inputs = [0 if n in held else _FULL for n in range(task.first_out)]
     forms = [(MANY, _FULL)]
+    if any(each.is_product for each in graph.rules):
+        from .products import FLAGS  # which a wheel without products lacks
+
+        forms = [(MANY | flags, _FULL) for flags in FLAGS]
     if graph.reducers:
         forms = [(ALONG | KEEPS_ROWS, _COLUMN), (ALONG, 0), (0, _ROW)]
         forms = forms[: 2 if graph.reducers[0].is_along else 3]
@@ -64,7 +81,7 @@ def fallback_kernels(graph: Graph) -> list[Kernel]:
     """Those with which it runs rule by rule, whatever else is missing."""
     kernels: list[Kernel] = []
     for node in graph.nodes:
-        if isinstance(node.action, Rules):
+        if isinstance(node.action, Rules) and not node.action.is_product:
             kernels += _rule_kernels(single(node.action, graph.loop_of(node)))  # type: ignore[arg-type]
     if graph.checks:
         checked = _passing(_BOOL)._replace(checks=(Check(Ref(0), ValueError, ""),))

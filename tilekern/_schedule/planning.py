@@ -63,7 +63,8 @@ def plan(task: Task, layout: Layout, is_ready: IsReady = None) -> Planned:
 def kernels_in(planned: Plan) -> list[Kernel]:
     stages = planned.rehearsal + planned.stages
     steps = [step for stage in stages for step in stage.each + stage.merges + stage.end]
-    return [kernel for step in steps for kernel in (step.kernel, step.driver) if kernel]
+    called = [(step.kernel, step.driver, *(port.number for port in step.ports)) for step in steps]
+    return [kernel for each in called for kernel in each if not isinstance(kernel, int | None)]
 
 
 class _Planner:
@@ -137,6 +138,10 @@ class _Planner:
                 self._is_ready,
                 has_many=bool(flags & records.MANY),
             )
+            if not depth and any(each.is_product for each in graph.rules):
+                from .products import add_products  # which a wheel without products lacks
+
+                full |= add_products(graph, self._operands, each, flags, outs)
             now = [n for n in reducers if levels[n] == Level(depth + 1, True)]
             for n in reducers:
                 if levels[n] == Level(depth, False):

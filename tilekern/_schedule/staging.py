@@ -95,12 +95,18 @@ class Block:
         self.widest_row = max(self.widest_row, size * axes[1])
         return View(port, dtype, axes, events)
 
+    def scratch(self, size: int) -> Port:
+        """Return so many bytes, whatever the tile's extents. They take the room of empty buffers."""
+        port = Port(self.kind, self.buffers, self.bytes)
+        self.buffers += -(-size // records.PADDING)
+        return port
+
 
 class Steps:
     def __init__(self, block: Block, is_dense: bool = False) -> None:
         """Dense tiles are staged without gaps, and then run as one long row."""
         self.list: list[Step] = []
-        self.buffer, self._is_dense = block.buffer, is_dense
+        self.buffer, self.scratch, self._is_dense = block.buffer, block.scratch, is_dense
 
     def converted(self, view: View, dtype: DType) -> View:
         if view.is_swapped:

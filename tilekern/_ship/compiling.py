@@ -71,7 +71,10 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
         if isinstance(op, CompoundOp):
             graphs += [part.graph for part in op.parts({DTYPES[each] for each in selection[name]})]
     reduces = any(op.reduces for op in ops.values()) or any(each.reducers for each in graphs)
-    runtime = runtime_kernels(reduces=reduces, has_ops=bool(ops), has_groups=bool(graphs))
+    multiplies = any(rules.is_product for each in graphs for rules in each.rules)
+    runtime = runtime_kernels(
+        reduces=reduces, multiplies=multiplies, has_ops=bool(ops), has_groups=bool(graphs)
+    )
     seen: set[str] = set()
     for name, kernels in (groups | {SHARED: shared, RUNTIME: runtime}).items():
         named = {kernel.name: kernel for kernel in kernels}

@@ -21,11 +21,11 @@ _NEVER = """
     _codegen _runtime.cache _runtime.loader _runtime.sources _ship.manifests.reading
     _interop.chunked_moments
 """
-_IN_ORDER = (
-    "cum",
-    "accumulate",
-    "top_k",
-)  # in the names of the ops that Dask takes chunk after chunk
+_PRODUCTS = (
+    "_products _ir.products _kernels.products _schedule.products _runtime.compiled.multiplying"
+)
+# These are in the names of the ops that Dask takes chunk after chunk.
+_IN_ORDER = "cum", "accumulate", "top_k"
 
 
 def trimmed_sources(
@@ -47,6 +47,8 @@ def trimmed_sources(
         not selection.has_jitted
     )
     left_out += ["_blocks"] * ops.isdisjoint(COMPOUNDS)
+    if not any(declared[op][0] == f"{_OPS}products" for op in ops & declared.keys()):
+        left_out += _PRODUCTS.split()
     present = {name for name, home in homes.items() if not home.startswith(tuple(left_out))}
     roots += [(f"tilekern.{homes[name]}", name) for name in present]
     present |= {name for op in ops for name in _names_for(op)}

@@ -1,49 +1,28 @@
 """Block-scaled and packed formats. Each op checks its arguments in Python, and then runs some passes."""
 
 import operator
-import sys
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, SupportsIndex, TypeVar
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
 from .._blocks import arrays, computing, passes
 from .._blocks.computing import staged
 from .._blocks.layout import Block, blocks_in, format_named, layout_of, scale_dtypes
-from .._blocks.quantized import Quantized, parts_of
-from .._call import recording, selecting
+from .._blocks.quantized import Quantized, Transposed, parts_of
 from .._call.function import Function
-from .._call.operands import is_chunked, is_tensor
+from .._call.operands import is_chunked
 from .._call.options import as_dtype
-from .._call.overlap import refuse_overlapping_itself
 from .._call.signatures import DTypeLike
-from .._ir.catalog import COMPOUNDS, FUNCTIONS
+from .._ir.catalog import COMPOUNDS
 from .._ir.dtypes.blocks import FORMATS, ROUNDINGS
-from .._ir.dtypes.table import DTYPES, FLOATS, REALS, DType, Group, row_for
-from .._ir.ops import CompoundOp
+from .._ir.dtypes.table import DTYPES, FLOATS, REALS, DType, row_for
 from .._ir.promotion import check_out
 from .._kernels import blocks
-
-Public = TypeVar("Public", bound=Callable[..., Any])
+from ._compound import admit, compound, writable, written
 
 _SUB_BYTE = frozenset(each for each in REALS if each.bits < 8) - {DTYPES["bool"]}
 _BYTE, _FLOAT32 = DTYPES["uint8"], DTYPES["float32"]
-
-
-def _public(
-    on: Group, inner: Callable[[set[DType]], Iterator[Function]]
-) -> Callable[[Public], Public]:
-    """`inner` gives the passes that it may take on some dtypes."""
-
-    def declare(function: Public) -> Public:
-        function.__module__ = "tilekern"
-        FUNCTIONS.so_far[function.__name__] = function
-        COMPOUNDS.so_far[function.__name__] = CompoundOp.of(
-            function, on, lambda listed: [each._op for each in inner(listed & on)]
-        )
-        return function
-
-    return declare
 
 
 def _admit(name: str, *dtypes: Any) -> DType:
@@ -53,8 +32,7 @@ def _admit(name: str, *dtypes: Any) -> DType:
         if not op.accepts(row):
             wanted = "a real float" if _FLOAT32 in op.dtypes else "a sub-byte dtype"
             raise TypeError(f"{name}: dtype {row} is not supported; it takes {wanted}")
-    selecting.admit_dtypes(op, {each.name for each in rows})
-    recording.note_dtypes(op, {each.name for each in rows})
+    admit(name, {each.name for each in rows})
     return rows[0]
 
 
@@ -68,7 +46,7 @@ def _quantizing(listed: set[DType]) -> Iterator[Function]:
                 yield passes.scaling(form, dtype)
 
 
-@_public(FLOATS, _quantizing)
+@compound(FLOATS, _quantizing)
 def quantize(
     x: Any,
     format: str,
@@ -117,8 +95,8 @@ def _dequantizing(listed: set[DType]) -> Iterator[Function]:
                 yield from (passes.unscaling(form, each, dtype) for each in scale_dtypes(form))
 
 
-@_public(FLOATS, _dequantizing)
-def dequantize(q: Quantized, /, dtype: DTypeLike = "float32", out: Any = None) -> Any:
+@compound(FLOATS, _dequantizing)
+def dequantize(q: Quantized | Transposed, /, dtype: DTypeLike = "float32", out: Any = None) -> Any:
     """Each code times its scale in float32, rounded to `dtype`. Inside `jit` it fuses with what follows.
 
     >>> q = tk.quantize(np.float32([[1, -448], [3, 0.5]]), "fp8", block=(1, None))
@@ -126,6 +104,9 @@ def dequantize(q: Quantized, /, dtype: DTypeLike = "float32", out: Any = None) -
     [[1.0, -448.0], [3.0, 0.482177734375]]
     """
     name = "dequantize"
+    if isinstance(q, Transposed):
+        turned = dequantize(q.T, dtype, None if out is None else writable(name, out).T)
+        return arrays.transposed(turned) if out is None else written(out)
     parts, dtype = parts_of(name, q), np.dtype(as_dtype(name, dtype) or np.float32)
     if any(map(is_chunked, parts)):
         from .._blocks import chunked
@@ -137,28 +118,14 @@ def dequantize(q: Quantized, /, dtype: DTypeLike = "float32", out: Any = None) -
         row, result = _admit(name, dtype), np.empty(q.shape, dtype)
         computing.dequantize_into(result, parts, row)
         return arrays.like(name, q.data, result)
-    to = _checked_out(name, out, q.shape)
+    to = writable(name, out)
+    if to.shape != q.shape:
+        raise ValueError(f"{name}: out has shape {to.shape}, but the result has shape {q.shape}")
     row = _admit(name, dtype, to.dtype)
     check_out(name, row, to.dtype, "same_kind")
     data, scales = (each.copy() if np.may_share_memory(each, to) else each for each in parts[1:3])
     computing.dequantize_into(to, parts._replace(data=data, scales=scales), row)
-    if is_tensor(out):
-        sys.modules["torch"].autograd.graph.increment_version(out)
-    return out
-
-
-def _checked_out(name: str, out: Any, shape: tuple[int, ...]) -> Any:
-    if not (isinstance(out, np.ndarray) or (is_tensor(out) and not out.is_neg())):
-        raise TypeError(
-            f"{name}: out must be a NumPy array or a plain tensor, not {type(out).__name__}"
-        )
-    array = arrays.as_numpy(name, out)
-    if array.shape != shape:
-        raise ValueError(f"{name}: out has shape {array.shape}, but the result has shape {shape}")
-    if not array.flags.writeable:
-        raise ValueError(f"{name}: the output array is read-only; pass a writable out, or none")
-    refuse_overlapping_itself(name, array)
-    return array
+    return written(out)
 
 
 def _packing(name: str) -> Callable[[set[DType]], Iterator[Function]]:
@@ -185,7 +152,7 @@ def _with_an_axis(name: str, value: Any) -> Any:
     return array
 
 
-@_public(_SUB_BYTE, _packing("pack"))
+@compound(_SUB_BYTE, _packing("pack"))
 def pack(x: Any) -> Any:
     """A sub-byte dtype as bytes along the last axis, from the low bits up. Zeros fill the last byte.
 
@@ -197,7 +164,7 @@ def pack(x: Any) -> Any:
     return _repacked("pack", array, bits, blocks_in(array.shape[-1] * bits, 8))
 
 
-@_public(_SUB_BYTE, _packing("unpack"))
+@compound(_SUB_BYTE, _packing("unpack"))
 def unpack(data: Any, dtype: DTypeLike, /, count: SupportsIndex | None = None) -> Any:
     """The reverse of `pack`: the first `count` elements along the last axis, or all that it holds.
 

@@ -14,7 +14,7 @@ import ml_dtypes
 import numpy as np
 
 from ..._ir.recipes import Step, op_of
-from .on_numpy import IN_SCIPY, Array, Box, Value, evaluate
+from .on_numpy import IN_SCIPY, Array, Box, Value, evaluate, factors_of
 
 _ULPS = 16  # This covers tilekern's fast precision and NumPy's own error together.
 _SCIPY_ULPS = 2048  # SciPy's `erfc` loses this much in its tail.
@@ -30,9 +30,12 @@ _INEXACT = _names("""exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan arcsin
     logaddexp2""")
 _EXACT_ON_COMPLEX = _names("add subtract negative positive conjugate where astype equal not_equal")
 # Over intervals of their inputs, these move furthest at a corner. That holds on each side of a jump.
-_WORST_AT_CORNERS = (_INEXACT - _names("sin cos tan angle")) | _names("""add subtract multiply divide negative
+_WORST_AT_CORNERS = (
+    (_INEXACT - _names("sin cos tan angle"))
+    | _names("""add subtract multiply divide negative
     positive absolute fabs square sqrt reciprocal maximum minimum fmax fmin clip floor ceil trunc rint sign
-    less less_equal greater greater_equal isnan isinf isfinite astype as_if fma axpy exp_diff""")
+    less less_equal greater greater_equal isnan isinf isfinite astype as_if fma multiply_add axpy exp_diff""")
+)
 # These jump where the given input is zero, or read the sign of a zero or a NaN, which is free.
 _JUMPS = dict.fromkeys(_names("reciprocal rsqrt signbit arctan2 power float_power"), 0)
 _JUMPS |= dict.fromkeys(_names("divide floor_divide copysign"), 1)
@@ -52,6 +55,8 @@ def bounded(step: Step, inputs: Sequence[Bounded | None], box: Box, is_wide: boo
     is_rounded = is_wide and _is_narrow(value)  # The kernel keeps more digits than NumPy does.
     if op_of(step).reduces:
         value, bound = _of_reduction(step, args, given, value, box)
+    elif name == "product":
+        value, bound = _of_product(step, args, value)
     else:
         bound = _carried(name, lambda moved: evaluate(step, moved, box), inputs, value)
         bound = np.where(_is_unspecified(name, given, value), np.inf, bound)
@@ -61,6 +66,13 @@ def bounded(step: Step, inputs: Sequence[Bounded | None], box: Box, is_wide: boo
         ):
             size = magnitude(value) + bound + name.startswith("logaddexp")
             bound = bound + _rounding(value, size, _SCIPY_ULPS if name in IN_SCIPY else _ULPS)
+        if name == "multiply_add" and _is_float(value):  # The kernel does not round the product.
+            size = magnitude(given[0].value) * magnitude(given[1].value) + magnitude(value)
+            bound = (
+                bound
+                + _rounding(value, size + bound, 0)
+                + np.where(size < _finfo(value.dtype).max, 0, np.inf)
+            )
         # From a wider dtype than float32, ml_dtypes rounds twice.
         is_rounded |= name == "astype" and value.dtype.isbuiltin == 2 and _is_narrow(value)
     if is_rounded:
@@ -154,6 +166,19 @@ def _is_unspecified(name: str, given: Sequence[Bounded], value: Array) -> Array 
     if name == "round" or (name == "nan_to_num" and value.dtype.isbuiltin == 2):
         return ~np.isfinite(magnitude(value))
     return False
+
+
+def _of_product(step: Step, args: list[Value | None], value: Array) -> tuple[Array, Array]:
+    """Return a product's value and bound. It is redone in float64, since NumPy's may be further off."""
+    if not _is_float(value):
+        return value, np.zeros(())
+    a, b = map(_widened, factors_of(step.keywords, args))
+    count, own, size = a.shape[-1], _finfo(value.dtype), np.vecdot(np.abs(a), np.abs(b))
+    relative = (33 + count / 64) * float(own.eps) / 2 + count * float(np.finfo(float).eps)
+    bound = relative * size + count * float(own.smallest_subnormal)
+    return np.asarray(np.vecdot(a, b)).astype(value.dtype), np.where(
+        size < float(own.max), bound, np.inf
+    )
 
 
 def _of_reduction(

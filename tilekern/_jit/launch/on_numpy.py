@@ -1,7 +1,8 @@
 """Runs a group's recipe on NumPy, op by op, with the same arguments as its kernels would take."""
 
+import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,9 +10,12 @@ from numpy.typing import NDArray
 
 from ..._call.function import Function
 from ..._ir.catalog import FUNCTIONS
+from ..._ir.dtypes.blocks import FORMATS, BlockFormat
 from ..._ir.dtypes.table import DTYPES, row_for
 from ..._ir.ops import Op
 from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, Step, op_of
+from ..._kernels.products.reading import Geometry
+from ..._language.records import WORD, words_in
 
 Array: TypeAlias = NDArray[Any]
 Value: TypeAlias = Array | np.generic | complex
@@ -85,6 +89,11 @@ def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
     if op.name in ("look_up", "look_up_packed"):
         look_up = _look_up if op.name == "look_up" else _look_up_packed
         return look_up(np.asarray(args[0]).item(0), np.asarray(args[1]), options["dtype"])
+    if op.name == "product":
+        product: Array = np.vecdot(*factors_of(options, args))
+        return product
+    if op.name == "multiply_add":
+        return args[0] * args[1] + args[2]  # type: ignore[operator]
     if op.name == "as_if" or (op.name == "astype" and not options.get("saturate")):
         return np.asarray(args[0]).astype(options["dtype"])
     function = _function_for(step, np.asarray(args[0]).dtype)
@@ -143,6 +152,41 @@ def _array_at(address: int, dtype: np.dtype[Any], shape: list[int], strides: lis
     return np.asarray(type("Memory", (), {"__array_interface__": interface})()).view(dtype)
 
 
+def factors_of(options: Mapping[str, Any], args: Sequence[Value | None]) -> list[Array]:
+    """Return a product's two factors in the dtype of its sums, each with the terms on a last axis."""
+    depth, *rest = (np.asarray(each) for each in args if each is not None)
+    factors = []
+    for side in "ab":
+        first, second, *rest = rest
+        start = first.ctypes.data
+        shape, strides = [*first.shape, int(depth)], [*first.strides, second.ctypes.data - start]
+        if form := options.get(f"{side}_format"):
+            offsets = np.asarray(sum(map(operator.mul, np.indices(shape, sparse=True), strides)))
+            factor = _dequantized(FORMATS[form], start + offsets, *rest[:4])
+            rest = rest[4:]
+        else:
+            factor = _array_at(start, first.dtype, shape, strides)
+        factor = factor.astype(options.get(f"{side}_rounded", factor.dtype), copy=False)
+        factors.append(factor.astype(options["dtype"], copy=False))
+    return factors
+
+
+def _dequantized(
+    form: BlockFormat, places: Array, data: Array, scales: Array, words: Array, overall: Array
+) -> Array:
+    """Return the elements at some positions. See `_kernels.products.reading`."""
+    fields = _array_at(words.ctypes.data, np.dtype(np.int64), [words_in(Geometry)], [WORD])
+    own, start = Geometry(*fields.tolist()), data.ctypes.data
+    rest, col = np.divmod(places - start, 1 << own.col_bits)
+    matrix, row = np.divmod(rest, 1 << own.row_bits)
+    bits = 8 * (matrix * own.data_matrix + row * own.data_row) + col * form.element.bits
+    block = row // own.block_rows * own.scale_row + col // own.block_cols * own.scale_col
+    scale = _look_up(scales.ctypes.data, matrix * own.scale_matrix + block, scales.dtype)
+    codes = _look_up_packed(start, bits, form.element.numpy).astype(np.float32)
+    values: Array = codes * (overall.flat[0] * scale.astype(np.float32))
+    return values
+
+
 def _look_up(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
     """Return the elements that lie `offsets` bytes from the address `start`."""
     low, high = int(offsets.min()), int(offsets.max())
@@ -150,7 +194,7 @@ def _look_up(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def _look_up_packed(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
-    """Return the 4-bit or 6-bit elements that lie `offsets` bits from the address `start`."""
+    """Return the elements of at most 8 bits that lie `offsets` bits from the address `start`."""
     bits = row_for("jit", dtype).bits
     low, high = (_look_up(start, (offsets + n) >> 3, np.dtype("u1")) for n in (0, bits - 1))
     codes: Array = (low | high.astype(np.uint16) << 8) >> (offsets & 7) & (1 << bits) - 1

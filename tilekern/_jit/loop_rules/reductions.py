@@ -235,5 +235,5 @@ def _search(name: str, cx: Context, a: Value, /) -> Scalar:
 
 
 for _name in "argmax", "argmin":
-    _rule = functools.partial(_search, _name)
-    compiles(getattr(np, _name), getattr(np.ndarray, _name), takes_lazies=True)(_rule)
+    _both = getattr(np, _name), getattr(np.ndarray, _name)
+    compiles(*_both, takes_lazies=True)(functools.partial(_search, _name))

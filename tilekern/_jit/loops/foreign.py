@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime.platform import HEADER, words_at
+from ..._runtime.platform import HEADER, numpy_api, words_at
 from ..._schedule.groups.nodes import DType
 from ..tracer.stops import Fallback
 
@@ -45,9 +45,7 @@ def inner_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> InnerLoop:
 @functools.cache
 def search(name: str, dtype: DType) -> int:
     """Return a dtype's `argmax` or `argmin`. It takes the data, a count, a place for the index and 0."""
-    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
-    api = pointer_in(in_python("PyCapsule_GetPointer"))(np._core.multiarray._ARRAY_API, None)  # type: ignore[attr-defined]
-    getter = words_at(api + 8 * _GET_ARRAY_FUNCTIONS, 1)[0]
+    getter = numpy_api(_GET_ARRAY_FUNCTIONS)
     functions = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object)(getter)(dtype)
     return words_at(functions + 8 * _SEARCHES[name], 1)[0]
 

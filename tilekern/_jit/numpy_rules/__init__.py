@@ -3,7 +3,27 @@
 To make one more function fuse, write it in terms of others in `decompositions`.
 """
 
-from . import decompositions, functions, indexing, labelled, making, quantized, questions, views
+from . import (
+    decompositions,
+    functions,
+    indexing,
+    labelled,
+    making,
+    products,
+    quantized,
+    questions,
+    views,
+)
 
 # Naming the modules registers their rules even where imports are lazy.
-MODULES = decompositions, functions, indexing, labelled, making, quantized, questions, views
+MODULES = (
+    decompositions,
+    functions,
+    indexing,
+    labelled,
+    making,
+    products,
+    quantized,
+    questions,
+    views,
+)

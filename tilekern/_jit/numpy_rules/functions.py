@@ -18,7 +18,7 @@ from ..program.instructions import Relation
 from ..tracer.arrays import Array, Selected
 from ..tracer.effects import Declaration, Effect, Rule, declare, finders, models
 from ..tracer.pure import is_immutable
-from ..tracer.stops import Fallback, Severity
+from ..tracer.stops import Fallback
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
 from .building import array_of, copied, plain_array
@@ -54,7 +54,6 @@ OTHER_OPERATORS = {
         "abs": "absolute",
     },
 }
-_PRODUCTS = np.matmul, np.dot, np.inner, np.vdot, np.vecdot, np.tensordot, np.einsum, np.ndarray.dot
 _FROM_SCIPY = {theirs: ours for ours, theirs in IN_SCIPY.items()}
 
 
@@ -176,13 +175,6 @@ def _without_first(
 
 for _name in "reduce", "accumulate":
     models(getattr(np.ufunc, _name))(functools.partial(_ufunc_method, _name))
-
-
-@models(*_PRODUCTS, operator.matmul, operator.imatmul)
-def _product(t: Trace, *args: Value, **named: Value) -> Value:
-    if any(isinstance(t.resolve(each), Array | Selected) for each in args):
-        raise Fallback("a matrix product", Severity.SHOWN)
-    return NotImplemented
 
 
 def _tilekerns(function: object) -> Declaration | None:

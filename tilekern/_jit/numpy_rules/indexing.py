@@ -310,7 +310,7 @@ def _int64(t: Trace, number: int) -> Node:
 
 
 def address_of(t: Trace, table: Array) -> Node:
-    return t.pending.scalar(t.compute(_address, t.existing(table)), _INT64, table)
+    return t.pending.scalar(t.compute_if_used(_address, t.existing(table)), _INT64, table)
 
 
 def _address(array: AnyArray) -> np.int64:

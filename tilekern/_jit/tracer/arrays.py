@@ -2,8 +2,9 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,16 @@ from ..._schedule.groups.indices import Map, Shape, composed, identity, in_bytes
 from ..._schedule.groups.nodes import DType, Node
 from ..._schedule.groups.placing import Overlap
 from .values import Call, Ref, Virtual
+
+
+class Codes(NamedTuple):
+    """What lets a product, or an index on the rows, read a dequantized array where it is stored."""
+
+    format: str
+    positions: Node | None  # None if the kernels cannot find its elements.
+    others: tuple[Node, ...]  # The further operands of a quantized factor.
+    rows: Callable[..., object]  # It takes the maker's arguments and an index on the leading axes.
+    step: int  # The tracer's step that made the array.
 
 
 @dataclass(eq=False)
@@ -26,6 +37,7 @@ class Storage:
     is_derived: bool = False  # A `Compute` of this block has made it from numbers.
     # A call that makes the array sooner than a kernel would. A write to the array clears it.
     maker: Call | None = None
+    codes: Codes | None = None  # If the maker is `dequantize`. They count only while it is set.
     original: "Array | None" = None  # An array that exists, of which this is an unchanged copy.
 
 
@@ -96,6 +108,11 @@ class Selected(Virtual):
     mask: Array
     first: int  # It is the first of the values' axes that the mask covers.
     kind = np.ndarray
+
+
+def is_on_rows(array: Array, index: Sequence[object]) -> bool:
+    """Return whether the parts of an index take one axis each, and leave the last alone."""
+    return 0 < len(index) < array.ndim and not any(each is None or each is ... for each in index)
 
 
 def overlap_within(a: Array, b: Array) -> Overlap:

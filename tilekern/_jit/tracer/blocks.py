@@ -21,6 +21,7 @@ from ..program import instructions
 from ..program.instructions import Block, Constant, Exit, Jump, Launch, Return, RunLoop
 from ..program.sites import Site, Sites
 from ..report import Break, Group, Loop
+from .arrays import Array
 from .calls import described
 from .exits import ExitBuilder, Unbuildable
 from .interpreter import Interpreter, Request, Result, Unsupported
@@ -376,6 +377,13 @@ class _Attempt:
         return self._has_interrupt_handler and bool(self._t.pending.writes or self._t.heap.stores)
 
     def _jump(self, reason: str, within: Handler | None = None) -> Block:
+        # A dequantized array that outlives its block is held whole. So end before it is made, if possible.
+        held = (each for frame in self._frames for each in (*frame.variables, *frame.stack))
+        storages = (each.storage for each in held if isinstance(each, Array))
+        steps = {each.codes.step for each in storages if each.maker and each.codes}
+        if first := min((n for n in steps if n > 1 and n not in self._stops), default=0):
+            self._stops[first] = _Stop(reason, None)
+            raise _Restart
         positions, values = self._exit.state(self._frames, within)
         return self._finished(Jump(self._sites.at(positions, False), tuple(values)), reason)
 
@@ -387,7 +395,7 @@ class _Attempt:
         estimate *= policy.IDLE_ROUND_WEIGHT if reason == _END_OF_ROUND and not has_kernels else 1
         overhead = self._settings.patience.overhead(estimate - t.pending.numpy_time, has_kernels)
         operand = recorder.operand(overhead)
-        body = *recorder.instructions, *effects
+        body = *recorder.needed_for((*effects, end, operand)), *effects
         return Block(
             recorder.site,
             body,

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from ..._schedule.groups.indices import dense_strides
-from ..._schedule.groups.nodes import Elementwise, Reduction
+from ..._schedule.groups.nodes import Elementwise, Product, Reduction
 from ..._schedule.groups.placing import Overlap, Pass, Place, Target, schedule
 from .. import policy
 from ..bytecode import primitives
@@ -29,7 +29,7 @@ from ..program.instructions import (
 )
 from ..program.sites import Position
 from ..report import Group
-from .arrays import Array, Selected, Storage
+from .arrays import Array, Selected, Storage, is_on_rows
 from .iterators import Indexing
 from .recorder import is_constant
 from .symbols import example_of
@@ -62,6 +62,7 @@ class ExitBuilder:
         self._building: set[int] = set()
         self._unfilled: list[tuple[Virtual, Register, tuple[Value, ...]]] = []
         self._results: dict[Storage, Register] = {}
+        self._rows: dict[Storage, list[tuple[Register, Call]]] = {}  # Of dequantized arrays.
         self._early: list[Instruction] = []  # These must not see the block's writes.
         self._late: list[Instruction] = []
         self.time = 0  # What the allocations and launches take.
@@ -127,9 +128,15 @@ class ExitBuilder:
         return result
 
     def _array(self, array: Array) -> Operand:
+        if array.source and _is_dequantized_rows(array.source):
+            register = self._recorder.register().register
+            self._rows.setdefault(array.storage, []).append((register, array.source))
+            return register
         if array.source:
             parents = [array]
             while (source := parents[-1].source) and id(source.args[0]) not in self._built:
+                if _is_dequantized_rows(source):
+                    break
                 parents.append(cast(Array, source.args[0]))
             for each in reversed(parents[1:]):  # A long chain of views must not recurse.
                 self.operand(each)
@@ -148,6 +155,19 @@ class ExitBuilder:
         ref = self._recorder.register()
         self._results[storage] = ref.register
         return self._build(Call(operator.getitem, (ref, ()))) if array.is_scalar else ref.register
+
+    def _build_rows(self) -> None:
+        """Rows are dequantized alone if nothing else of their array outlives the block to share them."""
+        operand = self._recorder.operand
+        for storage, views in self._rows.items():
+            assert storage.maker and storage.codes  # noqa: PT018
+            for register, (_, (whole, index), _) in views:
+                if len(views) > 1 or id(whole) in self._built:
+                    args = self.operand(whole), operand(index)
+                    self._early.append(Build(register, operator.getitem, args))
+                else:
+                    given = *map(operand, storage.maker.args), operand(index)
+                    self._early.append(Build(register, storage.codes.rows, given))
 
     def _uncopied(self, array: Array) -> Array:
         """A selection's private copy is not needed if the block leaves its original alone."""
@@ -209,6 +229,7 @@ class ExitBuilder:
     def effects(self, reason: str) -> list[Instruction]:
         """Return the block's effects, once everything that outlives it has been passed to `operand`."""
         pending, recorder = self._t.pending, self._recorder
+        self._build_rows()
         slots: list[Operand] = [recorder.operand(each.value) for each in pending.inputs]
         targets = []
         for storage, register in self._results.items():
@@ -275,7 +296,9 @@ class ExitBuilder:
         return self._recorder.compute(np.frombuffer, packed).register
 
     def _described(self, planned: Pass, reason: str) -> Group:
-        ops = [each for each in planned.nodes if isinstance(each, Elementwise | Reduction)]
+        ops = [
+            each for each in planned.nodes if isinstance(each, Elementwise | Reduction | Product)
+        ]
         places = [self._t.pending.lines[each.number] for each in (*ops, *planned.outputs)]
         file = places[-1][0]
         return Group(
@@ -286,6 +309,16 @@ class ExitBuilder:
             ended_by=reason,
             file=file,
         )
+
+
+def _is_dequantized_rows(view: Call) -> bool:
+    parent, *rest = view.args
+    return (
+        view.function is operator.getitem
+        and isinstance(parent, Array)
+        and bool(parent.storage.maker and parent.storage.codes and not parent.source)
+        and is_on_rows(parent, cast(tuple[Value, ...], rest[0]))
+    )
 
 
 def _may_hold_others(value: Value) -> bool:

@@ -4,6 +4,7 @@ Every node reads memory as it was at the start of the block. So a read of what t
 either takes the written node, if it is the very same view, or else ends the block.
 """
 
+import dataclasses
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -19,6 +20,7 @@ from ..._schedule.groups.nodes import (
     Number,
     Pieces,
     Reduction,
+    Stored,
     View,
 )
 from ..._schedule.groups.placing import Overlap
@@ -111,12 +113,23 @@ class Pending:
         )
         return self._leaf(leaf, self._recorder.operand(value), Input(value, table))
 
+    def unguarded(self, value: Value, like: Leaf, region: Array | None = None) -> Leaf:
+        """Return the node of an array whose layout the caller vouches for. It is read through `region`."""
+        leaf = dataclasses.replace(like, slot=len(self.inputs))
+        detail = self._recorder.operand(value), like.offset, like.strides
+        return self._leaf(leaf, detail, Input(value, region))
+
     def read(self, array: Array) -> Node:
         storage = array.storage
         if (whole := storage.node) is not None:
             is_flat = whole.is_flat and Array.of(storage).is_contiguous()
             if array.wraps and not is_flat:
-                raise Cut("a reshape of an array that is assembled or broadcast")
+                if not Array.of(storage).is_contiguous():
+                    raise Cut("a reshape of a new array that is not in C order")
+                whole = self.add(
+                    Stored(whole.shape, whole.type, (whole,), identity(whole.shape)), ()
+                )
+                whole.cost, whole.ends_reduction, whole.is_flat, is_flat = 1, False, True, True
             if array.source is None:
                 return whole
             self.has_wrapping_views |= array.wraps

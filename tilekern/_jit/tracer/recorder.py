@@ -44,6 +44,7 @@ class Recorder:
         self._guarded: set[Hashable] = set()
         self._bounds: dict[int, tuple[float, float]] = {}
         self._extents: dict[int, int] = {}
+        self._optional: set[Register] = set()
 
     def close(self) -> None:
         self._examples.clear()
@@ -108,6 +109,24 @@ class Recorder:
         if is_shared(result):
             self._computed[key] = ref
         return ref
+
+    def compute_if_used(self, function: Callable[..., object], *args: Value) -> Ref:
+        """Like `compute`, for a call that cannot fail. The block omits it if nothing needs its result."""
+        ref = self.compute(function, *args)
+        self._optional.add(ref.register)
+        return ref
+
+    def needed_for(self, later: object) -> list[Compute | Guard]:
+        """Return the instructions to keep, given all that comes after them."""
+        if not self._optional:
+            return self.instructions
+        used, kept = set(registers_in(later)), []
+        for each in reversed(self.instructions):
+            is_optional = isinstance(each, Compute) and each.result in self._optional
+            if not is_optional or each[0].number in used:
+                used.update(registers_in(each))
+                kept.append(each)
+        return kept[::-1]
 
     def test(self, left: Value, relation: Relation, right: Value) -> bool:
         """Return whether the relation holds in the present call, and guard that."""

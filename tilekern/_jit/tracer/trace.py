@@ -51,6 +51,7 @@ class Trace:
     ) -> None:
         self.recorder, self.evaluator, self.call = recorder, evaluator, evaluator.call
         self.compute, self.test, self.example = recorder.compute, recorder.test, recorder.example
+        self.compute_if_used = recorder.compute_if_used
         self.is_strict, self.is_wide = is_strict, is_wide
         self.heap, self.pending = Heap(recorder), Pending(recorder, evaluator.line)
         self.changes = 0  # A rule adds one whenever it changes a virtual object or defers a write.

@@ -44,7 +44,7 @@ def perform(callee: Callee, program: Program, values: list[int], are_apart: bool
     job, count = on_stack(Job, 1)[0], len(program.sources)
     job.context, job.program, job.values, job.offsets = callee.context, program, values, 0
     job.operands = span_at(Operand, address_of(on_stack(Operand, MAX_OPERANDS)), count)
-    job.grid = on_stack(GridAxis, MAX_AXES)
+    job.grid, job.product_work = on_stack(GridAxis, MAX_AXES), 0
     rank = space.locate(job, address_of(on_stack(int, _NUMBER_WORDS)))
     if rank < 0:
         return _ask(job, MISFIT, 0)

@@ -25,6 +25,7 @@ LIKE_INPUTS, C_ORDER, F_ORDER, F_IF_ALL_ARE = range(4)
 
 # A class of layout is these flags and, for each operand, its traits and how its items follow each other.
 HAS_ROWS, HAS_COLS, DENSE, MANY, ALONG, KEEPS_ROWS, WHOLE = (1 << bit for bit in range(7))
+PRODUCT_SHIFT = 7  # The flags above these have a product's form.
 IS_FLAT, VARIES = 4, 8  # traits, with HAS_ROWS and HAS_COLS
 CONTIGUOUS, STRIDED, TRANSPOSED, GATHERED, BACKWARDS, STEP_2, STEP_3, STEP_4 = range(0, 128, 16)
 TRAIT_BITS, TRAITS_PER_WORD = 7, 9
@@ -51,10 +52,10 @@ class Port(Record):
     """How to find one of a step's views."""
 
     block: int
-    number: int  # of the operand, or of the buffer in its block. For a constant, its bits
-    bytes_before: int = (
-        0  # for each element, in the block's earlier buffers. In an operand, before the number
-    )
+    # Of the operand, or of the buffer in its block. A constant has its bits, or a kernel's address.
+    number: int
+    # For each element, in the block's earlier buffers. In an operand, those before the number.
+    bytes_before: int = 0
     row_size: int = 0  # the size of an item if the buffer has rows, or else 0
     col_size: int = 0
 
@@ -128,6 +129,8 @@ class Program(Record):
     is_along: int = 0
     is_led: int = 0  # the first operand has the whole shape
     can_finish_early: int = 0
+    # For a product, which has its own `arrange` and `cut`: the operands of `multiplying.Factors`.
+    factors: list[int] = []  # noqa: RUF012
 
 
 class Keyword(Record):
@@ -227,6 +230,7 @@ class Job(Record):
     row: Axis
     col: Axis
     flags: int
+    product_work: int  # of each element, beyond the plan's. 0 unless there is a product
     is_ordered: int  # later tiles of a group have later indices
     # The tiles. A group's members are cut into parts if it is split.
     grid: list[GridAxis]  # fastest first, and the reduced axes before the others

@@ -25,11 +25,12 @@ _TRANSPOSED_ROWS, _TRANSPOSED_BUFFERS = 32, 4
 
 def share_out(job: Job, available: int) -> None:
     plan, row, col = job.plan, job.row, job.col
-    job.work = min(job.elements, _MOST_ELEMENTS) * plan.element_work
+    job.work = min(job.elements, _MOST_ELEMENTS) * (plan.element_work + job.product_work)
     job.threads = max(1, min(available, job.work // THREAD_WORK))
     job.members = job.groups = job.parts = job.part_members = 1
     job.is_split = 0
-    if job.elements == row.extent * col.extent and job.elements * plan.widest <= BUFFER_BYTES:
+    is_small = job.elements * plan.widest <= BUFFER_BYTES and not job.product_work
+    if is_small and job.elements == row.extent * col.extent:
         row.tile, col.tile, job.tile_work, job.threads = row.extent, col.extent, job.work, 1
         job.grid = span_at(GridAxis, address_of(job.grid), 0)
         return
@@ -89,7 +90,8 @@ def lay_grid(job: Job) -> None:
                 used += 1
     job.grid = span_at(GridAxis, address_of(job.grid), used)
     job.part_members = job.members
-    job.tile_work = max(job.row.tile * job.col.tile * job.plan.element_work, _LEAST_TILE_WORK)
+    element_work = job.plan.element_work + job.product_work
+    job.tile_work = max(job.row.tile * job.col.tile * element_work, _LEAST_TILE_WORK)
 
 
 def _add_to_grid(job: Job, entry: GridAxis, axis: Axis) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .indices import FIRST, Map, along, axes_in, broadcast_to, composed, identity, within
-from .nodes import Elementwise, Leaf, Literal, Node, Pieces, Reduction, View
+from .nodes import Elementwise, Leaf, Literal, Node, Pieces, Product, Reduction, Stored, View
 
 SHORT_AXIS = 9  # A last axis this short may be unrolled, so that its elements share their work.
 LONG_ENOUGH = 256  # The elements beside a short axis for which unrolling it pays.
@@ -29,6 +29,7 @@ class Group:
     reduced: list[int] | None = None
     short: int | None = None  # The axis that may be unrolled.
     unrolls: bool = False
+    has_product: bool = False  # Its tiles then suit that one product, and it reduces nothing.
     cuts: dict[int, set[int]] = field(default_factory=dict)  # By axis, where pieces start or end.
     outputs: list[tuple[Node, Map]] = field(default_factory=list)
     inlined: set[Node] = field(default_factory=set)
@@ -38,6 +39,7 @@ class Use(NamedTuple):
     group: Group
     place: Map
     is_partial: bool = False  # It is inside a piece, and so covers only some of the group's space.
+    is_addressed: bool = False  # A product reads it in place, so it must be in memory.
 
 
 def cut(nodes: Sequence[Node], results: set[Node], limits: Mapping[Node, int]) -> list[Group]:
@@ -67,10 +69,14 @@ class _Cutter:
                 self._inline(node, use, elements)
 
     def _is_inlined(self, node: Node, uses: dict[Use, int]) -> bool:
+        if isinstance(node, View):
+            return not isinstance(node, Stored)
+        if any(use.is_addressed for use in uses):
+            return False
+        if isinstance(node, Product):
+            return len(uses) == 1 and _can_multiply(node, next(iter(uses)))
         if isinstance(node, Reduction):
             return len(uses) == 1 and _reduced_axes(node, next(iter(uses))) is not None
-        if isinstance(node, View):
-            return True
         if isinstance(node, Pieces) and not all(_can_cut(node, use) for use in uses):
             return False
         if node.ends_reduction and len(uses) == 1 and isinstance(node, Elementwise):
@@ -90,11 +96,11 @@ class _Cutter:
         """Find a group that can write the node too, and runs before all others that read it."""
         last = max((use.group.number for use in uses), default=-1)
         own = [use for use in uses if use.group.number == last]
-        candidates = own if len(own) == 1 else []
+        candidates = own if len(own) == 1 and not own[0].is_addressed else []
         candidates += [
             Use(group, identity(node.shape))
             for group in reversed(self.groups[last + 1 :])
-            if len(group.shape) >= len(node.shape)
+            if len(group.shape) >= len(node.shape) and not group.has_product
         ]
         for use in candidates:
             has_room = len(use.group.outputs) < _MOST_OUTPUTS and use.group.short is None
@@ -102,6 +108,7 @@ class _Cutter:
                 has_room
                 and use.group.outputs[0][0].number <= limit
                 and _is_whole(node, use)
+                and (not isinstance(node, Product) or (use in own and _can_multiply(node, use)))
                 and (not isinstance(node, Pieces) or _can_cut(node, use))
                 and (not isinstance(node, Reduction) or _reduced_axes(node, use) is not None)
             ):
@@ -128,6 +135,12 @@ class _Cutter:
         if isinstance(node, Reduction):
             _reduce_in(group, node, use)
             place, elements = reduced_place(group, node, place), math.prod(group.shape)
+        if isinstance(node, Product):
+            group.has_product, group.short = True, None
+            for arg, own in zip(node.args, node.places, strict=True):
+                inner = Use(group, composed(own, place), is_addressed=True)
+                self._uses.setdefault(arg, {})[inner] = arg.size
+            return
         if isinstance(node, Pieces):
             for axis, cuts in (_cuts(node, use) or {}).items():
                 group.cuts.setdefault(axis, set()).update(cuts)
@@ -177,10 +190,16 @@ def _is_whole(node: Node, use: Use) -> bool:
     return not rest or rest == reduced or (isinstance(node, Reduction) and reduced is None)
 
 
+def _can_multiply(node: Product, use: Use) -> bool:
+    group = use.group
+    is_taken = group.has_product or group.reduced is not None or group.unrolls or group.cuts
+    return not is_taken and _is_whole(node, use)
+
+
 def _reduced_axes(node: Reduction, use: Use) -> list[int] | None:
     """Return the group's axes that it can reduce over. They are new ones if the group has to grow."""
     group, axes = use.group, _plain_axes(node, use)
-    if axes is None:
+    if axes is None or group.has_product:
         return None
     long = [axis for axis in node.axes if node.space[axis] > 1]
     rest = _others(group, axes)

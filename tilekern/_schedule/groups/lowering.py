@@ -9,7 +9,7 @@ import numpy as np
 from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, Step
 from .cutting import Group, reduced_place
 from .indices import Index, Map, along, axes_in, broadcast_to, composed, within
-from .nodes import Elementwise, Leaf, Literal, Node, Number, Pieces, Reduction, View
+from .nodes import Elementwise, Leaf, Literal, Node, Number, Pieces, Product, Reduction, View
 
 _MOST_OPERANDS, _MOST_STEPS = 120, 8000
 _MANY_STEPS, _MANY_FLOATS = 128, 16
@@ -132,11 +132,13 @@ class _Writer:
         if isinstance(node, View | Pieces):
             yield (source := _source(node, place))
             return self._known[source]
-        assert isinstance(node, Elementwise | Reduction)
+        assert isinstance(node, Elementwise | Reduction | Product)
         place = reduced_place(self._group, node, place) if isinstance(node, Reduction) else place
         steps = []
-        for arg in node.args:
-            if isinstance(arg, Leaf) and isinstance(arg.type, Number):
+        for n, arg in enumerate(node.args):
+            if isinstance(node, Product):
+                steps.append(self._addressed(arg, composed(node.places[n], place)))
+            elif isinstance(arg, Leaf) and isinstance(arg.type, Number):
                 # Each use gets its own operand, so the recipe does not depend on which numbers are equal.
                 if (arg, node) not in self._known:
                     self._known[arg, node] = self._read(arg, ())
@@ -149,7 +151,19 @@ class _Writer:
         self._origins[len(self.steps)] = node.number
         return self._add(Step(op, args, options, part))
 
+    def _addressed(self, node: Node, place: Map) -> int:
+        while isinstance(node, View) and node in self._group.inlined:
+            node, place = _source(node, place)
+        return self._operand(node, place)
+
     def _read(self, node: Node, place: Map) -> int:
+        step = self._operand(node, place)
+        if isinstance(node, Leaf) or self._dtypes[node][0] == node.dtype.name:
+            return step
+        # It was stored as float32, under `wide`.
+        return self._add(Step("as_if", (step,), (("dtype", node.dtype.name),)))
+
+    def _operand(self, node: Node, place: Map) -> int:
         self._reads[len(self.steps)] = Access(node, place)
         if isinstance(node.type, Number):
             kind, example = node.type
@@ -158,10 +172,7 @@ class _Writer:
         name = node.type.name if isinstance(node, Leaf) else self._dtypes[node][0]
         reduced = self._group.reduced
         is_kept = axes_in(place).isdisjoint(reduced) if reduced else not node.shape
-        step = self._add(Step(OPERAND, (), (("type", name), ("is_kept", is_kept))))
-        if name != node.type.name:  # It was stored as float32, under `wide`.
-            return self._add(Step("as_if", (step,), (("dtype", node.type.name),)))
-        return step
+        return self._add(Step(OPERAND, (), (("type", name), ("is_kept", is_kept))))
 
     def _add(self, step: Step) -> int:
         if len(self.steps) > _MOST_STEPS:

@@ -84,8 +84,21 @@ class Reduction(Node):
 
 
 @dataclass(eq=False)
+class Product(Node):
+    """Sums of products, whose kernels read the arguments from memory. See `_ir.products.Product`."""
+
+    application: Application
+    places: tuple[Map, ...]  # From its own index to each argument's.
+
+
+@dataclass(eq=False)
 class View(Node):
     place: Map  # From its own index to its argument's.
+
+
+@dataclass(eq=False)
+class Stored(View):
+    """Its argument, unchanged, but always in memory. So it is flat even if its argument is not."""
 
 
 @dataclass(eq=False)

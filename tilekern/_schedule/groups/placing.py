@@ -18,7 +18,7 @@ from ..planning import kept_outputs, levels_of
 from .cutting import Group, cut
 from .indices import Map, Shape, axes_in, dense_strides, identity, in_bytes
 from .lowering import Box, TooLarge, boxes_of
-from .nodes import DType, Leaf, Node, Reduction, View
+from .nodes import DType, Leaf, Node, Product, Reduction, View
 
 _MOST_TARGETS = 4
 
@@ -224,6 +224,8 @@ class _Placer:
         for node in group.inlined:  # A look-up reads an element of its table for each of its own.
             if node.args and isinstance(table := node.args[0], Leaf) and table.table_bytes:
                 moved += min(table.table_bytes, node.size * node.dtype.itemsize)
+            if isinstance(node, Product):
+                moved += sum(arg.size * arg.dtype.itemsize for arg in {*node.args} if arg.shape)
         outputs = [node for node, _ in group.outputs]
         slots = [place.slot for node in outputs for place in self._places[node]]
         new = [self._new[slot] for slot in slots if slot in self._new]

@@ -4,6 +4,7 @@ import json
 import reprlib
 from typing import Any
 
+from ..._ir import products
 from ..._ir.catalog import OPS
 from ..._ir.dtypes.table import DTYPES
 from ..._ir.ops import Role
@@ -135,6 +136,8 @@ def _step(number: int, table: Any) -> Step:
             op,
         )
         options = _checked(op, {"dtype"}, options, {})
+    elif op == "product":
+        _require(options.keys() <= products.OPTIONS, "the options of a product", options)
     else:
         _require(op in OPS or op in PRIVATE_OPS, "an op", op)
         checks = {each.name: each.check for each in OPS[op].named(Role.OPTION)} if op in OPS else {}

@@ -1,0 +1,139 @@
+"""A sum of products as a node of a graph, and the one order in which every such sum is added.
+
+The terms are cut into *chunks*, and those into *steps*. In each step, lane l of a 64-byte vector gains
+the terms 2l and 2l + 1, by two fused multiply-adds. At a chunk's end the lanes are added by halves, and
+that sum is added to the total, which starts at +0. So the bits depend on the operands' values alone.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from .._language.elements import Vector
+from .._language.lanes import fma
+from .building import HELD_AS, Builder, Value
+from .dtypes.blocks import FORMATS, BlockFormat
+from .dtypes.table import DTYPES, NARROW_FLOATS, REALS, DType, row_for
+from .graph import Ref
+from .rules import Loop, Rules
+
+Term = TypeVar("Term")
+
+VECTOR_BYTES = 64
+# The longest chunks for which a sum of n terms has no more than 32 + n / 64 roundings in a row.
+_CHUNKS = {4: 576, 8: 256}
+
+
+class Order(NamedTuple):
+    """The extents of the order, in a dtype that sums are kept in."""
+
+    dtype: DType
+    size: int
+    lanes: int
+    step: int
+    chunk: int
+
+    @property
+    def vector(self) -> Vector:
+        return Vector(self.dtype.compute, self.lanes)
+
+
+@functools.cache
+def order_in(dtype: DType) -> Order:
+    size = dtype.itemsize
+    return Order(dtype, size, VECTOR_BYTES // size, 2 * VECTOR_BYTES // size, _CHUNKS[size])
+
+
+def accumulator(dtype: DType) -> DType:
+    """Return the dtype of the sums. Integers wrap alike in any width, and a float count never wraps."""
+    if dtype.kind in ("int", "uint"):
+        return DTYPES["int64" if dtype.bits > 32 else "int32"]
+    return DTYPES["float64" if dtype.part.bits > 32 else "float32"]
+
+
+def add_lanes(lanes: Sequence[Term], add: Callable[[Term, Term], Term]) -> Term:
+    """Add the first few lanes of a vector as a chunk's end does. The others are zero."""
+    while len(lanes) > 1:
+        half = 1 << (len(lanes) - 1).bit_length() - 1
+        lanes = [*map(add, lanes, lanes[half:]), *lanes[len(lanes) - half : half]]
+    return lanes[0]
+
+
+class Factor(NamedTuple):
+    """How one of a product's two operands is stored."""
+
+    dtype: DType  # Of its elements, or of its scales if it is quantized.
+    format: BlockFormat | None = None
+    rounded: DType | None = None  # A narrow float that its values are rounded to first.
+
+    @property
+    def name(self) -> str:
+        names = [self.format.name] if self.format else []
+        names += [self.dtype.name, *([f"as_{self.rounded}"] if self.rounded else [])]
+        return "_".join(names)
+
+    @property
+    def operands(self) -> int:
+        return 6 if self.format else 2
+
+
+class Product(Rules):
+    """Its arguments are the number of terms, and then each factor's operands. All are the graph's inputs.
+
+    A factor has its elements for the first term and for the second, whose addresses give the step to the
+    others. A quantized one has *positions* in place of addresses: see `_kernels.products.reading`. It
+    goes on with its first byte of data, its first scale, its `Geometry` and its global scale.
+    """
+
+    factors: tuple[Factor, Factor] = None  # type: ignore[assignment]
+
+    def split(self, args: Sequence[Term]) -> tuple[Term, Sequence[Term], Sequence[Term]]:
+        middle = 1 + self.factors[0].operands
+        return args[0], args[1:middle], args[middle:]
+
+
+@functools.cache
+def _rules(first: Factor, second: Factor) -> Product:
+    name = f"product_of_{first.name}_and_{second.name}"
+    return Product(name, {}, is_product=True, needs_format=True, factors=(first, second))
+
+
+def product(
+    graph: Builder, factors: Sequence[Factor], args: Sequence[Value], dtype: DType
+) -> Value:
+    """Return the sums in `dtype`, which is an accumulator."""
+    refs = [graph.convert(args[0], HELD_AS[int]), *(each.ref for each in args[1:])]
+    inputs = tuple(graph.held_as(each) for each in refs if each)
+    return graph.apply(_rules(*factors), Loop(inputs, (dtype,)), args)[0]
+
+
+OPTIONS = {"dtype", "a_format", "b_format", "a_rounded", "b_rounded"}
+"""Those of a product in a recipe."""
+
+
+def from_recipe(graph: Builder, args: Sequence[Value], options: Mapping[str, Any]) -> Value:
+    """Like `product`. A recipe may come from a file, so this checks it."""
+    factors, rest, dtype = [], list(args[1:]), row_for("product", options["dtype"])
+    for side in "ab":
+        form, rounded = options.get(f"{side}_format"), options.get(f"{side}_rounded")
+        stored = rest[3 if form else 0].ref
+        assert isinstance(stored, Ref)
+        factor = Factor(
+            graph.held_as(stored),
+            FORMATS[form] if form else None,
+            DTYPES[rounded] if rounded else None,
+        )
+        factors.append(factor)
+        rest = rest[factor.operands :]
+    are_known = all(n.dtype in REALS and n.rounded in {None, *NARROW_FLOATS} for n in factors)
+    if rest or dtype is not accumulator(dtype) or not are_known:
+        raise TypeError("a product has other operands")
+    return product(graph, factors, args, dtype)
+
+
+_MULTIPLY_ADD = Rules("multiply_add", {REALS: fma}, 0, ((), (0,), (1,)))
+
+
+def multiply_add(graph: Builder, args: Sequence[Value]) -> Value:
+    dtype = accumulator(row_for("product", args[0].type))
+    return graph.apply(_MULTIPLY_ADD, Loop((dtype,) * 3, (dtype,)), args)[0]

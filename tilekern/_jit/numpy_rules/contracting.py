@@ -1,0 +1,179 @@
+"""One product of two terms as nodes: unrolled into elementwise ops, or on the product kernels."""
+
+import functools
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._ir.dtypes.table import DType, row_for
+from ..._ir.products import accumulator, add_lanes
+from ..._products.contractions import Labels, Pair, long_labels
+from ..._schedule.groups.indices import FIRST, Index, Map, along, composed
+from ..._schedule.groups.nodes import Application, Leaf, Node, Number, Product, View
+from ..tracer.arrays import Array, Codes
+from ..tracer.stops import Fallback
+from ..tracer.symbols import Symbolic
+from ..tracer.trace import Trace
+from .building import applied, cast, literal, plain_array
+
+_DEPTH = Number(int, 2**63 - 1)
+_FACTOR_OPERANDS = 6
+# A product is unrolled if it has few terms, and few results share an element of its larger factor.
+_MOST_TERMS, _MOST_SHARING = 16, 9
+# With few results, compiling it only pays for the shortest sums, whose factors cost little to repeat.
+_MANY_RESULTS, _FEWEST_TERMS, _CHEAP = 4096, 4, 24
+
+
+class Term(NamedTuple):
+    array: Array
+    labels: Labels
+
+
+class Extents(NamedTuple):
+    """Of a product, as so many products of matrices."""
+
+    batch: int
+    fewer: int  # The rows or the columns, whichever are fewer.
+    more: int
+    depth: int
+
+    @property
+    def results(self) -> int:
+        return self.batch * self.fewer * self.more
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it may be unrolled. A depth that varies would need a kernel for each value."""
+        is_fixed = not isinstance(self.depth, Symbolic)
+        return is_fixed and self.depth <= _MOST_TERMS and self.fewer <= _MOST_SHARING
+
+
+def extents_of(first: Term, second: Term, pair: Pair, extents: Mapping[int, int]) -> Extents:
+    a, b = (long_labels(labels, array.shape) for array, labels in (first, second))
+    rows, cols, batch = (
+        math.prod(extents[n] for n in pair.kept if (n in a, n in b) == own)
+        for own in ((True, False), (False, True), (True, True))
+    )
+    depth = math.prod(extents[each] for each in pair.summed)
+    return Extents(batch, min(rows, cols), max(rows, cols), depth)
+
+
+def contracted(
+    t: Trace, a: Term, b: Term, pair: Pair, extents: Mapping[int, int], result: DType
+) -> Node:
+    """Return the sums, in the accumulator of `result`."""
+    own = extents_of(a, b, pair, extents)
+    if own.is_short and not any(_codes(each.array) for each in (a, b)):
+        nodes = [_rounded(t, t.pending.read(each.array), result) for each in (a, b)]
+        is_cheap = own.depth <= _FEWEST_TERMS and max(each.cost for each in nodes) <= _CHEAP
+        if is_cheap or own.depth == 1 or own.results >= _MANY_RESULTS:
+            return _unrolled(
+                t, [*zip(nodes, (a.labels, b.labels), strict=True)], pair, extents, result
+            )
+    if len(pair.summed) > 1:
+        a, b = (_with_one_sum(t, each, pair.summed) for each in (a, b))
+    args: list[Node] = [t.pending.scalar(own.depth, _DEPTH)]
+    places, options = [Map()], {}
+    for side, (array, labels) in zip("ab", (a, b), strict=True):
+        place, others = None, tuple[Node, ...]()
+        if codes := _codes(array):
+            assert codes.positions
+            node, place, others = codes.positions, array.place, codes.others
+            options[f"{side}_format"] = codes.format
+            if (rounded := _rounding(array.dtype, result)) is not None:
+                options[f"{side}_rounded"] = rounded.name
+        else:
+            node = _addressable(t, _rounded(t, t.pending.read(array), result))
+        for term in range(2):
+            index = _place(labels, array.shape, pair.kept, dict.fromkeys(pair.summed, term))
+            places.append(index if place is None else composed(place, index))
+        args += [node, node, *others]
+        places += [()] * len(others)
+    sums, shape = accumulator(result), tuple(extents[each] for each in pair.kept)
+    given = [n < len(args) for n in range(1 + 2 * _FACTOR_OPERANDS)]
+    how = Application("product", (("dtype", sums.name), *options.items()), tuple(given))
+    node = t.pending.add(
+        Product(shape, sums.numpy, tuple(args), how, tuple(places)), (how, *places)
+    )
+    node.cost, node.ends_reduction, node.is_flat = 1, False, True
+    return node
+
+
+def _codes(array: Array) -> Codes | None:
+    """Return those that the array still stands for."""
+    storage = array.storage
+    is_current = storage.maker and storage.codes and storage.codes.positions
+    return storage.codes if is_current and not array.wraps else None
+
+
+def _rounding(dequantized: np.dtype[np.generic], result: DType) -> DType | None:
+    """A kernel rounds what it dequantizes at most once."""
+    narrow = {each for each in (row_for("jit", dequantized), result) if each.is_narrow}
+    if len(narrow) > 1:
+        raise Fallback
+    return narrow.pop() if narrow else None
+
+
+def _rounded(t: Trace, node: Node, result: DType) -> Node:
+    """NumPy converts the operands to the result's dtype, which only shows if that is a narrow float."""
+    return cast(t, node, result.numpy) if result.format and result.is_narrow else node
+
+
+def _addressable(t: Trace, node: Node) -> Node:
+    """A number that is broadcast has no address that both of a factor's operands would share."""
+    base = node
+    while isinstance(base, View):
+        base = base.args[0]
+    is_number = isinstance(base, Leaf) and base.is_number
+    return applied(t, "astype", node, dtype=node.dtype.name) if is_number else node
+
+
+def _place(labels: Labels, shape: Sequence[int], kept: Labels, summed: Mapping[int, int]) -> Map:
+    """Return a factor's index in terms of the result's, for one term of the sum."""
+    return tuple(
+        FIRST if extent == 1 else Index(summed[n]) if n in summed else along(kept.index(n), extent)
+        for n, extent in zip(labels, shape, strict=True)
+    )
+
+
+def _with_one_sum(t: Trace, term: Term, summed: Labels) -> Term:
+    """Merge the summed axes, which then go by the first of their labels."""
+    array, labels = term
+    long = [label for label, extent in zip(labels, array.shape, strict=True) if extent > 1]
+    if _codes(array) or any(labels.count(n) != 1 or n not in long for n in summed):
+        raise Fallback("a sum over axes that the operands do not share")
+    others = [n for n, label in enumerate(labels) if label not in summed]
+    turned = t.call(np.transpose, array, (*others, *map(labels.index, summed)))
+    merged = t.call(np.reshape, turned, (*(array.shape[n] for n in others), -1))
+    return Term(plain_array(t, merged), (*(labels[n] for n in others), summed[0]))
+
+
+def _unrolled(
+    t: Trace,
+    factors: Sequence[tuple[Node, Labels]],
+    pair: Pair,
+    extents: Mapping[int, int],
+    result: DType,
+) -> Node:
+    """Add in the kernels' order, so that the bits do not depend on which is chosen."""
+    sums = accumulator(result).numpy
+
+    def element(node: Node, labels: Labels, term: Sequence[int]) -> Node:
+        long = long_labels(labels, node.shape)
+        shape = tuple(extents[each] if each in long else 1 for each in pair.kept)
+        place = _place(labels, node.shape, pair.kept, dict(zip(pair.summed, term, strict=True)))
+        return t.pending.view(cast(t, node, sums), shape, place)
+
+    lanes: list[Node] = []
+    for number, term in enumerate(itertools.product(*(range(extents[n]) for n in pair.summed))):
+        a, b = (element(*each, term) for each in factors)
+        lanes.append(
+            applied(t, "multiply_add", a, b, lanes.pop())
+            if number % 2
+            else applied(t, "multiply", a, b)
+        )
+    total = add_lanes(lanes, functools.partial(applied, t, "add"))
+    return applied(t, "add", total, literal(t, 0.0)) if sums.kind == "f" else total

@@ -1,0 +1,274 @@
+"""Matrix products and `einsum`: which calls they cover, and which are left to BLAS."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._call import selecting
+from ..._call.options import as_dtype
+from ..._ir.catalog import FUNCTIONS
+from ..._ir.dtypes.table import REALS, row_for
+from ..._products.contractions import Contraction, contraction_of, long_labels, pairs_for
+from ..._products.results import Result, Sample, check_subscripts, einsum_result, result_of
+from ..._schedule.groups.indices import along
+from ..tracer.arrays import Array, Selected
+from ..tracer.effects import Declaration, finders, models
+from ..tracer.stops import Fallback, Severity, silently
+from ..tracer.trace import Trace
+from ..tracer.values import Call, Value
+from . import writing
+from .building import array_of, cast, computable, count_pass, plain_array
+from .contracting import Extents, Term, contracted, extents_of
+from .quantized import as_factor, is_quantized
+from .views import integers
+
+_BLAS_DTYPES = np.float32, np.float64
+# BLAS is no quicker on a few rows, if there are enough results to share out, or on small matrices.
+_FEW_ROWS, _ENOUGH_RESULTS, _LITTLE_WORK, _SMALL_MATRIX = 4, 64, 1 << 16, 1 << 12
+_NAIVE_COST = 20  # Of a term in the loops that NumPy has for what BLAS does not serve.
+
+
+def _to_blas() -> Fallback:
+    return Fallback("a matrix product", Severity.SHOWN)
+
+
+def _beats_blas(own: Extents) -> bool:
+    if own.fewer * own.more * own.depth <= _SMALL_MATRIX or own.is_short:
+        return True
+    is_shared_out = (
+        own.batch * own.more >= _ENOUGH_RESULTS or own.results * own.depth <= _LITTLE_WORK
+    )
+    return own.fewer <= _FEW_ROWS and is_shared_out
+
+
+def _product(
+    name: str,
+    t: Trace,
+    operands: Sequence[Value],
+    option: Any = None,
+    *,
+    out: Value = None,
+    dtype: Value = None,
+    optimize: Value = False,
+    is_own: bool = False,
+) -> Value:
+    """`is_own` is for tilekern's functions, which never use BLAS."""
+    if not any(
+        isinstance(t.resolve(each), Array | Selected) or is_quantized(t, each) for each in operands
+    ):
+        return NotImplemented
+    try:
+        selection = selecting.current()
+        if selection is not None and selection.has_stale_groups:  # Those end at each product.
+            raise Fallback
+        arrays = [_operand(t, each, is_own) for each in operands]
+        contraction, result = _meaning(t, name, option, arrays, dtype, is_own)
+        if (target := _target(t, name, out, contraction, result)) is None and len(arrays) == 1:
+            return _of_one(t, arrays[0], contraction, result)
+        is_naive = is_own or any(
+            each.storage.codes or each.dtype.type not in _BLAS_DTYPES for each in arrays
+        )
+        if name == "einsum" and t.constant(optimize) is not False:
+            # NumPy's order of products then decides how the result is laid out.
+            if len(contraction.output) > 1 and not target:
+                raise Fallback
+        elif name == "einsum" or (name == "dot" and max(each.ndim for each in arrays) > 2):
+            is_naive = True
+        array = _of_several(t, arrays, contraction, result, is_naive=is_naive)
+    except (Fallback, TypeError):
+        raise _to_blas() from None
+    if target:
+        writing.assign(t, target, array, is_out=True)
+    return target or array
+
+
+def _operand(t: Trace, value: Value, takes_quantized: bool) -> Array:
+    if is_quantized(t, value) and takes_quantized:
+        return as_factor(t, value)
+    array = array_of(t, t.call(np.asarray, value) if t.type_of(value) in (list, tuple) else value)
+    if array is None or not array.size or row_for("jit", array.dtype) not in REALS:
+        raise Fallback
+    return array
+
+
+def _meaning(
+    t: Trace, name: str, option: Any, arrays: Sequence[Array], dtype: Value, is_own: bool
+) -> tuple[Contraction, Result]:
+    if all(
+        each.storage.kind is not np.ndarray for each in arrays
+    ):  # The result may be a memmap too.
+        raise Fallback
+    if not all(each.shape for each in arrays) and name != "einsum":
+        raise Fallback
+    t.require_quiet_floats()
+    shapes, wanted = [each.shape for each in arrays], as_dtype(name, t.constant(dtype))
+    samples = tuple(Sample.of(each.dtype, each.shape, each.strides) for each in arrays)
+    if name == "einsum":
+        check_subscripts(option, shapes)
+    contraction = contraction_of(name, option, shapes)
+    if name == "einsum" and is_own:
+        result = einsum_result(option, samples, wanted)
+    else:
+        result = result_of(name, option, samples, **({} if wanted is None else {"dtype": wanted}))
+    if row_for("jit", result.dtype) not in REALS:
+        raise Fallback
+    return contraction, result
+
+
+def _target(
+    t: Trace, name: str, out: Value, contraction: Contraction, result: Result
+) -> Array | None:
+    if t.resolve(out) is None:
+        return None
+    target = array_of(t, out)
+    if (
+        not target
+        or name == "dot"
+        or (target.dtype, target.shape) != (result.dtype, contraction.shape)
+    ):
+        raise Fallback
+    return target
+
+
+def _of_several(
+    t: Trace, arrays: Sequence[Array], contraction: Contraction, result: Result, *, is_naive: bool
+) -> Array:
+    inputs, output, extents = contraction
+    if len(arrays) < 2:
+        raise Fallback
+    terms = [*map(Term, arrays, inputs)]
+    long = [long_labels(labels, array.shape) for array, labels in terms]
+    is_naive |= result.dtype.type not in _BLAS_DTYPES
+    for pair in pairs_for(long, output, extents):
+        a, b = terms[pair.first], terms[pair.second]
+        own = extents_of(a, b, pair, extents)
+        if not (is_naive or _beats_blas(own)):
+            raise Fallback
+        node = contracted(t, a, b, pair, extents, row_for("jit", result.dtype))
+        terms.append(Term(t.pending.array(node), pair.kept))
+        count_pass(t, a.array.size + b.array.size + node.size, 4, reduces=True)
+        count_pass(t, own.results * own.depth * is_naive, 4, _NAIVE_COST)
+    node = computable(t, cast(t, node, result.dtype))
+    return t.pending.array(node, result.order, is_scalar=not output)
+
+
+def _of_one(t: Trace, x: Array, contraction: Contraction, result: Result) -> Value:
+    """An `einsum` of one operand is a view, and then perhaps a sum."""
+    (labels,), output, extents = contraction
+    if not labels or (x.dtype != result.dtype and {*labels} == {*output}):
+        raise Fallback
+    kept = output + tuple(each for each in dict.fromkeys(labels) if each not in output)
+    index = tuple(along(kept.index(each), extents[each]) for each in labels)
+    places = tuple(map(kept.index, labels))
+    view = x.viewed([extents[each] for each in kept], index, Call(_einsum_view, (x, places)))
+    if kept == output:
+        return view
+    if result.dtype.kind == "b":
+        total = t.call(np.any, view, tuple(range(len(output), len(kept))))
+    else:
+        total = t.call(np.sum, view, tuple(range(len(output), len(kept))), dtype=result.dtype)
+    node = t.pending.read(plain_array(t, total))
+    return t.pending.array(node, result.order, is_scalar=not output)
+
+
+def _einsum_view(array: Any, places: Any) -> object:
+    """Each axis goes to its place in the view. NumPy makes such a view of any dtype."""
+    return np.einsum(array, places, [*range(max(places) + 1)])
+
+
+def _ufunc(name: str, is_own: bool) -> Callable[..., Value]:
+    def rule(t: Trace, a: Value, b: Value, /, out: Value = None, *, dtype: Value = None) -> Value:
+        return _product(name, t, (a, b), out=out, dtype=dtype, is_own=is_own)
+
+    def along_axis(
+        t: Trace, a: Value, b: Value, /, out: Value = None, *, axis: Value = -1, dtype: Value = None
+    ) -> Value:
+        option = operator.index(t.integer(axis))
+        return _product(name, t, (a, b), option, out=out, dtype=dtype, is_own=is_own)
+
+    return along_axis if name == "vecdot" else rule
+
+
+def _plain(name: str, is_own: bool, t: Trace, a: Value, b: Value, /) -> Value:
+    return _product(name, t, (a, b), is_own=is_own)
+
+
+@models(operator.matmul)
+def _operator(t: Trace, a: Value, b: Value) -> Value:
+    return _product("matmul", t, (a, b), is_own=is_quantized(t, a) or is_quantized(t, b))
+
+
+@models(operator.imatmul)
+def _in_place(t: Trace, a: Value, b: Value) -> Value:
+    x, y = array_of(t, a), array_of(t, b)
+    if not (x and y and y.ndim > 1):
+        return _left_to_numpy(t, a, b)
+    return _product("matmul", t, (x, y), out=x)
+
+
+@models(np.ndarray.dot)
+def _method(t: Trace, a: Value, b: Value, /) -> Value:
+    return _product("dot", t, (a, b))
+
+
+@models(np.tensordot)
+def _tensordot(t: Trace, a: Value, b: Value, axes: Value = 2) -> Value:
+    if t.type_of(axes) is int:
+        return _product("tensordot", t, (a, b), t.constant(axes))
+    sides = t.tuple_items(t.call(tuple, axes))
+    return _product("tensordot", t, (a, b), tuple(t.constant(integers(t, each)) for each in sides))
+
+
+@models(np.einsum)
+def _einsum(
+    t: Trace,
+    subscripts: Value,
+    /,
+    *operands: Value,
+    out: Value = None,
+    dtype: Value = None,
+    optimize: Value = False,
+) -> Value:
+    if t.type_of(subscripts) is not str:
+        return _left_to_numpy(t, subscripts, *operands)
+    return _product(
+        "einsum", t, operands, t.constant(subscripts), out=out, dtype=dtype, optimize=optimize
+    )
+
+
+def _own_einsum(
+    t: Trace, subscripts: Value, /, *operands: Value, out: Value = None, dtype: Value = None
+) -> Value:
+    if t.type_of(subscripts) is not str:
+        raise silently()
+    return _product(
+        "einsum", t, operands, t.constant(subscripts), out=out, dtype=dtype, is_own=True
+    )
+
+
+@models(np.vdot)
+def _left_to_numpy(t: Trace, *args: Value) -> Value:
+    if any(isinstance(t.resolve(each), Array | Selected) for each in args):
+        raise _to_blas()
+    return NotImplemented
+
+
+_UFUNCS = "matmul", "vecdot", "matvec", "vecmat"
+for _name in _UFUNCS:
+    models(getattr(np, _name))(_ufunc(_name, False))
+for _name in "dot", "inner":
+    models(getattr(np, _name))(functools.partial(_plain, _name, False))
+
+_OWN_RULES = {name: _ufunc(name, True) for name in _UFUNCS}
+_OWN_RULES |= {"dot": functools.partial(_plain, "dot", True), "einsum": _own_einsum}
+
+
+def _tilekerns(function: object) -> Declaration | None:
+    found = [rule for name, rule in _OWN_RULES.items() if FUNCTIONS.so_far.get(name) is function]
+    return Declaration(function, rules=found) if found and function is not None else None
+
+
+finders.append(_tilekerns)

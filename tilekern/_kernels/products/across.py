@@ -1,0 +1,224 @@
+"""The forms whose vectors run across the columns. Each lane of the order is then a sum of its own."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..._ir.products import VECTOR_BYTES, Factor, Order
+from ..._language.elements import Lanes, Vector
+from ..._language.lanes import fma, inlined, like, mapped
+from ..._language.memory import address_of, load, load_all, on_stack, size_of, store, store_all
+from ..._language.target import Target
+from .along import register_tile
+from .reading import reader
+from .tiles import (
+    MOST_ROWS,
+    PANEL_BYTES,
+    SHORT_COLS,
+    SHORT_DEPTH,
+    STREAMED_ACROSS_ROWS,
+    Side,
+    Work,
+    add_to,
+    delivery,
+    opened,
+    pack,
+    pack_x,
+    repeating,
+    rounded_up,
+)
+
+_AHEAD_TERMS = 8
+_STRIP_BYTES = 4 * VECTOR_BYTES  # Of the columns in a panel of `w`.
+
+
+def _folder(order: Order) -> Callable[[int, int, int, int], None]:
+    """From the first few lanes, each a row of sums, to their total. They are added by halves."""
+    vector, lanes = order.vector, order.lanes
+
+    def fold(sums: int, pitch: int, used: int, totals: int) -> None:
+        half = lanes // 2
+        while half:
+            for at in range(sums, sums + (used - half) * pitch, VECTOR_BYTES):
+                add_to(at, load(vector, at + half * pitch), vector)
+            used, half = min(used, half), half // 2
+        for offset in range(0, pitch, VECTOR_BYTES):
+            add_to(totals + offset, load(vector, sums + offset), vector)
+
+    return fold
+
+
+def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int], int]:
+    """For a few rows. `w` is read in the order of memory, and the lanes' sums are in the cache."""
+    _, size, lanes, step, chunk = order
+    prepare, locate, _, read, *_ = reader(factor, order, target)
+    vector, one = order.vector, Vector(order.dtype.compute, 1)
+    fold, (unpair, write) = _folder(order), delivery(order)
+
+    @inlined
+    def gain(at: int, first: Lanes, second: Lanes, x: int, is_new: bool) -> None:
+        total = like(vector, 0) if is_new else load(vector, at)
+        total = fma(like(vector, load(one, x)), first, total)
+        store(at, fma(like(vector, load(one, x + VECTOR_BYTES)), second, total))
+
+    def kernel(address: int) -> int:
+        work = opened(address, size)
+        w, rows, cols, xs = work.w, work.rows, work.cols, work.free
+        sums, pitch = xs + STREAMED_ACROSS_ROWS * PANEL_BYTES, rounded_up(cols, step) * size
+        prepare(w)
+        ahead = locate(w, w.start + _AHEAD_TERMS * w.step)[0] - locate(w, w.start)[0]
+        for first in range(0, work.depth, chunk):
+            count = min(chunk, work.depth - first)
+            pack_x(work, first, count, PANEL_BYTES)
+            for term in range(0, count, 2):
+                place, lane, is_last = (
+                    w.start + (first + term) * w.step,
+                    term % step // 2,
+                    term + 1 == count,
+                )
+                even, odd = locate(w, place), locate(w, place if is_last else place + w.step)
+                x, is_new = xs + ((term & -step) + lane) * size, term < step
+                for col in range(0, cols, step):
+                    a, b = read(even, col, cols - col, ahead), read(odd, col, cols - col, ahead)
+                    if is_last:
+                        b = like(vector, 0), like(vector, 0)
+                    for row in range(rows):
+                        at = sums + (row * lanes + lane) * pitch + col * size
+                        gain(at, a[0], b[0], x + row * PANEL_BYTES, is_new)
+                        gain(at + VECTOR_BYTES, a[1], b[1], x + row * PANEL_BYTES, is_new)
+            for row in range(rows):
+                used, totals = min(lanes, (count + 1) // 2), work.totals + row * work.pitch
+                fold(sums + row * lanes * pitch, pitch, used, totals)
+        unpair(work)
+        write(work)
+        return 0
+
+    return kernel
+
+
+@inlined
+def _gain(total: Lanes, w: Lanes, x: Lanes) -> Lanes:
+    return fma(x, w, total)
+
+
+@inlined
+def _added(a: Lanes, b: Lanes) -> Lanes:
+    return a + b
+
+
+def panels_across(order: Order, target: Target) -> Callable[[int], int]:
+    """For many rows. A register tile does one lane at a time, and a small stack adds them by halves."""
+    cols, rows = register_tile(target)
+    cols, rows = (2, 6) if cols == 3 else (cols, rows)  # The columns must divide a strip.
+    _, size, lanes, step, chunk = order
+    part_bytes, strip = target.vector_bytes, _STRIP_BYTES // size
+    part, one = Vector(order.dtype.compute, part_bytes // size), Vector(order.dtype.compute, 1)
+    row_numbers, for_rows, for_cols = tuple(range(rows)), repeating(rows), repeating(cols)
+    tile_bytes, lane_bytes = rows * cols * part_bytes, chunk // lanes * _STRIP_BYTES
+    words, (unpair, write) = tile_bytes * lanes.bit_length() // 8, delivery(order)
+
+    def pack_w(w: Side, start: int, terms: int, count: int, panel: int) -> None:
+        """Each lane's terms lie together. If the last pair lacks one, that is zeros."""
+        for term in range(min(step, terms)):
+            to, runs = panel + term // 2 * lane_bytes, (terms - term + step - 1) // step
+            to += term % 2 * _STRIP_BYTES
+            place = start + term * w.step
+            pack(w, place, runs, step * w.step, count, w.col_stride, to, 2 * _STRIP_BYTES)
+        missing = panel + terms % step // 2 * lane_bytes + (terms // step * 2 + 1) * _STRIP_BYTES
+        for at in range(missing, missing + terms % 2 * _STRIP_BYTES, part_bytes):
+            store(at, like(part, 0))
+
+    @inlined
+    def row_at(number: int, first: int, work: Work) -> Any:
+        return work.free + min(first + number, work.rows - 1) * PANEL_BYTES
+
+    @inlined
+    def gain_row(totals: Any, ws: Any, x: int, offset: int) -> Any:
+        return mapped(_gain, totals, ws, like(part, load(one, x + offset)))
+
+    @inlined
+    def gain(totals: Any, w: int, xs: Any, offset: int) -> Any:
+        return mapped(gain_row, totals, for_rows(load_all(totals[0], w)), xs, offset)
+
+    @inlined
+    def merged(number: int, totals: Any, at: int, pitch: int) -> Any:
+        return mapped(_added, load_all(totals, at + number * pitch), totals)
+
+    @inlined
+    def save(number: int, totals: Any, at: int, pitch: int) -> None:
+        store_all(at + number * pitch, totals)
+
+    def multiply(work: Work, row: int, panel: int, terms: int, to: int) -> None:
+        stack, xs = address_of(on_stack(int, words)), mapped(row_at, row_numbers, row, work)
+        lane, totals = 0, for_rows(for_cols(like(part, 0)))
+        pitch = size_of(totals[0])
+        for done in range(lanes):
+            totals, w = for_rows(for_cols(like(part, 0))), panel + lane * lane_bytes
+            for offset in range(lane * size, (terms - lane) * size, step * size):
+                totals = gain(
+                    gain(totals, w, xs, offset), w + _STRIP_BYTES, xs, offset + VECTOR_BYTES
+                )
+                w += 2 * _STRIP_BYTES
+            # Lanes come in bit-reversed order, so each carry of the count adds two equal halves.
+            level, half = 0, lanes // 2
+            while done >> level & 1:
+                totals = mapped(merged, row_numbers, totals, stack + level * tile_bytes, pitch)
+                level, lane, half = level + 1, lane - half, half // 2
+            lane += half
+            mapped(save, row_numbers, totals, stack + level * tile_bytes, pitch)
+        mapped(
+            save, row_numbers, mapped(merged, row_numbers, totals, to, work.pitch), to, work.pitch
+        )
+
+    def kernel(address: int) -> int:
+        work = opened(address, size)
+        w, panel = work.w, work.free + MOST_ROWS * PANEL_BYTES
+        w.ahead = strip * w.col_stride
+        for first in range(0, work.depth, chunk):
+            terms = min(chunk, work.depth - first)
+            pack_x(work, first, terms, PANEL_BYTES)
+            for col in range(0, work.cols, strip):
+                count = min(strip, work.cols - col)
+                pack_w(w, w.start + first * w.step + col * w.col_stride, terms, count, panel)
+                for row in range(0, work.rows, rows):
+                    to = work.totals + row * work.pitch + col * size
+                    for offset in range(0, rounded_up(count, step) * size, cols * part_bytes):
+                        multiply(work, row, panel + offset, terms, to + offset)
+        unpair(work)
+        write(work)
+        return 0
+
+    return kernel
+
+
+def short(order: Order, target: Target) -> Callable[[int], int]:
+    """For no more terms than one step has, as in many small matrices. Both factors are packed across."""
+    size, step, vector = order.size, order.step, order.vector
+    fold, (unpair, write) = _folder(order), delivery(order)
+    apart = SHORT_DEPTH * SHORT_COLS * size
+
+    def pack_side(side: Side, work: Work, row: int, to: int, pitch: int) -> None:
+        if side.row_stride or not row:
+            start = side.start + row * side.row_stride
+            pack(side, start, work.depth, side.step, work.cols, side.col_stride, to, pitch)
+
+    def kernel(address: int) -> int:
+        work = opened(address, size)
+        xs, depth, pitch = work.free, work.depth, rounded_up(work.cols, step) * size
+        ws, sums = xs + apart, xs + 2 * apart
+        for row in range(work.rows):
+            pack_side(work.x, work, row, xs, pitch)
+            pack_side(work.w, work, row, ws, pitch)
+            for term in range(0, depth, 2):
+                to = sums + term // 2 * pitch - term * pitch
+                for at in range(term * pitch, (term + 1) * pitch, VECTOR_BYTES):
+                    total = load(vector, xs + at) * load(vector, ws + at)
+                    if term + 1 < depth:
+                        second = at + pitch
+                        total = fma(load(vector, xs + second), load(vector, ws + second), total)
+                    store(to + at, total)
+            fold(sums, pitch, (depth + 1) // 2, work.totals + row * work.pitch)
+        unpair(work)
+        write(work)
+        return 0
+
+    return kernel

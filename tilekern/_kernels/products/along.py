@@ -1,0 +1,265 @@
+"""The forms whose vectors run along the terms. Each result has a vector, which a chunk's end folds."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ..._ir.products import VECTOR_BYTES, Factor, Order
+from ..._language.elements import Lanes, Vector
+from ..._language.lanes import Composition, fma, inlined, joined, like, mapped, shuffle
+from ..._language.memory import address_of, load, on_stack, store
+from ..._language.target import Target
+from .reading import reader
+from .tiles import (
+    MOST_ROWS,
+    PANEL_BYTES,
+    Side,
+    Work,
+    add_to,
+    delivery,
+    opened,
+    pack,
+    pack_x,
+    repeating,
+    rounded_up,
+)
+
+_AHEAD_BYTES = 4096  # A prefetch must be at least this far ahead to hide the latency of memory.
+
+
+@functools.cache
+def _folding(count: int, lanes: int) -> Composition:
+    """From a tuple of vectors to one that has each one's sum, added by halves.
+
+    Two vectors are folded into one at a time, so that every addition is on whole registers.
+    """
+    calls: list[tuple[Any, ...]] = []
+
+    def call(function: Any, *args: Any) -> int:
+        calls.append((function, *args))
+        return len(calls)
+
+    def picked(vector: int, picks: list[int]) -> int:
+        return call(shuffle, vector, Composition.Literal(tuple(picks)))
+
+    vectors = [call(operator.getitem, 0, Composition.Literal(n)) for n in range(count)]
+    length = width = lanes
+    while width > 1:
+        if len(vectors) > 1:
+            pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+            vectors, length = [call(joined, *each) for each in pairs], 2 * length
+        width //= 2
+        lower = [n for n in range(length) if not n & width]
+        upper = [n + width for n in lower]
+        vectors = [call(operator.add, picked(v, lower), picked(v, upper)) for v in vectors]
+        length //= 2
+    picked(vectors[0], [*range(count)])
+    return Composition(calls)
+
+
+def _clamped(number: int, first: int, count: int, start: int, stride: int) -> int:
+    """Return the place of a row or a column. Past the end, a register tile repeats the last one."""
+    return start + min(first + number, count - 1) * stride
+
+
+@inlined
+def _zeros(number: int, vector: Vector) -> Lanes:
+    return like(vector, 0)
+
+
+@inlined
+def _gain_pair(total: Lanes, w: Any, even: Lanes, odd: Lanes) -> Lanes:
+    return fma(odd, w[1], fma(even, w[0], total))
+
+
+def _most_terms(rows: int, chunk: int) -> int:
+    """Return how many terms of each row of `x` are packed at a time."""
+    return MOST_ROWS // rows * chunk
+
+
+def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[[int], int]:
+    """For a few rows. Each step of `w` goes from memory to the registers, and meets `rows` of them."""
+    is_wide = target.vector_bytes == 64
+    cols = 4 if is_wide or (rows == 1 and target.vector_bytes == 32) else 1
+    _, size, lanes, step, chunk = order
+    prepare, locate, _, read, *_ = reader(factor, order, target)
+    vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), _folding(cols, lanes)
+    row_numbers, col_numbers, for_rows = tuple(range(rows)), tuple(range(cols)), repeating(rows)
+    write = delivery(order).write
+
+    @inlined
+    def cursor_of(number: int, w: Side, col: int, count: int, start: int) -> Any:
+        return locate(w, _clamped(number, col, count, start, w.col_stride))
+
+    @inlined
+    def gain(totals: Any, ws: Any, x: int, term: int) -> Any:
+        even, odd = load(vector, x + term * size), load(vector, x + term * size + VECTOR_BYTES)
+        return mapped(_gain_pair, totals, ws, even, odd)
+
+    @inlined
+    def keep(number: int, totals: Any, at: int, pitch: int) -> None:
+        add_to(at + number * pitch, fold(totals), sums)
+
+    @inlined
+    def multiply(cursors: Any, xs: Any, count: int, ahead: int, at: int, pitch: int) -> None:
+        for first in range(0, count, chunk):
+            totals = for_rows(mapped(_zeros, col_numbers, vector))
+            stop = min(first + chunk, count)
+            last = stop & -step
+            for term in range(first, last, step):
+                ws = mapped(read, cursors, term, step, ahead)
+                totals = mapped(gain, totals, for_rows(ws), xs, term)
+            if last < stop:
+                ws = mapped(read, cursors, last, stop - last, ahead)
+                totals = mapped(gain, totals, for_rows(ws), xs, last)
+            mapped(keep, row_numbers, totals, at, pitch)
+
+    def kernel(address: int) -> int:
+        work = opened(address, size)
+        w, most = work.w, _most_terms(work.rows, chunk)
+        prepare(w)
+        ahead = locate(w, w.start + cols * w.col_stride)[0] - locate(w, w.start)[0]
+        ahead *= 1 + _AHEAD_BYTES // (abs(ahead) + 1)
+        for first in range(0, work.depth, most):
+            count = min(most, work.depth - first)
+            pitch = rounded_up(count, step) * size + VECTOR_BYTES
+            pack_x(work, first, count, pitch)
+            for col in range(0, work.cols, cols):
+                start = w.start + first * w.step
+                cursors = mapped(cursor_of, col_numbers, w, col, work.cols, start)
+                for row in range(0, work.rows, rows):
+                    xs = mapped(_clamped, row_numbers, row, work.rows, work.free, pitch)
+                    at = work.totals + row * work.pitch + col * size
+                    multiply(cursors, xs, count, ahead, at, work.pitch)
+        write(work)
+        return 0
+
+    return kernel
+
+
+def register_tile(target: Target) -> tuple[int, int]:
+    """Return the rows and columns of vectors that fit the registers, beside one row and one more."""
+    if (
+        not target.converts_float16
+    ):  # Such a CPU has no `fma` either, and calls a library for each lane.
+        return 1, 1
+    return (3, 4) if target.vector_bytes == 32 else (4, 6)
+
+
+@inlined
+def _gain(total: Lanes, w: Lanes, x: Lanes) -> Lanes:
+    return fma(x, w, total)
+
+
+def panels(order: Order, target: Target) -> Callable[[int], int]:
+    """For many rows. A chunk of a few columns of `w` is packed, and stays in the first-level cache.
+
+    Where registers are narrower than the order's vectors, each part of the lanes has a pass of its own.
+    """
+    (rows, cols), part_bytes = register_tile(target), target.vector_bytes
+    _, size, lanes, step, chunk = order
+    vector, part = order.vector, Vector(order.dtype.compute, part_bytes // size)
+    sums, fold = Vector(order.dtype.compute, cols), _folding(cols, lanes)
+    row_numbers, col_numbers = tuple(range(rows)), tuple(range(cols))
+    for_rows, for_cols = repeating(rows), repeating(cols)
+    words, write = rows * cols * VECTOR_BYTES // 8, delivery(order).write
+
+    @inlined
+    def load_w(number: int, at: int) -> Lanes:
+        return load(part, at + number * PANEL_BYTES)
+
+    @inlined
+    def gain_row(totals: Any, x: Lanes, ws: Any) -> Any:
+        return mapped(_gain, totals, ws, x)
+
+    @inlined
+    def load_x(x: int, offset: int) -> Lanes:
+        return load(part, x + offset)
+
+    @inlined
+    def save(number: int, total: Lanes, at: int) -> None:
+        store(at + number * VECTOR_BYTES, total)
+
+    @inlined
+    def save_row(number: int, totals: Any, at: int) -> None:
+        mapped(save, col_numbers, totals, at + number * cols * VECTOR_BYTES)
+
+    @inlined
+    def saved(number: int, at: int) -> Lanes:
+        return load(vector, at + number * VECTOR_BYTES)
+
+    @inlined
+    def keep(number: int, room: int, at: int, pitch: int) -> None:
+        totals = mapped(saved, col_numbers, room + number * cols * VECTOR_BYTES)
+        add_to(at + number * pitch, fold(totals), sums)
+
+    def multiply(work: Work, x: int, pitch: int, w: int, count: int, to: int) -> None:
+        room, stop = address_of(on_stack(int, words)), rounded_up(count, step) * size
+        for row in range(0, work.rows, rows):
+            xs = mapped(_clamped, row_numbers, row, work.rows, x, pitch)
+            for first in range(0, VECTOR_BYTES, part_bytes):
+                totals = for_rows(for_cols(like(part, 0)))
+                for offset in range(first, stop, VECTOR_BYTES):
+                    ws = mapped(load_w, col_numbers, w + offset)
+                    totals = mapped(gain_row, totals, mapped(load_x, xs, offset), for_rows(ws))
+                mapped(save_row, row_numbers, totals, room + first)
+            mapped(keep, row_numbers, room, to + row * work.pitch, work.pitch)
+
+    def kernel(address: int) -> int:
+        work = opened(address, size)
+        w, most, panel = work.w, _most_terms(work.rows, chunk), work.free + MOST_ROWS * PANEL_BYTES
+        w.ahead = cols * w.col_stride
+        for first in range(0, work.depth, most):
+            count = min(most, work.depth - first)
+            pitch = rounded_up(count, step) * size + VECTOR_BYTES
+            pack_x(work, first, count, pitch)
+            for col in range(0, work.cols, cols):
+                for term in range(0, count, chunk):
+                    start = w.start + col * w.col_stride + (first + term) * w.step
+                    runs, terms = min(cols, work.cols - col), min(chunk, count - term)
+                    pack(w, start, runs, w.col_stride, terms, w.step, panel, PANEL_BYTES)
+                    x = work.free + term * size
+                    multiply(work, x, pitch, panel, terms, work.totals + col * size)
+        write(work)
+        return 0
+
+    return kernel
+
+
+def pairs(order: Order, target: Target) -> Callable[[int], int]:
+    """For results that share neither factor, as in `vecdot`."""
+    cols = 4 if target.converts_float16 else 1
+    _, size, lanes, step, chunk = order
+    vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), _folding(cols, lanes)
+    col_numbers, apart, write = tuple(range(cols)), cols * PANEL_BYTES, delivery(order).write
+
+    def pack_side(
+        side: Side, row: int, col: int, runs: int, first: int, count: int, to: int
+    ) -> None:
+        start = side.start + row * side.row_stride + col * side.col_stride + first * side.step
+        side.ahead = cols * side.col_stride if runs == cols else 2 * chunk * side.step
+        pack(side, start, runs, side.col_stride, count, side.step, to, PANEL_BYTES)
+
+    @inlined
+    def gain(total: Lanes, x: int, offset: int) -> Lanes:
+        return fma(load(vector, x + offset), load(vector, x + apart + offset), total)
+
+    def kernel(address: int) -> int:
+        work = opened(address, size)
+        for row in range(work.rows):
+            for col in range(0, work.cols, cols):
+                runs = min(cols, work.cols - col)
+                xs = mapped(_clamped, col_numbers, 0, runs, work.free, PANEL_BYTES)
+                for first in range(0, work.depth, chunk):
+                    count = min(chunk, work.depth - first)
+                    pack_side(work.x, row, col, runs, first, count, work.free)
+                    pack_side(work.w, row, col, runs, first, count, work.free + apart)
+                    totals = mapped(_zeros, col_numbers, vector)
+                    for offset in range(0, rounded_up(count, step) * size, VECTOR_BYTES):
+                        totals = mapped(gain, totals, xs, offset)
+                    add_to(work.totals + row * work.pitch + col * size, fold(totals), sums)
+        write(work)
+        return 0
+
+    return kernel

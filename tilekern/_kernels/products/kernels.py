@@ -1,0 +1,37 @@
+"""A form of product as a kernel."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._ir.dtypes.table import DType
+from ..._ir.products import Factor, order_in
+from ..._language.target import Target
+from . import across, along, tiles
+
+_NAMES = "stream_one", "stream", "panels", "stream_across", "panels_across", "pairs", "short"
+STREAMS = tiles.STREAM_ONE, tiles.STREAM, tiles.STREAM_ACROSS
+
+
+class Multiplier(NamedTuple):
+    form: int
+    dtype: DType
+    streamed: Factor | None  # The other forms serve every factor, through its packer.
+
+    @property
+    def name(self) -> str:
+        source = f"__{self.streamed.name}" if self.streamed else ""
+        return f"product_{_NAMES[self.form]}{source}__to__{self.dtype}"
+
+    def source(self, target: Target) -> Callable[[int], int]:
+        order, form = order_in(self.dtype), self.form
+        if self.streamed is None:
+            return {
+                tiles.PANELS: along.panels,
+                tiles.PANELS_ACROSS: across.panels_across,
+                tiles.PAIRS: along.pairs,
+                tiles.SHORT: across.short,
+            }[form](order, target)
+        if form == tiles.STREAM_ACROSS:
+            return across.stream_across(self.streamed, order, target)
+        rows = 4 if form == tiles.STREAM and target.converts_float16 else 1
+        return along.stream(rows, self.streamed, order, target)

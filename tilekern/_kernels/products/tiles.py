@@ -1,0 +1,159 @@
+"""What the forms of a product share: their limits, their view of a tile, and its totals."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..._ir.products import VECTOR_BYTES, Order
+from ..._language.elements import Lanes, Vector, uint8
+from ..._language.lanes import Composition, bundle, inlined, interleave, like
+from ..._language.memory import address_of, call, load, read_only, record_at, store
+from ..._language.records import WORD, Record, words_in
+from ..tile import Tile, View
+
+# `w` is read along its terms or across its columns, and is either streamed through the registers or
+# packed into panels. In the last two forms both factors may change along a row.
+STREAM_ONE, STREAM, PANELS, STREAM_ACROSS, PANELS_ACROSS, PAIRS, SHORT = FORMS = range(7)
+IS_TURNED = 8  # Beside a form: `w` is the first factor.
+
+STREAMED_ROWS, STREAMED_ACROSS_ROWS, MOST_ROWS = 8, 4, 144
+MOST_COLS, COL_STEP = 512, 32  # A tile starts at a whole step, and so at a whole block.
+SHORT_DEPTH, SHORT_COLS, SHORT_ROWS = 16, 256, 16
+# A register tile may pass the last row of the totals by so many rows, and a row's end by so many bytes.
+SPARE, _SPARE_BYTES = 8, 3 * VECTOR_BYTES
+PANEL_BYTES = 2304 + VECTOR_BYTES  # Of a chunk, with a gap that spreads rows over the cache's sets.
+TABLE_BYTES = 1024
+
+
+class Side(Record):
+    """A factor. Its places are addresses, or positions if it is quantized."""
+
+    start: int
+    row_stride: int
+    col_stride: int
+    step: int  # From one term to the next.
+    ahead: int  # From what is being read to what is worth prefetching.
+    pack: int
+    is_swapped: int
+    # The rest is for a quantized one.
+    data: int
+    scales: int
+    geometry: int
+    global_scale: int
+    table: int  # It has room for the value of each byte as a scale.
+    has_table: int
+
+
+class Work(Record):
+    """One tile. It lies at the start of the scratch memory."""
+
+    x: Side
+    w: Side
+    out: View
+    rows: int
+    cols: int
+    depth: int
+    totals: int
+    pitch: int  # Of the totals' rows.
+    free: int  # The scratch memory after them.
+
+
+SIDE_VIEWS = 8
+_SIDE_BYTES, _HEAD_BYTES = WORD * words_in(Side), 512
+_CLEARED = Vector(uint8, VECTOR_BYTES)
+
+
+def scratch_bytes(form: int, size: int) -> int:
+    """Return the most that a tile of this form uses."""
+    rows = MOST_ROWS if form in (PANELS, PANELS_ACROSS) else SHORT_ROWS
+    totals = (rows + SPARE) * (MOST_COLS * size + _SPARE_BYTES)
+    panels = (MOST_ROWS + SPARE) * PANEL_BYTES + (form == PANELS_ACROSS) * (160 << 10)
+    return _HEAD_BYTES + 2 * TABLE_BYTES + totals + panels
+
+
+def opened(address: int, size: int) -> Any:
+    """The tile's views are the out, the scratch memory, the depth, and those of `x` and of `w`."""
+    tile = read_only(Tile, address)
+    views, scratch = tile.views, tile.views[1].address
+    work = record_at(Work, scratch + 2 * _SIDE_BYTES)
+    work.x, work.w = record_at(Side, scratch), record_at(Side, scratch + _SIDE_BYTES)
+    _open_side(work.x, views, 3, scratch + _HEAD_BYTES)
+    _open_side(work.w, views, 3 + SIDE_VIEWS, scratch + _HEAD_BYTES + TABLE_BYTES)
+    work.out, work.rows, work.cols, work.depth = views[0], tile.rows, tile.cols, _word(views[2])
+    work.totals = scratch + _HEAD_BYTES + 2 * TABLE_BYTES
+    work.pitch = rounded_up(tile.cols, COL_STEP) * size + _SPARE_BYTES
+    work.free = work.totals + (tile.rows + SPARE) * work.pitch
+    for at in range(work.totals, work.totals + tile.rows * work.pitch, VECTOR_BYTES):
+        store(at, like(_CLEARED, 0))
+    return work
+
+
+def _word(view: View) -> Any:
+    return record_at(View, view.address).address
+
+
+def _open_side(side: Side, views: list[View], first: int, table: int) -> None:
+    side.pack, side.is_swapped = _word(views[first]), _word(views[first + 1])
+    view = views[first + 2]
+    side.start, side.row_stride, side.col_stride = view.address, view.row_stride, view.col_stride
+    side.step, side.ahead = views[first + 3].address - view.address, 0
+    side.data, side.scales = views[first + 4].address, views[first + 5].address
+    side.geometry, side.global_scale = views[first + 6].address, views[first + 7].address
+    side.table, side.has_table = table, 0
+
+
+def rounded_up(count: int, multiple: int) -> int:
+    return (count + multiple - 1) // multiple * multiple
+
+
+def pack(
+    side: Side, start: int, runs: int, stride: int, count: int, step: int, to: int, pitch: int
+) -> None:
+    """Decode some runs, `stride` apart, of `count` elements `step` apart. See `packing`."""
+    call(side.pack, address_of(side), start, runs, stride, count, step, to, pitch)
+
+
+def pack_x(work: Work, first: int, count: int, pitch: int) -> None:
+    """Decode some terms of each row of `x`, into the free memory."""
+    x = work.x
+    pack(x, x.start + first * x.step, work.rows, x.row_stride, count, x.step, work.free, pitch)
+
+
+@inlined
+def add_to(address: int, value: Lanes, vector: Vector) -> None:
+    store(address, load(vector, address) + value)
+
+
+@functools.cache
+def repeating(count: int) -> Composition:
+    """From a value to a tuple of it. That lets `mapped` share a tuple, which it would deal out."""
+    return Composition([(bundle, *[0] * count)])
+
+
+class Delivery(NamedTuple):
+    unpair: Callable[[Work], None]  # From columns in the order of a packed run to their own.
+    write: Callable[[Work], None]
+
+
+@functools.cache
+def delivery(order: Order) -> Delivery:
+    _, size, lanes, step, _ = order
+    vector, one = order.vector, Vector(order.dtype.compute, 1)
+
+    def unpair(work: Work) -> None:
+        for row in range(work.totals, work.totals + work.rows * work.pitch, work.pitch):
+            for at in range(row, row + work.cols * size, step * size):
+                store(at, interleave(load(vector, at), load(vector, at + VECTOR_BYTES)))
+
+    def write(work: Work) -> None:
+        out, cols, stride = work.out, work.cols, work.out.col_stride
+        for row in range(work.rows):
+            source, to = work.totals + row * work.pitch, out.address + row * out.row_stride
+            if stride == size:
+                for col in range(0, cols, lanes):
+                    store(to + col * size, load(vector, source + col * size), cols - col)
+            else:
+                for col in range(cols):
+                    store(to + col * stride, load(one, source + col * size))
+
+    return Delivery(unpair, write)

@@ -1,0 +1,137 @@
+"""Runs a product on NumPy arrays and quantized ones."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._blocks.quantized import Parts
+from .._call.call import BY_SLOTS
+from .._ir.dtypes.table import row_for
+from .._ir.promotion import check_out
+from .contractions import Contraction, Shape, contraction_of
+from .planning import Copy, Described, Launch, Planner, dense, strides_by_label
+from .positions import positions_of
+from .results import Result, Sample, check_subscripts, einsum_result, result_of
+
+_FLOAT32 = np.dtype(np.float32)
+
+
+class Term(NamedTuple):
+    described: Described
+    operands: tuple[Any, ...]  # As a launch takes them.
+
+
+def term_of(array: Any) -> Term:
+    return Term(Described(array.dtype, array.shape, array.strides), (array, array))
+
+
+def quantized_term(parts: Parts, is_transposed: bool) -> Term:
+    layout, data, scales, overall = parts
+    if not data.size:
+        return term_of(np.empty(layout.shape[:: -1 if is_transposed else 1], _FLOAT32))
+    found = scales.dtype.isnative and positions_of(layout, data.strides, scales.strides)
+    if not found:
+        data, scales = data.copy(), scales.astype(row_for("product", scales.dtype).numpy, "C")
+        return quantized_term(Parts(layout, data, scales, overall), is_transposed)
+    turn = slice(None, None, -1 if is_transposed else 1)
+    described = Described(scales.dtype, layout.shape[turn], found.strides[turn], layout)
+    return Term(described, (data, data, data, scales, found.geometry, overall))
+
+
+def meaning_of(
+    name: str, option: Any, operands: Sequence[Described], dtype: Any, out: Described | None
+) -> tuple[Contraction, Result]:
+    """Raise the call's error, if it has one."""
+    samples = tuple(
+        Sample.of(_FLOAT32 if each.layout else each.dtype, each.shape, each.strides)
+        for each in operands
+    )
+    shapes, wanted = [each.shape for each in operands], out and out.shape
+    if name == "einsum":
+        check_subscripts(option, shapes)
+    contraction = contraction_of(name, option, shapes, wanted)
+    if name != "einsum":
+        result = result_of(name, option, samples, **({} if dtype is None else {"dtype": dtype}))
+    else:
+        result = einsum_result(option, samples, dtype)
+    if out is not None:
+        check_out(
+            name,
+            row_for(name, result.dtype),
+            out.dtype,
+            "safe" if name == "einsum" else "same_kind",
+        )
+        if name == "einsum" and dtype is None:  # As in NumPy, the sums are in the out's dtype.
+            result = result._replace(dtype=row_for(name, out.dtype).numpy)
+        result = result._replace(order=tuple(range(len(out.shape))))
+    return contraction, result
+
+
+class Plan(NamedTuple):
+    result: Described
+    steps: list[Launch | Copy]  # There are none for a view, or if an extent is zero.
+    one: Any = None
+    is_view: bool = False
+
+
+@functools.lru_cache(1024)
+def plan_of(
+    name: str, option: Any, operands: tuple[Described, ...], dtype: Any, out: Described | None
+) -> Plan:
+    """Its result has the strides of `out` if it has its dtype too."""
+    contraction, (dtype, order) = meaning_of(name, option, operands, dtype, out)
+    (labels, *others), first = contraction.inputs, operands[0]
+    is_view = not others and {*labels} == {*contraction.output} and bool(labels)
+    if is_view and out is None and first.dtype == dtype and not first.layout:
+        strides = strides_by_label(labels, first)
+        own = tuple(strides.get(each, 0) for each in contraction.output)
+        return Plan(Described(dtype, contraction.shape, own), [], None, True)
+    result = out if out and out.dtype == dtype else dense(dtype, contraction.shape, order)
+    if not all(contraction.extents.values()):
+        return Plan(result, [])
+    planner = Planner(contraction, operands, result, name.startswith("vec"))
+    return Plan(result, planner.steps, np.ones((), planner.between.numpy))
+
+
+def computed(
+    name: str, option: Any, terms: Sequence[Term], dtype: Any, out: Any, **settings: Any
+) -> Any:
+    """Return an array, or `out`. That may overlap the operands, but not itself."""
+    described = tuple([each.described for each in terms])
+    plan = plan_of(name, option, described, dtype, None if out is None else term_of(out).described)
+    if plan.is_view:
+        return _strided(terms[0].operands[0], *plan.result[1:3])
+    if out is None or out.dtype != plan.result.dtype:
+        result = _new(plan.result)
+    elif any(np.may_share_memory(out, each) for term in terms for each in term.operands[1:]):
+        plan = plan_of(name, option, described, dtype, dense(*plan.result[:2], range(out.ndim)))
+        result = _new(plan.result)
+    else:
+        result = out
+    if not plan.steps:
+        result[...] = 0
+    values = [*[each.operands for each in terms], (plan.one, plan.one)]
+    for step in plan.steps:
+        if isinstance(step, Copy):
+            source = _strided(values[step.term][0], step.shape, step.strides)
+            made = source.astype(row_for(name, source.dtype).numpy, "C")
+        else:
+            made = result if step is plan.steps[-1] else _new(step.result)
+            operands = *values[step.first], *values[step.second]
+            step.function._variant(**settings)(BY_SLOTS, step.depth, *operands, made, step.space)
+        values.append((made, made))
+    if out is not None and result is not out:
+        np.copyto(out, result, "unsafe")
+    return result if out is None else out
+
+
+def _new(array: Described) -> Any:
+    return np.ndarray(array.shape, array.dtype, None, 0, array.strides)
+
+
+def _strided(array: Any, shape: Shape, strides: Shape) -> Any:
+    """`as_strided` would lose a dtype of ml_dtypes."""
+    bits = np.asarray(array).view(f"V{array.itemsize}")
+    return np.lib.stride_tricks.as_strided(bits, shape, strides).view(array.dtype)

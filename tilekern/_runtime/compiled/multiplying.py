@@ -1,0 +1,130 @@
+"""The form and the tiles of a product. All forms give the same bits, so these choices are only for speed."""
+
+from typing import Any
+
+from ..._kernels.products import tiles
+from ..._kernels.products.reading import Geometry
+from ..._language.memory import address_of, record_at
+from ..._language.records import WORD, Record, words_in
+from ..platform import word_at
+from .records import PRODUCT_SHIFT, Axis, Job
+from .tiling import divided_up, even_part, lay_grid
+
+_FEW_SHARING = 8  # With no more results sharing an element, short sums are quicker lane by lane.
+_MANY_ROWS = 32  # From so many on, either factor repays its packing.
+_TILES_PER_THREAD = 4
+_LEAST_STREAMED_COLS, _LEAST_PACKED_COLS = 32, 192
+_SHORT_WORK, _MOST_WORK = 16, 1 << 24  # Of a term in the short form, and of an element.
+
+
+class Operands(Record):
+    """The numbers of a factor's. A program's `factors` has those of the depth and of two of these."""
+
+    first: int
+    second: int
+    data: int  # These two are -1 unless it is quantized.
+    geometry: int
+
+
+_OPERANDS_BYTES = WORD * words_in(Operands)
+
+
+def arrange_product(job_address: int) -> int:
+    job = record_at(Job, job_address)
+    factors = job.program.factors
+    depth, spare = word_at(job.operands[factors[0]].address), job.axes[len(job.axes) + 1]
+    a = record_at(Operands, address_of(factors) + WORD)
+    b = record_at(Operands, address_of(a) + _OPERANDS_BYTES)
+    row, col = _longest(job, a, b, job.axes[len(job.axes)]), _longest(job, b, a, spare)
+    fewest, most = min(row.extent, col.extent), max(row.extent, col.extent)
+    is_short = depth <= tiles.SHORT_DEPTH and fewest <= _FEW_SHARING and max(a.data, b.data) < 0
+    if is_short or most == 1:
+        _arrange_lanes(job, row if row.extent > col.extent else col)
+        job.flags = (tiles.SHORT if is_short else tiles.PAIRS) << PRODUCT_SHIFT
+        job.product_work = min(depth * _SHORT_WORK, _MOST_WORK)
+        return 1
+    is_turned = row.extent > col.extent and fewest <= _MANY_ROWS
+    # A quantized factor is slow to read against its blocks, so one that lies across must be `w`.
+    if _lies_across(job, a, row) and a.data >= 0:
+        is_turned = True
+    elif _lies_across(job, b, col) and b.data >= 0:
+        is_turned = False
+    w = a if is_turned else b
+    job.row, job.col = (col, row) if is_turned else (row, col)
+    job.flags = (_form(job, w) | tiles.IS_TURNED * is_turned) << PRODUCT_SHIFT
+    read = max(2, job.operands[w.first].size)
+    job.product_work = min(depth + depth * read // job.row.extent, _MOST_WORK)
+    return 1
+
+
+def _longest(job: Job, own: Operands, other: Operands, spare: Axis) -> Any:
+    """Return the longest axis along which the other factor stays the same."""
+    found = spare
+    for axis in job.axes:
+        if axis.strides[own.first] and not axis.strides[other.first] and axis.extent > found.extent:
+            found = axis
+    return found
+
+
+def _arrange_lanes(job: Job, shared: Axis) -> None:
+    """The columns are the longest axis. The rows are one along which a factor is shared, if any is."""
+    col = job.axes[len(job.axes) + 1]
+    for axis in job.axes:
+        col = axis if axis.extent > col.extent else col
+    row = job.axes[len(job.axes)]
+    for axis in job.axes:
+        is_better = address_of(axis) == address_of(shared) or row.extent == 1
+        row = axis if is_better and address_of(axis) != address_of(col) else row
+    job.row, job.col = row, col
+
+
+def _step(job: Job, factor: Operands) -> Any:
+    return job.operands[factor.second].address - job.operands[factor.first].address
+
+
+def _lies_across(job: Job, factor: Operands, axis: Axis) -> Any:
+    size = job.operands[factor.first].size
+    return axis.extent > 1 and axis.strides[factor.first] == size != _step(job, factor)
+
+
+def _form(job: Job, w: Operands) -> Any:
+    rows, step = job.row.extent, _step(job, w)
+    if _lies_across(job, w, job.col):
+        is_streamed = rows <= tiles.STREAMED_ACROSS_ROWS and _is_aligned(job, w, step, job.col)
+        return tiles.STREAM_ACROSS if is_streamed else tiles.PANELS_ACROSS
+    is_adjacent = step == job.operands[w.first].size and _is_aligned(job, w, 0, job.row)
+    if not is_adjacent or rows > tiles.STREAMED_ROWS:
+        return tiles.PANELS
+    return tiles.STREAM if rows > 1 else tiles.STREAM_ONE
+
+
+def _is_aligned(job: Job, w: Operands, step: int, apart_from: Axis) -> Any:
+    """Return whether every run starts at a whole step of a quantized row, so that it can be streamed."""
+    if w.data < 0:
+        return True
+    bits = step | job.operands[w.first].address - job.operands[w.data].address
+    for axis in job.axes:
+        bits |= axis.strides[w.first] * (address_of(axis) != address_of(apart_from))
+    geometry = record_at(Geometry, job.operands[w.geometry].address)
+    return bits & tiles.COL_STEP - 1 == 0 and geometry.block_shift >= 0
+
+
+def cut_product(job_address: int) -> int:
+    job = record_at(Job, job_address)
+    row, col, form = job.row, job.col, job.flags >> PRODUCT_SHIFT & tiles.IS_TURNED - 1
+    most_rows, most_cols, least_cols = tiles.SHORT_ROWS, tiles.MOST_COLS, _LEAST_STREAMED_COLS
+    if form == tiles.SHORT:
+        most_cols = least_cols = tiles.SHORT_COLS
+    elif form == tiles.STREAM_ACROSS:
+        most_cols, least_cols = tiles.MOST_COLS // (1 + (row.extent > 2)), _LEAST_PACKED_COLS
+    elif form != tiles.PAIRS and row.extent > tiles.STREAMED_ROWS:
+        most_rows, least_cols = tiles.MOST_ROWS, _LEAST_PACKED_COLS
+    row.tile = even_part(row.extent, most_rows, 12)
+    others = job.elements // (row.extent * col.extent) * divided_up(row.extent, row.tile)
+    if job.threads > 1:
+        ample = divided_up(col.extent, divided_up(_TILES_PER_THREAD * job.threads, others))
+        needed = divided_up(col.extent, divided_up(job.threads, others))
+        most_cols = min(most_cols, max(ample, min(least_cols, needed)) + tiles.COL_STEP - 1)
+    col.tile = even_part(col.extent, max(most_cols, tiles.COL_STEP), tiles.COL_STEP)
+    lay_grid(job)
+    return 0

@@ -1,0 +1,87 @@
+"""The steps of a graph's products. They come first in a tile, and read their operands in place."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from .._ir.dtypes.table import DTYPES
+from .._ir.graph import Graph, Input, Node, Ref
+from .._ir.products import Factor, Product, accumulator
+from .._kernels.products import tiles
+from .._kernels.products.kernels import STREAMS, Multiplier
+from .._kernels.products.packing import Packer
+from .._runtime.compiled import multiplying, records
+from .._runtime.compiled.records import CONSTANT, OPERAND, Port, Program, Step, routine
+from .staging import Steps, View, axes_of
+
+FLAGS = [
+    (form | turn) << records.PRODUCT_SHIFT for form in tiles.FORMS for turn in (0, tiles.IS_TURNED)
+]
+"""Those of every layout that a product may have."""
+
+_PACKED = {tiles.STREAM_ACROSS: tiles.PANELS_ACROSS}
+
+
+def _products(graph: Graph) -> Iterator[tuple[Ref, Node, Product, list[Input]]]:
+    for number, node in enumerate(graph.nodes):
+        if isinstance(node.action, Product):
+            inputs = [graph.nodes[each.node].action for each in node.args]
+            if graph.reducers or not all(isinstance(each, Input) for each in inputs):
+                raise ValueError(
+                    "a product's arguments must be operands, in a pass that reduces nothing"
+                )
+            yield Ref(number), node, node.action, inputs  # type: ignore[misc]
+
+
+def describe(program: Program, graph: Graph) -> None:
+    """If a graph has several products, they are on the real and imaginary parts of the same operands."""
+    _, _, product, inputs = next(_products(graph))
+    depth, *factors = product.split([each.position for each in inputs])
+    program.arrange = routine(multiplying.arrange_product)
+    program.cut, program.factors = routine(multiplying.cut_product), [depth]
+    for first, second, *rest in factors:
+        program.factors += [first, second, *(rest[::2] or (-1, -1))]
+
+
+def add_products(
+    graph: Graph,
+    operands: Mapping[int, View],
+    steps: Steps,
+    flags: int,
+    outs: Sequence[tuple[Ref, View]],
+) -> dict[Ref, View]:
+    """Return where their values are."""
+    is_turned, wanted = divmod(flags >> records.PRODUCT_SHIFT, tiles.IS_TURNED)
+    views, scratch = {}, None
+    for ref, node, product, inputs in _products(graph):
+        (dtype,), (depth, *given) = node.dtypes, product.split(inputs)
+        sides = [*zip(product.factors, given, strict=True)][:: -1 if is_turned else 1]
+        w, form = sides[1][0], wanted
+        if form in STREAMS and not _can_stream(w, operands[sides[1][1][0].position], node):
+            form = _PACKED.get(form, tiles.PANELS)
+        axes = axes_of([operands[each.position] for each in inputs])
+        # With any other out, a later kernel may have yet to read what this one would overwrite.
+        is_direct = [ref] == [each for each, _ in outs] and steps.can_write(outs[0][1], dtype)
+        views[ref] = outs[0][1] if is_direct else steps.buffer(dtype, axes, records.EVERY_TILE)
+        scratch = scratch or steps.scratch(tiles.scratch_bytes(form, dtype.itemsize))
+        ports = [views[ref].port, scratch, _port(depth)]
+        for factor, own in sides:
+            packer: Any = Packer(factor, dtype)
+            is_swapped = operands[own[0].position].is_swapped
+            side = [Port(CONSTANT, packer), Port(CONSTANT, int(is_swapped)), *map(_port, own)]
+            ports += side + [Port(CONSTANT, 0)] * (tiles.SIDE_VIEWS - len(side))
+        kernel = Multiplier(form, dtype, w if form in STREAMS else None)
+        ranges = records.ROWS | records.COLS | records.SHAPED
+        steps.list.append(Step(kernel, records.EVERY_TILE, ranges, ports))
+    return views
+
+
+def _port(operand: Input) -> Port:
+    return Port(OPERAND, operand.position, operand.offset)
+
+
+def _can_stream(factor: Factor, view: View, node: Node) -> bool:
+    """A rare mix of dtypes is packed, so that the kernels do not number all the pairs."""
+    if factor.format:
+        return True
+    is_usual = node.dtypes[0] in (accumulator(factor.dtype), DTYPES["float32"])
+    return is_usual and view.dtype is factor.dtype and not (view.is_swapped or factor.rounded)
