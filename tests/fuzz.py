@@ -9,6 +9,7 @@ import warnings
 
 import numpy as np
 from guard_pages import guarded
+from product_cases import FORMATS, check_product
 from support import (
     ALL_REALS,
     DTYPES,
@@ -40,6 +41,7 @@ def run(seed, count):
         str(rng.choice(OWN + UNARY)),
         str(rng.choice(REDUCTIONS)),
     ]
+    ops.append("product")
     dtypes = [str(rng.choice(ALL_REALS)), *rng.choice(DTYPES, 2).tolist()]
     tk.set_num_threads(int(rng.integers(1, 5)))
     done = 0
@@ -48,6 +50,10 @@ def run(seed, count):
             shape, is_mixed = _shape(rng), rng.random() < 0.4
             chosen = rng.choice(dtypes, 4).tolist() if is_mixed else [dtypes[done % 3]] * 4
             op = ops[rng.integers(len(ops))]
+            if op == "product":
+                form = FORMATS[seed % len(FORMATS)] if rng.random() < 0.3 else None
+                done += check_product(rng, chosen[:2], form, f"seed {seed}, case {done}:")
+                continue
             case = _reduction if op in REDUCTIONS else _elementwise
             done += case(rng, op, shape, chosen, f"seed {seed}, case {done}: {op} {chosen} {shape}")
 

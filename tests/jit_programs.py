@@ -39,6 +39,7 @@ MAPS = """
 REDUCTIONS = """
     ({0} < 0).any(); ({0} > 0).all(); {0}.max(); {0}.min(0); {0}.argmax(); {0}.argmin(-1)
     (({0} < 0).any() ^ ({0} > 4).any())
+    (np.floor(np.clip({0}, -9, 9)) @ ({0} > 0).T[..., :3] if {0}.ndim > 1 else 0)
     np.floor(np.clip({0}, -9, 9)).sum(); ({0} > 0).sum(-1); ({0} != {0}).any(0)
 """
 # Free-form expressions nest. Each keeps the common shape.
@@ -60,6 +61,8 @@ FORMS = """
     np.hstack(np.split({0}, [1, -1], 1)[::-1]); np.fliplr({0}).reshape(*a.shape)
     sum({0} * c for c in range(1, 3)); tuple(-e for e in ({0}, {1}))[1]; sum(({0} * e for e in v[:2]), a)
     np.broadcast_to({0}[0], a.shape); np.broadcast_to({0}[:, :1], a.shape); np.array([{0}, {1}], int)[1]
+    (whole({0}) @ (whole({1}).T @ whole({0})) % 7); np.einsum("ij,kj,kl->il", whole({0}), whole({1}), a > 0)
+    ({0} + np.vecdot(whole({0}), whole({1}))[:, None]); ({0} - whole({1})[:, 0].dot(whole({0})))
     (+{0}.T).T; ({0} + whole({1})[{0} > 0].sum()); ({0} + len(np.sort({1}[{0} > 0])))
 """
 

@@ -25,7 +25,9 @@ def results():
     yield "sum", tk.sum(half, 0)
     yield "argmax", tk.argmax(single, 1)
     yield "jit", tk.jit(layer_norm, strict=True)(single[6:], single[0])
-    yield "mxfp4", tk.quantize(single, "mxfp4").data
+    yield "mxfp4", (q := tk.quantize(single[6:], "mxfp4")).data
+    yield "one row by mxfp4", single[0] @ q.T
+    yield "matmul", tk.matmul(single[:20], half.T)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def program_of(call: Call, graph: Graph) -> tuple[Program, object]:
     if any(each.is_product for each in graph.rules):
         from .._schedule.products import describe  # which a wheel without products lacks
 
-        describe(program, graph)
+        describe(program, task)
     _describe_fast_path(program, call, task)
     return program, (owner, program.sources)
 

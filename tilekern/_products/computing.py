@@ -81,7 +81,7 @@ def plan_of(
     name: str, option: Any, operands: tuple[Described, ...], dtype: Any, out: Described | None
 ) -> Plan:
     """Its result has the strides of `out` if it has its dtype too."""
-    contraction, (dtype, order) = meaning_of(name, option, operands, dtype, out)
+    contraction, (dtype, order, _) = meaning_of(name, option, operands, dtype, out)
     (labels, *others), first = contraction.inputs, operands[0]
     is_view = not others and {*labels} == {*contraction.output} and bool(labels)
     if is_view and out is None and first.dtype == dtype and not first.layout:

@@ -32,6 +32,7 @@ class Sample(NamedTuple):
 class Result(NamedTuple):
     dtype: np.dtype[Any]
     order: tuple[int, ...]  # Its axes, from the outermost in.
+    is_scalar: bool
 
 
 @functools.lru_cache(1024)
@@ -43,11 +44,10 @@ def result_of(name: str, option: Any, samples: Sequence[Sample], **keywords: Any
     elif option is not None:
         keywords["axis" if name == "vecdot" else "axes"] = option
     with np.errstate(all="ignore"):
-        result = np.asarray(getattr(np, name)(*arrays, **keywords))
+        result = getattr(np, name)(*arrays, **keywords)
     order = sorted(range(result.ndim), key=lambda n: (-result.strides[n], result.shape[n] == 1))
-    return Result(
-        result.dtype.newbyteorder("=") if not result.dtype.isnative else result.dtype, (*order,)
-    )
+    dtype = result.dtype if result.dtype.isnative else result.dtype.newbyteorder()
+    return Result(dtype, tuple(order), isinstance(result, np.generic))
 
 
 def check_subscripts(subscripts: str, shapes: Sequence[Shape]) -> None:

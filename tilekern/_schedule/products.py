@@ -11,7 +11,8 @@ from .._kernels.products.kernels import STREAMS, Multiplier
 from .._kernels.products.packing import Packer
 from .._runtime.compiled import multiplying, records
 from .._runtime.compiled.records import CONSTANT, OPERAND, Port, Program, Step, routine
-from .staging import Steps, View, axes_of
+from .layouts import Stored, Task, axes_in
+from .staging import Steps, View
 
 FLAGS = [
     (form | turn) << records.PRODUCT_SHIFT for form in tiles.FORMS for turn in (0, tiles.IS_TURNED)
@@ -32,12 +33,14 @@ def _products(graph: Graph) -> Iterator[tuple[Ref, Node, Product, list[Input]]]:
             yield Ref(number), node, node.action, inputs  # type: ignore[misc]
 
 
-def describe(program: Program, graph: Graph) -> None:
+def describe(program: Program, task: Task) -> None:
     """If a graph has several products, they are on the real and imaginary parts of the same operands."""
-    _, _, product, inputs = next(_products(graph))
+    _, node, product, inputs = next(_products(task.graph))
     depth, *factors = product.split([each.position for each in inputs])
     program.arrange = routine(multiplying.arrange_product)
-    program.cut, program.factors = routine(multiplying.cut_product), [depth]
+    is_plain = all(task.operands[each[0]] == Stored(node.dtypes[0]) for each in factors)
+    is_plain &= not any(each.rounded for each in product.factors)
+    program.cut, program.factors = routine(multiplying.cut_product), [depth, is_plain]
     for first, second, *rest in factors:
         program.factors += [first, second, *(rest[::2] or (-1, -1))]
 
@@ -58,7 +61,7 @@ def add_products(
         w, form = sides[1][0], wanted
         if form in STREAMS and not _can_stream(w, operands[sides[1][1][0].position], node):
             form = _PACKED.get(form, tiles.PANELS)
-        axes = axes_of([operands[each.position] for each in inputs])
+        axes = axes_in(flags)
         # With any other out, a later kernel may have yet to read what this one would overwrite.
         is_direct = [ref] == [each for each, _ in outs] and steps.can_write(outs[0][1], dtype)
         views[ref] = outs[0][1] if is_direct else steps.buffer(dtype, axes, records.EVERY_TILE)

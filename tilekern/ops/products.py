@@ -154,9 +154,9 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 
     As in NumPy, the result keeps a narrow dtype that `matmul` would widen.
 
-    >>> x = np.ones(3000, ml_dtypes.bfloat16)
-    >>> float(tk.dot(x, x)), float(tk.matmul(x, x))
-    (3008.0, 3000.0)
+    >>> x = np.ones((1, 3000), ml_dtypes.bfloat16)
+    >>> tk.dot(x, x.T).tolist(), tk.matmul(x, x.T).tolist()
+    ([[3008.0]], [[3000.0]])
     """
     return _contracted("dot", None, (a, b), out, None)
 

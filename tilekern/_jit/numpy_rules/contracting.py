@@ -21,8 +21,8 @@ from .building import applied, cast, literal, plain_array
 
 _DEPTH = Number(int, 2**63 - 1)
 _FACTOR_OPERANDS = 6
-# A product is unrolled if it has few terms, and few results share an element of its larger factor.
-_MOST_TERMS, _MOST_SHARING = 16, 9
+# A product is unrolled if it has few terms, and its smaller factor has few rows, or few elements.
+_MOST_TERMS, _MOST_SHARING_IN_BATCHES, _MOST_ELEMENTS = 16, 3, 36
 # With few results, compiling it only pays for the shortest sums, whose factors cost little to repeat.
 _MANY_RESULTS, _FEWEST_TERMS, _CHEAP = 4096, 4, 24
 
@@ -48,7 +48,11 @@ class Extents(NamedTuple):
     def is_short(self) -> bool:
         """Whether it may be unrolled. A depth that varies would need a kernel for each value."""
         is_fixed = not isinstance(self.depth, Symbolic)
-        return is_fixed and self.depth <= _MOST_TERMS and self.fewer <= _MOST_SHARING
+        if not is_fixed or self.depth > _MOST_TERMS:
+            return False
+        if self.batch > 1:
+            return self.fewer <= _MOST_SHARING_IN_BATCHES or self.depth == 1
+        return self.fewer * self.depth <= _MOST_ELEMENTS or self.depth == 1
 
 
 def extents_of(first: Term, second: Term, pair: Pair, extents: Mapping[int, int]) -> Extents:

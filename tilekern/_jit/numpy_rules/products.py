@@ -28,6 +28,7 @@ from .views import integers
 _BLAS_DTYPES = np.float32, np.float64
 # BLAS is no quicker on a few rows, if there are enough results to share out, or on small matrices.
 _FEW_ROWS, _ENOUGH_RESULTS, _LITTLE_WORK, _SMALL_MATRIX = 4, 64, 1 << 16, 1 << 12
+_FEW_TERMS = 16
 _NAIVE_COST = 20  # Of a term in the loops that NumPy has for what BLAS does not serve.
 
 
@@ -37,6 +38,8 @@ def _to_blas() -> Fallback:
 
 def _beats_blas(own: Extents) -> bool:
     if own.fewer * own.more * own.depth <= _SMALL_MATRIX or own.is_short:
+        return True
+    if own.depth <= _FEW_TERMS and own.fewer <= _FEW_TERMS:
         return True
     is_shared_out = (
         own.batch * own.more >= _ENOUGH_RESULTS or own.results * own.depth <= _LITTLE_WORK
@@ -152,7 +155,7 @@ def _of_several(
         count_pass(t, a.array.size + b.array.size + node.size, 4, reduces=True)
         count_pass(t, own.results * own.depth * is_naive, 4, _NAIVE_COST)
     node = computable(t, cast(t, node, result.dtype))
-    return t.pending.array(node, result.order, is_scalar=not output)
+    return t.pending.array(node, result.order, is_scalar=result.is_scalar)
 
 
 def _of_one(t: Trace, x: Array, contraction: Contraction, result: Result) -> Value:
@@ -171,7 +174,7 @@ def _of_one(t: Trace, x: Array, contraction: Contraction, result: Result) -> Val
     else:
         total = t.call(np.sum, view, tuple(range(len(output), len(kept))), dtype=result.dtype)
     node = t.pending.read(plain_array(t, total))
-    return t.pending.array(node, result.order, is_scalar=not output)
+    return t.pending.array(node, result.order, is_scalar=result.is_scalar)
 
 
 def _einsum_view(array: Any, places: Any) -> object:

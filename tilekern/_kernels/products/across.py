@@ -12,13 +12,14 @@ from .along import register_tile
 from .reading import reader
 from .tiles import (
     MOST_ROWS,
+    PAIRED_COLS,
     PANEL_BYTES,
-    SHORT_COLS,
     SHORT_DEPTH,
     STREAMED_ACROSS_ROWS,
     Side,
     Work,
     add_to,
+    clear,
     delivery,
     opened,
     pack,
@@ -27,7 +28,7 @@ from .tiles import (
     rounded_up,
 )
 
-_AHEAD_TERMS = 8
+_AHEAD_COLS = 1024  # A prefetch is at least so many elements ahead, in each of two rows.
 _STRIP_BYTES = 4 * VECTOR_BYTES  # Of the columns in a panel of `w`.
 
 
@@ -48,46 +49,58 @@ def _folder(order: Order) -> Callable[[int, int, int, int], None]:
 
 
 def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int], int]:
-    """For a few rows. `w` is read in the order of memory, and the lanes' sums are in the cache."""
+    """For a few rows. It does one lane at a time, whose sums stay in the first-level cache."""
     _, size, lanes, step, chunk = order
     prepare, locate, _, read, *_ = reader(factor, order, target)
     vector, one = order.vector, Vector(order.dtype.compute, 1)
     fold, (unpair, write) = _folder(order), delivery(order)
 
     @inlined
-    def gain(at: int, first: Lanes, second: Lanes, x: int, is_new: bool) -> None:
-        total = like(vector, 0) if is_new else load(vector, at)
-        total = fma(like(vector, load(one, x)), first, total)
+    def gain(at: int, first: Lanes, second: Lanes, x: int) -> None:
+        total = fma(like(vector, load(one, x)), first, load(vector, at))
         store(at, fma(like(vector, load(one, x + VECTOR_BYTES)), second, total))
+
+    @inlined
+    def gain_step(a: Any, b: Any, at: int, x: int, rows: int, apart: int) -> None:
+        for row in range(rows):
+            gain(at + row * apart, a[0], b[0], x + row * PANEL_BYTES)
+            gain(at + row * apart + VECTOR_BYTES, a[1], b[1], x + row * PANEL_BYTES)
+
+    def gain_pair(
+        work: Work, place: int, has_second: bool, x: int, sums: int, apart: int, ahead: int
+    ) -> None:
+        w, rows, cols = work.w, work.rows, work.cols
+        even, odd = locate(w, place), locate(w, place + w.step * has_second)
+        whole = (cols & -step) * (rows == 1 and has_second)
+        for col in range(0, whole, step):
+            a, b = read(even, col, step, ahead), read(odd, col, step, ahead)
+            gain_step(a, b, sums + col * size, x, 1, 0)
+        for col in range(whole, cols, step):
+            a, b = read(even, col, cols - col, ahead), read(odd, col, cols - col, ahead)
+            if not has_second:
+                b = like(vector, 0), like(vector, 0)
+            gain_step(a, b, sums + col * size, x, rows, apart)
 
     def kernel(address: int) -> int:
         work = opened(address, size)
-        w, rows, cols, xs = work.w, work.rows, work.cols, work.free
-        sums, pitch = xs + STREAMED_ACROSS_ROWS * PANEL_BYTES, rounded_up(cols, step) * size
+        w, xs, pitch = work.w, work.free, rounded_up(work.cols, step) * size
+        sums, apart = xs + STREAMED_ACROSS_ROWS * PANEL_BYTES, lanes * pitch + VECTOR_BYTES
         prepare(w)
-        ahead = locate(w, w.start + _AHEAD_TERMS * w.step)[0] - locate(w, w.start)[0]
+        ahead = locate(w, w.start + step * w.step)[0] - locate(w, w.start)[0]
+        ahead *= 1 + _AHEAD_COLS // work.cols
         for first in range(0, work.depth, chunk):
             count = min(chunk, work.depth - first)
+            used = min(lanes, (count + 1) // 2)
             pack_x(work, first, count, PANEL_BYTES)
-            for term in range(0, count, 2):
-                place, lane, is_last = (
-                    w.start + (first + term) * w.step,
-                    term % step // 2,
-                    term + 1 == count,
-                )
-                even, odd = locate(w, place), locate(w, place if is_last else place + w.step)
-                x, is_new = xs + ((term & -step) + lane) * size, term < step
-                for col in range(0, cols, step):
-                    a, b = read(even, col, cols - col, ahead), read(odd, col, cols - col, ahead)
-                    if is_last:
-                        b = like(vector, 0), like(vector, 0)
-                    for row in range(rows):
-                        at = sums + (row * lanes + lane) * pitch + col * size
-                        gain(at, a[0], b[0], x + row * PANEL_BYTES, is_new)
-                        gain(at + VECTOR_BYTES, a[1], b[1], x + row * PANEL_BYTES, is_new)
-            for row in range(rows):
-                used, totals = min(lanes, (count + 1) // 2), work.totals + row * work.pitch
-                fold(sums + row * lanes * pitch, pitch, used, totals)
+            for lane in range(used):
+                own = sums + lane * pitch
+                for row in range(own, own + work.rows * apart, apart):
+                    clear(row, pitch)
+                for term in range(2 * lane, count, step):
+                    place, x = w.start + (first + term) * w.step, xs + (term - lane) * size
+                    gain_pair(work, place, term + 1 < count, x, own, apart, ahead)
+            for row in range(work.rows):
+                fold(sums + row * apart, pitch, used, work.totals + row * work.pitch)
         unpair(work)
         write(work)
         return 0
@@ -190,33 +203,50 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
     return kernel
 
 
-def short(order: Order, target: Target) -> Callable[[int], int]:
-    """For no more terms than one step has, as in many small matrices. Both factors are packed across."""
-    size, step, vector = order.size, order.step, order.vector
-    fold, (unpair, write) = _folder(order), delivery(order)
-    apart = SHORT_DEPTH * SHORT_COLS * size
+def pairs_across(order: Order, target: Target) -> Callable[[int], int]:
+    """For results that share neither factor, or have few terms. Both factors are packed across."""
+    _, size, lanes, step, chunk = order
+    vector, fold, (unpair, write) = order.vector, _folder(order), delivery(order)
+    apart = SHORT_DEPTH * PAIRED_COLS * size
 
-    def pack_side(side: Side, work: Work, row: int, to: int, pitch: int) -> None:
-        if side.row_stride or not row:
-            start = side.start + row * side.row_stride
-            pack(side, start, work.depth, side.step, work.cols, side.col_stride, to, pitch)
+    def pack_side(side: Side, work: Work, row: int, first: int, to: int, pitch: int) -> None:
+        if side.row_stride or not row or work.depth > SHORT_DEPTH:
+            start, runs = side.start + row * side.row_stride + first * side.step, work.depth - first
+            side.ahead = SHORT_DEPTH * side.step
+            pack(
+                side,
+                start,
+                min(runs, SHORT_DEPTH),
+                side.step,
+                work.cols,
+                side.col_stride,
+                to,
+                pitch,
+            )
+
+    def gain_pair(x: int, pitch: int, sums: int, is_new: bool, has_second: bool) -> None:
+        for at in range(0, pitch, VECTOR_BYTES):
+            total = like(vector, 0) if is_new else load(vector, sums + at)
+            total = fma(load(vector, x + at), load(vector, x + apart + at), total)
+            if has_second:
+                total = fma(
+                    load(vector, x + pitch + at), load(vector, x + apart + pitch + at), total
+                )
+            store(sums + at, total)
 
     def kernel(address: int) -> int:
         work = opened(address, size)
-        xs, depth, pitch = work.free, work.depth, rounded_up(work.cols, step) * size
-        ws, sums = xs + apart, xs + 2 * apart
+        xs, sums, pitch = work.free, work.free + 2 * apart, rounded_up(work.cols, step) * size
         for row in range(work.rows):
-            pack_side(work.x, work, row, xs, pitch)
-            pack_side(work.w, work, row, ws, pitch)
-            for term in range(0, depth, 2):
-                to = sums + term // 2 * pitch - term * pitch
-                for at in range(term * pitch, (term + 1) * pitch, VECTOR_BYTES):
-                    total = load(vector, xs + at) * load(vector, ws + at)
-                    if term + 1 < depth:
-                        second = at + pitch
-                        total = fma(load(vector, xs + second), load(vector, ws + second), total)
-                    store(to + at, total)
-            fold(sums, pitch, (depth + 1) // 2, work.totals + row * work.pitch)
+            for first in range(0, work.depth, chunk):
+                count = min(chunk, work.depth - first)
+                for term in range(0, count, 2):
+                    if term % SHORT_DEPTH == 0:
+                        pack_side(work.x, work, row, first + term, xs, pitch)
+                        pack_side(work.w, work, row, first + term, xs + apart, pitch)
+                    x, own = xs + term % SHORT_DEPTH * pitch, sums + term % step // 2 * pitch
+                    gain_pair(x, pitch, own, term < step, term + 1 < count)
+                fold(sums, pitch, min(lanes, (count + 1) // 2), work.totals + row * work.pitch)
         unpair(work)
         write(work)
         return 0

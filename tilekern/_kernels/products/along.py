@@ -17,6 +17,7 @@ from .tiles import (
     Side,
     Work,
     add_to,
+    clamped,
     delivery,
     opened,
     pack,
@@ -58,11 +59,6 @@ def _folding(count: int, lanes: int) -> Composition:
     return Composition(calls)
 
 
-def _clamped(number: int, first: int, count: int, start: int, stride: int) -> int:
-    """Return the place of a row or a column. Past the end, a register tile repeats the last one."""
-    return start + min(first + number, count - 1) * stride
-
-
 @inlined
 def _zeros(number: int, vector: Vector) -> Lanes:
     return like(vector, 0)
@@ -80,8 +76,8 @@ def _most_terms(rows: int, chunk: int) -> int:
 
 def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[[int], int]:
     """For a few rows. Each step of `w` goes from memory to the registers, and meets `rows` of them."""
-    is_wide = target.vector_bytes == 64
-    cols = 4 if is_wide or (rows == 1 and target.vector_bytes == 32) else 1
+    # Several columns hide the latency of each one's sum, as far as the registers last.
+    cols = 4 if target.vector_bytes == 64 else 2 if rows == 1 and target.converts_float16 else 1
     _, size, lanes, step, chunk = order
     prepare, locate, _, read, *_ = reader(factor, order, target)
     vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), _folding(cols, lanes)
@@ -90,7 +86,7 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
 
     @inlined
     def cursor_of(number: int, w: Side, col: int, count: int, start: int) -> Any:
-        return locate(w, _clamped(number, col, count, start, w.col_stride))
+        return locate(w, clamped(number, col, count, start, w.col_stride))
 
     @inlined
     def gain(totals: Any, ws: Any, x: int, term: int) -> Any:
@@ -129,7 +125,7 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
                 start = w.start + first * w.step
                 cursors = mapped(cursor_of, col_numbers, w, col, work.cols, start)
                 for row in range(0, work.rows, rows):
-                    xs = mapped(_clamped, row_numbers, row, work.rows, work.free, pitch)
+                    xs = mapped(clamped, row_numbers, row, work.rows, work.free, pitch)
                     at = work.totals + row * work.pitch + col * size
                     multiply(cursors, xs, count, ahead, at, work.pitch)
         write(work)
@@ -197,7 +193,7 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
     def multiply(work: Work, x: int, pitch: int, w: int, count: int, to: int) -> None:
         room, stop = address_of(on_stack(int, words)), rounded_up(count, step) * size
         for row in range(0, work.rows, rows):
-            xs = mapped(_clamped, row_numbers, row, work.rows, x, pitch)
+            xs = mapped(clamped, row_numbers, row, work.rows, x, pitch)
             for first in range(0, VECTOR_BYTES, part_bytes):
                 totals = for_rows(for_cols(like(part, 0)))
                 for offset in range(first, stop, VECTOR_BYTES):
@@ -250,7 +246,7 @@ def pairs(order: Order, target: Target) -> Callable[[int], int]:
         for row in range(work.rows):
             for col in range(0, work.cols, cols):
                 runs = min(cols, work.cols - col)
-                xs = mapped(_clamped, col_numbers, 0, runs, work.free, PANEL_BYTES)
+                xs = mapped(clamped, col_numbers, 0, runs, work.free, PANEL_BYTES)
                 for first in range(0, work.depth, chunk):
                     count = min(chunk, work.depth - first)
                     pack_side(work.x, row, col, runs, first, count, work.free)

@@ -6,9 +6,18 @@ from typing import NamedTuple
 from ..._ir.dtypes.table import DType
 from ..._ir.products import Factor, order_in
 from ..._language.target import Target
-from . import across, along, tiles
+from . import across, along, matrices, tiles
 
-_NAMES = "stream_one", "stream", "panels", "stream_across", "panels_across", "pairs", "short"
+_NAMES = (
+    "stream_one",
+    "stream",
+    "panels",
+    "stream_across",
+    "panels_across",
+    "pairs",
+    "pairs_across",
+    "matrices",
+)
 STREAMS = tiles.STREAM_ONE, tiles.STREAM, tiles.STREAM_ACROSS
 
 
@@ -29,7 +38,8 @@ class Multiplier(NamedTuple):
                 tiles.PANELS: along.panels,
                 tiles.PANELS_ACROSS: across.panels_across,
                 tiles.PAIRS: along.pairs,
-                tiles.SHORT: across.short,
+                tiles.PAIRS_ACROSS: across.pairs_across,
+                tiles.MATRICES: matrices.matrices,
             }[form](order, target)
         if form == tiles.STREAM_ACROSS:
             return across.stream_across(self.streamed, order, target)

@@ -17,17 +17,30 @@ from ..._ir.dtypes.codecs import PAIRED_BFLOAT16, codec
 from ..._ir.dtypes.packing import unpacker
 from ..._ir.dtypes.table import DTYPES, DType
 from ..._ir.products import Factor, Order
-from ..._language.elements import Lanes, Vector, float32, int16, int32, int64, uint8, uint16, uint32
+from ..._language.elements import (
+    Lanes,
+    Vector,
+    float16,
+    float32,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+)
 from ..._language.lanes import (
     bitcast,
     deinterleave,
     halves,
     inlined,
+    joined,
     lane_at,
     lane_numbers,
     like,
     mapped,
     select,
+    signed,
     swap_bytes,
     table_at,
 )
@@ -101,9 +114,19 @@ def _pair_decoder(dtype: DType, target: Target) -> Callable[[Lanes], Any]:
     decode, paired = codec(dtype, target).decode, PAIRED_BFLOAT16.decode
     if dtype is _BFLOAT16:
         return inlined(lambda bits: halves(paired(bits)))
+    if dtype.name == "float8_e4m3fn" and target.converts_float16:
+        return _decode_e4m3_pairs
     if dtype.itemsize == 1 and not dtype.is_narrow and dtype.kind == "int":
         return inlined(lambda bits: _signed_bytes(int32(bitcast(bits, int16))))
     return inlined(lambda bits: deinterleave(decode(bits)))
+
+
+@inlined
+def _decode_e4m3_pairs(bits: Lanes) -> Any:
+    """As a float16 it is 256 times smaller. Only NaN's code carries into the exponent's top bit."""
+    even, odd = deinterleave(bits)
+    moved = int16(signed(joined(even, odd))) << 7 & ~0x4000
+    return halves(float32(bitcast(moved | (moved + 0x80) & 0x4000, float16)) * 256)
 
 
 def _signed_bytes(pairs: Lanes) -> Any:

@@ -12,17 +12,29 @@ from ..._language.records import WORD, Record, words_in
 from ..tile import Tile, View
 
 # `w` is read along its terms or across its columns, and is either streamed through the registers or
-# packed into panels. In the last two forms both factors may change along a row.
-STREAM_ONE, STREAM, PANELS, STREAM_ACROSS, PANELS_ACROSS, PAIRS, SHORT = FORMS = range(7)
+# packed into panels. In the last three forms both factors may change along a row.
+FORMS = range(8)
+STREAM_ONE, STREAM, PANELS, STREAM_ACROSS, PANELS_ACROSS, PAIRS, PAIRS_ACROSS, MATRICES = FORMS
 IS_TURNED = 8  # Beside a form: `w` is the first factor.
 
 STREAMED_ROWS, STREAMED_ACROSS_ROWS, MOST_ROWS = 8, 4, 144
 MOST_COLS, COL_STEP = 512, 32  # A tile starts at a whole step, and so at a whole block.
-SHORT_DEPTH, SHORT_COLS, SHORT_ROWS = 16, 256, 16
+STREAMED_ACROSS_RESULTS = 2048  # In a tile.
+SHORT_DEPTH, PAIRED_COLS, PAIRED_ROWS = 16, 256, 16
 # A register tile may pass the last row of the totals by so many rows, and a row's end by so many bytes.
 SPARE, _SPARE_BYTES = 8, 3 * VECTOR_BYTES
 PANEL_BYTES = 2304 + VECTOR_BYTES  # Of a chunk, with a gap that spreads rows over the cache's sets.
 TABLE_BYTES = 1024
+
+
+class Sizes(Record):
+    """What a tile's view of the depth points to. The rest is for the form of small matrices."""
+
+    depth: int
+    rows: int
+    cols: int
+    x_row: int  # These two are strides within a matrix.
+    w_col: int
 
 
 class Side(Record):
@@ -65,7 +77,9 @@ _CLEARED = Vector(uint8, VECTOR_BYTES)
 
 def scratch_bytes(form: int, size: int) -> int:
     """Return the most that a tile of this form uses."""
-    rows = MOST_ROWS if form in (PANELS, PANELS_ACROSS) else SHORT_ROWS
+    if form == MATRICES:
+        return SHORT_DEPTH * MOST_COLS * size
+    rows = MOST_ROWS if form in (PANELS, PANELS_ACROSS, STREAM_ACROSS) else PAIRED_ROWS
     totals = (rows + SPARE) * (MOST_COLS * size + _SPARE_BYTES)
     panels = (MOST_ROWS + SPARE) * PANEL_BYTES + (form == PANELS_ACROSS) * (160 << 10)
     return _HEAD_BYTES + 2 * TABLE_BYTES + totals + panels
@@ -83,9 +97,13 @@ def opened(address: int, size: int) -> Any:
     work.totals = scratch + _HEAD_BYTES + 2 * TABLE_BYTES
     work.pitch = rounded_up(tile.cols, COL_STEP) * size + _SPARE_BYTES
     work.free = work.totals + (tile.rows + SPARE) * work.pitch
-    for at in range(work.totals, work.totals + tile.rows * work.pitch, VECTOR_BYTES):
-        store(at, like(_CLEARED, 0))
+    clear(work.totals, tile.rows * work.pitch)
     return work
+
+
+def clear(start: int, size: int) -> None:
+    for at in range(start, start + size, VECTOR_BYTES):
+        store(at, like(_CLEARED, 0))
 
 
 def _word(view: View) -> Any:
@@ -100,6 +118,11 @@ def _open_side(side: Side, views: list[View], first: int, table: int) -> None:
     side.data, side.scales = views[first + 4].address, views[first + 5].address
     side.geometry, side.global_scale = views[first + 6].address, views[first + 7].address
     side.table, side.has_table = table, 0
+
+
+def clamped(number: int, first: int, count: int, start: int, stride: int) -> int:
+    """Return the place of a row or a column. Past the end, a register tile repeats the last one."""
+    return start + min(first + number, count - 1) * stride
 
 
 def rounded_up(count: int, multiple: int) -> int:

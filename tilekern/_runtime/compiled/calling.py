@@ -28,6 +28,7 @@ from .records import (
 )
 
 _DONE = 1
+_SIZES_WORDS = 8
 _STACK_STRIDES = 512
 _NUMBER_WORDS, _AXES = 2 * MAX_OPERANDS, MAX_AXES + 2
 _LAYOUT_WORDS = 2 + MAX_OPERANDS // TRAITS_PER_WORD
@@ -45,6 +46,7 @@ def perform(callee: Callee, program: Program, values: list[int], are_apart: bool
     job.context, job.program, job.values, job.offsets = callee.context, program, values, 0
     job.operands = span_at(Operand, address_of(on_stack(Operand, MAX_OPERANDS)), count)
     job.grid, job.product_work = on_stack(GridAxis, MAX_AXES), 0
+    job.sizes = address_of(on_stack(int, _SIZES_WORDS))
     rank = space.locate(job, address_of(on_stack(int, _NUMBER_WORDS)))
     if rank < 0:
         return _ask(job, MISFIT, 0)

@@ -4,9 +4,10 @@ from typing import Any
 
 from ..._kernels.products import tiles
 from ..._kernels.products.reading import Geometry
-from ..._language.memory import address_of, record_at
+from ..._language.memory import address_of, record_at, span_at
 from ..._language.records import WORD, Record, words_in
 from ..platform import word_at
+from .layout import gather, swap
 from .records import PRODUCT_SHIFT, Axis, Job
 from .tiling import divided_up, even_part, lay_grid
 
@@ -14,11 +15,21 @@ _FEW_SHARING = 8  # With no more results sharing an element, short sums are quic
 _MANY_ROWS = 32  # From so many on, either factor repays its packing.
 _TILES_PER_THREAD = 4
 _LEAST_STREAMED_COLS, _LEAST_PACKED_COLS = 32, 192
-_SHORT_WORK, _MOST_WORK = 16, 1 << 24  # Of a term in the short form, and of an element.
+_PAIRED_WORK, _MATRIX_WORK, _MOST_WORK = (
+    16,
+    3,
+    1 << 24,
+)  # Of a term in two forms, and of an element.
+_LEAST_MATRIX_COLS, _MOST_MATRIX_ELEMENTS, _FEW_ELEMENTS = 3, 1024, 64
+_MATRICES_TILE = 4096  # elements
 
 
 class Operands(Record):
-    """The numbers of a factor's. A program's `factors` has those of the depth and of two of these."""
+    """The numbers of a factor's.
+
+    A program's `factors` has the number of the depth, whether both factors are stored just as their sums
+    are, and two of these.
+    """
 
     first: int
     second: int
@@ -30,18 +41,31 @@ _OPERANDS_BYTES = WORD * words_in(Operands)
 
 
 def arrange_product(job_address: int) -> int:
+    """Pick the form and the tile's axes. Returns 0 if memory has run out."""
     job = record_at(Job, job_address)
-    factors = job.program.factors
-    depth, spare = word_at(job.operands[factors[0]].address), job.axes[len(job.axes) + 1]
-    a = record_at(Operands, address_of(factors) + WORD)
+    factors, sizes = job.program.factors, record_at(tiles.Sizes, job.sizes)
+    sizes.depth = depth = word_at(job.operands[factors[0]].address)
+    job.operands[factors[0]].address = address_of(sizes)
+    a = record_at(Operands, address_of(factors) + 2 * WORD)
     b = record_at(Operands, address_of(a) + _OPERANDS_BYTES)
-    row, col = _longest(job, a, b, job.axes[len(job.axes)]), _longest(job, b, a, spare)
+    row, col = (
+        _longest(job, a, b, job.axes[len(job.axes)]),
+        _longest(job, b, a, job.axes[len(job.axes) + 1]),
+    )
     fewest, most = min(row.extent, col.extent), max(row.extent, col.extent)
-    is_short = depth <= tiles.SHORT_DEPTH and fewest <= _FEW_SHARING and max(a.data, b.data) < 0
-    if is_short or most == 1:
+    is_short = depth <= tiles.SHORT_DEPTH and max(a.data, b.data) < 0
+    if (
+        is_short
+        and factors[1]
+        and _LEAST_MATRIX_COLS <= col.extent <= tiles.MOST_COLS
+        and (row.extent > 1 or job.elements < _FEW_ELEMENTS or col.extent > _FEW_SHARING)
+    ):
+        return _arrange_matrices(job, sizes, a, b, row, col)
+    if (is_short and fewest <= _FEW_SHARING) or most == 1:
         _arrange_lanes(job, row if row.extent > col.extent else col)
-        job.flags = (tiles.SHORT if is_short else tiles.PAIRS) << PRODUCT_SHIFT
-        job.product_work = min(depth * _SHORT_WORK, _MOST_WORK)
+        is_across = is_short or (_lies_across(job, a, job.col) and _lies_across(job, b, job.col))
+        job.flags = (tiles.PAIRS_ACROSS if is_across else tiles.PAIRS) << PRODUCT_SHIFT
+        job.product_work = min(depth * _PAIRED_WORK, _MOST_WORK)
         return 1
     is_turned = row.extent > col.extent and fewest <= _MANY_ROWS
     # A quantized factor is slow to read against its blocks, so one that lies across must be `w`.
@@ -64,6 +88,26 @@ def _longest(job: Job, own: Operands, other: Operands, spare: Axis) -> Any:
         if axis.strides[own.first] and not axis.strides[other.first] and axis.extent > found.extent:
             found = axis
     return found
+
+
+def _arrange_matrices(
+    job: Job, sizes: tiles.Sizes, a: Operands, b: Operands, row: Axis, col: Axis
+) -> int:
+    """The tile's columns are a small matrix's elements. A larger one is taken row by row."""
+    axes = job.axes
+    is_whole = 1 < row.extent <= _MOST_MATRIX_ELEMENTS // col.extent and len(axes) > 2
+    sizes.rows, sizes.cols = row.extent if is_whole else 1, col.extent
+    sizes.x_row, sizes.w_col = row.strides[a.first], col.strides[b.first]
+    job.flags, job.product_work = tiles.MATRICES << PRODUCT_SHIFT, sizes.depth * _MATRIX_WORK
+    job.row, job.col = row, col
+    if is_whole:
+        swap(axes[0], col)
+        swap(axes[1], row if address_of(row) != address_of(axes[0]) else col)
+        job.row = axes[2]
+        return 1 if gather(job, span_at(Axis, address_of(axes), 2)) else 0
+    for axis in axes:
+        job.row = axis if job.row.extent == 1 and address_of(axis) != address_of(col) else job.row
+    return 1
 
 
 def _arrange_lanes(job: Job, shared: Axis) -> None:
@@ -112,11 +156,15 @@ def _is_aligned(job: Job, w: Operands, step: int, apart_from: Axis) -> Any:
 def cut_product(job_address: int) -> int:
     job = record_at(Job, job_address)
     row, col, form = job.row, job.col, job.flags >> PRODUCT_SHIFT & tiles.IS_TURNED - 1
-    most_rows, most_cols, least_cols = tiles.SHORT_ROWS, tiles.MOST_COLS, _LEAST_STREAMED_COLS
-    if form == tiles.SHORT:
-        most_cols = least_cols = tiles.SHORT_COLS
+    most_rows, most_cols, least_cols = tiles.PAIRED_ROWS, tiles.MOST_COLS, _LEAST_STREAMED_COLS
+    if form == tiles.MATRICES:
+        row.tile, col.tile = even_part(row.extent, _MATRICES_TILE // col.extent, 4), col.extent
+        lay_grid(job)
+        return 0
+    if form == tiles.PAIRS_ACROSS:
+        most_cols = least_cols = tiles.PAIRED_COLS
     elif form == tiles.STREAM_ACROSS:
-        most_cols, least_cols = tiles.MOST_COLS // (1 + (row.extent > 2)), _LEAST_PACKED_COLS
+        most_cols = least_cols = tiles.STREAMED_ACROSS_RESULTS // row.extent
     elif form != tiles.PAIRS and row.extent > tiles.STREAMED_ROWS:
         most_rows, least_cols = tiles.MOST_ROWS, _LEAST_PACKED_COLS
     row.tile = even_part(row.extent, most_rows, 12)

@@ -231,6 +231,7 @@ class Job(Record):
     col: Axis
     flags: int
     product_work: int  # of each element, beyond the plan's. 0 unless there is a product
+    sizes: int  # the address of room for a product's `Sizes`
     is_ordered: int  # later tiles of a group have later indices
     # The tiles. A group's members are cut into parts if it is split.
     grid: list[GridAxis]  # fastest first, and the reduced axes before the others
