@@ -16,18 +16,30 @@ FORMATS = ["mxfp4", "mxfp6_e2m3", "mxfp6_e3m2", "mxfp8_e4m3", "mxfp8_e5m2", "nvf
 CALLS = [
     *(
         ("matmul", each)
-        for each in "ik,kj->ij k,kj->j ik,k->i k,k-> bik,bkj->bij bik,kj->bij".split()
+        for each in ["ik,kj->ij", "k,kj->j", "ik,k->i", "k,k->", "bik,bkj->bij", "bik,kj->bij"]
     ),
-    *(("matmul", each) for each in "ik,kj->ij ik,bkj->bij abik,bkj->abij".split()),
-    *(("dot", each) for each in "ik,kj->ij aik,bkj->aibj k,k->".split()),
-    *(("vecdot", each) for each in "ik,ik->i bik,ik->bi ik,k->i".split()),
+    *(("matmul", each) for each in ["ik,kj->ij", "ik,bkj->bij", "abik,bkj->abij"]),
+    *(("dot", each) for each in ["ik,kj->ij", "aik,bkj->aibj", "k,k->"]),
+    *(("vecdot", each) for each in ["ik,ik->i", "bik,ik->bi", "ik,k->i"]),
     ("matvec", "bik,bk->bi"),
     ("vecmat", "bk,bkj->bj"),
-    *(
-        ("einsum", each)
-        for each in """ik,jk->ij ki,kj->ji ki,ki->i bik,bjk->bji ika,kaj->ij iak,jka->ji ik,ki-> i,j->ij
-        ik->i ik->k iak->a kk-> ik,j->i ia,ab,ib->i ik,ka,aj->ij aak,kj->aj ik,ik->ik""".split()
-    ),
+    ("einsum", "ik,jk->ij"),
+    ("einsum", "ki,kj->ji"),
+    ("einsum", "ki,ki->i"),
+    ("einsum", "bik,bjk->bji"),
+    ("einsum", "ika,kaj->ij"),
+    ("einsum", "iak,jka->ji"),
+    ("einsum", "ik,ki->"),
+    ("einsum", "i,j->ij"),
+    ("einsum", "ik->i"),
+    ("einsum", "ik->k"),
+    ("einsum", "iak->a"),
+    ("einsum", "kk->"),
+    ("einsum", "ik,j->i"),
+    ("einsum", "ia,ab,ib->i"),
+    ("einsum", "ik,ka,aj->ij"),
+    ("einsum", "aak,kj->aj"),
+    ("einsum", "ik,ik->ik"),
 ]
 _LONG, _SHORT = [1, 2, 3, 4, 5, 7, 9, 16, 17, 31, 33, 64, 70, 150, 531], [1, 2, 3, 6]
 _DEPTHS = [1, 2, 3, 4, 7, 15, 16, 17, 32, 33, 63, 64, 100, 257, 576, 577, 1200]
@@ -76,7 +88,14 @@ def quantized_on_guards(rng, x, form, block=None):
 _ELEMENTS = dict(
     zip(
         FORMATS,
-        "float4_e2m1fn float6_e2m3fn float6_e3m2fn float8_e4m3fn float8_e5m2 float4_e2m1fn".split(),
+        [
+            "float4_e2m1fn",
+            "float6_e2m3fn",
+            "float6_e3m2fn",
+            "float8_e4m3fn",
+            "float8_e5m2",
+            "float4_e2m1fn",
+        ],
         strict=False,
     )
 )

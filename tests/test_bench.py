@@ -9,7 +9,7 @@ from tilekern._tools.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("threads_restored")
 GROUPS = {"stream", "narrow", "broadcast", "heavy", "axpy", "argreduce", "fused", "tiny"}
-GROUPS |= {"unary", "reduce", "program"}
+GROUPS |= {"unary", "reduce", "product", "program"}
 
 
 def bench(capsys, arguments, status=0):
@@ -28,6 +28,11 @@ def test_the_standard_cases_agree(capsys):
 def test_a_wrong_result_fails(op, capsys, monkeypatch):
     monkeypatch.setattr(np, op, np.subtract)
     assert bench(capsys, f"--op {op} --shape 99", 1)[0][-1] == "DIFFER"
+
+
+def test_each_product_has_operands_that_fit(capsys):
+    rows = bench(capsys, "--op dot,matvec,vecmat,vecdot")
+    assert [row[-1] for row in rows] == ["agree"] * 4
 
 
 def test_filters(capsys):

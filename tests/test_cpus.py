@@ -8,12 +8,16 @@ from support import on_x86, run_python
 
 from tilekern._codegen.backend import assembly
 from tilekern._ir.catalog import OPS
+from tilekern._ir.dtypes.blocks import FORMATS
 from tilekern._ir.dtypes.order import Order
 from tilekern._ir.dtypes.table import DTYPES
 from tilekern._ir.graph import single
+from tilekern._ir.products import Factor
 from tilekern._ir.rules import Loop
 from tilekern._kernels.elementwise import Elementwise
 from tilekern._kernels.extremes import search
+from tilekern._kernels.products import tiles
+from tilekern._kernels.products.kernels import STREAMS, Multiplier
 from tilekern._kernels.reduction import Reduction
 from tilekern._runtime.cpu import other_target, x86_target
 from tilekern._schedule.needs import runtime_kernels
@@ -162,3 +166,29 @@ def test_kernels_are_neon_code(kernel, instruction):
     text = assembly(kernel.source(AARCH64), "kernel", AARCH64)
     assert re.search(instruction, text)
     assert not re.search(r"\bf(add|mul|div|madd|cvt)\s+[hsd]\d", text)
+
+
+def multipliers():
+    float32 = DTYPES["float32"]
+    weights = Factor(DTYPES["bfloat16"]), Factor(DTYPES["float8_e8m0fnu"], FORMATS["mxfp4"])
+    return [
+        Multiplier(form, float32, each)
+        for form in tiles.FORMS
+        for each in (weights if form in STREAMS else [None])
+    ]
+
+
+@pytest.mark.parametrize("kernel", multipliers(), ids=lambda each: each.name)
+@pytest.mark.parametrize(
+    ("target", "instruction"),
+    [
+        (AARCH64, r"fmla\s+v\d+\.4s"),
+        (x86_target("x86_64-unknown-linux-gnu", "x86-64-v3", "", 3), r"vfmadd\d+ps\s.*%ymm"),
+    ],
+    ids=["neon", "avx2"],
+)
+@pytest.mark.slow
+def test_products_are_vector_code(kernel, target, instruction):
+    text = assembly(kernel.source(target), "kernel", target)
+    assert re.search(instruction, text)
+    assert not re.search(r"\bfmadd\s+s\d|vfmadd\d+ss", text)

@@ -169,7 +169,7 @@ READ_ONLY = np.broadcast_to(np.float32(0), (2, 2))
         ("dot", (X, X.T), {"out": np.ones((2, 2))}),
         *(
             ("einsum", (each, X, X), {})
-            for each in "ij,jk ij ij,ij->k ii,ij ij,ij->ii i,j i.j,ij ij,i1".split()
+            for each in ["ij,jk", "ij", "ij,ij->k", "ii,ij", "ij,ij->ii", "i,j", "i.j,ij", "ij,i1"]
         ),
         ("einsum", ("ij,ij", X, X.astype(float)), {"dtype": "f4"}),
         ("einsum", ("ij",), {}),

@@ -4,7 +4,7 @@ from .common import DTYPES, Benchmark, array, ops_with
 
 
 class Ops(Benchmark):
-    params = (ops_with("axis"), DTYPES, [0, 1])
+    params = ([op for op in ops_with("axis") if op != "vecdot"], DTYPES, [0, 1])
     param_names = ("op", "dtype", "axis")
 
     def setup(self, op, dtype, axis):

@@ -95,7 +95,9 @@ class Product(Rules):
 @functools.cache
 def _rules(first: Factor, second: Factor) -> Product:
     name = f"product_of_{first.name}_and_{second.name}"
-    return Product(name, {}, is_product=True, needs_format=True, factors=(first, second))
+    return Product(
+        name=name, by_group={}, is_product=True, needs_format=True, factors=(first, second)
+    )
 
 
 def product(

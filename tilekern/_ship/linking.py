@@ -29,7 +29,8 @@ def find_linker() -> list[str]:
 def link(linker: list[str], objects: Mapping[str, bytes]) -> bytes:
     with tempfile.TemporaryDirectory() as name:
         folder, files = Path(name), []
-        for n, kernel in enumerate(sorted(objects)):
+        # Kernels of a like size tend to have like code, which compresses better side by side.
+        for n, kernel in enumerate(sorted(objects, key=lambda name: (len(objects[name]), name))):
             files.append(f"{n}.o")
             (folder / files[-1]).write_bytes(objects[kernel])
         (folder / "objects").write_text("\n".join(files))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._ir.catalog import OPS
+from ..._ir.catalog import COMPOUNDS, OPS
 from ..._ir.dtypes.table import DTYPES, DType
 from ..._ir.ops import REQUIRED
 from .programs import PROGRAMS, arguments
@@ -27,6 +27,14 @@ FUSED = {
 }
 _ARRAY = re.compile(r"(\d+(?:x\d+)*)(\.T|\.step2)?")
 _PLAIN_SHAPE = "1048576"
+# The operands of each product that is given none.
+PRODUCTS = {
+    "matmul": "1024x1024,1024",
+    "dot": "1024x1024,1024",
+    "matvec": "1024x1024,1024",
+    "vecmat": "1024,1024x1024",
+    "vecdot": "1024x1024",
+}
 
 
 class Case(NamedTuple):
@@ -54,6 +62,8 @@ class Case(NamedTuple):
 
     @property
     def arity(self) -> int:
+        if self.op in PRODUCTS:
+            return 2
         if self.op not in OPS or self.op in ("clip", "where"):
             return 1 if self.op in PROGRAMS else 3
         return sum(each.default is REQUIRED for each in OPS[self.op].inputs) - (self.op == "axpy")
@@ -137,6 +147,11 @@ STANDARD = tuple(
     reduce     softmax       float32        2048x512,axis=1
     fused      normalize     float32        1024x1024,1024
     fused      lerp          bfloat16       1048576,1048576,=0.25
+    product    matmul        float32        1x4096,4096x4096.T
+    product    matmul        bfloat16       1x4096,4096x4096.T
+    product    matmul        bfloat16       256x1024,1024x1024.T
+    product    matmul        int8           256x256
+    product    matmul        float64        65536x4x4
     program    jacobi        float64        1048576
     program    option_prices float64        1048576
     program    edges         float32        1048576
@@ -166,9 +181,10 @@ def select(ops: Sequence[str], dtypes: Sequence[str], shapes: Sequence[str]) -> 
                 if op in FUSED or (
                     name in ("float32", "float64")
                     if op in PROGRAMS
-                    else OPS[op].accepts(DTYPES[name])
+                    else (COMPOUNDS if op in PRODUCTS else OPS)[op].accepts(DTYPES[name])
                 ):
-                    cases += [Case("other", op, name, each) for each in shapes or [_PLAIN_SHAPE]]
+                    plain = PRODUCTS.get(op, _PLAIN_SHAPE)
+                    cases += [Case("other", op, name, each) for each in shapes or [plain]]
                     break
     if not cases:
         raise ValueError("bench: none of these ops takes any of these dtypes; see `tilekern ops`")

@@ -12,7 +12,7 @@ from ..._fuse.fused import fuse
 from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
 from ..._jit.jitted import jit
-from .cases import FUSED, Case
+from .cases import FUSED, PRODUCTS, Case
 from .programs import PROGRAMS
 
 Call: TypeAlias = Callable[[], Any]
@@ -48,7 +48,7 @@ _TORCH_NAMES = {
 def comparable_ops() -> list[str]:
     return [
         name
-        for name in (*OPS, *FUSED, *PROGRAMS)
+        for name in (*OPS, *PRODUCTS, *FUSED, *PROGRAMS)
         if name in _EXPRESSIONS or name in PROGRAMS or (hasattr(np, name) and name not in _UNLIKE)
     ]
 
@@ -106,6 +106,8 @@ def with_torch(case: Case, args: list[Any], out: Any) -> Call:
         return functools.partial(torch.add, args[1], args[0], alpha=_ALPHA, out=out)
     if case.op == "astype":
         return functools.partial(out.copy_, args[0])
+    if case.op in PRODUCTS:  # Its result keeps a narrow dtype, so `out` may not suit.
+        return _bound(getattr(torch, case.op), case, args, None)
     if case.op in _EXPRESSIONS and case.op not in ("rsqrt", "sigmoid", "softmax"):
         return _bound(functools.partial(_EXPRESSIONS[case.op], torch), case, args, None)
     return _bound(getattr(torch, _TORCH_NAMES.get(case.op, case.op)), case, args, out)

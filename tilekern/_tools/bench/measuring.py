@@ -12,7 +12,7 @@ import numpy as np
 from ..._call.settings import set_num_threads
 from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
-from .cases import FUSED, Case
+from .cases import FUSED, PRODUCTS, Case
 from .contenders import PEERS, Call, with_numpy, with_tilekern
 from .programs import PROGRAMS
 
@@ -23,6 +23,7 @@ _LEAST_STREAMED_BYTES = 1 << 19  # below this, a copy's time is that of the call
 # NumPy's results for these are rounded otherwise, or more often.
 _INEXACT = {
     *("arctan2", "hypot", "logaddexp", "logaddexp2", "exp_diff", "axpy", "fma", "angle", *FUSED),
+    *PRODUCTS,
     *(name for name, op in OPS.items() if "precision" in op.defaults),
     *(name for name in OPS if name.endswith(("sum", "prod", "mean", "var", "std", "softmax"))),
 } - {"divide", "remainder", "fmod"}
