@@ -48,6 +48,27 @@ def test_every_value_is_decoded(dtype):
         assert_same(tk.matmul(np.ones(40, "f4"), w.T), values.astype("f4") + 0)
 
 
+@pytest.mark.parametrize(
+    ("form", "element"),
+    [
+        ("mxfp4", "float4_e2m1fn"),
+        pytest.param("mxfp6_e2m3", "float6_e2m3fn", marks=pytest.mark.slow),
+        pytest.param("mxfp6_e3m2", "float6_e3m2fn", marks=pytest.mark.slow),
+        pytest.param("mxfp8_e4m3", "float8_e4m3fn", marks=pytest.mark.slow),
+        pytest.param("mxfp8_e5m2", "float8_e5m2", marks=pytest.mark.slow),
+    ],
+)
+def test_every_code_is_decoded_at_every_scale(form, element):
+    values = np.tile(every_value(element), 256)
+    scales = np.repeat(np.arange(256, dtype="u1"), len(values) // 256)
+    codes = np.zeros((len(values), 32), element)
+    codes[np.arange(len(values)), np.arange(len(values)) % 29] = values
+    data = codes.view("u1") if "8" in element else tk.pack(codes)
+    with np.errstate(all="ignore"):
+        wanted = values.astype("f4") * scales.view("float8_e8m0fnu").astype("f4") + 0
+    assert_same(tk.Quantized(form, data, scales[:, None]) @ np.ones(32, "f4"), wanted)
+
+
 @pytest.mark.parametrize("dtype", slow_but_for("float32", "float64"))
 @pytest.mark.parametrize("depth", [3, 16, 100, 577, 30_000])
 def test_the_error_bound(dtype, depth, rng):

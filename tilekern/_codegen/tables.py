@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from .._language import lanes
+from .._language import lanes, memory
 from .._language.elements import Element, Vector, float32, int32, int64, uint8
-from .values import INT32, Code, Value, as_value, emits, llvm_type
+from .values import INT32, INTEGER, Code, Value, as_value, emits, llvm_type
 
 _IN_REGISTERS = 8  # entries
 
 
 @emits(lanes.look_up)
-def _look_up(code: Code, table: Value, picks: Value) -> Value:
+def _look_up(code: Code, *args: Value | tuple[int, ...]) -> Value:
+    table, picks = (
+        each if isinstance(each, Value) else _constant(uint8, bytes(each)) for each in args
+    )
     length = picks.type.length
     name = {32: "llvm.x86.avx2.pshuf.b", 64: "llvm.x86.avx512.pshuf.b.512"}[length]
     repeated = code.call(lanes.shuffle, table, tuple(range(16)) * (length // 16))
@@ -39,6 +42,16 @@ def _table_at(code: Code, table: tuple[float, ...], numbers: Value) -> Any:
     data = struct.pack(f"<{len(table)}{'f' if element == float32 else 'd'}", *table)
     emit = {16: _with_neon, 32: _with_avx2, 64: _with_avx512}[register]
     return code.call(lanes.bitcast, emit(code, data, numbers), element)
+
+
+@emits(memory.constant_address)
+def _constant_address(code: Code, data: bytes) -> Value:
+    """Equal tables are merged, since their addresses mean nothing."""
+    module, array = code.builder.module, ir.ArrayType(llvm_type(uint8), len(data))
+    stored = ir.GlobalVariable(module, array, module.get_unique_name("bytes"))
+    stored.initializer, stored.global_constant = array(bytearray(data)), True
+    stored.linkage, stored.unnamed_addr, stored.align = "private", True, 64
+    return Value(INTEGER, code.builder.ptrtoint(stored, llvm_type(INTEGER)))
 
 
 def _constant(element: Element, data: bytes) -> Value:

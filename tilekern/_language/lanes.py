@@ -130,8 +130,11 @@ def lane_at(value: Lanes, number: int) -> Any:
     """One of some 64-bit integer lanes, as a scalar."""
 
 
-def look_up(table: Lanes, picks: Lanes) -> Lanes:
-    """The bytes of a table of 16 that a register of bytes numbers. For vectors of 32 bytes or more."""
+def look_up(table: Lanes | tuple[int, ...], picks: Lanes | tuple[int, ...]) -> Lanes:
+    """The bytes of a table of 16 that a register of bytes numbers. For vectors of 32 bytes or more.
+
+    A pick's low four bits count, but one of 128 or more gives 0.
+    """
 
 
 def deinterleave(value: Lanes) -> Any:

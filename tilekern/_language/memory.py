@@ -37,6 +37,10 @@ def size_of(values: tuple[Lanes, ...]) -> Any:
     """Their bytes."""
 
 
+def constant_address(data: bytes) -> Any:
+    """The address of some constant bytes, aligned to a cache line."""
+
+
 def on_stack(item: type, count: int) -> Any:
     """An uninitialized span of a constant number of records or words, aligned to a cache line."""
 

@@ -1,56 +1,43 @@
-"""Decodes a step of a factor's adjacent elements, in registers: the even ones, and the odd ones.
-
-That split takes no shuffle in bfloat16 or float4, whose neighbours share a word or a byte.
+"""Reads a step of a factor's adjacent elements into registers: the even ones, and the odd ones.
 
 A quantized element has no address. Its *position* has its column in the low bits, then its row and then
 its matrix. Positions are added to the data's address, so the runtime steps through them like any others.
 """
 
 import functools
-import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..._ir.dtypes.blocks import BlockFormat
 from ..._ir.dtypes.casts import conversion
-from ..._ir.dtypes.codecs import PAIRED_BFLOAT16, codec
-from ..._ir.dtypes.packing import unpacker
+from ..._ir.dtypes.codecs import codec
 from ..._ir.dtypes.table import DTYPES, DType
 from ..._ir.products import Factor, Order
 from ..._language.elements import (
     Lanes,
     Vector,
-    float16,
     float32,
-    int16,
     int32,
     int64,
     uint8,
     uint16,
-    uint32,
 )
 from ..._language.lanes import (
-    bitcast,
-    deinterleave,
-    halves,
     inlined,
-    joined,
     lane_at,
     lane_numbers,
     like,
     mapped,
     select,
-    signed,
     swap_bytes,
-    table_at,
 )
 from ..._language.memory import load, prefetch, read_only, store
 from ..._language.records import Record
 from ..._language.target import Target
+from .decoding import packed_decoder, pair_decoder, scaling_decoder
 from .tiles import COL_STEP, Side
 
-_FLOAT32, _BFLOAT16, _FLOAT4 = (DTYPES[each] for each in ("float32", "bfloat16", "float4_e2m1fn"))
-_FLOAT4_SIZES = 0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0
+_FLOAT32 = DTYPES["float32"]
 _BYTE, _FLOAT = Vector(uint8, 1), Vector(float32, 1)
 
 
@@ -110,29 +97,6 @@ def _clearing(order: Order) -> Callable[[Any, int], Any]:
     return cleared
 
 
-def _pair_decoder(dtype: DType, target: Target) -> Callable[[Lanes], Any]:
-    decode, paired = codec(dtype, target).decode, PAIRED_BFLOAT16.decode
-    if dtype is _BFLOAT16:
-        return inlined(lambda bits: halves(paired(bits)))
-    if dtype.name == "float8_e4m3fn" and target.converts_float16:
-        return _decode_e4m3_pairs
-    if dtype.itemsize == 1 and not dtype.is_narrow and dtype.kind == "int":
-        return inlined(lambda bits: _signed_bytes(int32(bitcast(bits, int16))))
-    return inlined(lambda bits: deinterleave(decode(bits)))
-
-
-@inlined
-def _decode_e4m3_pairs(bits: Lanes) -> Any:
-    """As a float16 it is 256 times smaller. Only NaN's code carries into the exponent's top bit."""
-    even, odd = deinterleave(bits)
-    moved = int16(signed(joined(even, odd))) << 7 & ~0x4000
-    return halves(float32(bitcast(moved | (moved + 0x80) & 0x4000, float16)) * 256)
-
-
-def _signed_bytes(pairs: Lanes) -> Any:
-    return pairs << 24 >> 24, pairs >> 8
-
-
 def _nothing(side: Side) -> None:
     return None
 
@@ -140,7 +104,10 @@ def _nothing(side: Side) -> None:
 def _dense(factor: Factor, order: Order, target: Target) -> Reader:
     dtype, size = factor.dtype, factor.dtype.itemsize
     whole, one = Vector(dtype.storage, order.step), Vector(dtype.storage, 1)
-    decode, convert = _pair_decoder(dtype, target), _converter(dtype, factor.rounded, order, target)
+    decode, convert = (
+        pair_decoder(dtype, order.step, target),
+        _converter(dtype, factor.rounded, order, target),
+    )
     cleared, is_two_lines = _clearing(order), order.step * size > 64
     swap = _swapper(size)
 
@@ -164,27 +131,6 @@ def _dense(factor: Factor, order: Order, target: Target) -> Reader:
 
 def _swapper(size: int) -> Any:
     return swap_bytes if size > 1 else lambda value: value
-
-
-def _float4_decoder(target: Target) -> Callable[[Lanes], Lanes]:
-    """From codes in the low four bits, whatever lies above them."""
-    if target.vector_bytes == 64:
-        values = _FLOAT4_SIZES + tuple(-each for each in _FLOAT4_SIZES)
-        return inlined(lambda codes: table_at(values, codes))
-    # Eight entries fit. Shifting a code puts its sign in place, and the table cancels its other bits.
-    bits = struct.unpack("8I", struct.pack("8f", *_FLOAT4_SIZES))
-    table = struct.unpack("8f", struct.pack("8I", *(each ^ n << 28 for n, each in enumerate(bits))))
-    return inlined(
-        lambda codes: bitcast(bitcast(table_at(table, codes), uint32) ^ codes << 28, float32)
-    )
-
-
-def _codes_decoder(element: DType, target: Target) -> Callable[[Lanes], Any]:
-    if element is _FLOAT4:
-        decode = _float4_decoder(target)
-        return inlined(lambda data: (decode(uint32(data)), decode(uint32(data) >> 4)))
-    unpack, decode_pairs = unpacker(element.bits), _pair_decoder(element, target)
-    return inlined(lambda data: decode_pairs(unpack(data)))
 
 
 class _Scales(NamedTuple):
@@ -244,7 +190,9 @@ def _quantized(factor: Factor, order: Order, target: Target) -> Reader:
     prepare, value_at, of_step = (
         _byte_scales(form, order, target) if block else _float_scales(factor.dtype, order, target)
     )
-    decode, decode_one = _codes_decoder(form.element, target), codec(form.element, target).decode
+    decode = packed_decoder(form.element, order.step, target)
+    decode_scaled = scaling_decoder(form, order.step, target)
+    decode_one = codec(form.element, target).decode
     convert, cleared = _converter(_FLOAT32, factor.rounded, order, target), _clearing(order)
     whole = Vector(uint8, order.step * bits // 8)
 
@@ -270,11 +218,22 @@ def _quantized(factor: Factor, order: Order, target: Target) -> Reader:
         return step == 1 and is_regular and (place - side.data) & COL_STEP - 1 == 0
 
     @inlined
+    def multiplied(data: Lanes, cursor: Any, first: int, count: int) -> Any:
+        (even, odd), scale = decode(data), of_step(cursor, first, count)
+        return even * scale, odd * scale
+
+    @inlined
+    def looked_up(data: Lanes, cursor: Any, first: int, count: int) -> Any:
+        return decode_scaled(data, cursor[1] + (first >> 5))
+
+    values_of = looked_up if decode_scaled else multiplied
+
+    @inlined
     def read(cursor: Any, first: int, count: int, ahead: int) -> Any:
-        at, scale = cursor[0] + (first >> 3) * bits, of_step(cursor, first, count)
+        at = cursor[0] + (first >> 3) * bits
         prefetch(at + ahead)
-        even, odd = decode(load(whole, at, count * bits + 7 >> 3))
-        return cleared((convert(even * scale), convert(odd * scale)), count)
+        values = values_of(load(whole, at, count * bits + 7 >> 3), cursor, first, count)
+        return cleared(mapped(convert, values), count)
 
     def fetch(side: Side, place: int) -> Lanes:
         (data, scales, col), geometry = split(side, place), read_only(Geometry, side.geometry)
