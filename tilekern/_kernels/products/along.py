@@ -135,10 +135,9 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
 
 
 def register_tile(target: Target) -> tuple[int, int]:
-    """Return the rows and columns of vectors that fit the registers, beside one row and one more."""
-    if (
-        not target.converts_float16
-    ):  # Such a CPU has no `fma` either, and calls a library for each lane.
+    """Return the rows and columns of vectors that fit the registers, beside one column and one more."""
+    # Such a CPU has no `fma` either, and calls a library for each lane.
+    if not target.converts_float16:
         return 1, 1
     return (3, 4) if target.vector_bytes == 32 else (4, 6)
 
@@ -162,12 +161,8 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
     words, write = rows * cols * VECTOR_BYTES // 8, delivery(order).write
 
     @inlined
-    def load_w(number: int, at: int) -> Lanes:
-        return load(part, at + number * PANEL_BYTES)
-
-    @inlined
-    def gain_row(totals: Any, x: Lanes, ws: Any) -> Any:
-        return mapped(_gain, totals, ws, x)
+    def gain_col(number: int, totals: Any, xs: Any, w: int) -> Any:
+        return mapped(_gain, totals, load(part, w + number * PANEL_BYTES), xs)
 
     @inlined
     def load_x(x: int, offset: int) -> Lanes:
@@ -175,11 +170,11 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
 
     @inlined
     def save(number: int, total: Lanes, at: int) -> None:
-        store(at + number * VECTOR_BYTES, total)
+        store(at + number * cols * VECTOR_BYTES, total)
 
     @inlined
-    def save_row(number: int, totals: Any, at: int) -> None:
-        mapped(save, col_numbers, totals, at + number * cols * VECTOR_BYTES)
+    def save_col(number: int, totals: Any, at: int) -> None:
+        mapped(save, row_numbers, totals, at + number * VECTOR_BYTES)
 
     @inlined
     def saved(number: int, at: int) -> Lanes:
@@ -195,11 +190,11 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
         for row in range(0, work.rows, rows):
             xs = mapped(clamped, row_numbers, row, work.rows, x, pitch)
             for first in range(0, VECTOR_BYTES, part_bytes):
-                totals = for_rows(for_cols(like(part, 0)))
+                totals = for_cols(for_rows(like(part, 0)))
                 for offset in range(first, stop, VECTOR_BYTES):
-                    ws = mapped(load_w, col_numbers, w + offset)
-                    totals = mapped(gain_row, totals, mapped(load_x, xs, offset), for_rows(ws))
-                mapped(save_row, row_numbers, totals, room + first)
+                    held = for_cols(mapped(load_x, xs, offset))
+                    totals = mapped(gain_col, col_numbers, totals, held, w + offset)
+                mapped(save_col, col_numbers, totals, room + first)
             mapped(keep, row_numbers, room, to + row * work.pitch, work.pitch)
 
     def kernel(address: int) -> int:
