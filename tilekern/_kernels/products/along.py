@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._ir.products import VECTOR_BYTES, Factor, Order
 from ..._language.elements import Lanes, Vector
-from ..._language.lanes import Composition, fma, inlined, joined, like, mapped, shuffle
+from ..._language.lanes import Composition, bundle, fma, inlined, joined, like, mapped, shuffle
 from ..._language.memory import address_of, load, on_stack, store
 from ..._language.target import Target
 from .reading import reader
@@ -65,8 +65,25 @@ def _zeros(number: int, vector: Vector) -> Lanes:
 
 
 @inlined
-def _gain_pair(total: Lanes, w: Any, even: Lanes, odd: Lanes) -> Lanes:
-    return fma(odd, w[1], fma(even, w[0], total))
+def _gain_pair(total: Lanes, w: Any, x: Any) -> Lanes:
+    return fma(x[1], w[1], fma(x[0], w[0], total))
+
+
+def _transposing(outer: int, inner: int) -> Composition:
+    """From `outer` tuples of `inner` items to `inner` tuples of `outer` items."""
+    calls: list[tuple[Any, ...]] = []
+
+    def call(*args: Any) -> int:
+        calls.append(args)
+        return len(calls)
+
+    def item(source: int, number: int) -> int:
+        return call(operator.getitem, source, Composition.Literal(number))
+
+    call(
+        bundle, *[call(bundle, *[item(item(0, n), m) for n in range(outer)]) for m in range(inner)]
+    )
+    return Composition(calls)
 
 
 def _most_terms(rows: int, chunk: int) -> int:
@@ -74,42 +91,71 @@ def _most_terms(rows: int, chunk: int) -> int:
     return MOST_ROWS // rows * chunk
 
 
+def _rearranging(factor: Factor, order: Order, target: Target) -> Callable[[Lanes], Lanes]:
+    """Return a shuffle that is its own inverse, under which sums are kept while `w` is streamed.
+
+    AVX2 splits even from odd elements within each half of a register. Keeping the lanes in the order which
+    that gives saves a slow shuffle for each vector of `w`.
+    """
+    is_split = factor.dtype.itemsize > 1 and factor.dtype.name != "bfloat16" and not factor.format
+    if target.vector_bytes != 32 or not is_split:
+        return inlined(lambda value: value)
+    size = order.lanes // 8
+    picks = tuple(size * part + n for part in (0, 2, 1, 3, 4, 6, 5, 7) for n in range(size))
+    return inlined(lambda value: shuffle(value, picks))
+
+
 def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[[int], int]:
     """For a few rows. Each step of `w` goes from memory to the registers, and meets `rows` of them."""
     # Several columns hide the latency of each one's sum, as far as the registers last.
-    cols = 4 if target.vector_bytes == 64 else 2 if rows == 1 and target.converts_float16 else 1
+    cols = 4 if target.vector_bytes == 64 else 1
+    if rows == 1 and target.vector_bytes < 64 and target.converts_float16:
+        cols = 2 if factor.format or factor.dtype.itemsize == 1 else 4
     _, size, lanes, step, chunk = order
     prepare, locate, _, read, *_ = reader(factor, order, target)
     vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), _folding(cols, lanes)
-    row_numbers, col_numbers, for_rows = tuple(range(rows)), tuple(range(cols)), repeating(rows)
-    write = delivery(order).write
+    row_numbers, col_numbers, by_rows = (
+        tuple(range(rows)),
+        tuple(range(cols)),
+        _transposing(cols, rows),
+    )
+    for_rows, for_cols = repeating(rows), repeating(cols)
+    write, rearranged = delivery(order).write, _rearranging(factor, order, target)
 
     @inlined
     def cursor_of(number: int, w: Side, col: int, count: int, start: int) -> Any:
         return locate(w, clamped(number, col, count, start, w.col_stride))
 
     @inlined
-    def gain(totals: Any, ws: Any, x: int, term: int) -> Any:
-        even, odd = load(vector, x + term * size), load(vector, x + term * size + VECTOR_BYTES)
-        return mapped(_gain_pair, totals, ws, even, odd)
+    def load_x(x: int, term: int) -> Any:
+        at = x + term * size
+        return rearranged(load(vector, at)), rearranged(load(vector, at + VECTOR_BYTES))
+
+    @inlined
+    def gain_col(totals: Any, cursor: Any, xs: Any, term: int, count: int, ahead: int) -> Any:
+        w = mapped(rearranged, read(cursor, term, count, ahead))
+        return mapped(_gain_pair, totals, for_rows(w), xs)
+
+    @inlined
+    def gain(totals: Any, cursors: Any, xs: Any, term: int, count: int, ahead: int) -> Any:
+        held = for_cols(mapped(load_x, xs, term))
+        return mapped(gain_col, totals, cursors, held, term, count, ahead)
 
     @inlined
     def keep(number: int, totals: Any, at: int, pitch: int) -> None:
-        add_to(at + number * pitch, fold(totals), sums)
+        add_to(at + number * pitch, fold(mapped(rearranged, totals)), sums)
 
     @inlined
     def multiply(cursors: Any, xs: Any, count: int, ahead: int, at: int, pitch: int) -> None:
         for first in range(0, count, chunk):
-            totals = for_rows(mapped(_zeros, col_numbers, vector))
+            totals = for_cols(for_rows(like(vector, 0)))
             stop = min(first + chunk, count)
             last = stop & -step
             for term in range(first, last, step):
-                ws = mapped(read, cursors, term, step, ahead)
-                totals = mapped(gain, totals, for_rows(ws), xs, term)
+                totals = gain(totals, cursors, xs, term, step, ahead)
             if last < stop:
-                ws = mapped(read, cursors, last, stop - last, ahead)
-                totals = mapped(gain, totals, for_rows(ws), xs, last)
-            mapped(keep, row_numbers, totals, at, pitch)
+                totals = gain(totals, cursors, xs, last, stop - last, ahead)
+            mapped(keep, row_numbers, by_rows(totals), at, pitch)
 
     def kernel(address: int) -> int:
         work = opened(address, size)
