@@ -276,3 +276,5 @@ def test_dask_arrays_give_the_same_bits(rng):
     assert_same(tk.matmul(lazy, q.T).compute(), x @ q.T)
     with pytest.raises(ValueError, match="do not fit"):
         tk.matmul(lazy, lazy)
+    with pytest.raises(IndexError):
+        tk.quantize(lazy[0], "mxfp4")[0, 3]

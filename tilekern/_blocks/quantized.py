@@ -208,6 +208,11 @@ def rows_of(q: Quantized, dtype: np.dtype[Any], index: Any) -> Any:
             f"{op}: an index must be on the axes before the last; index its dequantize"
         )
     if is_chunked(data) or is_chunked(scales):
+        # NumPy checks the index against the leading axes. A lazy one is not computed for that.
+        stand_ins = (
+            np.zeros(each.shape, each.dtype) if is_chunked(each) else each for each in given
+        )
+        np.broadcast_to(0, leading)[tuple(stand_ins)]
         return dequantize(q, dtype)[index]
     given = tuple(arrays.as_numpy(op, each) if is_tensor(each) else each for each in given)
     chosen = [np.broadcast_to(each, leading)[given] for each in np.indices(leading, sparse=True)]

@@ -2,7 +2,7 @@
 
 The terms are cut into *chunks*, and those into *steps*. In each step, lane l of a 64-byte vector gains
 the terms 2l and 2l + 1, by two fused multiply-adds. At a chunk's end the lanes are added by halves, and
-that sum is added to the total, which starts at +0. So the bits depend on the operands' values alone.
+that sum is added to the total, which starts at +0. So the bits of a sum depend only on its terms.
 """
 
 import functools
@@ -19,7 +19,7 @@ from .rules import Loop, Rules
 
 Term = TypeVar("Term")
 
-VECTOR_BYTES = 64
+VECTOR_BYTES, QUANTIZED_OPERANDS = 64, 6
 # The longest chunks for which a sum of n terms has no more than 32 + n / 64 roundings in a row.
 _CHUNKS = {4: 576, 8: 256}
 
@@ -45,7 +45,11 @@ def order_in(dtype: DType) -> Order:
 
 
 def accumulator(dtype: DType) -> DType:
-    """Return the dtype of the sums. Integers wrap alike in any width, and a float count never wraps."""
+    """Return the dtype of the sums.
+
+    Truncating a wider sum of integers gives the same wrapped result. Booleans are summed in float32, so that
+    a true result cannot wrap to zero.
+    """
     if dtype.kind in ("int", "uint"):
         return DTYPES["int64" if dtype.bits > 32 else "int32"]
     return DTYPES["float64" if dtype.part.bits > 32 else "float32"]
@@ -74,14 +78,14 @@ class Factor(NamedTuple):
 
     @property
     def operands(self) -> int:
-        return 6 if self.format else 2
+        return QUANTIZED_OPERANDS if self.format else 2
 
 
 class Product(Rules):
     """Its arguments are the number of terms, and then each factor's operands. All are the graph's inputs.
 
-    A factor has its elements for the first term and for the second, whose addresses give the step to the
-    others. A quantized one has *positions* in place of addresses: see `_kernels.products.reading`. It
+    Each factor is passed twice, at terms 0 and 1, and the difference of those addresses is the stride of the
+    sum. A quantized one has *positions* in place of addresses: see `_kernels.products.reading`. It
     goes on with its first byte of data, its first scale, its `Geometry` and its global scale.
     """
 

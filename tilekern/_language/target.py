@@ -12,6 +12,11 @@ class Target(NamedTuple):
     masks_memory: bool  # loads and stores of any element size can leave lanes out
 
     @property
+    def has_fma(self) -> bool:
+        """Every supported CPU that converts float16 also has fused multiply-adds, and no other does."""
+        return self.converts_float16
+
+    @property
     def is_mapped_apart(self) -> bool:
         """Whether an object's code and its constants may be loaded at any distance."""
         return "windows" in self.triple

@@ -1,4 +1,4 @@
-"""Products of Dask arrays. A task has whole sums, so the bits are those of the same call on NumPy arrays."""
+"""Products of Dask arrays. Each task has whole sums, so the chunks do not change their order."""
 
 import functools
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._interop.chunks import checked
 from .._ir.dtypes.table import DTYPES
-from .computing import computed, meaning_of, term_of
+from .computing import computed, meaning_of, operand_of
 from .planning import dense
 
 
@@ -36,5 +36,5 @@ def lazily(name: str, option: Any, arrays: Sequence[Any], dtype: Any) -> Any:
 
 
 def _task(name: str, option: Any, dtype: str | None, names: Sequence[str], *chunks: Any) -> Any:
-    terms = [term_of(checked(name, *each)) for each in zip(chunks, names, strict=True)]
-    return computed(name, option, terms, dtype and DTYPES[dtype].numpy, None, is_serial=True)
+    factors = [operand_of(checked(name, *each)) for each in zip(chunks, names, strict=True)]
+    return computed(name, option, factors, dtype and DTYPES[dtype].numpy, None, is_serial=True)

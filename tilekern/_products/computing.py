@@ -18,26 +18,26 @@ from .results import Result, Sample, check_subscripts, einsum_result, result_of
 _FLOAT32 = np.dtype(np.float32)
 
 
-class Term(NamedTuple):
+class Operand(NamedTuple):
     described: Described
     operands: tuple[Any, ...]  # As a launch takes them.
 
 
-def term_of(array: Any) -> Term:
-    return Term(Described(array.dtype, array.shape, array.strides), (array, array))
+def operand_of(array: Any) -> Operand:
+    return Operand(Described(array.dtype, array.shape, array.strides), (array, array))
 
 
-def quantized_term(parts: Parts, is_transposed: bool) -> Term:
+def quantized_operand(parts: Parts, is_transposed: bool) -> Operand:
     layout, data, scales, overall = parts
     if not data.size:
-        return term_of(np.empty(layout.shape[:: -1 if is_transposed else 1], _FLOAT32))
+        return operand_of(np.empty(layout.shape[:: -1 if is_transposed else 1], _FLOAT32))
     found = scales.dtype.isnative and positions_of(layout, data.strides, scales.strides)
     if not found:
         data, scales = data.copy(), scales.astype(row_for("product", scales.dtype).numpy, "C")
-        return quantized_term(Parts(layout, data, scales, overall), is_transposed)
+        return quantized_operand(Parts(layout, data, scales, overall), is_transposed)
     turn = slice(None, None, -1 if is_transposed else 1)
     described = Described(scales.dtype, layout.shape[turn], found.strides[turn], layout)
-    return Term(described, (data, data, data, scales, found.geometry, overall))
+    return Operand(described, (data, data, data, scales, found.geometry, overall))
 
 
 def meaning_of(
@@ -96,26 +96,28 @@ def plan_of(
 
 
 def computed(
-    name: str, option: Any, terms: Sequence[Term], dtype: Any, out: Any, **settings: Any
+    name: str, option: Any, factors: Sequence[Operand], dtype: Any, out: Any, **settings: Any
 ) -> Any:
     """Return an array, or `out`. That may overlap the operands, but not itself."""
-    described = tuple([each.described for each in terms])
-    plan = plan_of(name, option, described, dtype, None if out is None else term_of(out).described)
+    described = tuple([each.described for each in factors])
+    plan = plan_of(
+        name, option, described, dtype, None if out is None else operand_of(out).described
+    )
     if plan.is_view:
-        return _strided(terms[0].operands[0], *plan.result[1:3])
+        return _strided(factors[0].operands[0], *plan.result[1:3])
     if out is None or out.dtype != plan.result.dtype:
         result = _new(plan.result)
-    elif any(np.may_share_memory(out, each) for term in terms for each in term.operands[1:]):
+    elif any(np.may_share_memory(out, each) for factor in factors for each in factor.operands[1:]):
         plan = plan_of(name, option, described, dtype, dense(*plan.result[:2], range(out.ndim)))
         result = _new(plan.result)
     else:
         result = out
     if not plan.steps:
         result[...] = 0
-    values = [*[each.operands for each in terms], (plan.one, plan.one)]
+    values = [*[each.operands for each in factors], (plan.one, plan.one)]
     for step in plan.steps:
         if isinstance(step, Copy):
-            source = _strided(values[step.term][0], step.shape, step.strides)
+            source = _strided(values[step.source][0], step.shape, step.strides)
             made = source.astype(row_for(name, source.dtype).numpy, "C")
         else:
             made = result if step is plan.steps[-1] else _new(step.result)

@@ -112,12 +112,12 @@ def _parsed(subscripts: str, ranks: Sequence[int]) -> tuple[tuple[Labels, ...], 
     """NumPy has accepted the subscripts for these ranks."""
     left, arrow, right = subscripts.replace(" ", "").partition("->")
 
-    def labels(term: str, count: int) -> Labels:
-        before, dots, after = term.partition("...")
+    def labels(factor: str, count: int) -> Labels:
+        before, dots, after = factor.partition("...")
         return *map(ord, before), *_broadcast(count if dots else 0), *map(ord, after)
 
-    terms = zip(left.split(","), ranks, strict=True)
-    inputs = tuple(labels(term, rank - len(term) + len("...")) for term, rank in terms)
+    factors = zip(left.split(","), ranks, strict=True)
+    inputs = tuple(labels(factor, rank - len(factor) + len("...")) for factor, rank in factors)
     if not arrow:
         right = "..." + "".join(sorted(n for n in string.ascii_letters if left.count(n) == 1))
     return inputs, labels(right, max(sum(n < 0 for n in each) for each in inputs))
@@ -130,7 +130,7 @@ def long_labels(labels: Labels, shape: Shape) -> Labels:
 
 
 class Pair(NamedTuple):
-    """One product of two terms. Its result is the next term after the operands and earlier results."""
+    """One product of two factors. Its result is the next factor after the operands and earlier results."""
 
     first: int
     second: int
@@ -139,10 +139,10 @@ class Pair(NamedTuple):
 
 
 def pairs_for(
-    terms: Sequence[Labels], output: Labels, extents: Mapping[int, int]
+    factors: Sequence[Labels], output: Labels, extents: Mapping[int, int]
 ) -> Iterator[Pair]:
-    """Yield the product with the least work, or else the smallest result, until one term is left."""
-    left, numbers = dict(enumerate(terms)), itertools.count(len(terms))
+    """Yield the product with the least work, or else the smallest result, until one factor is left."""
+    left, numbers = dict(enumerate(factors)), itertools.count(len(factors))
 
     def pair_of(first: int, second: int) -> Pair:
         labels = dict.fromkeys(left[first] + left[second])

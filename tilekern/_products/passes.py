@@ -1,4 +1,4 @@
-"""The private ops behind the public products. Each is one product of two terms."""
+"""The private ops behind the public products. Each is one product of two factors."""
 
 import contextlib
 import functools
@@ -26,7 +26,7 @@ _FROM_PARTS = {
 }
 
 
-def between_terms(dtype: DType) -> DType:
+def intermediate_dtype(dtype: DType) -> DType:
     """Return the dtype in which one product hands its sums to the next."""
     return dtype.compute_dtype if dtype.kind == "complex" else accumulator(dtype)
 
@@ -87,7 +87,7 @@ def passes_for(name: str, listed: set[DType]) -> Iterator[Function]:
             found = result_of("dot" if name == "dot" else "matmul", None, samples)
             results.add(row_for(name, found.dtype))
     for result in results:
-        between = between_terms(result)
+        between = intermediate_dtype(result)
         for factor in factors:
             own = _FLOAT32 if factor.format else factor.dtype
             if kind_rank(name, own.numpy) <= kind_rank(name, result.numpy):

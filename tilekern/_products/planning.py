@@ -14,7 +14,7 @@ from .._call.function import Function
 from .._ir.dtypes.table import DType, row_for
 from .._ir.products import Factor
 from .contractions import Contraction, Labels, Pair, Shape, pairs_for
-from .passes import between_terms, multiplying, rounded_for
+from .passes import intermediate_dtype, multiplying, rounded_for
 
 
 class Described(NamedTuple):
@@ -27,7 +27,7 @@ class Described(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """Its result is the next term, after the operands, a 1 and the earlier results."""
+    """Its result is the next source, after the operands, a 1 and the earlier results."""
 
     function: Function
     first: int
@@ -38,14 +38,14 @@ class Launch(NamedTuple):
 
 
 class Copy(NamedTuple):
-    """A term's elements, at these extents and strides, go into the next term in C order."""
+    """A source's elements, at these extents and strides, go into the next source in C order."""
 
-    term: int
+    source: int
     shape: Shape
     strides: Shape
 
 
-class _Term(NamedTuple):
+class _Operand(NamedTuple):
     number: int
     factor: Factor
     strides: dict[int, int]  # Of the labels along which it changes.
@@ -81,19 +81,19 @@ class Planner:
         self.steps: list[Launch | Copy] = []
         self._extents, self._conjugates = contraction.extents, conjugates
         self._count, result = len(operands) + 1, row_for("product", out.dtype)
-        self.between = between_terms(result)
-        self._one = _Term(len(operands), Factor(self.between), {})
-        terms = [
-            _Term(n, rounded_for(_factor_of(each), result), strides_by_label(labels, each))
+        self.between = intermediate_dtype(result)
+        self._one = _Operand(len(operands), Factor(self.between), {})
+        sources = [
+            _Operand(n, rounded_for(_factor_of(each), result), strides_by_label(labels, each))
             for n, (labels, each) in enumerate(zip(contraction.inputs, operands, strict=True))
         ]
-        terms += [self._one] * (len(terms) == 1)
+        sources += [self._one] * (len(sources) == 1)
         pairs = [
-            *pairs_for([(*each.strides,) for each in terms], contraction.output, self._extents)
+            *pairs_for([(*each.strides,) for each in sources], contraction.output, self._extents)
         ]
         for pair in pairs:
             to = out if pair is pairs[-1] else self._temporary(pair.kept, self.between)
-            terms.append(self._product(terms[pair.first], terms[pair.second], pair, to))
+            sources.append(self._product(sources[pair.first], sources[pair.second], pair, to))
 
     def _size(self, labels: Any) -> int:
         return math.prod(self._extents[each] for each in labels)
@@ -101,17 +101,18 @@ class Planner:
     def _temporary(self, labels: Labels, dtype: DType) -> Described:
         return dense(dtype.numpy, tuple(self._extents[n] for n in labels), range(len(labels)))
 
-    def _add(self, step: Launch | Copy, factor: Factor, labels: Labels, to: Described) -> _Term:
+    def _add(self, step: Launch | Copy, factor: Factor, labels: Labels, to: Described) -> _Operand:
         self.steps.append(step)
         self._count += 1
-        return _Term(self._count - 1, factor, strides_by_label(labels, to))
+        return _Operand(self._count - 1, factor, strides_by_label(labels, to))
 
-    def _product(self, a: _Term, b: _Term, pair: Pair, to: Described) -> _Term:
-        """A kernel sums along one stride. Where several labels have none, there are two ways round.
+    def _product(self, a: _Operand, b: _Operand, pair: Pair, to: Described) -> _Operand:
+        """A kernel sums along one stride.
 
-        All but the longest are kept and summed afterwards, or else a factor is copied if that is smaller.
+        If the summed axes cannot be merged into one, sum the longest first and the others in a second launch.
+        Copy the factors instead if that takes less memory.
         """
-        larger = max(a, b, key=lambda term: self._size(term.strides))
+        larger = max(a, b, key=lambda source: self._size(source.strides))
         summed = tuple(sorted(pair.summed, key=lambda n: -abs(larger.strides.get(n, 0))))
         scattered = [each for each in (a, b) if not self._has_one_stride(each, summed)]
         if not scattered:
@@ -128,24 +129,26 @@ class Planner:
         partial = self._launch(a, b, pair.kept + rest, (longest,), sums)
         return self._launch(partial, self._one, pair.kept, rest, to)
 
-    def _has_one_stride(self, term: _Term, labels: Labels) -> bool:
-        stride = functools.partial(_stride, term)
+    def _has_one_stride(self, source: _Operand, labels: Labels) -> bool:
+        stride = functools.partial(_stride, source)
         pairs = itertools.pairwise(labels)
         return all(stride(outer) == stride(inner) * self._extents[inner] for outer, inner in pairs)
 
-    def _copy(self, term: _Term, summed: Labels) -> _Term:
-        labels = tuple(each for each in term.strides if each not in summed) + summed
-        to = self._temporary(labels, term.factor.dtype)
-        copy = Copy(term.number, to.shape, tuple(_stride(term, each) for each in labels))
-        return self._add(copy, term.factor, labels, to)
+    def _copy(self, source: _Operand, summed: Labels) -> _Operand:
+        labels = tuple(each for each in source.strides if each not in summed) + summed
+        to = self._temporary(labels, source.factor.dtype)
+        copy = Copy(source.number, to.shape, tuple(_stride(source, each) for each in labels))
+        return self._add(copy, source.factor, labels, to)
 
-    def _launch(self, a: _Term, b: _Term, kept: Labels, summed: Labels, to: Described) -> _Term:
+    def _launch(
+        self, a: _Operand, b: _Operand, kept: Labels, summed: Labels, to: Described
+    ) -> _Operand:
         """The space has the words that the runtime's `take_given` reads."""
         offsets, columns = [0], [dict[int, int]()]
-        for term in a, b:
-            others = term.factor.operands - 2
-            offsets += [0, _stride(term, summed[-1]) if summed else 0, *[0] * others]
-            columns += [term.strides] * 2 + [{}] * others
+        for source in a, b:
+            others = source.factor.operands - 2
+            offsets += [0, _stride(source, summed[-1]) if summed else 0, *[0] * others]
+            columns += [source.strides] * 2 + [{}] * others
         columns.append(strides_by_label(kept, to))
         words = [len(kept), *offsets, 0]
         for label in kept:
@@ -160,8 +163,8 @@ class Planner:
         return self._add(launch, Factor(dtype), kept, to)
 
 
-def _stride(term: _Term, label: int) -> int:
-    return term.strides.get(label, 0)
+def _stride(source: _Operand, label: int) -> int:
+    return source.strides.get(label, 0)
 
 
 def _factor_of(array: Described) -> Factor:

@@ -59,6 +59,7 @@ def check_subscripts(subscripts: str, shapes: Sequence[Shape]) -> None:
 def einsum_result(subscripts: str, samples: Sequence[Sample], dtype: Any) -> Result:
     """Unlike NumPy's `einsum`, this takes the dtypes of ml_dtypes, which promote as in `matmul`."""
     dtypes = [each.dtype for each in samples]
+    # NumPy gives `isbuiltin == 2` for user-defined dtypes, such as those of ml_dtypes.
     if all(each.isbuiltin != 2 for each in (*dtypes, *([] if dtype is None else [dtype]))):
         return result_of("einsum", subscripts, tuple(samples), dtype=dtype)
     if dtype is None:

@@ -52,7 +52,7 @@ def add_products(
     flags: int,
     outs: Sequence[tuple[Ref, View]],
 ) -> dict[Ref, View]:
-    """Return where their values are."""
+    """Add a step for each product, and return the view that holds each result."""
     is_turned, wanted = divmod(flags >> records.PRODUCT_SHIFT, tiles.IS_TURNED)
     views, scratch = {}, None
     for ref, node, product, inputs in _products(graph):
@@ -83,7 +83,7 @@ def _port(operand: Input) -> Port:
 
 
 def _can_stream(factor: Factor, view: View, node: Node) -> bool:
-    """A rare mix of dtypes is packed, so that the kernels do not number all the pairs."""
+    """Rare pairs of dtypes are packed, because streaming needs a kernel for each pair."""
     if factor.format:
         return True
     is_usual = node.dtypes[0] in (accumulator(factor.dtype), DTYPES["float32"])

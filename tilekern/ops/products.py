@@ -36,25 +36,25 @@ def _computing() -> Any:
 
 def _contracted(name: str, option: Any, given: Sequence[Any], out: Any, dtype: Any) -> Any:
     computing, dtype = _computing(), as_dtype(name, dtype)
-    (out,), terms = as_outs(name, out, 1), []
+    (out,), factors = as_outs(name, out, 1), []
     for each in given:
         if type(each) is np.ndarray:
-            terms.append(computing.term_of(each))
+            factors.append(computing.operand_of(each))
         elif isinstance(each, Quantized | Transposed):
             parts = parts_of(name, each.T if isinstance(each, Transposed) else each)
             if any(map(is_chunked, parts)):
                 return _lazily(name, option, given, out, dtype)
-            terms.append(computing.quantized_term(parts, isinstance(each, Transposed)))
+            factors.append(computing.quantized_operand(parts, isinstance(each, Transposed)))
         elif is_chunked(each):
             return _lazily(name, option, given, out, dtype)
         else:
-            terms.append(computing.term_of(arrays.as_numpy(name, each)))
+            factors.append(computing.operand_of(arrays.as_numpy(name, each)))
     to = None if out is None else writable(name, out)
     if name == "dot" and to is not None:
-        _check_dots_out(terms, to)
+        _check_dots_out(factors, to)
     summed_in = to.dtype if to is not None and name == "einsum" and dtype is None else dtype
-    _admit(name, [each.described for each in terms], summed_in)
-    result = computing.computed(name, option, terms, dtype, to)
+    _admit(name, [each.described for each in factors], summed_in)
+    result = computing.computed(name, option, factors, dtype, to)
     if out is not None:
         return written(out)
     for each in given:
@@ -79,8 +79,8 @@ def _admit(name: str, operands: Sequence[Any], dtype: Any) -> None:
         admit(name, {each.name for each in rows})
 
 
-def _check_dots_out(terms: Sequence[Any], out: Any) -> None:
-    described = [each.described for each in terms]
+def _check_dots_out(factors: Sequence[Any], out: Any) -> None:
+    described = [each.described for each in factors]
     wanted = _computing().meaning_of("dot", None, described, None, None)[1].dtype
     if out.dtype != wanted or not out.flags.c_contiguous:
         raise ValueError(f"dot: out must be of dtype {wanted} and in C order, as in NumPy")

@@ -1,4 +1,4 @@
-"""One product of two terms as nodes: unrolled into elementwise ops, or on the product kernels."""
+"""One product of two factors as nodes: unrolled into elementwise ops, or on the product kernels."""
 
 import functools
 import itertools
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._ir.dtypes.table import DType, row_for
-from ..._ir.products import accumulator, add_lanes
+from ..._ir.products import QUANTIZED_OPERANDS, accumulator, add_lanes
 from ..._products.contractions import Labels, Pair, long_labels
 from ..._schedule.groups.indices import FIRST, Index, Map, along, composed
 from ..._schedule.groups.nodes import Application, Leaf, Node, Number, Product, View
@@ -20,14 +20,13 @@ from ..tracer.trace import Trace
 from .building import applied, cast, literal, plain_array
 
 _DEPTH = Number(int, 2**63 - 1)
-_FACTOR_OPERANDS = 6
 # A product is unrolled if it has few terms, and its smaller factor has few rows, or few elements.
 _MOST_TERMS, _MOST_SHARING_IN_BATCHES, _MOST_ELEMENTS = 16, 3, 36
 # With few results, compiling it only pays for the shortest sums, whose factors cost little to repeat.
-_MANY_RESULTS, _FEWEST_TERMS, _CHEAP = 4096, 4, 24
+_MANY_RESULTS, _MOST_CHEAP_TERMS, _MOST_CHEAP_COST = 4096, 4, 24
 
 
-class Term(NamedTuple):
+class Operand(NamedTuple):
     array: Array
     labels: Labels
 
@@ -55,7 +54,7 @@ class Extents(NamedTuple):
         return self.fewer * self.depth <= _MOST_ELEMENTS or self.depth == 1
 
 
-def extents_of(first: Term, second: Term, pair: Pair, extents: Mapping[int, int]) -> Extents:
+def extents_of(first: Operand, second: Operand, pair: Pair, extents: Mapping[int, int]) -> Extents:
     a, b = (long_labels(labels, array.shape) for array, labels in (first, second))
     rows, cols, batch = (
         math.prod(extents[n] for n in pair.kept if (n in a, n in b) == own)
@@ -66,13 +65,15 @@ def extents_of(first: Term, second: Term, pair: Pair, extents: Mapping[int, int]
 
 
 def contracted(
-    t: Trace, a: Term, b: Term, pair: Pair, extents: Mapping[int, int], result: DType
+    t: Trace, a: Operand, b: Operand, pair: Pair, extents: Mapping[int, int], result: DType
 ) -> Node:
     """Return the sums, in the accumulator of `result`."""
     own = extents_of(a, b, pair, extents)
     if own.is_short and not any(_codes(each.array) for each in (a, b)):
         nodes = [_rounded(t, t.pending.read(each.array), result) for each in (a, b)]
-        is_cheap = own.depth <= _FEWEST_TERMS and max(each.cost for each in nodes) <= _CHEAP
+        is_cheap = (
+            own.depth <= _MOST_CHEAP_TERMS and max(each.cost for each in nodes) <= _MOST_CHEAP_COST
+        )
         if is_cheap or own.depth == 1 or own.results >= _MANY_RESULTS:
             return _unrolled(
                 t, [*zip(nodes, (a.labels, b.labels), strict=True)], pair, extents, result
@@ -97,7 +98,7 @@ def contracted(
         args += [node, node, *others]
         places += [()] * len(others)
     sums, shape = accumulator(result), tuple(extents[each] for each in pair.kept)
-    given = [n < len(args) for n in range(1 + 2 * _FACTOR_OPERANDS)]
+    given = [n < len(args) for n in range(1 + 2 * QUANTIZED_OPERANDS)]
     how = Application("product", (("dtype", sums.name), *options.items()), tuple(given))
     node = t.pending.add(
         Product(shape, sums.numpy, tuple(args), how, tuple(places)), (how, *places)
@@ -143,16 +144,16 @@ def _place(labels: Labels, shape: Sequence[int], kept: Labels, summed: Mapping[i
     )
 
 
-def _with_one_sum(t: Trace, term: Term, summed: Labels) -> Term:
+def _with_one_sum(t: Trace, term: Operand, summed: Labels) -> Operand:
     """Merge the summed axes, which then go by the first of their labels."""
     array, labels = term
     long = [label for label, extent in zip(labels, array.shape, strict=True) if extent > 1]
     if _codes(array) or any(labels.count(n) != 1 or n not in long for n in summed):
-        raise Fallback("a sum over axes that the operands do not share")
+        raise Fallback
     others = [n for n, label in enumerate(labels) if label not in summed]
     turned = t.call(np.transpose, array, (*others, *map(labels.index, summed)))
     merged = t.call(np.reshape, turned, (*(array.shape[n] for n in others), -1))
-    return Term(plain_array(t, merged), (*(labels[n] for n in others), summed[0]))
+    return Operand(plain_array(t, merged), (*(labels[n] for n in others), summed[0]))
 
 
 def _unrolled(

@@ -21,7 +21,7 @@ from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
 from . import writing
 from .building import array_of, cast, computable, count_pass, plain_array
-from .contracting import Extents, Term, contracted, extents_of
+from .contracting import Extents, Operand, contracted, extents_of
 from .quantized import as_factor, is_quantized
 from .views import integers
 
@@ -29,7 +29,7 @@ _BLAS_DTYPES = np.float32, np.float64
 # BLAS is no quicker on a few rows, if there are enough results to share out, or on small matrices.
 _FEW_ROWS, _ENOUGH_RESULTS, _LITTLE_WORK, _SMALL_MATRIX = 4, 64, 1 << 16, 1 << 12
 _FEW_TERMS = 16
-_NAIVE_COST = 20  # Of a term in the loops that NumPy has for what BLAS does not serve.
+_NAIVE_COST = 20  # Of a factor in the loops that NumPy has for what BLAS does not serve.
 
 
 def _to_blas() -> Fallback:
@@ -56,9 +56,9 @@ def _product(
     out: Value = None,
     dtype: Value = None,
     optimize: Value = False,
-    is_own: bool = False,
+    is_tilekern_call: bool = False,
 ) -> Value:
-    """`is_own` is for tilekern's functions, which never use BLAS."""
+    """`is_tilekern_call` is for tilekern's functions, which never use BLAS."""
     if not any(
         isinstance(t.resolve(each), Array | Selected) or is_quantized(t, each) for each in operands
     ):
@@ -67,11 +67,11 @@ def _product(
         selection = selecting.current()
         if selection is not None and selection.has_stale_groups:  # Those end at each product.
             raise Fallback
-        arrays = [_operand(t, each, is_own) for each in operands]
-        contraction, result = _meaning(t, name, option, arrays, dtype, is_own)
-        if (target := _target(t, name, out, contraction, result)) is None and len(arrays) == 1:
+        arrays = [_operand(t, each, is_tilekern_call) for each in operands]
+        contraction, result = _meaning(t, name, option, arrays, dtype, is_tilekern_call)
+        if (target := _target(t, out, contraction, result)) is None and len(arrays) == 1:
             return _of_one(t, arrays[0], contraction, result)
-        is_naive = is_own or any(
+        skips_blas = is_tilekern_call or any(
             each.storage.codes or each.dtype.type not in _BLAS_DTYPES for each in arrays
         )
         if name == "einsum" and t.constant(optimize) is not False:
@@ -79,8 +79,8 @@ def _product(
             if len(contraction.output) > 1 and not target:
                 raise Fallback
         elif name == "einsum" or (name == "dot" and max(each.ndim for each in arrays) > 2):
-            is_naive = True
-        array = _of_several(t, arrays, contraction, result, is_naive=is_naive)
+            skips_blas = True
+        array = _of_several(t, arrays, contraction, result, skips_blas=skips_blas)
     except (Fallback, TypeError):
         raise _to_blas() from None
     if target:
@@ -98,11 +98,10 @@ def _operand(t: Trace, value: Value, takes_quantized: bool) -> Array:
 
 
 def _meaning(
-    t: Trace, name: str, option: Any, arrays: Sequence[Array], dtype: Value, is_own: bool
+    t: Trace, name: str, option: Any, arrays: Sequence[Array], dtype: Value, is_tilekern_call: bool
 ) -> tuple[Contraction, Result]:
-    if all(
-        each.storage.kind is not np.ndarray for each in arrays
-    ):  # The result may be a memmap too.
+    # The result may be a memmap too.
+    if all(each.storage.kind is not np.ndarray for each in arrays):
         raise Fallback
     if not all(each.shape for each in arrays) and name != "einsum":
         raise Fallback
@@ -112,7 +111,7 @@ def _meaning(
     if name == "einsum":
         check_subscripts(option, shapes)
     contraction = contraction_of(name, option, shapes)
-    if name == "einsum" and is_own:
+    if name == "einsum" and is_tilekern_call:
         result = einsum_result(option, samples, wanted)
     else:
         result = result_of(name, option, samples, **({} if wanted is None else {"dtype": wanted}))
@@ -121,39 +120,33 @@ def _meaning(
     return contraction, result
 
 
-def _target(
-    t: Trace, name: str, out: Value, contraction: Contraction, result: Result
-) -> Array | None:
+def _target(t: Trace, out: Value, contraction: Contraction, result: Result) -> Array | None:
     if t.resolve(out) is None:
         return None
     target = array_of(t, out)
-    if (
-        not target
-        or name == "dot"
-        or (target.dtype, target.shape) != (result.dtype, contraction.shape)
-    ):
+    if not target or (target.dtype, target.shape) != (result.dtype, contraction.shape):
         raise Fallback
     return target
 
 
 def _of_several(
-    t: Trace, arrays: Sequence[Array], contraction: Contraction, result: Result, *, is_naive: bool
+    t: Trace, arrays: Sequence[Array], contraction: Contraction, result: Result, *, skips_blas: bool
 ) -> Array:
     inputs, output, extents = contraction
     if len(arrays) < 2:
         raise Fallback
-    terms = [*map(Term, arrays, inputs)]
-    long = [long_labels(labels, array.shape) for array, labels in terms]
-    is_naive |= result.dtype.type not in _BLAS_DTYPES
+    factors = [*map(Operand, arrays, inputs)]
+    long = [long_labels(labels, array.shape) for array, labels in factors]
+    skips_blas |= result.dtype.type not in _BLAS_DTYPES
     for pair in pairs_for(long, output, extents):
-        a, b = terms[pair.first], terms[pair.second]
+        a, b = factors[pair.first], factors[pair.second]
         own = extents_of(a, b, pair, extents)
-        if not (is_naive or _beats_blas(own)):
+        if not (skips_blas or _beats_blas(own)):
             raise Fallback
         node = contracted(t, a, b, pair, extents, row_for("jit", result.dtype))
-        terms.append(Term(t.pending.array(node), pair.kept))
+        factors.append(Operand(t.pending.array(node), pair.kept))
         count_pass(t, a.array.size + b.array.size + node.size, 4, reduces=True)
-        count_pass(t, own.results * own.depth * is_naive, 4, _NAIVE_COST)
+        count_pass(t, own.results * own.depth * skips_blas, 4, _NAIVE_COST)
     node = computable(t, cast(t, node, result.dtype))
     return t.pending.array(node, result.order, is_scalar=result.is_scalar)
 
@@ -182,26 +175,28 @@ def _einsum_view(array: Any, places: Any) -> object:
     return np.einsum(array, places, [*range(max(places) + 1)])
 
 
-def _ufunc(name: str, is_own: bool) -> Callable[..., Value]:
+def _ufunc(name: str, is_tilekern_call: bool) -> Callable[..., Value]:
     def rule(t: Trace, a: Value, b: Value, /, out: Value = None, *, dtype: Value = None) -> Value:
-        return _product(name, t, (a, b), out=out, dtype=dtype, is_own=is_own)
+        return _product(name, t, (a, b), out=out, dtype=dtype, is_tilekern_call=is_tilekern_call)
 
     def along_axis(
         t: Trace, a: Value, b: Value, /, out: Value = None, *, axis: Value = -1, dtype: Value = None
     ) -> Value:
         option = operator.index(t.integer(axis))
-        return _product(name, t, (a, b), option, out=out, dtype=dtype, is_own=is_own)
+        return _product(
+            name, t, (a, b), option, out=out, dtype=dtype, is_tilekern_call=is_tilekern_call
+        )
 
     return along_axis if name == "vecdot" else rule
 
 
-def _plain(name: str, is_own: bool, t: Trace, a: Value, b: Value, /) -> Value:
-    return _product(name, t, (a, b), is_own=is_own)
+def _without_options(name: str, is_tilekern_call: bool, t: Trace, a: Value, b: Value, /) -> Value:
+    return _product(name, t, (a, b), is_tilekern_call=is_tilekern_call)
 
 
 @models(operator.matmul)
 def _operator(t: Trace, a: Value, b: Value) -> Value:
-    return _product("matmul", t, (a, b), is_own=is_quantized(t, a) or is_quantized(t, b))
+    return _product("matmul", t, (a, b), is_tilekern_call=is_quantized(t, a) or is_quantized(t, b))
 
 
 @models(operator.imatmul)
@@ -248,7 +243,7 @@ def _own_einsum(
     if t.type_of(subscripts) is not str:
         raise silently()
     return _product(
-        "einsum", t, operands, t.constant(subscripts), out=out, dtype=dtype, is_own=True
+        "einsum", t, operands, t.constant(subscripts), out=out, dtype=dtype, is_tilekern_call=True
     )
 
 
@@ -263,15 +258,15 @@ _UFUNCS = "matmul", "vecdot", "matvec", "vecmat"
 for _name in _UFUNCS:
     models(getattr(np, _name))(_ufunc(_name, False))
 for _name in "dot", "inner":
-    models(getattr(np, _name))(functools.partial(_plain, _name, False))
+    models(getattr(np, _name))(functools.partial(_without_options, _name, False))
 
 _OWN_RULES = {name: _ufunc(name, True) for name in _UFUNCS}
-_OWN_RULES |= {"dot": functools.partial(_plain, "dot", True), "einsum": _own_einsum}
+_OWN_RULES |= {"dot": functools.partial(_without_options, "dot", True), "einsum": _own_einsum}
 
 
-def _tilekerns(function: object) -> Declaration | None:
+def _declaration_for(function: object) -> Declaration | None:
     found = [rule for name, rule in _OWN_RULES.items() if FUNCTIONS.so_far.get(name) is function]
     return Declaration(function, rules=found) if found and function is not None else None
 
 
-finders.append(_tilekerns)
+finders.append(_declaration_for)

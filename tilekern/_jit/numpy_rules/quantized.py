@@ -27,7 +27,7 @@ from .views import basic_index, is_basic, reshaped, transposed
 
 _FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
 _ONE = np.float32(1)
-# Each index of each axis has an offset in memory. Many of those pay only beside far more elements.
+# Fusing needs a table of offsets for each axis. Large ones pay off only if the array is far larger still.
 _FEW_OFFSETS, _OFFSET_SHARE = 1 << 14, 16
 
 

@@ -19,6 +19,8 @@ from .tiles import (
     Side,
     Work,
     add_to,
+    added,
+    clamped,
     clear,
     delivery,
     opened,
@@ -26,6 +28,7 @@ from .tiles import (
     pack_x,
     repeating,
     rounded_up,
+    with_term,
 )
 
 _AHEAD_COLS = 1024  # A prefetch is at least so many elements ahead, in each of two rows.
@@ -108,16 +111,6 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
     return kernel
 
 
-@inlined
-def _gain(total: Lanes, w: Lanes, x: Lanes) -> Lanes:
-    return fma(x, w, total)
-
-
-@inlined
-def _added(a: Lanes, b: Lanes) -> Lanes:
-    return a + b
-
-
 def panels_across(order: Order, target: Target) -> Callable[[int], int]:
     """For many rows. A register tile does one lane at a time, and a small stack adds them by halves."""
     cols, rows = register_tile(target)
@@ -141,12 +134,8 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
             store(at, like(part, 0))
 
     @inlined
-    def row_at(number: int, first: int, work: Work) -> Any:
-        return work.free + min(first + number, work.rows - 1) * PANEL_BYTES
-
-    @inlined
     def gain_row(totals: Any, ws: Any, x: int, offset: int) -> Any:
-        return mapped(_gain, totals, ws, like(part, load(one, x + offset)))
+        return mapped(with_term, totals, ws, like(part, load(one, x + offset)))
 
     @inlined
     def gain(totals: Any, w: int, xs: Any, offset: int) -> Any:
@@ -154,14 +143,15 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
 
     @inlined
     def merged(number: int, totals: Any, at: int, pitch: int) -> Any:
-        return mapped(_added, load_all(totals, at + number * pitch), totals)
+        return mapped(added, load_all(totals, at + number * pitch), totals)
 
     @inlined
     def save(number: int, totals: Any, at: int, pitch: int) -> None:
         store_all(at + number * pitch, totals)
 
     def multiply(work: Work, row: int, panel: int, terms: int, to: int) -> None:
-        stack, xs = address_of(on_stack(int, words)), mapped(row_at, row_numbers, row, work)
+        stack = address_of(on_stack(int, words))
+        xs = mapped(clamped, row_numbers, row, work.rows, work.free, PANEL_BYTES)
         lane, totals = 0, for_rows(for_cols(like(part, 0)))
         pitch = size_of(totals[0])
         for done in range(lanes):

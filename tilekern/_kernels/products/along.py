@@ -24,6 +24,7 @@ from .tiles import (
     pack_x,
     repeating,
     rounded_up,
+    with_term,
 )
 
 _AHEAD_BYTES = 4096  # A prefetch must be at least this far ahead to hide the latency of memory.
@@ -109,7 +110,7 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
     """For a few rows. Each step of `w` goes from memory to the registers, and meets `rows` of them."""
     # Several columns hide the latency of each one's sum, as far as the registers last.
     cols = 4 if target.vector_bytes == 64 else 1
-    if rows == 1 and target.vector_bytes < 64 and target.converts_float16:
+    if rows == 1 and target.vector_bytes < 64 and target.has_fma:
         cols = 2 if factor.format or factor.dtype.itemsize == 1 else 4
     _, size, lanes, step, chunk = order
     prepare, locate, _, read, *_ = reader(factor, order, target)
@@ -182,15 +183,10 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
 
 def register_tile(target: Target) -> tuple[int, int]:
     """Return the rows and columns of vectors that fit the registers, beside one column and one more."""
-    # Such a CPU has no `fma` either, and calls a library for each lane.
-    if not target.converts_float16:
+    # Such a CPU calls a library for each lane.
+    if not target.has_fma:
         return 1, 1
     return (3, 4) if target.vector_bytes == 32 else (4, 6)
-
-
-@inlined
-def _gain(total: Lanes, w: Lanes, x: Lanes) -> Lanes:
-    return fma(x, w, total)
 
 
 def panels(order: Order, target: Target) -> Callable[[int], int]:
@@ -208,7 +204,7 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
 
     @inlined
     def gain_col(number: int, totals: Any, xs: Any, w: int) -> Any:
-        return mapped(_gain, totals, load(part, w + number * PANEL_BYTES), xs)
+        return mapped(with_term, totals, load(part, w + number * PANEL_BYTES), xs)
 
     @inlined
     def load_x(x: int, offset: int) -> Lanes:
@@ -266,7 +262,7 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
 
 def pairs(order: Order, target: Target) -> Callable[[int], int]:
     """For results that share neither factor, as in `vecdot`."""
-    cols = 4 if target.converts_float16 else 1
+    cols = 4 if target.has_fma else 1
     _, size, lanes, step, chunk = order
     vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), _folding(cols, lanes)
     col_numbers, apart, write = tuple(range(cols)), cols * PANEL_BYTES, delivery(order).write

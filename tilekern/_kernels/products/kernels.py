@@ -43,5 +43,5 @@ class Multiplier(NamedTuple):
             }[form](order, target)
         if form == tiles.STREAM_ACROSS:
             return across.stream_across(self.streamed, order, target)
-        rows = 4 if form == tiles.STREAM and target.converts_float16 else 1
+        rows = 4 if form == tiles.STREAM and target.has_fma else 1
         return along.stream(rows, self.streamed, order, target)

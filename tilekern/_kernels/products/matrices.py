@@ -12,13 +12,13 @@ from ..._language.lanes import fma, inlined, like, mapped
 from ..._language.memory import load, read_only, store
 from ..._language.target import Target
 from ..tile import Tile
-from .tiles import SHORT_DEPTH, SIDE_VIEWS, Sizes, clamped
+from .tiles import SHORT_DEPTH, SIDE_VIEWS, Sizes, added, clamped
 
 _X, _W = 5, 5 + SIDE_VIEWS  # The views of the factors' first terms.
 
 
 def matrices(order: Order, target: Target) -> Callable[[int], int]:
-    size, rows = order.size, 4 if target.converts_float16 else 1
+    size, rows = order.size, 4 if target.has_fma else 1
     lanes, numbers = target.vector_bytes // size, tuple(range(rows))
     vector, one = Vector(order.dtype.compute, lanes), Vector(order.dtype.compute, 1)
 
@@ -29,10 +29,6 @@ def matrices(order: Order, target: Target) -> Callable[[int], int]:
     @inlined
     def gained(total: Lanes, x: int, offset: int, w: Lanes) -> Lanes:
         return fma(like(vector, load(one, x + offset)), w, total)
-
-    @inlined
-    def added(a: Lanes, b: Lanes) -> Lanes:
-        return a + b
 
     @inlined
     def lane_sum(

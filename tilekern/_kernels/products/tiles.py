@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..._ir.products import VECTOR_BYTES, Order
 from ..._language.elements import Lanes, Vector, uint8
-from ..._language.lanes import Composition, bundle, inlined, interleave, like
+from ..._language.lanes import Composition, bundle, fma, inlined, interleave, like
 from ..._language.memory import address_of, call, load, read_only, record_at, store
 from ..._language.records import WORD, Record, words_in
 from ..tile import Tile, View
@@ -23,7 +23,9 @@ STREAMED_ACROSS_RESULTS = 2048  # In a tile.
 SHORT_DEPTH, PAIRED_COLS, PAIRED_ROWS = 16, 256, 16
 # A register tile may pass the last row of the totals by so many rows, and a row's end by so many bytes.
 SPARE, _SPARE_BYTES = 8, 3 * VECTOR_BYTES
-PANEL_BYTES = 2304 + VECTOR_BYTES  # Of a chunk, with a gap that spreads rows over the cache's sets.
+# A panel's row holds the largest chunk, 576 float32, and a gap that spreads rows over the cache's sets.
+PANEL_BYTES = 576 * 4 + VECTOR_BYTES
+_ACROSS_PANEL_BYTES = 160 << 10
 TABLE_BYTES = 1024
 
 
@@ -81,7 +83,7 @@ def scratch_bytes(form: int, size: int) -> int:
         return SHORT_DEPTH * MOST_COLS * size
     rows = MOST_ROWS if form in (PANELS, PANELS_ACROSS, STREAM_ACROSS) else PAIRED_ROWS
     totals = (rows + SPARE) * (MOST_COLS * size + _SPARE_BYTES)
-    panels = (MOST_ROWS + SPARE) * PANEL_BYTES + (form == PANELS_ACROSS) * (160 << 10)
+    panels = (MOST_ROWS + SPARE) * PANEL_BYTES + (form == PANELS_ACROSS) * _ACROSS_PANEL_BYTES
     return _HEAD_BYTES + 2 * TABLE_BYTES + totals + panels
 
 
@@ -143,13 +145,23 @@ def pack_x(work: Work, first: int, count: int, pitch: int) -> None:
 
 
 @inlined
+def with_term(total: Lanes, w: Lanes, x: Lanes) -> Lanes:
+    return fma(x, w, total)
+
+
+@inlined
+def added(a: Lanes, b: Lanes) -> Lanes:
+    return a + b
+
+
+@inlined
 def add_to(address: int, value: Lanes, vector: Vector) -> None:
     store(address, load(vector, address) + value)
 
 
 @functools.cache
 def repeating(count: int) -> Composition:
-    """From a value to a tuple of it. That lets `mapped` share a tuple, which it would deal out."""
+    """From a value to a tuple of it. `mapped` iterates over tuples, so a shared one must be repeated."""
     return Composition([(bundle, *[0] * count)])
 
 

@@ -15,20 +15,16 @@ _FEW_SHARING = 8  # With no more results sharing an element, short sums are quic
 _MANY_ROWS = 32  # From so many on, either factor repays its packing.
 _TILES_PER_THREAD = 4
 _LEAST_STREAMED_COLS, _LEAST_PACKED_COLS = 32, 192
-_PAIRED_WORK, _MATRIX_WORK, _MOST_WORK = (
-    16,
-    3,
-    1 << 24,
-)  # Of a term in two forms, and of an element.
+_PAIRED_WORK, _MATRIX_WORK = 16, 3  # The cost of one term in the forms PAIRS and MATRICES.
+_MOST_WORK = 1 << 24  # The estimated cost of one result is capped at this.
 _LEAST_MATRIX_COLS, _MOST_MATRIX_ELEMENTS, _FEW_ELEMENTS = 3, 1024, 64
 _MATRICES_TILE = 4096  # elements
 
 
 class Operands(Record):
-    """The numbers of a factor's.
+    """The indices of one factor's operands in `Job.operands`.
 
-    A program's `factors` has the number of the depth, whether both factors are stored just as their sums
-    are, and two of these.
+    `Program.factors` holds the depth's index, a flag that neither factor needs converting, and two of these.
     """
 
     first: int
