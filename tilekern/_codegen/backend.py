@@ -22,6 +22,12 @@ def assembly(source: Source, symbol: str, target: Target) -> str:
     return str(_machine(target).emit_assembly(_optimized(source, symbol, target)))
 
 
+def numba_version() -> str:
+    import numba
+
+    return str(numba.__version__)
+
+
 @functools.cache
 def _machine(target: Target) -> Any:
     llvm.initialize_all_targets()

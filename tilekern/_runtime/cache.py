@@ -35,7 +35,8 @@ def fingerprint(target: Target) -> str:
     import llvmlite
 
     python = sys.implementation.cache_tag, object.__basicsize__
-    digest = hashlib.sha256(repr((target, python, llvmlite.__version__, sources.digest())).encode())
+    compiler = llvmlite.__version__, sources.numba_version_file()
+    digest = hashlib.sha256(repr((target, python, compiler, sources.digest())).encode())
     return f"{target.cpu}-{digest.hexdigest()[:16]}"
 
 
@@ -44,8 +45,15 @@ def _path(name: str, target: Target) -> Path | None:
     return folder / fingerprint(target) / f"{name}.kernel" if folder and sources.digest() else None
 
 
-def _digest(path: Path, code: bytes) -> bytes:
-    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + code).digest()
+def sealed(path: Path, code: bytes) -> bytes:
+    """Return what the file of an object holds."""
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + code).digest() + code
+
+
+def unsealed(path: Path, contents: bytes) -> bytes | None:
+    """Return the object, if the file is whole and in its own place."""
+    code = contents[_DIGEST_BYTES:]
+    return code if contents == sealed(path, code) else None
 
 
 @functools.cache
@@ -77,10 +85,9 @@ def read(name: str, target: Target) -> bytes | None:
         with path.open("rb") as file:
             if is_writable_by_others(os.fstat(file.fileno())):
                 return None
-            digest, code = file.read(_DIGEST_BYTES), file.read()
+            return unsealed(path, file.read())
     except OSError:
         return None
-    return code if digest == _digest(path, code) else None
 
 
 def write(name: str, target: Target, code: bytes) -> None:
@@ -95,7 +102,7 @@ def write(name: str, target: Target, code: bytes) -> None:
         for folder in (path.parent.parent, path.parent):
             folder.mkdir(0o755, parents=True, exist_ok=True)
         with open(draft, "xb", opener=lambda file, flags: os.open(file, flags, 0o644)) as file:
-            file.write(_digest(path, code) + code)
+            file.write(sealed(path, code))
         draft.replace(path)
     except OSError:
         with contextlib.suppress(OSError):

@@ -77,6 +77,15 @@ def current_target() -> Target:
     return x86_target(triple, f"x86-64-v{level}" if level > 1 else "x86-64", "", level)
 
 
+def baseline_target() -> Target:
+    """Return the oldest CPU of this architecture."""
+    import llvmlite.binding as llvm
+
+    triple = object_triple(llvm.get_process_triple())
+    is_x86 = triple.startswith("x86_64")
+    return x86_target(triple, "x86-64", "", 1) if is_x86 else other_target(triple, "generic", "")
+
+
 def portable_cpus() -> list[str]:
     """What a wheel for this architecture has code for, oldest first."""
     return (

@@ -48,6 +48,11 @@ _REALTIME = 0  # the one clock whose number is the same on every system
 _read_clock, _read_file_time = External("clock_gettime"), External("GetSystemTimePreciseAsFileTime")
 
 
+def abi() -> tuple[object, ...]:
+    """Return all that compiled code assumes about this process, besides its CPU's features."""
+    return sys.platform, platform.machine(), HEADER, _TUPLE_ITEMS, _BYTES_DATA
+
+
 class Array(Record):
     """NumPy 2's PyArrayObject after the header. `ndim` and `flags` are C ints and padding."""
 

@@ -19,12 +19,14 @@ def address_of(kernel: Kernel) -> int:
 
 
 def _load(kernel: Kernel) -> int:
-    from . import loader
+    from . import loader, seed
+    from .numba_releases import failures_explained
 
     if kernel.name not in _addresses:
-        _addresses[kernel.name] = loader.load(
-            object_code(kernel, current_target()), _symbol(kernel)
-        )
+        target = current_target()  # It refuses a bad TILEKERN_CPU, whatever the seed has.
+        code = seed.read(kernel.name) or object_code(kernel, target)
+        with failures_explained():
+            _addresses[kernel.name] = loader.load(code, _symbol(kernel))
     return _addresses[kernel.name]
 
 
@@ -65,8 +67,18 @@ def object_code(kernel: Kernel, target: Target) -> bytes:
 
     code = cache.read(kernel.name, target)
     if code is None:
-        from .._codegen import backend
-
-        code = backend.object_code(kernel.source(target), _symbol(kernel), target)
+        code = compiled(kernel, target)
         cache.write(kernel.name, target, code)
     return code
+
+
+def compiled(kernel: Kernel, target: Target) -> bytes:
+    from .numba_releases import check_numba, failures_explained
+
+    source = kernel.source(target)
+    with failures_explained():
+        from .._codegen import backend
+
+        if callable(source):  # A loop's listing needs no Numba.
+            check_numba()
+        return backend.object_code(source, _symbol(kernel), target)

@@ -31,20 +31,23 @@ _AT_IMPORT = _stamps()  # reading the files would take longer than importing the
 
 
 @functools.cache
-def _numba_version_file() -> bytes:
+def numba_version_file() -> bytes:
     """Its version, without the cost of importing it."""
     numba = importlib.util.find_spec("numba")
-    return (
-        Path(numba.origin).with_name("_version.py").read_bytes() if numba and numba.origin else b""
-    )
+    try:
+        return (
+            Path(numba.origin).with_name("_version.py").read_bytes()
+            if numba and numba.origin
+            else b""
+        )
+    except OSError:
+        return b""
 
 
 def are_unchanged() -> bool:
     """Whether the files on disk are those of every module that has been imported from them."""
     version = getattr(sys.modules.get("numba"), "__version__", "")
-    return (
-        bool(_AT_IMPORT) and _stamps() == _AT_IMPORT and version.encode() in _numba_version_file()
-    )
+    return bool(_AT_IMPORT) and _stamps() == _AT_IMPORT and version.encode() in numba_version_file()
 
 
 @functools.cache
@@ -53,7 +56,7 @@ def digest() -> str | None:
     import hashlib
 
     try:
-        hashed = hashlib.sha256(_numba_version_file())
+        hashed = hashlib.sha256()
         for file in _files():
             hashed.update(Path(file).read_bytes())
     except OSError:

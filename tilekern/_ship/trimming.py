@@ -18,8 +18,8 @@ _ALWAYS = (
     *((f"._tools.cli.{name}", "run", "add_arguments") for name in ("info", "ops", "record")),
 )
 _NEVER = """
-    _codegen _runtime.cache _runtime.loader _runtime.sources _ship.manifests.reading
-    _interop.chunked_moments
+    _codegen _runtime.cache _runtime.loader _runtime.numba_releases _runtime.seed _runtime.sources
+    _ship.manifests.reading _interop.chunked_moments
 """
 _PRODUCTS = (
     "_products _ir.products _kernels.products _schedule.products _runtime.compiled.multiplying"
