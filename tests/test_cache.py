@@ -48,6 +48,7 @@ def test_a_second_process_does_not_import_numba():
         x = np.ones((1024, 1024), "f4")
         assert (tk.add(x.astype("f2"), 1.5) == 2.5).all() and not tk.argmax(x, 0).any()
         assert (tk.multiply(x.reshape(-1, 4), np.float32([1, 2, 3, 4]))[:, 3] == 4).all()
+        assert tk.jit(lambda x: (x * 2 + 1).sum(-1))(x)[0] == 3072
         print(sorted({"numba", "ml_dtypes"} & set(sys.modules)))
         """
     run_python(source)

@@ -2,16 +2,16 @@
 
 import functools
 import operator
+import sys
 import types
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from ..._call.function import Function
 from ..python_rules.attributes import Missing
 from ..tracer.arrays import Array, Selected
-from ..tracer.effects import Effect, declare, models
+from ..tracer.effects import Declaration, Effect, declare, finders, models
 from ..tracer.pure import computed
 from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace, is_numpy_number
@@ -27,10 +27,7 @@ _USER_DEFINED = 2  # It is a value of `dtype.isbuiltin`.
 _FLAGS = type(np.empty(0).flags)
 _AXES = np.lib.array_utils.normalize_axis_index, np.lib.array_utils.normalize_axis_tuple
 _NUMBER_TYPES = [
-    each
-    for module in (np, ml_dtypes)
-    for each in vars(module).values()
-    if isinstance(each, type) and is_numpy_number(each)
+    each for each in vars(np).values() if isinstance(each, type) and is_numpy_number(each)
 ]
 declare(Effect.PURE, *(getattr(np, name) for name in f"{_OF_TYPES} {_OF_VALUES}".split()), *_AXES)
 declare(
@@ -41,6 +38,16 @@ declare(
     np.generic.conj,
     np.generic.conjugate,
 )
+
+
+def _narrow_number_type(function: object) -> Declaration | None:
+    """ml_dtypes is slow to import, and a program that has one of its types has done that."""
+    known = vars(sys.modules["ml_dtypes"]).values() if "ml_dtypes" in sys.modules else ()
+    is_known = type(function) is type and any(each is function for each in known)
+    return Declaration(function, Effect.PURE) if is_known and is_numpy_number(function) else None  # type: ignore[arg-type]
+
+
+finders.append(_narrow_number_type)
 
 
 @models(getattr, is_first=True)
