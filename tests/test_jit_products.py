@@ -168,3 +168,42 @@ def test_a_row_is_the_same_in_any_batch(rng):
     jitted = tk.jit(lambda x, w: x @ w.T, strict=True)
     for rows in 70, 1, 3, 12:
         assert_same(jitted(x[:rows], w), tk.matmul(x, w.T)[:rows])
+
+
+@pytest.mark.parametrize("einsum", [np.einsum, tk.einsum])
+@pytest.mark.parametrize("length", [1, 40])
+def test_an_intermediate_product_is_not_rounded(einsum, length):
+    large, small = np.full(length, 300, "f2"), np.full(length, 2**-10, "f2")
+    jitted = tk.jit(lambda a, b: einsum("i,i,i->i", a, a, b))
+    assert_same(jitted(large, small), np.full(length, 90_000 / 1024, "f2"))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "np.einsum('ijkl,kl->ij', sliding_window_view(a, (9, 9)), b[:9, :9])",
+        "np.einsum('ijkl,mkl->ijm', sliding_window_view(a, (9, 9)), b[:2, :81].reshape(2, 9, 9))",
+        "np.einsum('ik,jk,lk->ijl', *[a.reshape(10, -1)] * 3)",
+        "np.einsum('ij,ji->', a, b)",
+        "np.einsum('ij,ij,ij->', a, b, a)",
+    ],
+)
+def test_einsum_holds_no_more_than_its_data(source, rng):
+    a, b = whole_numbers(rng, "f8", (2, 400, 400))
+    names = {"np": np, "sliding_window_view": np.lib.stride_tricks.sliding_window_view}
+    plain = eval(f"lambda a, b: {source}", names)
+    assert_same((jitted := tk.jit(plain))(a, b), plain(a, b))
+    assert peak_bytes(jitted, a, b) < 2 * peak_bytes(plain, a, b) + a.nbytes / 2
+
+
+def test_optimize_keeps_numpys_types_and_errors():
+    x = np.full((2, 3), 200, "u1")
+    compare("return np.einsum('i,i', a, a, optimize=True)", np.ones(3), x)
+    compare("return np.einsum('ij,i->i', b, a, optimize=True)", np.ones(2), x)
+    with pytest.raises(KeyError):
+        tk.jit(lambda a: np.einsum("ij,jk,k->i", a, a, a[0], optimize="best"))(np.ones((3, 3)))
+
+
+@pytest.mark.parametrize("source", ["return a @ b", "return np.maximum(a @ b.T.copy().T, 0)"])
+def test_a_short_sum_over_many_columns(source, rng):
+    compare(source, whole_numbers(rng, "f4", (11, 7)), whole_numbers(rng, "f4", (7, 1301)))

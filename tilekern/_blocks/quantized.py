@@ -203,12 +203,13 @@ def rows_of(q: Quantized, dtype: np.dtype[Any], index: Any) -> Any:
     op, dequantize = "Quantized", function_named("dequantize")
     (form, (*leading, length), _), data, scales, overall = parts = parts_of(op, q)
     given = index if type(index) is tuple else (index,)
-    if not leading or any(each is ... for each in given[:-1]):
+    is_too_deep = sum(each is not None and each is not ... for each in given) > len(leading)
+    if not leading or is_too_deep or any(each is ... for each in given[:-1]):
         raise IndexError(
             f"{op}: an index must be on the axes before the last; index its dequantize"
         )
     if is_chunked(data) or is_chunked(scales):
-        # NumPy checks the index against the leading axes. A lazy one is not computed for that.
+        # NumPy checks a mask's axes against the leading ones. A lazy index is not computed for that.
         stand_ins = (
             np.zeros(each.shape, each.dtype) if is_chunked(each) else each for each in given
         )

@@ -29,6 +29,9 @@ _MANY_RESULTS, _MOST_CHEAP_TERMS, _MOST_CHEAP_COST = 4096, 4, 24
 class Operand(NamedTuple):
     array: Array
     labels: Labels
+    is_intermediate: bool = (
+        False  # An earlier product's sums are not rounded to the result's dtype.
+    )
 
 
 class Extents(NamedTuple):
@@ -55,7 +58,7 @@ class Extents(NamedTuple):
 
 
 def extents_of(first: Operand, second: Operand, pair: Pair, extents: Mapping[int, int]) -> Extents:
-    a, b = (long_labels(labels, array.shape) for array, labels in (first, second))
+    a, b = (long_labels(each.labels, each.array.shape) for each in (first, second))
     rows, cols, batch = (
         math.prod(extents[n] for n in pair.kept if (n in a, n in b) == own)
         for own in ((True, False), (False, True), (True, True))
@@ -70,7 +73,7 @@ def contracted(
     """Return the sums, in the accumulator of `result`."""
     own = extents_of(a, b, pair, extents)
     if own.is_short and not any(_codes(each.array) for each in (a, b)):
-        nodes = [_rounded(t, t.pending.read(each.array), result) for each in (a, b)]
+        nodes = [_rounded(t, each, result) for each in (a, b)]
         is_cheap = (
             own.depth <= _MOST_CHEAP_TERMS and max(each.cost for each in nodes) <= _MOST_CHEAP_COST
         )
@@ -82,8 +85,8 @@ def contracted(
         a, b = (_with_one_sum(t, each, pair.summed) for each in (a, b))
     args: list[Node] = [t.pending.scalar(own.depth, _DEPTH)]
     places, options = [Map()], {}
-    for side, (array, labels) in zip("ab", (a, b), strict=True):
-        place, others = None, tuple[Node, ...]()
+    for side, operand in zip("ab", (a, b), strict=True):
+        (array, labels, _), place, others = operand, None, tuple[Node, ...]()
         if codes := _codes(array):
             assert codes.positions
             node, place, others = codes.positions, array.place, codes.others
@@ -91,7 +94,7 @@ def contracted(
             if (rounded := _rounding(array.dtype, result)) is not None:
                 options[f"{side}_rounded"] = rounded.name
         else:
-            node = _addressable(t, _rounded(t, t.pending.read(array), result))
+            node = _addressable(t, _rounded(t, operand, result))
         for term in range(2):
             index = _place(labels, array.shape, pair.kept, dict.fromkeys(pair.summed, term))
             places.append(index if place is None else composed(place, index))
@@ -105,6 +108,38 @@ def contracted(
     )
     node.cost, node.ends_reduction, node.is_flat = 1, False, True
     return node
+
+
+def is_plain_sum(a: Operand, b: Operand, pair: Pair, own: Extents) -> bool:
+    """Return whether a sum over several axes is better done as a sum of elementwise products.
+
+    Merging those axes may copy a factor. That pays only if its elements are used often, and do not overlap.
+    """
+    if len(pair.summed) < 2 or own.is_short or _codes(a.array) or _codes(b.array):
+        return False
+    return own.fewer == 1 or _overlaps(a.array) or _overlaps(b.array)
+
+
+def _overlaps(x: Array) -> bool:
+    steps = ((extent - 1) * abs(stride) for extent, stride in zip(x.shape, x.strides, strict=True))
+    return sum(steps) < (x.size - 1) * x.dtype.itemsize
+
+
+def summed_plainly(
+    t: Trace, a: Operand, b: Operand, pair: Pair, extents: Mapping[int, int], result: DType
+) -> Node:
+    """Like `contracted`, within the same bound."""
+    sums, labels = accumulator(result).numpy, pair.kept + pair.summed
+
+    def spread(each: Operand) -> Node:
+        long = long_labels(each.labels, each.array.shape)
+        shape = tuple(extents[n] if n in long else 1 for n in labels)
+        place = _place(each.labels, each.array.shape, labels, {})
+        return t.pending.view(cast(t, _rounded(t, each, result), sums), shape, place)
+
+    terms = t.pending.array(applied(t, "multiply", spread(a), spread(b)))
+    total = t.call(np.sum, terms, tuple(range(len(pair.kept), len(labels))), dtype=sums)
+    return t.pending.read(plain_array(t, total))
 
 
 def _codes(array: Array) -> Codes | None:
@@ -122,9 +157,10 @@ def _rounding(dequantized: np.dtype[np.generic], result: DType) -> DType | None:
     return narrow.pop() if narrow else None
 
 
-def _rounded(t: Trace, node: Node, result: DType) -> Node:
+def _rounded(t: Trace, operand: Operand, result: DType) -> Node:
     """NumPy converts the operands to the result's dtype, which only shows if that is a narrow float."""
-    return cast(t, node, result.numpy) if result.format and result.is_narrow else node
+    node, rounds = t.pending.read(operand.array), result.format and result.is_narrow
+    return cast(t, node, result.numpy) if rounds and not operand.is_intermediate else node
 
 
 def _addressable(t: Trace, node: Node) -> Node:
@@ -146,14 +182,16 @@ def _place(labels: Labels, shape: Sequence[int], kept: Labels, summed: Mapping[i
 
 def _with_one_sum(t: Trace, term: Operand, summed: Labels) -> Operand:
     """Merge the summed axes, which then go by the first of their labels."""
-    array, labels = term
+    array, labels, is_intermediate = term
     long = [label for label, extent in zip(labels, array.shape, strict=True) if extent > 1]
     if _codes(array) or any(labels.count(n) != 1 or n not in long for n in summed):
         raise Fallback
     others = [n for n, label in enumerate(labels) if label not in summed]
     turned = t.call(np.transpose, array, (*others, *map(labels.index, summed)))
     merged = t.call(np.reshape, turned, (*(array.shape[n] for n in others), -1))
-    return Operand(plain_array(t, merged), (*(labels[n] for n in others), summed[0]))
+    return Operand(
+        plain_array(t, merged), (*(labels[n] for n in others), summed[0]), is_intermediate
+    )
 
 
 def _unrolled(

@@ -1,6 +1,7 @@
 """Matrix products and `einsum`: which calls they cover, and which are left to BLAS."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,7 +22,7 @@ from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
 from . import writing
 from .building import array_of, cast, computable, count_pass, plain_array
-from .contracting import Extents, Operand, contracted, extents_of
+from .contracting import Extents, Operand, contracted, extents_of, is_plain_sum, summed_plainly
 from .quantized import as_factor, is_quantized
 from .views import integers
 
@@ -70,17 +71,21 @@ def _product(
         arrays = [_operand(t, each, is_tilekern_call) for each in operands]
         contraction, result = _meaning(t, name, option, arrays, dtype, is_tilekern_call)
         if (target := _target(t, out, contraction, result)) is None and len(arrays) == 1:
+            if is_quantized(t, operands[0]) or t.constant(optimize) is not False:
+                raise Fallback
             return _of_one(t, arrays[0], contraction, result)
         skips_blas = is_tilekern_call or any(
             each.storage.codes or each.dtype.type not in _BLAS_DTYPES for each in arrays
         )
         if name == "einsum" and t.constant(optimize) is not False:
-            # NumPy's order of products then decides how the result is laid out.
-            if len(contraction.output) > 1 and not target:
+            # NumPy's order of products then decides the result's type and layout, and where it promotes.
+            is_known = t.constant(optimize) in (True, "greedy", "optimal")
+            is_alike = {each.dtype for each in arrays} == {result.dtype}
+            if not (is_known and is_alike) or (len(contraction.output) != 1 and not target):
                 raise Fallback
         elif name == "einsum" or (name == "dot" and max(each.ndim for each in arrays) > 2):
             skips_blas = True
-        array = _of_several(t, arrays, contraction, result, skips_blas=skips_blas)
+        array = _of_several(t, arrays, contraction, result, skips_blas, is_tilekern_call)
     except (Fallback, TypeError):
         raise _to_blas() from None
     if target:
@@ -130,21 +135,33 @@ def _target(t: Trace, out: Value, contraction: Contraction, result: Result) -> A
 
 
 def _of_several(
-    t: Trace, arrays: Sequence[Array], contraction: Contraction, result: Result, *, skips_blas: bool
+    t: Trace,
+    arrays: Sequence[Array],
+    contraction: Contraction,
+    result: Result,
+    skips_blas: bool,
+    is_tilekern_call: bool,
 ) -> Array:
     inputs, output, extents = contraction
     if len(arrays) < 2:
         raise Fallback
     factors = [*map(Operand, arrays, inputs)]
-    long = [long_labels(labels, array.shape) for array, labels in factors]
+    long = [long_labels(each.labels, each.array.shape) for each in factors]
     skips_blas |= result.dtype.type not in _BLAS_DTYPES
+    most_results = sum(each.size for each in arrays) + math.prod(contraction.shape)
     for pair in pairs_for(long, output, extents):
         a, b = factors[pair.first], factors[pair.second]
         own = extents_of(a, b, pair, extents)
         if not (skips_blas or _beats_blas(own)):
             raise Fallback
-        node = contracted(t, a, b, pair, extents, row_for("jit", result.dtype))
-        factors.append(Operand(t.pending.array(node), pair.kept))
+        # NumPy's own loop holds no intermediate product, so none may be far larger than its data.
+        if own.results > most_results and not is_tilekern_call:
+            raise Fallback
+        if (is_plain := is_plain_sum(a, b, pair, own)) and is_tilekern_call:
+            raise Fallback  # The call itself has other bits.
+        method = summed_plainly if is_plain else contracted
+        node = method(t, a, b, pair, extents, row_for("jit", result.dtype))
+        factors.append(Operand(t.pending.array(node), pair.kept, is_intermediate=True))
         count_pass(t, a.array.size + b.array.size + node.size, 4, reduces=True)
         count_pass(t, own.results * own.depth * skips_blas, 4, _NAIVE_COST)
     node = computable(t, cast(t, node, result.dtype))

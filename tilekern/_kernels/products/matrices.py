@@ -1,6 +1,7 @@
 """The form for small matrices in the dtype of their sums. It reads them in place, a row to a vector.
 
 Each row of a tile is one whole product of matrices, and its columns are that product's elements.
+A larger result is tiled by its own rows and columns.
 """
 
 from collections.abc import Callable
@@ -68,7 +69,8 @@ def matrices(order: Order, target: Target) -> Callable[[int], int]:
         tile = read_only(Tile, address)
         out, scratch, x, w = tile.views[0], tile.views[1].address, tile.views[_X], tile.views[_W]
         sizes = read_only(Sizes, tile.views[2].address)
-        depth, cols, x_row, w_col = sizes.depth, sizes.cols, sizes.x_row, sizes.w_col
+        depth, x_row, w_col = sizes.depth, sizes.x_row, sizes.w_col
+        cols = sizes.cols if sizes.rows > 1 else tile.cols
         x_step, w_step = (
             tile.views[_X + 1].address - x.address,
             tile.views[_W + 1].address - w.address,

@@ -53,7 +53,8 @@ def arrange_product(job_address: int) -> int:
     if (
         is_short
         and factors[1]
-        and _LEAST_MATRIX_COLS <= col.extent <= tiles.MOST_COLS
+        and col.extent >= _LEAST_MATRIX_COLS
+        and (row.extent > 1 or col.extent <= tiles.MOST_COLS)
         and (row.extent > 1 or job.elements < _FEW_ELEMENTS or col.extent > _FEW_SHARING)
     ):
         return _arrange_matrices(job, sizes, a, b, row, col)
@@ -154,7 +155,8 @@ def cut_product(job_address: int) -> int:
     row, col, form = job.row, job.col, job.flags >> PRODUCT_SHIFT & tiles.IS_TURNED - 1
     most_rows, most_cols, least_cols = tiles.PAIRED_ROWS, tiles.MOST_COLS, _LEAST_STREAMED_COLS
     if form == tiles.MATRICES:
-        row.tile, col.tile = even_part(row.extent, _MATRICES_TILE // col.extent, 4), col.extent
+        col.tile = col.extent if job.offsets else even_part(col.extent, most_cols, tiles.COL_STEP)
+        row.tile = even_part(row.extent, _MATRICES_TILE // col.tile, 4)
         lay_grid(job)
         return 0
     if form == tiles.PAIRS_ACROSS:
