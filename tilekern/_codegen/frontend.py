@@ -17,7 +17,7 @@ from numba.core.typing import context as typing_context
 from numba.core.typing import signature
 
 from .._language.target import Target
-from . import lanes, memory, operators, records, tables
+from . import lanes, memory, operators, records, straight_line, tables
 from .desugar import desugar
 from .numba_types import NOTHING, Constant, pack, type_of, unpack
 from .values import Code, as_value
@@ -57,31 +57,57 @@ class Frontend:
         with targetconfig.ConfigStack().enter(compiler.Flags()):
             function_ir = compiler.run_frontend(function)
             desugar(function_ir)
-            function_ir = ssa.reconstruct_ssa(function_ir)
-            typemap, result, calls, _ = typed_passes.type_inference_stage(
-                self._typing, self._lowering, function_ir, args, None
-            )
-            function_ir = typed_passes.PreLowerStripPhis()._strip_phi_nodes(function_ir)
-            name = f"{function.__name__}.{len(self._routines)}"
-            description = funcdesc.PythonFunctionDescriptor.from_specialized_function(
-                function_ir, typemap, result, calls, lambda *_, **__: name, True, False, ()
-            )
-            lowered = lowering.Lower(self._lowering, _Library(), description, function_ir)
-            lowered.lower_normal_function(description)
+            lower = self._lower_directly if len(function_ir.blocks) == 1 else self._lower_by_numba
+            lowered, result = lower(function_ir, args)
         if vars(function).get("is_inlined"):
-            lowered.function.attributes.add("alwaysinline")
+            lowered.attributes.add("alwaysinline")
         names = [declared.name for declared in lowered.module.functions]
         callees = [self._routines[callee] for callee in names if callee in self._routines]
-        routine = Routine(name, result, lowered.function.ftype, str(lowered.module), callees)
-        self._routines[name] = routine
+        routine = Routine(lowered.name, result, lowered.ftype, str(lowered.module), callees)
+        self._routines[routine.name] = routine
         return routine
+
+    def _name(self, function_ir: Any) -> str:
+        """Its callees have been lowered by now, so no other takes the same number."""
+        return f"{function_ir.func_id.func_name}.{len(self._routines)}"
+
+    def _lower_by_numba(self, function_ir: Any, args: tuple[Any, ...]) -> tuple[Any, Any]:
+        """Return the LLVM function and the type of its result."""
+        function_ir = ssa.reconstruct_ssa(function_ir)
+        typemap, result, calls, _ = typed_passes.type_inference_stage(
+            self._typing, self._lowering, function_ir, args, None
+        )
+        function_ir = typed_passes.PreLowerStripPhis()._strip_phi_nodes(function_ir)
+        name = self._name(function_ir)
+        description = funcdesc.PythonFunctionDescriptor.from_specialized_function(
+            function_ir, typemap, result, calls, lambda *_, **__: name, True, False, ()
+        )
+        lowered = lowering.Lower(self._lowering, _Library(), description, function_ir)
+        lowered.lower_normal_function(description)
+        return lowered.function, result
+
+    def _lower_directly(self, function_ir: Any, args: tuple[Any, ...]) -> tuple[Any, Any]:
+        (block,) = function_ir.blocks.values()
+        builder, values = self._begun("scratch", ir.VoidType(), args)
+        result = type_of(straight_line.emit(self.code(builder), block, values))
+        returned = self._lowering.get_value_type(result)
+        builder, values = self._begun(self._name(function_ir), returned, args)
+        builder.ret(
+            pack(self._lowering, builder, straight_line.emit(self.code(builder), block, values))
+        )
+        builder.function.attributes.add("nounwind")
+        return builder.function, result
+
+    def _begun(self, name: str, result: Any, args: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+        """Return a builder at the start of a new function, and the function's arguments."""
+        parameters = [self._lowering.get_value_type(arg) for arg in args]
+        function = ir.Function(ir.Module(), ir.FunctionType(result, parameters), name)
+        builder = ir.IRBuilder(function.append_basic_block())
+        return builder, [unpack(builder, *pair) for pair in zip(args, function.args, strict=True)]
 
     def _result_type(self, callee: Any, args: tuple[Any, ...]) -> Any:
         """Emit the call into a scratch function and see what comes out: no emitter needs a typer."""
-        parameters = [self._lowering.get_value_type(arg) for arg in args]
-        scratch = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), parameters), "scratch")
-        builder = ir.IRBuilder(scratch.append_basic_block())
-        values = [unpack(builder, *pair) for pair in zip(args, scratch.args, strict=True)]
+        builder, values = self._begun("scratch", ir.VoidType(), args)
         return type_of(as_value(self.code(builder).call(callee.value, *values)))
 
     def _call_routine(self, code: Code, callee: Any, *args: Any) -> Any:
