@@ -170,7 +170,8 @@ class _Planner:
                 for ref, view in kept.items()
                 if levels[ref.node].depth
             }
-            stages.append(Stage(each.list, merges.list, end.list))
+            # A whole group is never split, so its merging kernels need not be compiled.
+            stages.append(Stage(each.list, [] if flags & records.WHOLE else merges.list, end.list))
         return stages
 
     def _map(
