@@ -33,6 +33,8 @@ def _table_at(code: Code, table: tuple[float, ...], numbers: Value) -> Any:
     fitting = 8 * register // element.bits
     if len(table) not in (_IN_REGISTERS, fitting * (register == 64)) or (is_x86 and register < 32):
         return _from_memory(code, table, element, numbers)
+    if register == 32 and element.bits == 64 and length == 2 * fitting:
+        return code.call(lanes.bitcast, _doubles_with_avx2(code, table, numbers), element)
     if length > fitting:
         parts = (_table_at(code, table, half) for half in code.call(lanes.halves, numbers))
         return code.call(lanes.joined, *parts)
@@ -42,6 +44,14 @@ def _table_at(code: Code, table: tuple[float, ...], numbers: Value) -> Any:
     data = struct.pack(f"<{len(table)}{'f' if element == float32 else 'd'}", *table)
     emit = {16: _with_neon, 32: _with_avx2, 64: _with_avx512}[register]
     return code.call(lanes.bitcast, emit(code, data, numbers), element)
+
+
+@emits(lanes.polynomial_at)
+def _polynomial_at(code: Code, x: Value, tables: tuple[Any, ...], numbers: Value) -> Any:
+    total = _table_at(code, tables[-1], numbers)
+    for table in reversed(tables[:-1]):
+        total = code.call(lanes.fma, total, x, _table_at(code, table, numbers))
+    return total
 
 
 @emits(memory.constant_address)
@@ -78,6 +88,21 @@ def _with_avx2(code: Code, data: bytes, numbers: Value) -> Any:
     words = (memoryview(data).cast("i")[first::2].tobytes() for first in (0, 1))
     both = code.call(lanes.joined, *(_with_avx2(code, each, twice) for each in words))
     return code.call(lanes.shuffle, both, (0, 9, 2, 11, 4, 13, 6, 15))
+
+
+def _doubles_with_avx2(code: Code, table: tuple[float, ...], numbers: Value) -> Any:
+    """Look up two registers of doubles at once, by their low and their high words.
+
+    The lanes are in an order that AVX2 packs and interleaves without crossing the halves of a register.
+    """
+    order, words = (0, 1, 4, 5, 2, 3, 6, 7), np.array(table, "<f8").view("<i4")
+    picks = code.call(
+        lanes.shuffle, code.call(lanes.bitcast, numbers, int32), tuple(2 * n for n in order)
+    )
+    both = code.call(
+        lanes.joined, *(_with_avx2(code, words[n::2].tobytes(), picks) for n in (0, 1))
+    )
+    return code.call(lanes.shuffle, both, tuple(n + half for n in order for half in (0, 8)))
 
 
 def _with_neon(code: Code, data: bytes, numbers: Value) -> Value:

@@ -26,6 +26,10 @@ def polynomial(x: Lanes, coefficients: tuple[Lanes, ...]) -> Lanes:
     """Horner's rule with `fma`, for coefficients that start with the constant term."""
 
 
+def polynomial_at(x: Lanes, tables: tuple[tuple[float, ...], ...], numbers: Lanes) -> Lanes:
+    """`polynomial`, with each coefficient from `table_at`. Reading each one late spares registers."""
+
+
 def table_at(table: tuple[float, ...], numbers: Lanes) -> Lanes:
     """Constant floats, as wide as the integers whose low bits number them.
 

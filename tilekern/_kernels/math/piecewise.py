@@ -1,7 +1,7 @@
 """Functions in eight pieces, whose coefficients each lane looks up in a register."""
 
 from ..._language.elements import Lanes
-from ..._language.lanes import fma, mapped, polynomial, select, signed, table_at, with_sign
+from ..._language.lanes import fma, polynomial_at, select, signed, table_at, with_sign
 
 
 def piecewise(size: Lanes, table: Lanes) -> Lanes:
@@ -10,7 +10,7 @@ def piecewise(size: Lanes, table: Lanes) -> Lanes:
     size = min(limit, size)
     number = signed(fma(size, spacing, 2)) >> shift
     way = size - table_at(centres, number)
-    return table_at(values, number), way, polynomial(way, mapped(table_at, coefficients, number))
+    return table_at(values, number), way, polynomial_at(way, coefficients, number)
 
 
 def odd_piecewise(x: Lanes, table: Lanes) -> Lanes:
