@@ -41,6 +41,9 @@ def test_filters(capsys):
         ["remainder", "float16", "1048576"],
     ]
     rows = bench(capsys, "--op gcd --shape 9x3,3 --shape 9x9.T,=2 --threads 1,2")
+    *rows, _, heading, first, second = rows
+    assert heading[-2:] == ["1", "2"]
+    assert [first[2:4], second[2:4]] == [["9x3,3", "1.00x"], ["9x9.T,=2", "1.00x"]]
     assert [row[2:5] for row in rows] == [
         ["int32", shape, threads] for shape in ("9x3,3", "9x9.T,=2") for threads in "12"
     ]

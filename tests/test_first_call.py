@@ -171,3 +171,71 @@ def test_an_upgrade_never_gets_the_old_kernels(is_zipped, tmp_path):
         upgrade = "import shutil; tk.add; shutil.copytree('new', 'old', dirs_exist_ok=True)"
         run_python(f"{upgrade}; assert tk.add(5, 3) == 8", **settings)
     run_python("assert tk.add(5, 3) == 2", **settings)
+
+
+@pytest.fixture(scope="module")
+def seeded(tmp_path_factory):
+    """A copy of the package, as a build leaves it."""
+    folder = tmp_path_factory.mktemp("seeded")
+    ignored = shutil.ignore_patterns("__pycache__", "seeded")
+    shutil.copytree(Path(tk.__file__).parent, folder / "tilekern", ignore=ignored)
+    run_python("from tilekern._tools.packaging.seeding import write_seed; write_seed()", cwd=folder)
+    return folder
+
+
+def runtime_compiled_by(folder, cache):
+    source = """
+        x = np.ones((600, 600), "f4")
+        assert tk.add(x, x, x.copy(), where=x > 0).sum() == 720_000 and tk.sum(x) == 360_000
+        assert tk.add(x[0], x[0]).sum() == 1200 and tk.matmul(x[0], x[0]) == 600
+        assert tk.jit(lambda x: x + x)(x).sum() == 720_000
+        """
+    run_python(source, cwd=folder, TILEKERN_CACHE_DIR=cache)
+    return {each.stem for each in cache.glob("*/runtime_*.kernel")}
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("seed")
+def test_the_seed_has_the_whole_runtime(seeded, tmp_path):
+    assert runtime_compiled_by(seeded, tmp_path) == set()
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("seed")
+def test_a_seed_that_does_not_fit_is_ignored(seeded, tmp_path):
+    copy = shutil.copytree(seeded, tmp_path / "copy")
+    (walk,) = copy.glob("tilekern/_runtime/seeded/*/runtime_walk.kernel")
+    walk.write_bytes(walk.read_bytes()[:-9])
+    assert runtime_compiled_by(copy, tmp_path / "first") == {"runtime_walk"}
+    with (copy / "tilekern/_runtime/compiled/entry.py").open("a") as file:
+        file.write("# An edit.\n")
+    assert "runtime_enter" in runtime_compiled_by(copy, tmp_path / "second")
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ("", None),
+        ("del numba.core.typed_passes.PreLowerStripPhis", "AttributeError"),
+        (
+            "Expr.inplace_binop = lambda _, __, *rest, **more: Expr.binop(sub, *rest, **more)",
+            "probe gave",
+        ),
+    ],
+)
+def test_a_newer_numba_is_checked(change, complaint, tmp_path):
+    source = f"""
+        import numba.core.typed_passes
+        from operator import sub
+        from tilekern._kernels.tile import Template
+        from tilekern._runtime import cpu, registry
+        numba.__version__, Expr = "0.99.0rc1", numba.core.ir.Expr
+        {change}
+        assert registry.compiled(Template("one", lambda target: lambda a: a + 1), cpu.current_target())
+        """
+    done = run_python(source, check=not complaint, TILEKERN_CACHE_DIR=tmp_path)
+    if complaint:
+        message = done.stderr.splitlines()[-1]
+        assert message.startswith("RuntimeError: tilekern does not work with Numba 0.99.0rc1")
+        assert complaint in message
+        assert "pip install 'numba<" in message

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._call import selecting
 from .._call.call import Call
 from .._call.declare import scan
 from .._call.errors import reduced_axes
@@ -15,7 +16,11 @@ from .._ir.building import Builder, Value, constant
 from .._ir.catalog import FUNCTIONS
 from .._ir.ops import Options
 from .._kernels.folding import folding_in_order
+from ._long_rows import cut_rows, parts_of_rows
 from ._reducing import computed, masked, reduced_dtype, rules_of, without_nan
+
+_LEAST_PART = 1 << 16
+_FEWEST_PARTS = 3  # Joining them is a second pass over the results, which two threads do not repay.
 
 
 def running(graph: Builder, op: str, x: Value, options: Options, skips_nan: bool) -> list[Value]:
@@ -35,12 +40,20 @@ def on_one_axis(call: Call, *, flattens: bool = False, identity: int = 0) -> Cal
     name, function = call.op.name, call.function._variant(is_direct=True)
     graph = call._replace(options=checked_options(call.op, call.options)).graph()
     dtype = graph.dtype_of(graph.outputs[0]).numpy
+    # Only integers may be regrouped. A selection need not have the op that joins the parts.
+    is_serial = function._settings.get("is_serial") or selecting.current() is not None
+    joining = graph.reducers[0].name.removesuffix("_accumulate")
+    run = (
+        Call.run
+        if is_serial or dtype.kind not in "biu"
+        else functools.partial(_by_parts, joining, dtype)
+    )
 
     def perform(*values: Any) -> Any:
         given = Call.of(function, values)
         x, (out,), axis = np.asarray(given.inputs[0]), given.outs, given.scope
         if type(axis) is int and x.ndim and not given.options.get("include_initial"):
-            return given.run()
+            return run(given)
         if not x.ndim and name.endswith("accumulate"):
             raise TypeError(f"{name}: cannot accumulate on a scalar")
         if axis is None and x.ndim > 1:
@@ -50,17 +63,55 @@ def on_one_axis(call: Call, *, flattens: bool = False, identity: int = 0) -> Cal
         x = x.reshape(1) if not x.ndim else x
         (axis,) = reduced_axes(name, 0 if axis is None else operator.index(axis), x.ndim)
         if not given.options.get("include_initial"):
-            return given._replace(inputs=(x,), outs=(out,), scope=axis).run()
+            return run(given._replace(inputs=(x,), outs=(out,), scope=axis))
         shape = tuple(extent + (n == axis) for n, extent in enumerate(x.shape))
         if out is not None and out.shape != shape:
             raise ValueError(f"{name}: out has shape {out.shape}, but the result has shape {shape}")
         out = np.empty(shape, dtype) if out is None else out
         before: Any = (slice(None),) * axis
-        given._replace(inputs=(x,), outs=(out[(*before, slice(1, None))],), scope=axis).run()
+        run(given._replace(inputs=(x,), outs=(out[(*before, slice(1, None))],), scope=axis))
         out[(*before, 0)] = identity
         return out
 
     return perform
+
+
+def _by_parts(joining: str, dtype: Any, call: Call) -> Any:
+    """Scan the parts of long rows side by side, and then join each to the total before it."""
+    (x,), (out,), axis = call.inputs, call.outs, call.scope
+    if (
+        type(x) is not np.ndarray
+        or x.size < _FEWEST_PARTS * _LEAST_PART
+        or not -x.ndim <= axis < x.ndim
+    ):
+        return call.run()
+    rows = np.moveaxis(x, axis, -1)
+    if (parts := parts_of_rows(rows, _LEAST_PART)) < _FEWEST_PARTS:
+        return call.run()
+    if out is None:
+        out = np.empty_like(x, dtype)
+    elif not _can_take_parts(out, x, dtype):
+        return call.run()
+    (head, tail), (head_out, tail_out) = (
+        cut_rows(each, parts) for each in (rows, np.moveaxis(out, axis, -1))
+    )
+
+    def scanned(source: Any, to: Any) -> Any:
+        return call._replace(inputs=(source,), outs=(to,), scope=-1).run()
+
+    join = FUNCTIONS[joining]._variant(is_inner=True)
+    ends = scanned(head, head_out)[..., -1]
+    totals = scanned(ends, np.empty(ends.shape, dtype))
+    join(totals[..., :-1, None], head_out[..., 1:, :], out=head_out[..., 1:, :])
+    join(totals[..., -1:], scanned(tail, tail_out), out=tail_out)
+    return out
+
+
+def _can_take_parts(out: Any, x: Any, dtype: Any) -> bool:
+    """Any other out gets the checks of one whole call, before the first write."""
+    if type(out) is not np.ndarray or (out.shape, out.dtype) != (x.shape, dtype):
+        return False
+    return out.flags.forc and out.flags.writeable and (out is x or not np.may_share_memory(out, x))
 
 
 def _flattened(x: Any, out: Any, dtype: Any) -> tuple[Any, Any]:

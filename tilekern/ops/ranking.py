@@ -20,7 +20,11 @@ from .._ir.dtypes.order import Order
 from .._ir.graph import Input
 from .._ir.ops import Expansion, Op, Options
 from .._kernels.heaps import selecting_top
+from ._long_rows import cut_rows, parts_of_rows
 from ._reducing import ordered_dtype
+
+# Each part fills a heap of its own, which must be cheap beside reading it.
+_LEAST_PART, _PART_PER_RESULT = 1 << 17, 1 << 12
 
 
 def _filled(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
@@ -40,16 +44,41 @@ _fill_heaps = Function(
 )
 
 
+def _best(fill: Function, x: Any, k: int, largest: bool) -> tuple[Any, Any]:
+    """Along the last axis. The kernel is told where the results are, since each row has several."""
+    *batch, length = x.shape
+    values = np.empty((*batch, k), x.dtype.newbyteorder("="))
+    indices = np.zeros((*batch, k), np.intp)
+    if length == 1:
+        values[...] = x[..., :k]
+    elif values.size:
+        ranks = np.empty(values.size, np.int64)
+        heaps = np.array([k, length, ranks.ctypes.data, indices.ctypes.data, values.ctypes.data])
+        fill(x, np.arange(math.prod(batch)).reshape(*batch, 1), heaps.ctypes.data, -1, largest)
+    return values, indices
+
+
+def _best_by_parts(fill: Function, x: Any, k: int, largest: bool, parts: int) -> tuple[Any, Any]:
+    """Take the best of each part's best. Equal candidates stay in order, so ties go as in one pass."""
+    if parts == 1 or not k:
+        return _best(fill, x, k, largest)
+    (head, tail), batch = cut_rows(x, parts), x.shape[:-1]
+    values, indices = _best(fill, head, k, largest)
+    indices += np.arange(parts)[:, None] * head.shape[-1]
+    last = np.broadcast_to(np.arange(x.shape[-1] - tail.shape[-1], x.shape[-1]), tail.shape)
+    candidates = np.concatenate([values.reshape(*batch, -1), tail], -1)
+    values, chosen = _best(fill, candidates, k, largest)
+    return values, np.take_along_axis(
+        np.concatenate([indices.reshape(*batch, -1), last], -1), chosen, -1
+    )
+
+
 def _into_heaps(call: Call) -> Callable[..., Any]:
-    """The results are longer than a reduction's, so the kernel is told where they are."""
     call = call._replace(options=checked_options(call.op, call.options))
     admit(call, call.graph())
     note(call, call.graph())
-    fill = (
-        _fill_heaps._variant(is_serial=True)
-        if call.function._settings.get("is_serial")
-        else _fill_heaps
-    )
+    is_serial = bool(call.function._settings.get("is_serial"))
+    fill = _fill_heaps._variant(is_serial=True) if is_serial else _fill_heaps
 
     def perform(x: Any, k: Any, _: None, __: None, axis: Any, largest: Any, *rest: Any) -> Any:
         x = np.asarray(x)
@@ -61,25 +90,8 @@ def _into_heaps(call: Call) -> Callable[..., Any]:
                 f"top_k: k must be from 0 to the axis's {x.shape[axis]} elements, not {k}"
             )
         x = x if axis == x.ndim - 1 else np.moveaxis(x, axis, -1)
-        *batch, length = x.shape
-        values, indices = (
-            np.empty((*batch, k), x.dtype.newbyteorder("=")),
-            np.zeros((*batch, k), np.intp),
-        )
-        if length == 1:
-            values[...] = x[..., :k]
-        elif values.size:
-            ranks = np.empty(values.size, np.int64)
-            heaps = np.array(
-                [k, length, ranks.ctypes.data, indices.ctypes.data, values.ctypes.data]
-            )
-            fill(
-                x,
-                np.arange(math.prod(batch)).reshape(*batch, 1),
-                heaps.ctypes.data,
-                -1,
-                bool(largest),
-            )
+        parts = 1 if is_serial else parts_of_rows(x, max(_LEAST_PART, _PART_PER_RESULT * k))
+        values, indices = _best_by_parts(fill, x, k, bool(largest), parts)
         return (
             (values, indices)
             if axis == x.ndim - 1

@@ -115,8 +115,9 @@ def cut(job_address: int) -> int:
             most_cols = min(most_cols, max(divided_up(col.extent, job.threads), COL_MULTIPLE))
         col.tile = even_part(col.extent, most_cols, COL_MULTIPLE)
     most_rows = max(1, elements // col.tile)
-    if job.program.is_in_order and not (plan.is_buffered or row.is_reduced):
-        most_rows = max(most_rows, min(_INTERLEAVED_ROWS, divided_up(row.extent, job.threads)))
+    if job.program.is_in_order and not row.is_reduced:  # only rows can be shared out
+        most_rows = max(most_rows, 1 if plan.is_buffered else _INTERLEAVED_ROWS)
+        most_rows = min(most_rows, divided_up(row.extent, job.threads))
     if not row.is_reduced:
         row.tile = even_part(row.extent, min(most_rows, _MOST_RESULTS), 8)
     elif job.flags & WHOLE or (row.extent < SHORT_REDUCED and not col.is_reduced):

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,6 +26,17 @@ def line(row: Row, peers: Sequence[str]) -> str:
     verdict = "agree" if row.agrees else "DIFFER"
     start = _START.format(*row.case, row.threads, *speed)
     return f"{start}{''.join(f'{each:>9}' for each in ratios)}  {verdict}"
+
+
+def scaling(rows: Sequence[Row]) -> list[str]:
+    """Return a table of how many times faster each case is than on the fewest threads."""
+    counts = sorted({row.threads for row in rows})
+    seconds = {(row.case, row.threads): row.seconds["tilekern"] for row in rows}
+    lines = [f"{'speed-up, by threads':63}" + "".join(f"{each:>8}" for each in counts)]
+    for case in dict.fromkeys(row.case for row in rows):
+        own = [seconds.get((case, each), math.nan) for each in counts]
+        lines.append(f"{case.label:63}" + "".join(f"{own[0] / each:7.2f}x" for each in own))
+    return lines
 
 
 def write_json(rows: Sequence[Row], setting: dict[str, str], path: Path) -> None:

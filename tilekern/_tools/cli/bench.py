@@ -69,6 +69,8 @@ def run(options: argparse.Namespace) -> int:
             tqdm.write(reports.line(rows[-1], peers))
     if not rows:
         raise ValueError("bench: no case could be run")
+    if len({*counts}) > 1:
+        print("", *reports.scaling(rows), sep="\n")
     if options.json:
         reports.write_json(rows, setting, options.json)
     if options.plot:
