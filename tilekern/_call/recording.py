@@ -4,7 +4,6 @@ import functools
 import os
 import warnings
 import weakref
-from pathlib import Path
 from typing import Any, Self
 
 from .._ir.graph import Graph
@@ -128,5 +127,7 @@ def write_manifest(notes: set[str], path: str | os.PathLike[str]) -> list[str]:
             selection.groups.add(from_text(name.removeprefix(_GROUP)))
         else:
             selection.add(name, dtypes)
-    Path(path).write_text(write(selection), encoding="utf-8")
+    text = write(selection)
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(text)
     return sorted(problems)

@@ -10,6 +10,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from . import prebuilt
 from .platform import around_fork
 
 Result = TypeVar("Result")
@@ -20,7 +21,8 @@ _this_thread = _thread._local()
 # A fork waits for work in progress, whose locks and half-made state the child would inherit. The
 # hooks that were registered last run first, so this wait starts before `logging` takes its own lock,
 # which Numba needs. So `logging` must be imported now, even where import statements are lazy.
-importlib.import_module("logging")
+if not prebuilt.build():  # A trimmed wheel has no Numba.
+    importlib.import_module("logging")
 around_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
