@@ -150,6 +150,7 @@ def harness():
     """What is not compiled runs on NumPy, so that it has the plain function's bits too."""
     with (
         jit_harness.on_numpy(),
+        jit_harness.products_as_breaks(),
         jit_harness.never_left_to_python(),
         jit_harness.every_loop(),
         warnings.catch_warnings(action="ignore"),

@@ -17,6 +17,7 @@ from tilekern._jit.launch.checking import checked
 from tilekern._jit.launch.on_numpy import run_on_numpy
 from tilekern._jit.loops import running
 from tilekern._jit.program.instructions import Constant, Guard, Relation
+from tilekern._jit.tracer.stops import Fallback
 from tilekern._runtime import registry
 from tilekern._runtime.compiled.records import Plan
 from tilekern._schedule import planning
@@ -37,6 +38,11 @@ def wrapping_launches(wrap):
 def on_numpy():
     """Run each group on NumPy, as a trimmed wheel does with one that was not built."""
     return wrapping_launches(lambda _, recipe: functools.partial(run_on_numpy, recipe))
+
+
+def products_as_breaks():
+    """Leave each product to the NumPy function that was called, whose order of sums is its own."""
+    return mock.patch("tilekern._jit.numpy_rules.products._of_several", side_effect=Fallback)
 
 
 def checking():

@@ -200,6 +200,8 @@ def test_optimize_keeps_numpys_types_and_errors():
     x = np.full((2, 3), 200, "u1")
     compare("return np.einsum('i,i', a, a, optimize=True)", np.ones(3), x)
     compare("return np.einsum('ij,i->i', b, a, optimize=True)", np.ones(2), x)
+    with pytest.raises(TypeError):
+        tk.jit(lambda a: np.einsum("i,i->i", a, a, optimize=1))(np.ones(3))
     with pytest.raises(KeyError):
         tk.jit(lambda a: np.einsum("ij,jk,k->i", a, a, a[0], optimize="best"))(np.ones((3, 3)))
 

@@ -14,7 +14,6 @@ from . import passes, slabs
 from .layout import Layout, blocks_in
 from .quantized import Parts
 
-_BYTE = DTYPES["uint8"]
 _LEAST_GLOBAL_SCALE = 2.0**-120  # its reciprocal, over the least scale, is still a float32
 
 
@@ -64,15 +63,15 @@ def quantized(x: Any, layout: Layout, rounding: str, largest: Any, **settings: A
         scales = np.full(layout.scales, form.scale_range[0], form.scale.numpy)
         function = passes.scaling(form, source)._variant(**settings)
         axes = tuple(range(1, 2 * x.ndim, 2))
-        # A pass is slow if it reads and writes in different orders, so the codes are turned afterwards.
-        is_turned = (
-            x.ndim > 1 and min(x.shape[-2:]) > 1 and 0 < abs(x.strides[-2]) < abs(x.strides[-1])
-        )
-        written = np.empty_like(x, np.uint8) if is_turned else data
-        for scale, values, codes in _regions(layout, scales, x, written.view(form.element.numpy)):
-            function(values, np.float32(largest or 0), (codes, scale), axes, True)
-        if is_turned:
-            passes.copying("quantize", _BYTE, _BYTE)._variant(**settings)(written, data)
+        assumed = np.float32(largest or 0)
+        for scale, values, codes in _regions(layout, scales, x, data.view(form.element.numpy)):
+            if _is_transposed(x):
+                passes.scales_alone(form, source)._variant(**settings)(
+                    values, assumed, scale, axes, True
+                )
+                passes.codes_alone(form, source)._variant(**settings)(values, scale, codes)
+            else:
+                function(values, assumed, (codes, scale), axes, True)
         _refuse_unless(np.isfinite(scales.max(initial=0)), form)
         return Parts(layout, data, scales, overall)
     if form.has_global_scale:
@@ -81,6 +80,13 @@ def quantized(x: Any, layout: Layout, rounding: str, largest: Any, **settings: A
     rules, scales = blocks.quantizing(form, staged(source)), np.empty(layout.scales, np.uint8)
     slabs.run("quantize", rules, layout.scales, x, number, data, scales, **settings)
     return Parts(layout, data, scales.view(form.scale.numpy), overall)
+
+
+def _is_transposed(x: Any) -> bool:
+    """Such an array takes two passes, since a reduction's tiles cannot also suit codes in C order."""
+    return (
+        x.ndim > 1 and min(x.shape[-2:]) > 1 and bool(0 < abs(x.strides[-2]) < abs(x.strides[-1]))
+    )
 
 
 def dequantize_into(out: Any, parts: Parts, dtype: DType, **settings: Any) -> None:

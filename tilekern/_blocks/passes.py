@@ -51,17 +51,43 @@ def largest(source: DType) -> Function:
     return _function(graph.name, graph.finish([top]), AXIS)
 
 
+def _scales(graph: Builder, form: BlockFormat, x: Value, source: DType) -> Value:
+    assumed = _operand(graph, 1, FLOAT32, is_number=True)
+    top = call(graph, "maximum", _largest(graph, x, source), assumed)
+    scale = call(graph, "divide", top, constant(form.largest))
+    return call(graph, "maximum", scale, constant(form.scale_range[0]))
+
+
+def _codes(graph: Builder, form: BlockFormat, x: Value, scale: Value) -> Value:
+    scaled = call(graph, "divide", graph.read(x, FLOAT32), scale)
+    return graph.apply(SATURATING_CAST, Loop((FLOAT32,), (form.element,)), [scaled])[0]
+
+
 @functools.cache
 def scaling(form: BlockFormat, source: DType) -> Function:
     """From blocks over some axes, and a magnitude to assume, to their codes and float32 scales."""
     graph = Builder("quantize")
-    x, assumed = _operand(graph, 0, source), _operand(graph, 1, FLOAT32, is_number=True)
-    top = call(graph, "maximum", _largest(graph, x, source), assumed)
-    scale = call(graph, "divide", top, constant(form.largest))
-    scale = call(graph, "maximum", scale, constant(form.scale_range[0]))
-    scaled = call(graph, "divide", graph.read(x, FLOAT32), scale)
-    (codes,) = graph.apply(SATURATING_CAST, Loop((FLOAT32,), (form.element,)), [scaled])
-    return _function(graph.name, graph.finish([codes, scale]), AXIS, KEEPDIMS)
+    x = _operand(graph, 0, source)
+    scale = _scales(graph, form, x, source)
+    return _function(
+        graph.name, graph.finish([_codes(graph, form, x, scale), scale]), AXIS, KEEPDIMS
+    )
+
+
+@functools.cache
+def scales_alone(form: BlockFormat, source: DType) -> Function:
+    """Return the first half of `scaling`."""
+    graph = Builder("quantize")
+    scale = _scales(graph, form, _operand(graph, 0, source), source)
+    return _function(graph.name, graph.finish([scale]), AXIS, KEEPDIMS)
+
+
+@functools.cache
+def codes_alone(form: BlockFormat, source: DType) -> Function:
+    """Return the second half of `scaling`, which takes the values and their scales."""
+    graph = Builder("quantize")
+    codes = _codes(graph, form, _operand(graph, 0, source), _operand(graph, 1, FLOAT32))
+    return _function(graph.name, graph.finish([codes]))
 
 
 @functools.cache

@@ -68,7 +68,7 @@ class Frontend:
         return routine
 
     def _name(self, function_ir: Any) -> str:
-        """Its callees have been lowered by now, so no other takes the same number."""
+        """Return a unique name. Call this only after the function's callees are lowered."""
         return f"{function_ir.func_id.func_name}.{len(self._routines)}"
 
     def _lower_by_numba(self, function_ir: Any, args: tuple[Any, ...]) -> tuple[Any, Any]:
@@ -87,18 +87,19 @@ class Frontend:
         return lowered.function, result
 
     def _lower_directly(self, function_ir: Any, args: tuple[Any, ...]) -> tuple[Any, Any]:
+        """Emit the body twice: once to learn the result's type, and once to keep."""
         (block,) = function_ir.blocks.values()
-        builder, values = self._begun("scratch", ir.VoidType(), args)
+        builder, values = self._new_function("scratch", ir.VoidType(), args)
         result = type_of(straight_line.emit(self.code(builder), block, values))
         returned = self._lowering.get_value_type(result)
-        builder, values = self._begun(self._name(function_ir), returned, args)
+        builder, values = self._new_function(self._name(function_ir), returned, args)
         builder.ret(
             pack(self._lowering, builder, straight_line.emit(self.code(builder), block, values))
         )
         builder.function.attributes.add("nounwind")
         return builder.function, result
 
-    def _begun(self, name: str, result: Any, args: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+    def _new_function(self, name: str, result: Any, args: tuple[Any, ...]) -> tuple[Any, list[Any]]:
         """Return a builder at the start of a new function, and the function's arguments."""
         parameters = [self._lowering.get_value_type(arg) for arg in args]
         function = ir.Function(ir.Module(), ir.FunctionType(result, parameters), name)
@@ -107,7 +108,7 @@ class Frontend:
 
     def _result_type(self, callee: Any, args: tuple[Any, ...]) -> Any:
         """Emit the call into a scratch function and see what comes out: no emitter needs a typer."""
-        builder, values = self._begun("scratch", ir.VoidType(), args)
+        builder, values = self._new_function("scratch", ir.VoidType(), args)
         return type_of(as_value(self.code(builder).call(callee.value, *values)))
 
     def _call_routine(self, code: Code, callee: Any, *args: Any) -> Any:

@@ -24,6 +24,8 @@ def emit(code: Code, block: Any, args: Sequence[Any]) -> Any:
         if isinstance(node, ir.Const | ir.Global | ir.FreeVar):
             return as_value(node.value)
         match node.op:
+            case "exhaust_iter" if len(known[node.value.name]) != node.count:
+                raise TypeError(f"{node} unpacks the wrong number of values")
             case "cast" | "exhaust_iter":
                 return known[node.value.name]
             case "build_tuple":

@@ -42,7 +42,8 @@ def fingerprint(target: Target) -> str:
 
 def _path(name: str, target: Target) -> Path | None:
     folder = directory()
-    return folder / fingerprint(target) / f"{name}.kernel" if folder and sources.digest() else None
+    is_known = sources.digest() and sources.numba_version_file()
+    return folder / fingerprint(target) / f"{name}.kernel" if folder and is_known else None
 
 
 def sealed(path: Path, code: bytes) -> bytes:

@@ -5,6 +5,7 @@ import functools
 from typing import Any
 
 from .cpu import current_target
+from .numba_releases import failures_explained
 from .platform import refusal_of_executable_memory
 
 
@@ -39,5 +40,6 @@ def load(code: bytes, symbol: str) -> int:
             f"executable ({reason}); lift that policy, or install a trimmed wheel from "
             "`tilekern build`, whose kernels are in a shared library"
         )
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-    return int(_forever(builder.export_symbol(symbol).link(_linker(), symbol))[symbol])
+    with failures_explained():  # Each Numba brings its own llvmlite.
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        return int(_forever(builder.export_symbol(symbol).link(_linker(), symbol))[symbol])

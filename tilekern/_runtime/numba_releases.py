@@ -1,4 +1,4 @@
-"""What happens on a Numba that is newer than any that tilekern was tested with.
+"""Checks the releases of Numba that are newer than the tested ones.
 
 The compiler drives Numba's internals, which any release may change. A probe shows whether they still
 give the right code, and any failure is put down to the release, so that no upper pin is needed.
@@ -9,7 +9,7 @@ import ctypes
 import functools
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._language.elements import Vector, int8, int64
@@ -29,6 +29,8 @@ def _is_untested(version: str) -> bool:
 def failures_explained() -> Iterator[None]:
     try:
         yield
+    except (OSError, MemoryError):  # These are the system's doing.
+        raise
     except Exception as error:
         import importlib.metadata
 
@@ -48,7 +50,7 @@ def _steps(number: int) -> Any:
 
 
 def _probe(count: int, start: int) -> int:
-    """It has a loop, branches, a call, tuples and a sum that must wrap in its own type."""
+    """Exercise a loop, branches, a call, tuples and a sum that must wrap in its own type."""
     total, wrapping = 0, like(_BYTES, start)
     for number in range(count):
         half, negated = _steps(number)
@@ -60,15 +62,14 @@ def _probe(count: int, start: int) -> int:
 
 
 @functools.cache
-def check_numba() -> None:
-    """Compile and run the probe, unless this release was tested."""
+def check_numba(load: Callable[[bytes, str], int]) -> None:
+    """Compile the probe, load it and run it, unless this release was tested."""
     from .._codegen import backend
-    from . import loader
     from .cpu import current_target
 
     if _is_untested(backend.numba_version()):
         code = backend.object_code(_probe, "tilekern_probe", current_target())
         word = ctypes.c_int64
-        run = ctypes.CFUNCTYPE(word, word, word)(loader.load(code, "tilekern_probe"))
+        run = ctypes.CFUNCTYPE(word, word, word)(load(code, "tilekern_probe"))
         if (result := run(*_PROBE_ARGUMENTS)) != _PROBE_RESULT:
             raise ArithmeticError(f"a probe gave {result}, not {_PROBE_RESULT}")

@@ -20,13 +20,11 @@ def address_of(kernel: Kernel) -> int:
 
 def _load(kernel: Kernel) -> int:
     from . import loader, seed
-    from .numba_releases import failures_explained
 
     if kernel.name not in _addresses:
         target = current_target()  # It refuses a bad TILEKERN_CPU, whatever the seed has.
         code = seed.read(kernel.name) or object_code(kernel, target)
-        with failures_explained():
-            _addresses[kernel.name] = loader.load(code, _symbol(kernel))
+        _addresses[kernel.name] = loader.load(code, _symbol(kernel))
     return _addresses[kernel.name]
 
 
@@ -73,6 +71,7 @@ def object_code(kernel: Kernel, target: Target) -> bytes:
 
 
 def compiled(kernel: Kernel, target: Target) -> bytes:
+    from .loader import load
     from .numba_releases import check_numba, failures_explained
 
     source = kernel.source(target)
@@ -80,5 +79,5 @@ def compiled(kernel: Kernel, target: Target) -> bytes:
         from .._codegen import backend
 
         if callable(source):  # A loop's listing needs no Numba.
-            check_numba()
+            check_numba(load)
         return backend.object_code(source, _symbol(kernel), target)

@@ -5,7 +5,7 @@ from typing import Any
 from .._runtime import threads
 
 
-def parts_of_rows(x: Any, least: int) -> int:
+def count_parts(x: Any, least: int) -> int:
     """Return how many parts of at least this length give every thread a row or a part."""
     length = x.shape[-1]
     return max(1, min(length // least, threads.get_count() * length // x.size)) if x.size else 1

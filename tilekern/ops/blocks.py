@@ -39,12 +39,12 @@ def _admit(name: str, *dtypes: Any) -> DType:
 def _quantizing(listed: set[DType]) -> Iterator[Function]:
     for dtype in listed:
         yield from (passes.largest(dtype), passes.copying("quantize", dtype, staged(dtype)))
-        yield passes.copying("quantize", _BYTE, _BYTE)
         for form in FORMATS.values():
             if form.block:
                 yield passes.on_blocks("quantize", *blocks.quantizing(form, staged(dtype)))
             else:
-                yield passes.scaling(form, dtype)
+                halves = passes.scales_alone, passes.codes_alone
+                yield from (each(form, dtype) for each in (passes.scaling, *halves))
 
 
 @compound(FLOATS, _quantizing)

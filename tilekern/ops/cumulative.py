@@ -16,7 +16,7 @@ from .._ir.building import Builder, Value, constant
 from .._ir.catalog import FUNCTIONS
 from .._ir.ops import Options
 from .._kernels.folding import folding_in_order
-from ._long_rows import cut_rows, parts_of_rows
+from ._long_rows import count_parts, cut_rows
 from ._reducing import computed, masked, reduced_dtype, rules_of, without_nan
 
 _LEAST_PART = 1 << 16
@@ -41,11 +41,11 @@ def on_one_axis(call: Call, *, flattens: bool = False, identity: int = 0) -> Cal
     graph = call._replace(options=checked_options(call.op, call.options)).graph()
     dtype = graph.dtype_of(graph.outputs[0]).numpy
     # Only integers may be regrouped. A selection need not have the op that joins the parts.
-    is_serial = function._settings.get("is_serial") or selecting.current() is not None
+    stays_whole = function._settings.get("is_serial") or selecting.current() is not None
     joining = graph.reducers[0].name.removesuffix("_accumulate")
     run = (
         Call.run
-        if is_serial or dtype.kind not in "biu"
+        if stays_whole or dtype.kind not in "biu"
         else functools.partial(_by_parts, joining, dtype)
     )
 
@@ -86,7 +86,7 @@ def _by_parts(joining: str, dtype: Any, call: Call) -> Any:
     ):
         return call.run()
     rows = np.moveaxis(x, axis, -1)
-    if (parts := parts_of_rows(rows, _LEAST_PART)) < _FEWEST_PARTS:
+    if (parts := count_parts(rows, _LEAST_PART)) < _FEWEST_PARTS:
         return call.run()
     if out is None:
         out = np.empty_like(x, dtype)

@@ -20,7 +20,7 @@ from .._ir.dtypes.order import Order
 from .._ir.graph import Input
 from .._ir.ops import Expansion, Op, Options
 from .._kernels.heaps import selecting_top
-from ._long_rows import cut_rows, parts_of_rows
+from ._long_rows import count_parts, cut_rows
 from ._reducing import ordered_dtype
 
 # Each part fills a heap of its own, which must be cheap beside reading it.
@@ -45,7 +45,7 @@ _fill_heaps = Function(
 
 
 def _best(fill: Function, x: Any, k: int, largest: bool) -> tuple[Any, Any]:
-    """Along the last axis. The kernel is told where the results are, since each row has several."""
+    """Return the best along the last axis, and their indices. The kernel is told where to put them."""
     *batch, length = x.shape
     values = np.empty((*batch, k), x.dtype.newbyteorder("="))
     indices = np.zeros((*batch, k), np.intp)
@@ -90,7 +90,7 @@ def _into_heaps(call: Call) -> Callable[..., Any]:
                 f"top_k: k must be from 0 to the axis's {x.shape[axis]} elements, not {k}"
             )
         x = x if axis == x.ndim - 1 else np.moveaxis(x, axis, -1)
-        parts = 1 if is_serial else parts_of_rows(x, max(_LEAST_PART, _PART_PER_RESULT * k))
+        parts = 1 if is_serial else count_parts(x, max(_LEAST_PART, _PART_PER_RESULT * k))
         values, indices = _best_by_parts(fill, x, k, bool(largest), parts)
         return (
             (values, indices)

@@ -29,9 +29,8 @@ _MANY_RESULTS, _MOST_CHEAP_TERMS, _MOST_CHEAP_COST = 4096, 4, 24
 class Operand(NamedTuple):
     array: Array
     labels: Labels
-    is_intermediate: bool = (
-        False  # An earlier product's sums are not rounded to the result's dtype.
-    )
+    # An earlier product's sums are not rounded to the result's dtype.
+    is_intermediate: bool = False
 
 
 class Extents(NamedTuple):

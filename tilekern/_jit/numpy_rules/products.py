@@ -79,7 +79,7 @@ def _product(
         )
         if name == "einsum" and t.constant(optimize) is not False:
             # NumPy's order of products then decides the result's type and layout, and where it promotes.
-            is_known = t.constant(optimize) in (True, "greedy", "optimal")
+            is_known = (how := t.constant(optimize)) is True or how in ("greedy", "optimal")
             is_alike = {each.dtype for each in arrays} == {result.dtype}
             if not (is_known and is_alike) or (len(contraction.output) != 1 and not target):
                 raise Fallback
@@ -158,7 +158,7 @@ def _of_several(
         if own.results > most_results and not is_tilekern_call:
             raise Fallback
         if (is_plain := is_plain_sum(a, b, pair, own)) and is_tilekern_call:
-            raise Fallback  # The call itself has other bits.
+            raise Fallback  # `tk.einsum` adds in another order, and its bits must be kept.
         method = summed_plainly if is_plain else contracted
         node = method(t, a, b, pair, extents, row_for("jit", result.dtype))
         factors.append(Operand(t.pending.array(node), pair.kept, is_intermediate=True))
