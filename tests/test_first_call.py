@@ -212,6 +212,20 @@ def test_a_seed_that_does_not_fit_is_ignored(seeded, tmp_path):
     assert "runtime_enter" in runtime_compiled_by(copy, tmp_path / "second")
 
 
+@pytest.mark.slow
+@pytest.mark.xdist_group("seed")
+@pytest.mark.parametrize("offset", ["HEADER", "CALLEE_OFFSET", "_TUPLE_ITEMS"])
+def test_a_seed_is_for_one_layout_of_objects(offset, seeded):
+    source = f"""
+        from tilekern._runtime import platform, seed
+        assert seed.read("runtime_enter")
+        platform.{offset} += 8
+        seed._fingerprint.cache_clear()
+        assert not seed.read("runtime_enter")
+        """
+    run_python(source, cwd=seeded)
+
+
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [

@@ -49,8 +49,12 @@ _read_clock, _read_file_time = External("clock_gettime"), External("GetSystemTim
 
 
 def abi() -> tuple[object, ...]:
-    """Return all that compiled code assumes about this process, besides its CPU's features."""
-    return sys.platform, platform.machine(), HEADER, _TUPLE_ITEMS, _BYTES_DATA
+    """Return all that compiled code may assume about this process, besides its CPU's features.
+
+    It has every integer of this module, so that a new offset cannot be forgotten.
+    """
+    numbers = sorted((name, value) for name, value in globals().items() if type(value) is int)
+    return sys.platform, platform.machine(), numbers
 
 
 class Array(Record):
@@ -213,7 +217,8 @@ class CallableBase:
     """The layout of the base that `directly_callable` takes."""
 
 
-CODE_OFFSET = CallableBase.__basicsize__
+# Python 3.11 keeps weak references in one more word. Later ones leave it spare, and so can share a seed.
+CODE_OFFSET = max(CallableBase.__basicsize__, HEADER + WORD)
 CALLEE_OFFSET = CODE_OFFSET + WORD
 _SSIZE_T, _READ_ONLY, _TP_MEMBERS, _HAVE_VECTORCALL = 19, 1, 72, 1 << 11  # of the stable ABI
 
