@@ -61,16 +61,16 @@ def quantized(x: Any, layout: Layout, rounding: str, largest: Any, **settings: A
     data, overall = np.empty(layout.data, np.uint8), np.float32(1)
     if not form.block:
         scales = np.full(layout.scales, form.scale_range[0], form.scale.numpy)
-        function = passes.scaling(form, source)._variant(**settings)
         axes = tuple(range(1, 2 * x.ndim, 2))
-        assumed = np.float32(largest or 0)
+        assumed, is_transposed = np.float32(largest or 0), _is_transposed(x)
         for scale, values, codes in _regions(layout, scales, x, data.view(form.element.numpy)):
-            if _is_transposed(x):
+            if is_transposed:
                 passes.scales_alone(form, source)._variant(**settings)(
                     values, assumed, scale, axes, True
                 )
                 passes.codes_alone(form, source)._variant(**settings)(values, scale, codes)
             else:
+                function = passes.scaling(form, source)._variant(**settings)
                 function(values, assumed, (codes, scale), axes, True)
         _refuse_unless(np.isfinite(scales.max(initial=0)), form)
         return Parts(layout, data, scales, overall)

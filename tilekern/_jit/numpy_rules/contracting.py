@@ -13,7 +13,7 @@ from ..._ir.products import QUANTIZED_OPERANDS, accumulator, add_lanes
 from ..._products.contractions import Labels, Pair, long_labels
 from ..._schedule.groups.indices import FIRST, Index, Map, along, composed
 from ..._schedule.groups.nodes import Application, Leaf, Node, Number, Product, View
-from ..tracer.arrays import Array, Codes
+from ..tracer.arrays import Array, Codes, codes_of
 from ..tracer.stops import Fallback
 from ..tracer.symbols import Symbolic
 from ..tracer.trace import Trace
@@ -142,10 +142,9 @@ def summed_plainly(
 
 
 def _codes(array: Array) -> Codes | None:
-    """Return those that the array still stands for."""
-    storage = array.storage
-    is_current = storage.maker and storage.codes and storage.codes.positions
-    return storage.codes if is_current and not array.wraps else None
+    """Return the array's codes, if a product's kernel can read them in place."""
+    codes = codes_of(array)
+    return codes if codes and codes.positions and not array.wraps else None
 
 
 def _rounding(dequantized: np.dtype[np.generic], result: DType) -> DType | None:

@@ -16,7 +16,7 @@ from ..._products.positions import positions_of
 from ..._schedule.groups.indices import Shape
 from ..._schedule.groups.nodes import Leaf, Node
 from ..tracer.aliasing import AnyArray
-from ..tracer.arrays import Array, Codes, is_on_rows
+from ..tracer.arrays import Array, Codes, codes_of, is_on_rows
 from ..tracer.effects import Effect, declare, models
 from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace
@@ -103,8 +103,8 @@ def _chosen_rows(t: Trace, container: Value, index: Value) -> Value:
     """Dequantize only the rows that are chosen. A basic index is a view, which fuses as it is."""
     x = t.resolve(container)
     if t.type_of(x) is Quantized:
-        x, is_copy = plain_array(t, as_factor(t, x)), True
-    elif isinstance(x, Array) and x.storage.maker and x.storage.codes and not x.source:
+        x, is_copy = as_factor(t, x), True
+    elif isinstance(x, Array) and codes_of(x) and not x.source:
         is_copy = False
     else:
         return NotImplemented

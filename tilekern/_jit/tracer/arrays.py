@@ -110,6 +110,11 @@ class Selected(Virtual):
     kind = np.ndarray
 
 
+def codes_of(array: Array) -> Codes | None:
+    """Return the codes that an array's storage still stands for."""
+    return array.storage.codes if array.storage.maker else None
+
+
 def is_on_rows(array: Array, index: Sequence[object]) -> bool:
     """Return whether the parts of an index take one axis each, and leave the last alone."""
     return 0 < len(index) < array.ndim and not any(each is None or each is ... for each in index)

@@ -21,7 +21,7 @@ from ..program import instructions
 from ..program.instructions import Block, Constant, Exit, Jump, Launch, Return, RunLoop
 from ..program.sites import Site, Sites
 from ..report import Break, Group, Loop
-from .arrays import Array
+from .arrays import Array, codes_of
 from .calls import described
 from .exits import ExitBuilder, Unbuildable
 from .interpreter import Interpreter, Request, Result, Unsupported
@@ -379,8 +379,8 @@ class _Attempt:
     def _jump(self, reason: str, within: Handler | None = None) -> Block:
         # A dequantized array that outlives its block is held whole. So end before it is made, if possible.
         held = (each for frame in self._frames for each in (*frame.variables, *frame.stack))
-        storages = (each.storage for each in held if isinstance(each, Array))
-        steps = {each.codes.step for each in storages if each.maker and each.codes}
+        arrays = (each for each in held if isinstance(each, Array))
+        steps = {codes.step for codes in map(codes_of, arrays) if codes}
         if first := min((n for n in steps if n > 1 and n not in self._stops), default=0):
             self._stops[first] = _Stop(reason, None)
             raise _Restart

@@ -29,7 +29,7 @@ from ..program.instructions import (
 )
 from ..program.sites import Position
 from ..report import Group
-from .arrays import Array, Selected, Storage, is_on_rows
+from .arrays import Array, Selected, Storage, codes_of, is_on_rows
 from .iterators import Indexing
 from .recorder import is_constant
 from .symbols import example_of
@@ -316,7 +316,7 @@ def _is_dequantized_rows(view: Call) -> bool:
     return (
         view.function is operator.getitem
         and isinstance(parent, Array)
-        and bool(parent.storage.maker and parent.storage.codes and not parent.source)
+        and bool(codes_of(parent) and not parent.source)
         and is_on_rows(parent, cast(tuple[Value, ...], rest[0]))
     )
 

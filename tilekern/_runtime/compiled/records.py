@@ -129,7 +129,7 @@ class Program(Record):
     is_along: int = 0
     is_led: int = 0  # the first operand has the whole shape
     can_finish_early: int = 0
-    # For a product, which has its own `arrange` and `cut`: the operands of `multiplying.Factors`.
+    # For a product, which has its own `arrange` and `cut`: see `multiplying.Operands`.
     factors: list[int] = []  # noqa: RUF012
 
 
