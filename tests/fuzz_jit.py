@@ -170,14 +170,6 @@ class World:
         return found | {"drawn": names["draw"](), "errors": np.geterr()}, names["rough"]
 
 
-def _may_change_order(source, now):
-    """Return whether the program may meet one of the exceptions to NumPy's memory order in docs/jit.md."""
-    joins = any(
-        word in source for word in ("concatenate", "stack", "np.pad", "np.roll", "np.array")
-    )
-    return joins and (now["layout"] != "C" or "broadcast" in source or ".T" in source)
-
-
 def run(seed, *, is_free=False, only_float64=False):
     """Run one program under the harness that is in force. Raise an AssertionError at a difference."""
     rng = random.Random(seed)
@@ -196,8 +188,8 @@ def run(seed, *, is_free=False, only_float64=False):
         want, roughly = plain.outcome(plain.function, now, arrays)
         got = warm.outcome(jitted, now, arrays)
         try:
-            assert_alike(got[0], want, "call", checks_order=not _may_change_order(source, now))
-            assert_alike(got[1], roughly, "rough", tolerance=1e-3, checks_order=False)
+            assert_alike(got[0], want, "call")
+            assert_alike(got[1], roughly, "rough", tolerance=1e-3)
             if call:
                 anew = fresh.outcome(tk.jit(fresh.function), now, arrays)
                 assert_alike(got, anew, "against a fresh trace", is_bitwise=True)

@@ -1,9 +1,10 @@
 """A differential fuzzer for the loops that `jit` compiles.
 
-    python tests/fuzz_loops.py FIRST_SEED PROGRAMS [--calls COUNT]
+    python tests/fuzz_loops.py FIRST_SEED PROGRAMS [--calls COUNT] [--check]
 
 Each program is called with several sets of arguments, whose arrays lie against guard pages. It must
-leave the plain function's very bits, types and error. A program counts only if compiled code ran.
+leave the plain function's very bits, types, strides, identities and error. A program counts only if
+compiled code ran.
 After a crash, the last line on standard error has the seed.
 """
 
@@ -28,6 +29,8 @@ CALLS, SECONDS_TO_HANG, MOST_BITS = 3, 120, 2000
 DTYPES = ["f8"] * 8 + ["f4", "f4", "f4", "i8", "i8", "i4", "u1", "i1", "u8", "i2", "?", "c16", "c8"]
 NUMBERS = [1.5, 2.0, -0.5, 0.0, 1, 3, 0, -2, True, 2**62, 1 + 2j]
 NUMBERS += [np.float32(3), np.float64(0.3), np.int64(2), np.uint8(200), np.int32(-5)]
+LAYOUTS = ["C"] * 8 + ["F", "F", "stepped", "backward", "reversed", "read-only"]
+LAYOUTS += ["one row", "one row", "one column", "windows"]
 ODD_FLOATS = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e30]
 
 
@@ -40,7 +43,8 @@ def circumstances_of(rng):
             now = {
                 "dtypes": [common if rng.random() < 0.6 else rng.choice(DTYPES) for _ in "abm"],
                 "k": rng.choice(NUMBERS),
-                "layout": rng.choice(["C"] * 6 + ["F", "F", "stepped", "backward", "read-only"]),
+                "layout": rng.choice(LAYOUTS),
+                "buffer": rng.choice([8192] * 3 + [16]),
             }
         yield now | {
             "length": rng.choice([3, 4, 5, 5, 6, 9, 9, 18] + [0, 1, 2] * bool(call)),
@@ -68,8 +72,23 @@ def _laid_out(array, now):
     layout = now["layout"]
     if layout == "stepped":
         array = np.repeat(array, 2, -1)[..., ::2]
-    array = {"F": np.asfortranarray(array), "backward": array[::-1]}.get(layout, array)
-    return guarded(array, now["at_end"]) if array.size else array
+    others = {"F": np.asfortranarray(array), "backward": array[::-1], "reversed": np.flip(array)}
+    array = others.get(layout, array)
+    if not array.size:
+        return array
+    array, size = guarded(array, now["at_end"]), array.itemsize
+    strides = {"one row": (0, size), "one column": (size, 0), "windows": (size, size)}.get(layout)
+    if strides and array.ndim == 2:
+        return np.lib.stride_tricks.as_strided(array, strides=strides, writeable=False)
+    return array
+
+
+def _places_among(known, value):
+    """Replace each number by its places among some known objects, so that its identity is compared."""
+    if isinstance(value, tuple | list):
+        return [_places_among(known, each) for each in value]
+    is_float = isinstance(value, float | complex | np.inexact)
+    return [n for n, each in enumerate(known) if is_float and each is value]
 
 
 def outcome(names, function, now):
@@ -87,12 +106,23 @@ def outcome(names, function, now):
     a.flags.writeable = now["layout"] != "read-only"
     holder, names["G"] = names["Holder"](), 0.25
     vars(holder).update(value=1, gain=0.75, table={"x": 0}, items=[1.0, 2.0, 3.0], log=[])
+    vars(holder).update(vector=b.copy(), force=np.zeros(3), cache={})
+    arguments = a, b, m, at, holder, holder.vector, holder.force, holder.cache
     result = raised = None
     try:
-        result = function(a, b, m, at, length + (rng.random() < 0.1), now["k"], holder)
+        with np.errstate():
+            np.setbufsize(now["buffer"])
+            result = function(a, b, m, at, length + (rng.random() < 0.1), now["k"], holder)
     except Exception as error:
         raised = repr(error)
-    return {"raised": raised, "result": result, "arguments": (a, b, m, at, holder), "G": names["G"]}
+    numbers = result, holder.value, holder.items, names["G"]
+    return {
+        "raised": raised,
+        "result": result,
+        "arguments": arguments,
+        "G": names["G"],
+        "identities": _places_among((names["nan"], names["inf"], now["k"]), numbers),
+    }
 
 
 class _TooLong(BaseException):
@@ -163,10 +193,11 @@ def main():
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("programs", type=int, help="how many to run compiled")
     parser.add_argument("--calls", type=int, default=CALLS, help="fewer calls compile less")
+    parser.add_argument("--check", action="store_true", help="as under TILEKERN_JIT=check")
     options = parser.parse_args()
     faulthandler.enable()
     compiled = faults = 0
-    with harness():
+    with harness(), jit_harness.checking_loops() if options.check else contextlib.nullcontext():
         for tried, seed in enumerate(itertools.count(options.first), 1):
             print(f"\rseed {seed}", end=" ", file=sys.stderr, flush=True)
             faulthandler.dump_traceback_later(SECONDS_TO_HANG, exit=True)

@@ -50,6 +50,11 @@ def checking():
     return wrapping_launches(lambda launch, recipe: checked(launch, recipe, "a test's line"))
 
 
+def checking_loops():
+    """Compare each compiled loop with Python, as `TILEKERN_JIT=check` does."""
+    return mock.patch.object(kernels, "MODE", "check")
+
+
 @contextlib.contextmanager
 def counting_launches():
     """Yield a record of the `count` of launches, and of the set of their `recipes`."""

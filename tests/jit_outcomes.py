@@ -12,10 +12,9 @@ def _owner(array):
     return array
 
 
-def _order(array):
-    """Return the axes whose strides matter, from the innermost to the outermost."""
-    axes = [n for n in range(array.ndim) if array.shape[n] > 1 and array.strides[n] and array.size]
-    return sorted(axes, key=lambda n: abs(array.strides[n]))
+def _strides(array):
+    """Return the strides that matter, which are those of the long axes."""
+    return [array.strides[n] for n in range(array.ndim) if array.shape[n] > 1 and array.size]
 
 
 def _parts(value):
@@ -30,8 +29,8 @@ def _parts(value):
 
 
 class _Comparison:
-    def __init__(self, is_bitwise, tolerance, checks_order):
-        self._is_bitwise, self._tolerance, self._checks_order = is_bitwise, tolerance, checks_order
+    def __init__(self, is_bitwise, tolerance):
+        self._is_bitwise, self._tolerance = is_bitwise, tolerance
         self._paths = {}, {}
         self._views = {}, {}
 
@@ -77,8 +76,7 @@ class _Comparison:
 
     def _compare_memory(self, got, want, path):
         assert got.flags.writeable == want.flags.writeable, f"{path}: writeable flag"
-        if self._checks_order:
-            assert _order(got) == _order(want), f"{path}: strides {got.strides} for {want.strides}"
+        assert _strides(got) == _strides(want), f"{path}: strides {got.strides} for {want.strides}"
         for views, array in zip(self._views, (got, want), strict=True):
             earlier = views.setdefault(id(_owner(array)), [])
             for ours, theirs, other in earlier[:_MOST_VIEWS]:
@@ -87,9 +85,9 @@ class _Comparison:
             earlier.append((got, want, path))
 
 
-def assert_alike(got, want, name="result", *, is_bitwise=False, tolerance=0, checks_order=True):
+def assert_alike(got, want, name="result", *, is_bitwise=False, tolerance=0):
     """Raise an AssertionError that names the first difference between two nested values.
 
     Zeros of either sign are alike unless `is_bitwise`. `tolerance` is relative to an array's largest item.
     """
-    _Comparison(is_bitwise, tolerance, checks_order).compare(got, want, name)
+    _Comparison(is_bitwise, tolerance).compare(got, want, name)

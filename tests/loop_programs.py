@@ -1,7 +1,8 @@
 """Writes random functions that are one Python loop, for `fuzz_loops.py`.
 
 A function takes the vectors `a` and `b`, the matrix `m`, the integers `at`, a count `n`, a number `k`
-and an object `P`. In a template, each capital between braces is a random piece of that kind.
+and an object `P`, and has a list `r`. In a template, each capital between braces is a random piece of
+that kind.
 """
 
 import re
@@ -15,6 +16,28 @@ nan, inf, TABLE = float("nan"), float("inf"), (3, 1.5, -2)
 class Holder:
     def scaled(self, x):
         return x * self.gain
+
+    @property
+    def level(self):
+        return self.value
+
+    @level.setter
+    def level(self, x):
+        self.value = x
+
+    @property
+    def origin(self):
+        return np.array([0.0, 0.0, 0.0])
+
+    @origin.setter
+    def origin(self, x):
+        self.value, self.force = x, np.array([0.0, 1.0, 2.0])
+
+    def _forget(self, x):
+        self.value, self.cache = x, {}
+
+    cached = property(fset=_forget)
+    logged = property(fset=lambda self, x: self.log.append(x))
 
 def clamp(x, low=-3, high=4.5):
     if x < low:
@@ -68,6 +91,8 @@ _WORDS = {
     ),
     "r": _words("sum sum max min mean prod any all argmax argmin std var"),
     "t": _words("sum max min mean any"),
+    "l": _words("r r P.items"),
+    "v": _words("u v"),
 }
 _LEAVES = {
     "I": _words(
@@ -76,11 +101,11 @@ _LEAVES = {
     "J": _words("i i i i i j j j 0 -1 i-1 -i"),
     "N": _words("x x x y y z z k k i p a[i] a[i] a[i] b[i] b[i] b[j] m[i,0] P.value P.gain G True"),
     "C": _words("i%2 i>1 j<i x>y a[i]>0 b[i]<2 k x"),
-    "V": _words("a a b b w w a[::-1] m[:,0] m[:,-1] b[:]"),
-    "R": _words("a b w m[i] m[j] a[:i] b[i:] a[::2]"),
-    "M": _words("m m g m[::-1] m[:,::-1]"),
+    "V": _words("a a a b b b w w a[::-1] m[:,0] m[:,-1] b[:] P.vector"),
+    "R": _words("a b w m[i] m[j] a[:i] b[i:] a[::2] u v P.force"),
+    "M": _words("m m g m[::-1] m[:,::-1] m[::-1,::-1]"),
 }
-_LEAVES["N"] += _words("0 1 2 -3 0.5 2.0 -0.0 0.1 1e300 nan inf 300 7 1.25")
+_LEAVES["N"] += _words("0 1 2 -3 0.5 2.0 -0.0 0.1 1e300 nan inf 300 7 1.25 P.level r[0] r[-1]")
 _FORMS = {
     "I": """
         6| ({I} {i} {I})
@@ -156,6 +181,11 @@ _FORMS = {
         np.linalg.norm({R})
         sum({R})
         ({V})[{J}]
+        2| total_of({l})
+        max({l})
+        getattr(P, "level", 0)
+        np.sum({M} * 0.1)
+        (+{N})
     """,
     "C": """
         8| {N} {c} {N}
@@ -165,6 +195,10 @@ _FORMS = {
         ({C} or {C})
         (not {C})
         {N} is None
+        {s} is nan
+        {s} is not k
+        x is y
+        {N} in {l}
         {J} in (0, 2)
         ({V} {c} {N}).any()
     """,
@@ -210,6 +244,12 @@ _FORMS = {
         np.stack(({V}, {V}), axis=-1)[{J}]
         np.column_stack(({V}, {M}))[{J}]
         np.eye(3)[{J}]
+        np.array({l})
+        getattr(P, "origin", None)
+        ({M}).reshape(-1)
+        ({M} @ ({M}).T)[{J}]
+        (({M}).T @ ({M}).astype(np.{d}))[{J}]
+        np.dot(({M}).T, ({M}).astype(np.{d}))[{J}]
         ({R} {o} {N})
     """,
     "M": """
@@ -223,6 +263,12 @@ _FORMS = {
         np.tril({M})
         (({M})[None] {o} ({M})[:, None]).{t}(axis=1)
         ({M}).T.copy().T
+        ({M}).astype(np.{d})
+        np.{h}({M}, {M})
+        np.ones_like({M})
+        np.where({M} > 0, {M}, {N})
+        (abs({M}) ** ({V})[:, None])
+        np.roll({M}, {J}, 1)
         ({M} - ({M}).{t}(axis=1, keepdims=True))
     """,
     "S": """
@@ -237,7 +283,13 @@ _FORMS = {
         2| m[{J}, {J} % m.shape[1]] = {N}
         a[i], b[j] = b[j], a[i]
         2| w = {V}
-        g = {M}
+        3| g = {M}
+        2| {v} = {R}
+        u = v = {R}
+        u, v = m[j], m[j]
+        u, v = v, m[{J} % 2]
+        {s} = nan
+        2| {s} = {s}
         a, w = w, a
         2| {a}[:] = {V}
         2| {a} {o}= {V}
@@ -251,7 +303,30 @@ _FORMS = {
         m[...] = {M}
         row = m[i]; m[i] = m[j]; m[j] = row
         np.{h}({V}, {V}, out={a})
+        np.{g}({V}, out={a}[::-1])
+        np.{g}({a}[1:], out={a}[:-1])
+        np.{g}({M}, out=g)
+        g {o}= {M}
+        {a}[::2] = {a}[:(len(a) + 1) // 2]
+        {a}[:(len(a) + 1) // 2] = {a}[::2]
+        {a}[at > 0] = {a}[:(at > 0).sum()]
+        {a}[at] = {a}[::-1]
+        at[at] = at[::-1]
         P.value = {N}
+        2| P.level {o}= {N}
+        P.origin = {N}
+        P.cached = {N}
+        if i == 1: P.logged = {N}
+        2| P.vector = {V}
+        P.vector {o}= {V}
+        P.vector, w = w, P.vector
+        P.force = {v} = {R}
+        P.force += {N}
+        P.value = {N}, {N}
+        3| {l}[0], {l}[1], {l}[2] = {l}[1], {l}[2], {N}
+        2| {l}[1] {o}= {N}
+        x, y, z = {l}
+        r = [x, y, {N}]
         P.value += {N}
         G = {N}
         P.table["x"] = {N}
@@ -274,6 +349,9 @@ _FORMS = {
         for j, {s} in enumerate({V}):{B}
         for x, y in zip({V}, {R}):{B}
         for {s} in (1, {N}):{B}
+        3| for {s} in {l}:{B}
+        for j, {s} in enumerate({l}):{B}
+        2| z = 0\\nfor y in {l}: z += y
         left = 3\\nwhile left > 0 and {C}:\\n    left -= 1{b}
         try:{B}\\nexcept (IndexError, ArithmeticError):{B}
     """,
@@ -289,42 +367,53 @@ _LOOPS = _templates("""
     for i, row in enumerate(m):{B}
     while i < n - 1:\\n    i += 1{B}
 """)
+# Faults need several statements on one subject to meet. So half of the programs favour one of these.
+_SUBJECTS = [r"\{l\}", r"\{l\}", r"P\.", r"\bg\b", r"\bg\b", r"\{v\}|\bv\b", r"out=|:.*\] ="]
 _FUNCTION = """
 def f(a, b, m, at, n, k, P):
     global G
     i = j = 0
     p, q, x, y, z, w, g = {}, {}, {}, {}, {}, {}, m
+    r, u, v = {}, a, b
     {}
-    return i, j, p, q, x, y, z, w, g
+    return i, j, p, q, x, y, z, w, g, r, u, v
 """
 
 
-def _filled(rng, template, depth, nesting):
+def _filled(rng, template, depth, nesting, statements):
     def piece(found):
         kind = found[1]
         if kind in "Bb":
-            return _block(rng, nesting + 1, is_flat=kind == "b")
+            return _block(rng, nesting + 1, statements, is_flat=kind == "b")
         if kind in _WORDS:
             return rng.choice(_WORDS[kind])
         if rng.random() >= depth / (3 if kind != "J" else 7):
             leaf = rng.choice(_LEAVES[kind])
             return leaf if kind == "J" or leaf.isalnum() else f"({leaf})"
-        return _filled(rng, rng.choice(_FORMS[kind]), depth - 1, nesting)
+        return _filled(rng, rng.choice(_FORMS[kind]), depth - 1, nesting, statements)
 
     return re.sub(r"\{(\w)\}", piece, template)
 
 
-def _block(rng, nesting, is_flat=False):
+def _block(rng, nesting, statements, is_flat):
     """The body of a `while` loop is flat, so that no other one resets its counter."""
-    forms = [each for each in _FORMS["S"] if "{B}" not in each and "{b}" not in each]
-    forms = forms if is_flat or nesting > 2 else _FORMS["S"]
+    forms = [each for each in statements if "{B}" not in each and "{b}" not in each]
+    forms = forms if is_flat or nesting > 2 else statements
     count = rng.choice([1, 2, 2, 3] if nesting == 1 else [1, 1, 2])
-    lines = (_filled(rng, rng.choice(forms), rng.choice([1, 2, 2]), nesting) for _ in range(count))
+    lines = (
+        _filled(rng, rng.choice(forms), rng.choice([1, 2, 2]), nesting, statements)
+        for _ in range(count)
+    )
     return "".join(f"\n{each}" for each in lines).replace("\n", "\n    ")
 
 
 def source_of(rng):
     integers = [rng.choice(["0", "1", "n", "5", "2**63 - 3", "-2**40"]) for _ in "pq"]
-    numbers = [rng.choice(["0", "0.0", "1.5", "k", "1", "-2"]) for _ in "xyz"]
-    loop = _filled(rng, rng.choice(_LOOPS), 0, 0).replace("\n", "\n    ")
-    return _FUNCTION.format(*integers, *numbers, rng.choice("ab"), loop)
+    numbers = [rng.choice(["0", "0.0", "1.5", "k", "1", "-2", "nan"]) for _ in "xyz"]
+    subject, statements = rng.choice(_SUBJECTS), _FORMS["S"]
+    if rng.random() < 0.5:
+        own = [each for each in statements if re.search(subject, each)]
+        statements = statements + own * (len(statements) // len(own))
+    loop = _filled(rng, rng.choice(_LOOPS), 0, 0, statements).replace("\n", "\n    ")
+    items = rng.choice(["[0, 0, 0]", "[0.5, k, nan]", "P.items"])
+    return _FUNCTION.format(*integers, *numbers, rng.choice("ab"), items, loop)

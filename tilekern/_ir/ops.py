@@ -1,7 +1,6 @@
 """The one model of an op: parameters, and how a call of it adds to a graph."""
 
 import enum
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from .._language.records import Fields
 from .building import Builder, Value
+from .caching import cached_property
 from .dtypes.table import DType, Group
 from .graph import Graph, Input
 
@@ -62,15 +62,15 @@ class Op(Fields, kw_only=True):
     def named(self, role: Role) -> list[Parameter]:
         return [each for each in self.parameters if each.role is role]
 
-    @functools.cached_property
+    @cached_property
     def inputs(self) -> list[Parameter]:
         return self.named(Role.INPUT)
 
-    @functools.cached_property
+    @cached_property
     def reduces(self) -> bool:
         return self.reduces_all or bool(self.named(Role.AXIS))
 
-    @functools.cached_property
+    @cached_property
     def defaults(self) -> dict[str, Any]:
         """Of its options."""
         given = (each for each in self.named(Role.OPTION) if each.default is not REQUIRED)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from .._call import recording, selecting
+from .._ir.caching import cached_property
 from .bytecode.primitives import hidden
 from .launch.kernels import MODE
 from .loops.entering import entered
@@ -129,7 +130,7 @@ class Jitted(Wrapper):
             function = named._namesake
         return functools.partial(jit, strict=self._is_strict, wide=self._is_wide), (function,)
 
-    @functools.cached_property
+    @cached_property
     def _namesake(self) -> types.FunctionType:
         """Return a copy of the function that `pickle` can find by name, since the wrapper took its own."""
         old = self.__wrapped__

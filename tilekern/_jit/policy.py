@@ -44,6 +44,7 @@ OPERATION_TIME, UFUNC_TIME, ARRAY_OP_TIME, REDUCTION_TIME = 15_000, 200_000, 400
 LEAST_LOOP_TIME = 100_000_000
 # With more elements in an op, fused kernels and threads beat inlined code, and NumPy's loops for math.
 MOST_INLINED, MOST_CALLED = 1 << 16, 1 << 12
+MOST_GATHERED = 1 << 13  # Of a reduction that has to convert or gather its elements first.
 MOST_LOOP_ITEMS = 16  # Of a tuple or a list that a compiled loop goes over, or picks from.
 MOST_LOOP_INSTRUCTIONS = 8000
 # A loop counts its work in fuel, of which an element of an array op takes one unit.

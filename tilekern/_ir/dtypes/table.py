@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._language.elements import Element
 from ..._language.records import Fields
+from ..caching import cached_property
 
 
 class FloatFormat(NamedTuple):
@@ -52,15 +53,15 @@ class DType(Fields):
     def __repr__(self) -> str:
         return self.name
 
-    @functools.cached_property
+    @cached_property
     def itemsize(self) -> int:
         return -(-self.bits // 8)
 
-    @functools.cached_property
+    @cached_property
     def part(self) -> "DType":
         return DTYPES[self.part_name] if self.part_name else self
 
-    @functools.cached_property
+    @cached_property
     def parts(self) -> int:
         return self.itemsize // self.part.itemsize
 
@@ -75,7 +76,7 @@ class DType(Fields):
         wide = self.compute_dtype.part
         return Element(wide.kind, wide.bits)  # type: ignore[arg-type]
 
-    @functools.cached_property
+    @cached_property
     def compute_dtype(self) -> "DType":
         least_bits = {"int": 8, "uint": 8, "float": 32, "complex": 64}.get(self.kind, 1)
         return DTYPES[f"{self.kind}{least_bits}"] if self.bits < least_bits else self
@@ -92,7 +93,7 @@ class DType(Fields):
             return -(1 << (self.bits - 1)), (1 << (self.bits - 1)) - 1
         return 0, (1 << self.bits) - 1
 
-    @functools.cached_property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         if self.name not in np.sctypeDict:
             import ml_dtypes  # noqa: F401  (registers its names; too slow to import unasked)

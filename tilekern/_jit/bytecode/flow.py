@@ -4,6 +4,7 @@ import collections
 import functools
 from collections.abc import Iterator
 
+from ..._ir.caching import cached_property
 from .decoding import Kind, StackCall
 from .routines import JUMPS, Routine
 
@@ -23,7 +24,7 @@ class Flow:
             if header <= source and (body := self._reaching(source, header)):
                 self.loops[header] = body | self.loops.get(header, frozenset())
 
-    @functools.cached_property
+    @cached_property
     def _predecessors(self) -> dict[int, list[int]]:
         found = collections.defaultdict(list, {0: [_ENTRY]})
         for n in range(len(self._routine.operations)):

@@ -20,6 +20,22 @@ _call: Caller = lambda function, args, keywords: function(*args, **keywords)  # 
 _relay = lambda function, args, keywords, inner=_call: inner(function, args, keywords)  # noqa: E731
 
 
+class Unkept:
+    """Stands in a variable whose value the function never reads again, and which `jit` has not kept."""
+
+    __slots__ = ("held",)
+
+    def __init__(self, held: object) -> None:
+        self.held = held  # The objects that the value kept alive.
+
+
+_NOTHING_KEPT = Unkept(None)
+
+
+def unkept(held: object) -> Unkept:
+    return _NOTHING_KEPT if held is None else held if type(held) is Unkept else Unkept(held)
+
+
 class Line(NamedTuple):
     code: types.CodeType
     names: Namespace

@@ -9,10 +9,12 @@ import sys
 import types
 from typing import NamedTuple
 
+from ..._ir.caching import cached_property
 from .decoding import Kind, Operation, decode
 
 NEWEST_KNOWN = 3, 15
 JUMPS = Kind.JUMP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _READS = Kind.LOAD, Kind.TAKE, Kind.MAKE_CELL, Kind.LOAD_CELL, Kind.STORE_CELL
 # These built-in functions, and the functions and methods after them, read their caller's variables.
 _BUILTINS_THAT_READ_FRAMES = "locals", "vars", "eval", "exec", "dir", "breakpoint"
@@ -104,7 +106,7 @@ class Routine:
         is_named = step.opname == "LOAD_GLOBAL" and step.argval in _ORDINARY_ERRORS
         return (is_named or step.opname == "BUILD_TUPLE") and self._is_ordinary(n + 1)
 
-    @functools.cached_property
+    @cached_property
     def live(self) -> list[int]:
         """For each operation, a bit for each variable whose present value may still be read."""
         live, has_changed = [0] * (len(self.operations) + 1), True
@@ -125,7 +127,17 @@ class Routine:
                 has_changed, live[n] = has_changed or bits != live[n], bits
         return live
 
-    @functools.cached_property
+    @cached_property
+    def returns_none(self) -> bool:
+        targets = {each.number for each in self.operations if each.kind in JUMPS}
+        pairs = enumerate(itertools.pairwise(self.operations), 1)
+        return not self.code.co_flags & _RESUMABLE and all(
+            before.kind is Kind.PUSH and before.value is None and n not in targets
+            for n, (before, each) in pairs
+            if each.kind is Kind.RETURN
+        )
+
+    @cached_property
     def obstacle(self) -> str | None:
         """Why the function must run as it is, if it must."""
         code = self.code

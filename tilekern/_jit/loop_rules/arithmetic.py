@@ -29,7 +29,7 @@ from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from .casts import are_numeric, converted, is_exact_as_float, numeric, operand_as
 from .elements import inlined, is_finite
-from .ufuncs import COMPARISONS, applied, called, loop_dtypes, written
+from .ufuncs import COMPARISONS, applied, called, loop_dtypes
 
 # Elsewhere C compilers contract the products of complex numbers, each in its own way.
 _ROUNDS_EACH_PRODUCT = platform.machine().lower() in ("x86_64", "amd64")
@@ -40,7 +40,7 @@ _MOST_SQUARINGS = 100  # Up to this exponent, Python multiplies a complex number
 _LEAST = -(2**63)
 
 
-def operated(ufunc: np.ufunc, cx: Context, *args: Value) -> Value:
+def operated(ufunc: np.ufunc, cx: Context, *args: Value, out: View | None = None) -> Value:
     if not any(map(are_numeric, args)) or not all(
         are_numeric(each) or _is_foreign_number(cx, each) for each in args
     ):
@@ -50,8 +50,8 @@ def operated(ufunc: np.ufunc, cx: Context, *args: Value) -> Value:
     if len(scalars) == len(values):
         return on_scalars(cx, ufunc, *scalars)
     if ufunc is np.power and (shortcut := _shortcut(cx, *values)):
-        return applied(cx, shortcut, values[0])
-    return applied(cx, ufunc, *values)
+        return applied(cx, shortcut, values[0], out=out)
+    return applied(cx, ufunc, *values, out=out)
 
 
 def _is_foreign_number(cx: Context, value: Value) -> bool:
@@ -59,14 +59,9 @@ def _is_foreign_number(cx: Context, value: Value) -> bool:
 
 
 def _in_place(ufunc: np.ufunc, cx: Context, target: Value, other: Value) -> Value:
-    result = operated(ufunc, cx, target, other)
     if isinstance(target, Lazy):
         raise Fallback
-    return (
-        written(cx, target, result)
-        if isinstance(target, View) and result is not NotImplemented
-        else result
-    )
+    return operated(ufunc, cx, target, other, out=target if isinstance(target, View) else None)
 
 
 def _shortcut(cx: Context, base: Numeric, exponent: Numeric) -> np.ufunc | None:
@@ -154,7 +149,10 @@ def on_scalars(cx: Context, ufunc: np.ufunc, *args: Scalar) -> Scalar:
     if parts is None:
         cx.check(is_numpy)
         return _numpys(cx, ufunc, args)
-    return Scalar(dtypes[-1], parts, code.settled(is_numpy))
+    result = Scalar(dtypes[-1], parts, code.settled(is_numpy))
+    if ufunc is np.positive and result.dtype in (FLOAT, COMPLEX):  # Python's gives its operand.
+        return result if cx.decide(is_numpy) else args[0]
+    return result
 
 
 def _numpys(cx: Context, ufunc: np.ufunc, args: tuple[Scalar, ...]) -> Scalar:

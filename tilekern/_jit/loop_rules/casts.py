@@ -1,5 +1,6 @@
 """Conversions and NumPy's promotion. Where NumPy would raise or be undefined, Python takes over."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..loops.values import (
     BOOL,
     FLOAT,
     INT,
+    NO_PLACE,
     PYTHON_TYPES,
     Lazy,
     Numeric,
@@ -91,6 +93,14 @@ def packed(cx: Context, x: Scalar, dtype: DType) -> Scalar:
     elif dtype.kind in "fc" and element_of(dtype) != float64:
         cx.check(is_exact_as_float(cx.code, x))
     return Scalar(dtype, cast(cx, x, dtype).parts)  # type: ignore[union-attr]
+
+
+def itself_or(cx: Context, x: Scalar, new: Scalar) -> Scalar:
+    """Return the result of a step that gives its very argument if that already has the result's type."""
+    if x.dtype != new.dtype:
+        return new
+    source = cx.code.select(cx.code.eq(x.is_numpy, new.is_numpy), x.source, NO_PLACE)
+    return dataclasses.replace(new, source=source)
 
 
 def promotion_types(cx: Context, args: Sequence[Numeric]) -> list[DType | type]:

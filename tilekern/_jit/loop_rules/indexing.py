@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ..._language.elements import int64
 from ..._language.listings import Operand
-from ..loops.code import ZERO
+from ..loops.code import FALSE, ZERO
 from ..loops.context import Context, compiles
 from ..loops.sweeps import (
     Place,
@@ -17,6 +17,7 @@ from ..loops.sweeps import (
     in_memory,
     load,
     mapped,
+    may_overlap,
     require_fit,
     scalar_in,
     store,
@@ -74,9 +75,16 @@ def _set(cx: Context, x: Value, index: Value, value: Value) -> Value:
         else scalar_in(cx, cast(cx, given, x.dtype))
     )
     if arrays := _arrays_in(parts):
+        # NumPy may read these while it writes.
+        read = (each for each in (*parts, value) if isinstance(each, View))
+        cx.check(*(cx.code.not_(may_overlap(cx, x, each)) for each in read))
         (_set_selected if arrays[0].dtype == BOOL else _scatter)(cx, x, parts, given)
         return None
     target = indexed(cx, x, parts)
+    if len(target.shape) == 1 and isinstance(value, View) and value.shape:
+        # NumPy does not copy a vector that it overlaps, which is only safe at the same stride.
+        is_safe = cx.code.eq(target.strides[0], value.strides[-1]) if value is given else FALSE
+        cx.check(cx.code.any(is_safe, cx.code.not_(may_overlap(cx, target, value))))
     if target.shape or not isinstance(given, Scalar):
         assign(cx, target, given)
     else:

@@ -9,14 +9,14 @@ import numpy as np
 
 from ..._language.elements import float64, int32, int64
 from ..._language.listings import Operand
-from ..loops.code import FALSE, literal
+from ..loops.code import FALSE
 from ..loops.context import Context, compiles
 from ..loops.sweeps import load
 from ..loops.values import BOOL, COMPLEX, DTYPES, FLOAT, INT, Scalar, View, python_number
 from ..tracer.stops import Fallback
 from ..tracer.values import List, Value
 from .arithmetic import on_scalars, power
-from .casts import converted, is_exact_as_float, packed
+from .casts import converted, is_exact_as_float, itself_or, packed
 from .elements import inlined, is_finite
 
 # For finite arguments and results, `math` returns what the C library does.
@@ -82,8 +82,6 @@ for _name, _ufunc in _INLINED.items():
 _on_reals(2, math.pow)(lambda cx, a, b: _checked(cx, power(cx, a, b), a, b))
 _on_reals(1, math.radians)(lambda cx, x: python_number(FLOAT, cx.code.mul(x, math.pi / 180)))
 _on_reals(1, math.degrees)(lambda cx, x: python_number(FLOAT, cx.code.mul(x, 180 / math.pi)))
-_on_reals(1, float)(lambda cx, x: python_number(FLOAT, x))
-_on_reals(1, complex)(lambda cx, x: python_number(COMPLEX, x, literal(0, float64)))
 _on_reals(2, complex)(lambda cx, x, y: python_number(COMPLEX, x, y))
 
 
@@ -114,7 +112,14 @@ def _frexp(cx: Context, x: Operand) -> Value:
 def _complex(cx: Context, *args: Value) -> Value:
     if len(args) != 1 or not isinstance(x := args[0], Scalar):
         return NotImplemented
-    return python_number(COMPLEX, *converted(cx.code, x.parts, COMPLEX))
+    return itself_or(cx, x, python_number(COMPLEX, *converted(cx.code, x.parts, COMPLEX)))
+
+
+@compiles(float)
+def _float(cx: Context, *args: Value) -> Value:
+    if len(args) != 1 or not isinstance(x := args[0], Scalar) or x.dtype.kind == "c":
+        return NotImplemented
+    return itself_or(cx, x, python_number(FLOAT, cx.code.convert(x.value, float64)))
 
 
 def _rounded(function: object, cx: Context, *args: Value) -> Value:
@@ -148,7 +153,7 @@ def _numpy_scalar(dtype: np.dtype[np.generic], cx: Context, *args: Value) -> Val
         return NotImplemented
     if x.dtype.kind in "iu" and cx.decide(x.is_numpy):
         return Scalar(dtype, converted(cx.code, x.parts, dtype))
-    return packed(cx, x, dtype)
+    return itself_or(cx, x, packed(cx, x, dtype))
 
 
 for _kind, _dtype in DTYPES.items():
@@ -196,11 +201,9 @@ def _extreme(ufunc: np.ufunc, cx: Context, *args: Value) -> Value:
 def chosen(cx: Context, condition: Operand, a: Scalar, b: Scalar) -> Scalar:
     if a.dtype != b.dtype:
         return a if cx.decide(condition) else b
-    *parts, is_numpy = (
-        cx.code.select(condition, *pair)
-        for pair in zip((*a.parts, a.is_numpy), (*b.parts, b.is_numpy), strict=True)
-    )
-    return Scalar(a.dtype, tuple(parts), is_numpy)
+    pairs = zip(*((*x.parts, x.is_numpy, x.source) for x in (a, b)), strict=True)
+    *parts, is_numpy, source = (cx.code.select(condition, *pair) for pair in pairs)
+    return Scalar(a.dtype, tuple(parts), is_numpy, source)
 
 
 compiles(min)(functools.partial(_extreme, np.less))

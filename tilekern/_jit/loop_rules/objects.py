@@ -7,14 +7,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._language.listings import Literal
 from .. import policy
 from ..bytecode import primitives
 from ..loops import cursors
 from ..loops.code import ONE, ZERO, literal
-from ..loops.context import Context, compiles
+from ..loops.context import Context, Unfit, compiles
 from ..loops.values import (
     BOOL,
     INT,
+    NO_PLACE,
     Computed,
     Counting,
     Cursor,
@@ -33,6 +35,7 @@ from ..tracer.classes import builtin_kind
 from ..tracer.stops import Fallback, silently
 from ..tracer.values import List, Method, Ref, Value
 from .arithmetic import on_scalars
+from .casts import itself_or
 from .maths import chosen
 
 compiles(primitives.build_tuple)(lambda cx, *items: items)
@@ -106,7 +109,14 @@ def _is(cx: Context, a: Value, b: Value) -> Value:
         return False
     if len(known) == 2 and all(type(each) is bool for each in known):
         return known[0] is known[1]
+    if all(isinstance(each, Scalar) and not _is_from_outside(each) for each in (a, b)):
+        # Python could not tell either, since an exit makes a new object for each computed number.
+        raise Unfit("`is` between two numbers that the loop computes")
     raise Fallback
+
+
+def _is_from_outside(x: Scalar) -> bool:
+    return x.dtype == BOOL or (isinstance(x.source, Literal) and x.source != NO_PLACE)
 
 
 @compiles(operator.contains)
@@ -165,7 +175,8 @@ def _method(kind: type, owner: Value, name: str) -> Method:
 def part_of(cx: Context, x: Scalar | View, name: Value) -> Value:
     is_imaginary, part = name == "imag", np.zeros(0, x.dtype).real.dtype
     if isinstance(x, Scalar):
-        return Scalar(part, ((*x.parts, literal(0, x.value.element))[is_imaginary],), x.is_numpy)
+        new = Scalar(part, ((*x.parts, literal(0, x.value.element))[is_imaginary],), x.is_numpy)
+        return new if is_imaginary else itself_or(cx, x, new)
     if x.dtype.kind != "c":
         if is_imaginary:
             raise Fallback

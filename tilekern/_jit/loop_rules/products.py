@@ -7,7 +7,7 @@ import numpy as np
 from .. import policy
 from ..loops.code import ONE, ZERO, integer_of, literal
 from ..loops.context import Context, compiles
-from ..loops.sweeps import copied, load, store, stored
+from ..loops.sweeps import cell, copied, load, store
 from ..loops.values import Lazy, Numeric, Scalar, View
 from ..loops.views import indexed
 from ..tracer.stops import Fallback
@@ -15,17 +15,23 @@ from ..tracer.values import Value
 from .casts import cast
 from .reductions import reduced
 from .shaping import array, axis_of, reshaped
-from .ufuncs import cell, result_of
+from .ufuncs import result_of
 
 _PRODUCTS_PER_FUEL = 4
 
 
-def _operands(cx: Context, a: Value, b: Value) -> tuple[View, View]:
+def _operands(cx: Context, a: Value, b: Value, *, keeps_order: bool = True) -> tuple[View, View]:
+    """`matmul` converts an operand to C order, and the other products keep its order."""
     x, y = array(a), array(b)
     if max(len(x.shape), len(y.shape)) > 2:
         raise Fallback("a product of stacks of matrices")
     dtype = np.dtype(np.result_type(x.dtype, y.dtype).str)
-    first, second = (array(stored(cx, cast(cx, each, dtype))) for each in (x, y))
+    first, second = (
+        copied(cx, each, None if keeps_order else range(len(each.shape)))
+        if isinstance(each, Lazy)
+        else array(each)
+        for each in (cast(cx, x, dtype), cast(cx, y, dtype))
+    )
     cx.check(cx.code.eq(first.shape[-1], second.shape[0]))
     return first, second
 
@@ -47,7 +53,7 @@ def _product(cx: Context, x: View, y: View) -> Numeric:
 
 @compiles(operator.matmul)
 def _matmul(cx: Context, a: Value, b: Value, /) -> Numeric:
-    return _product(cx, *_operands(cx, a, b))
+    return _product(cx, *_operands(cx, a, b, keeps_order=False))
 
 
 @compiles(np.ufunc)

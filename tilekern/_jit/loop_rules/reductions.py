@@ -10,10 +10,10 @@ from ..._language.elements import int32
 from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from .. import policy
-from ..loops import foreign
+from ..loops import foreign, internals
 from ..loops.code import FALSE, ONE, TRUE, ZERO
 from ..loops.context import Context, compiles
-from ..loops.sweeps import Place, copied, fill, for_each, in_memory, load, nested
+from ..loops.sweeps import Place, cell, copied, fill, for_each, in_memory, load, nested
 from ..loops.values import BOOL, FLOAT, INT, Lazy, Numeric, Scalar, View
 from ..loops.views import arranged, integer
 from ..tracer.stops import Fallback
@@ -21,10 +21,8 @@ from ..tracer.values import Value
 from .casts import cast, converted
 from .elements import inlined
 from .shaping import along, array, axes_of
-from .ufuncs import cell, result_of
+from .ufuncs import result_of
 
-# NumPy converts or gathers this many elements at a time, and reduces each batch alone.
-_BUFFERED = 8192
 _UFUNCS = {
     "sum": np.add,
     "prod": np.multiply,
@@ -52,15 +50,18 @@ def reduced(
     code, long = cx.code, [axis for axis in x.order if x.shape[axis] != ONE]
     # The order of a float sum or product decides its last bits.
     is_ordered = dtype.kind in "fc" and ufunc.identity is not None
-    is_direct = x.dtype == dtype and (isinstance(x, Lazy) or x.is_dense or len(long) < 2)
-    cx.check(*[code.le(code.product(x.shape), _BUFFERED)] * (is_ordered and not is_direct))
+    is_direct = x.dtype == dtype and (
+        isinstance(x, Lazy) or x.is_dense or (len(long) < 2 and x.is_apart)
+    )
+    if is_ordered and not is_direct:  # NumPy gathers a buffer at a time, and reduces each alone.
+        cx.check(code.le(code.product(x.shape), cx.inputs.setting(np.getbufsize)))
     cx.check(*(code.lt(0, x.shape[axis]) for axis in axes if ufunc.identity is None))
     # Unless the innermost axis is reduced, NumPy combines whole rows, one after the other.
     by_rows = inlined(ufunc, dtype.kind) if long and long[-1] not in axes else None
     data = _array(cast(cx, x, dtype))
     if not by_rows or ufunc.identity is None:
         data = in_memory(cx, data) if is_direct else copied(cx, data)
-    cx.count_pass(x.shape, policy.MOST_INLINED if is_direct else _BUFFERED)
+    cx.count_pass(x.shape, policy.MOST_INLINED if is_direct else policy.MOST_GATHERED)
     cx.python_time += policy.REDUCTION_TIME
     shape = tuple(ONE if n in axes else each for n, each in enumerate(x.shape))
     kept = [n for n in range(len(shape)) if keepdims or n not in axes]
@@ -95,13 +96,14 @@ def reduced(
         return result
     data = array(data)
     steps = [[out.strides[run[-1]], data.strides[run[-1]]] for run in runs]
+    most = cx.inputs.setting(internals.longest_run) if is_ordered else extents[-1]
     with (
-        nested(code, extents[:-1], steps[:-1], [out.address, data.address]) as (total, terms),
-        code.when(code.lt(0, extents[-1])),
+        nested(code, extents[:-1], steps[:-1], [out.address, data.address]) as firsts,
+        code.chunks(extents[-1], most) as (start, count),
     ):
-        cx.call_numpy(
-            ufunc, [dtype] * 3, [total, terms, total], extents[-1:], [*steps[-1], steps[-1][0]]
-        )
+        total, terms = map(code.add, firsts, (code.mul(start, each) for each in steps[-1]))
+        strides = [*steps[-1], steps[-1][0]]
+        cx.call_numpy(ufunc, [dtype] * 3, [total, terms, total], [count], strides)
     return result if kept else Scalar(dtype, load(code, dtype, out.address))
 
 

@@ -1,6 +1,7 @@
 """Ufuncs on numbers and arrays. The exact ones are inlined, and the others call NumPy's own loops."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,19 +11,23 @@ from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from .. import policy
 from ..loops import foreign, frame
-from ..loops.code import ONE, ZERO, literal
+from ..loops.code import FALSE, ONE, TRUE, ZERO, Code, literal
 from ..loops.context import Context, compiles
 from ..loops.sweeps import (
     assign,
+    begin_write,
     broadcast,
+    cell,
     fill,
+    in_memory,
     load,
     long_axes,
     mapped,
+    overlaps_partly,
     scalar_in,
-    store,
+    strides_in,
 )
-from ..loops.values import BOOL, FLOAT, Numeric, Scalar, Shape, View, element_of
+from ..loops.values import BOOL, FLOAT, Lazy, Numeric, Scalar, Shape, View, element_of, shape_of
 from ..loops.views import indexed
 from ..numpy_rules.functions import in_scipy
 from ..tracer.stops import Fallback
@@ -33,8 +38,7 @@ from .elements import inlined
 COMPARISONS = np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal
 _CLIP: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
 _FROM_SCIPY = "erf", "erfc", "expit"
-# Some of NumPy's loops take adjacent operands for overlapping ones, and then round otherwise.
-_CELL_BYTES = 32
+_POWERS = np.power, np.float_power
 _SCRAMBLER = 0x9E3779B97F4A7C15  # It is 2**64 over the golden ratio, for Fibonacci hashing.
 
 
@@ -46,14 +50,11 @@ def _ufunc(cx: Context, ufunc: np.ufunc, *args: Value, out: Value = None) -> Val
     if not is_known or ufunc.signature or not ufunc.nin <= len(args) <= ufunc.nin + (out is None):
         raise Fallback
     out = args[-1] if len(args) > ufunc.nin else out
-    result = applied(cx, ufunc, *(numeric(cx, each) for each in args[: ufunc.nin]))
-    return result if out is None else written(cx, out, result)
+    return applied(cx, ufunc, *(numeric(cx, each) for each in args[: ufunc.nin]), out=out)
 
 
-def written(cx: Context, out: Value, result: Value) -> View:
-    if not isinstance(out, View) or not np.can_cast(
-        numeric(cx, result).dtype, out.dtype, "same_kind"
-    ):
+def _written(cx: Context, out: View, result: Value) -> View:
+    if not np.can_cast(numeric(cx, result).dtype, out.dtype, "same_kind"):
         raise Fallback
     assign(cx, out, cast(cx, numeric(cx, result), out.dtype))
     return out
@@ -72,22 +73,49 @@ def loop_dtypes(cx: Context, ufunc: np.ufunc, args: Sequence[Numeric]) -> tuple[
     return dtypes
 
 
-def applied(cx: Context, ufunc: np.ufunc, *args: Numeric) -> Value:
-    args = tuple(scalar_in(cx, each) for each in args)
-    dtypes = loop_dtypes(cx, ufunc, args)
-    args = tuple(map(functools.partial(operand_as, cx), args, dtypes))
+def applied(cx: Context, ufunc: np.ufunc, *given: Numeric, out: Value = None) -> Value:
+    if out is not None and (not isinstance(out, View) or ufunc.nout > 1):
+        raise Fallback
+    given = tuple(scalar_in(cx, each) for each in given)
+    dtypes = loop_dtypes(cx, ufunc, given)
+    args = tuple(map(functools.partial(operand_as, cx), given, dtypes))
     cx.python_time += policy.UFUNC_TIME
     if (function := inlined(ufunc, dtypes[0].kind)) and len({*dtypes[: ufunc.nin]}) == 1:
-        return mapped(cx, dtypes[-1], functools.partial(function, cx.code), *args)
+        result = mapped(cx, dtypes[-1], functools.partial(function, cx.code), *args)
+        return _written(cx, out, result) if out else result
     # This loop raises an error for a negative exponent.
     if ufunc is np.power and dtypes[1].kind == "i":
         if not isinstance(args[1], Scalar):
             raise Fallback("an integer power with an array of exponents")
         cx.check(cx.code.le(0, args[1].value))
+    if out:
+        return _called_into(cx, ufunc, dtypes, given, args, out)
     if dtypes == (FLOAT, FLOAT) and isinstance(args[0], Scalar):
         return _remembered(cx, ufunc, args[0])
     results = called(cx, ufunc, dtypes, args)
     return results[0] if ufunc.nout == 1 else tuple(results)
+
+
+def _called_into(
+    cx: Context,
+    ufunc: np.ufunc,
+    dtypes: Sequence[DType],
+    given: Sequence[Numeric],
+    args: Sequence[Numeric],
+    out: View,
+) -> View:
+    """NumPy's loop also rounds otherwise if `out` overlaps an argument, or runs backwards."""
+    code = cx.code
+    if dtypes[-1].kind not in "fc":
+        return _written(cx, out, called(cx, ufunc, dtypes, args)[0])
+    cx.check(code.not_(overlaps_partly(cx, out, given)))
+    arrays = [(x, dtype) for x, dtype in zip((*given, out), dtypes, strict=True) if shape_of(x)]
+    are_vectors = all(len(shape_of(x)) == 1 and shape_of(x) != (ONE,) for x, _ in arrays)
+    if out.shape and are_vectors and all(x.dtype == dtype for x, dtype in arrays):
+        called(cx, ufunc, dtypes, args, out)
+        return out
+    cx.check(_go_forwards(code, [*given, out]))
+    return _written(cx, out, called(cx, ufunc, dtypes, args)[0])
 
 
 def _remembered(cx: Context, ufunc: np.ufunc, x: Scalar) -> Numeric:
@@ -120,47 +148,85 @@ def result_of(cx: Context, ufunc: np.ufunc, *args: Numeric) -> Numeric:
 
 
 def called(
-    cx: Context, ufunc: np.ufunc, dtypes: Sequence[DType], args: Sequence[Numeric]
+    cx: Context,
+    ufunc: np.ufunc,
+    dtypes: Sequence[DType],
+    args: Sequence[Numeric],
+    out: View | None = None,
 ) -> list[Numeric]:
-    """Call NumPy's loop once, on arguments that have its dtypes, with the strides that NumPy would pass."""
+    """Call NumPy's loop once, on arguments that have its dtypes. `out` is a vector of the result's.
+
+    The loop may round otherwise at a negative stride, or for an exponent at the stride 0. So it gets
+    the strides that NumPy would pass, and Python does the step where those depend on NumPy's buffering.
+    """
     foreign.inner_loop(ufunc, tuple(dtypes))
-    code, (shape, order) = cx.code, broadcast(cx, args)
-    rows = [_as_row(cx, each, shape, order) for each in args]
-    outs = [cx.allocate(each, shape, order) if shape else None for each in dtypes[len(args) :]]
+    code, (shape, order) = cx.code, broadcast(cx, [*args, out] if out else args)
+    axes = [axis for axis in order if shape[axis] != ONE]
+    is_one_run = code.all(*(_is_one_run(code, each, shape, axes) for each in args))
+    cx.check(code.any(is_one_run, _go_forwards(code, args)))
+    if ufunc in _POWERS and not _is_whole_or_single(args[1], shape, axes):
+        raise Fallback("a power with an array of exponents that is broadcast")
+    rows = [_as_row(cx, each, shape, order, is_one_run) for each in args]
+    outs = [
+        out or (cx.allocate(each, shape, order) if shape else None) for each in dtypes[len(args) :]
+    ]
     rows += [
-        (out.address if out else cell(cx), literal(dtype.itemsize))
-        for out, dtype in zip(outs, dtypes[len(args) :], strict=True)
+        (each.address if each else cell(cx), out.strides[0] if out else literal(dtype.itemsize))
+        for each, dtype in zip(outs, dtypes[len(args) :], strict=True)
     ]
     if shape:
         cx.count_pass(shape, policy.MOST_CALLED)
         cx.spend(code.product((*shape, policy.CALL_FUEL)))
+    if out:
+        begin_write(cx, out)
     cx.call_numpy(
         ufunc, dtypes, [at for at, _ in rows], [code.product(shape)], [step for _, step in rows]
     )
     results = zip(outs, dtypes[len(args) :], rows[len(args) :], strict=True)
-    return [out or Scalar(dtype, load(code, dtype, at)) for out, dtype, (at, _) in results]
+    return [each or Scalar(dtype, load(code, dtype, at)) for each, dtype, (at, _) in results]
 
 
-def cell(cx: Context, number: Scalar | None = None) -> Operand:
-    """Return the address of some stack memory for one element."""
-    address = cx.code.get("stack", int64, _CELL_BYTES)
-    if number:
-        store(cx.code, number.parts, address)
-    return address
+def _go_forwards(code: Code, values: Sequence[Value]) -> Operand:
+    views = (each for each in values if isinstance(each, View) and not each.is_dense)
+    return code.all(*(code.le(0, stride) for x in views for stride in strides_in(x, len(x.shape))))
+
+
+def _is_whole_or_single(x: Numeric, shape: Shape, axes: list[int]) -> bool:
+    return isinstance(x, Scalar) or len(long_axes(x, len(shape))) in (0, len(axes))
+
+
+def _is_one_run(code: Code, x: Numeric, shape: Shape, axes: list[int]) -> Operand:
+    """Return whether one stride gives an argument's elements in the order of the result's."""
+    if isinstance(x, Scalar) or not (own := long_axes(x, len(shape))):
+        return TRUE
+    if own != axes:
+        return FALSE
+    if isinstance(x, Lazy) or x.is_dense:
+        return TRUE
+    strides = strides_in(x, len(shape))
+    pairs = itertools.pairwise(axes)
+    return code.all(*(code.eq(strides[a], code.mul(strides[b], shape[b])) for a, b in pairs))
 
 
 def _as_row(
-    cx: Context, x: Numeric, shape: Shape, order: tuple[int, ...]
+    cx: Context, x: Numeric, shape: Shape, order: tuple[int, ...], is_one_run: Operand
 ) -> tuple[Operand, Operand]:
     """Return an address and a stride that give an argument's elements in the order of the result's."""
+    code, size = cx.code, literal(x.dtype.itemsize)
     if isinstance(x, Scalar):
         return cell(cx, x), ZERO
     axes = [axis for axis in order if shape[axis] != ONE]
-    if isinstance(x, View) and long_axes(x, len(shape)) == axes and (x.is_dense or len(axes) == 1):
-        return x.address, literal(x.dtype.itemsize) if x.is_dense else x.strides[
-            axes[0] - len(shape)
-        ]
-    return fill(cx, cx.allocate(x.dtype, shape, order), x).address, literal(x.dtype.itemsize)
+    if not (own := long_axes(x, len(shape))):
+        return in_memory(cx, x).address, ZERO if axes else size
+    if not isinstance(x, View) or own != axes:
+        return fill(cx, cx.allocate(x.dtype, shape, order), x).address, size
+    stride = size if x.is_dense else x.strides[axes[-1] - len(shape)]
+    if x.is_dense or len(axes) == 1:
+        return x.address, stride
+    copy = cx.allocate(x.dtype, shape, order)
+    with code.when(code.not_(is_one_run)):
+        fill(cx, copy, x)
+    return code.select(is_one_run, x.address, copy.address), code.select(is_one_run, stride, size)
 
 
 @compiles(np.where, takes_lazies=True)
@@ -186,8 +252,7 @@ def _clip(cx: Context, a: Value, low: Value, high: Value, /, out: Value = None) 
     if not bounds:
         raise Fallback
     ufunc = np.minimum if low is None else np.maximum if high is None else _CLIP
-    result = applied(cx, ufunc, x, *bounds)
-    return result if out is None else written(cx, out, result)
+    return applied(cx, ufunc, x, *bounds, out=out)
 
 
 @compiles(np.round, np.around, np.ndarray.round, takes_lazies=True)

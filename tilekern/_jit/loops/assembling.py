@@ -1,10 +1,11 @@
 """Puts a translation's code between its entry and its exits, and drops what nothing uses."""
 
 import collections
+from collections.abc import Hashable
 
 from ..._language.elements import int64
-from ..._language.listings import Instruction, Listing, Register
-from . import frame
+from ..._language.listings import Instruction, Listing, Operand, Register
+from . import frame, publishing
 from .states import Snapshot
 from .sweeps import store
 from .translating import Translation
@@ -20,6 +21,7 @@ def assembled(translation: Translation) -> tuple[Listing, int]:
     cx, code, base = translation.cx, translation.cx.code, translation.cx.inputs.frame
     outputs, end = [registers_of(each.snapshot) for each in translation.exits], code.label()
     code.lines, code.known = [], {}
+    endings: dict[Hashable, tuple[Operand, Snapshot]] = {}  # Exits share their code for publishing.
     for number, (checkpoint, registers) in enumerate(zip(translation.exits, outputs, strict=True)):
         assert checkpoint.label
         code.do("label", checkpoint.label)
@@ -27,6 +29,20 @@ def assembled(translation: Translation) -> tuple[Listing, int]:
             code.known = {}
             store(code, (each,), base, frame.VALUES + frame.WORD * n)
         code.do("store", base, frame.EXIT, number)
+        stored = Snapshot((), (), checkpoint.snapshot.stored)
+        if (form := stored.form()) not in endings:
+            parameters = (code.register(each.element) for each in stored.operands())
+            endings[form] = code.label(), stored.with_operands(parameters)
+        label, shared = endings[form]
+        for parameter, value in zip(registers_of(shared), stored.operands(), strict=True):
+            code.assign(parameter, value)
+        code.do("jump", label)
+    for label, shared in endings.values():
+        code.known = {}
+        code.do("label", label)
+        if translation.locations:
+            with code.when(code.eq(code.get("load", int64, base, frame.IS_PUBLISHED), 0)):
+                publishing.publish(cx, translation.locations, shared.stored)
         code.do("jump", end)
     code.do("label", end)
     code.do("store", base, frame.FUEL, cx.fuel)
@@ -35,12 +51,15 @@ def assembled(translation: Translation) -> tuple[Listing, int]:
     ending, code.lines, code.known = code.lines, [], {}
     cx.release_gil()
     code.assign(cx.fuel, code.get("load", int64, base, frame.FUEL))
+    code.assign(cx.rounds, 0)
+    if translation.locations:
+        code.do("unless", publishing.are_unchanged(cx, translation.locations), end)
     storage = (
         frame.VALUES + frame.WORD * max(len(cx.inputs.words), *map(len, outputs)) + frame.ALIGNMENT
     )
     first = code.op("and", code.add(base, storage), -frame.ALIGNMENT)
     for n in range(cx.slot_count):
-        entry = frame.SLOTS + 2 * frame.WORD * n
+        entry = frame.SLOTS + frame.SLOT_BYTES * n
         code.do("store", base, entry, code.add(first, n * frame.FIRST_CAPACITY))
         code.do("store", base, entry + frame.WORD, frame.FIRST_CAPACITY)
     lines = [*cx.inputs.prelude, *code.lines, *translation.lines, *ending]

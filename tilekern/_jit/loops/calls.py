@@ -14,8 +14,8 @@ from ..tracer.recorder import is_constant
 from ..tracer.stops import Cut, Fallback
 from ..tracer.values import Call, Frame, Method, Ref, Value, Virtual
 from .context import Context, rules
-from .sweeps import stored
-from .values import Computed, Cursor, Lazy, Scalar, inside, is_computed, members
+from .sweeps import long_axes, stored
+from .values import Computed, Cursor, Lazy, Scalar, View, inside, is_computed, members
 
 # The tracer's rules for these read no array, and change nothing but the heap.
 _ON_OBJECTS = (
@@ -32,6 +32,8 @@ _ON_OBJECTS = (
     operator.setitem,
 )
 _STORES = setattr, operator.setitem
+# What these do with an array does not depend on the order of its axes in memory.
+_IN_ANY_ORDER = *_ON_OBJECTS, iter, zip, enumerate, primitives.build_tuple, primitives.build_list
 _IMMUTABLE = (
     *(types.NoneType, int, float, complex, str, bytes, range, slice, type),
     *(np.bool, np.number, np.dtype, np.finfo, np.iinfo),
@@ -67,11 +69,18 @@ def _step(cx: Context, interpreter: Interpreter, call: Call) -> Value:
         if not takes_lazies:
             call = _in_memory(cx, call)
         named = {name: cx.imported(each) for name, each in call.keywords.items()}
-        if (
-            result := rule(cx, *leading, *map(cx.imported, call.args), **named)
-        ) is not NotImplemented:
+        args = tuple(map(cx.imported, call.args))
+        if not any(example is each for each in _IN_ANY_ORDER):
+            _require_order((args, *named.values()))
+        if (result := rule(cx, *leading, *args, **named)) is not NotImplemented:
             return result
     return _by_tracer(cx, interpreter, _in_memory(cx, call._replace(function=function)))
+
+
+def _require_order(value: Value) -> None:
+    for each in inside(value):
+        if isinstance(each, View) and not each.is_apart and len(long_axes(each, 0)) > 1:
+            raise Fallback("an op on a broadcast array or on overlapping windows")
 
 
 def _in_memory(cx: Context, call: Call) -> Call:

@@ -192,6 +192,17 @@ class Code:
             self.do("jump", head)
 
     @contextlib.contextmanager
+    def chunks(self, count: Operand, most: Operand) -> Iterator[tuple[Operand, Operand]]:
+        """Write a loop over runs of at most so many indices, and yield each one's start and length."""
+        counter, head = self.variable(ZERO), self.label()
+        self.do("label", head)
+        start = self.read(counter)
+        with self.when(self.lt(start, count)):
+            yield start, (length := self.op("min", self.sub(count, start), most))
+            self.assign(counter, self.add(start, length))
+            self.do("jump", head)
+
+    @contextlib.contextmanager
     def sweep(self, count: Operand) -> Iterator[None]:
         self.do("sweep", count)
         with self._nested():

@@ -21,10 +21,21 @@ from ..tracer.values import List, Value
 from . import foreign, frame
 from .code import FALSE, ONE, TRUE, ZERO, Code, Term, integer_of, literal
 from .inputs import Inputs
-from .values import Scalar, Shape, View, element_of, inside, members
+from .values import (
+    NO_PLACE,
+    UNNAMED,
+    Scalar,
+    Shape,
+    Some,
+    View,
+    element_of,
+    inside,
+    members,
+    replaced,
+)
 
 SomeRule = TypeVar("SomeRule", bound=Callable[..., Value])
-_MOST_ELEMENTS = 2**56
+_MOST_ELEMENTS, _VIEWS_PER_ROUND = 2**56, 2**16
 
 
 class Rule(NamedTuple):
@@ -52,8 +63,8 @@ class Fork(Exception):
         self.condition = condition
 
 
-class TooLarge(Exception):
-    """An array op is large enough for fused kernels and threads, so the loop stays with the blocks."""
+class Unfit(Exception):
+    """The step keeps the whole loop from being compiled, and not just its own round."""
 
 
 class Path(Protocol):
@@ -70,7 +81,7 @@ class Context:
     def __init__(self, t: Trace, path: Path, *, limits_sizes: bool, holds_gil: bool) -> None:
         self.t, self.code, self._path, self._limits_sizes = t, Code(), path, limits_sizes
         self.inputs = Inputs(t, self.code)
-        self.fuel = self.code.register()
+        self.fuel, self.rounds, self._views = self.code.register(), self.code.register(), 0
         self.slot_count = 0
         self.memos: dict[np.ufunc, int] = {}  # The number of each function's table in the frame.
         self.fresh: list[View] = []  # The temporaries of the present operation.
@@ -147,7 +158,7 @@ class Context:
         )
         self.spend(policy.CALL_FUEL)
 
-    # The service, which runs Python code.
+    # The GIL, and the service that runs Python code.
 
     def keep_gil(self) -> None:
         """Have the next pass hold the GIL throughout. Other threads then run during the polls."""
@@ -163,28 +174,36 @@ class Context:
             state = self.code.get("load", int64, self.inputs.frame, frame.THREAD)
             self.call_c("PyEval_RestoreThread", int64, state)
 
-    def _serve(self, slot: Term, size: Term) -> None:
-        code, base = self.code, self.inputs.frame
-        for offset, word in (frame.SLOT, slot), (frame.BYTES, size), (frame.FUEL, self.fuel):
-            code.do("store", base, offset, word)
-        self.take_gil()
-        answer = self.call_c(
-            "PyObject_CallNoArgs", int64, code.get("load", int64, base, frame.SERVICE)
-        )
-        self.call_c("Py_DecRef", int64, answer)
-        self.release_gil()
-        code.assign(self.fuel, code.get("load", int64, base, frame.FUEL))
-        self.check(code.ne(answer, 0))
-
     def spend(self, work: Term) -> None:
         self.code.assign(self.fuel, self.code.sub(self.code.read(self.fuel), work))
 
-    def poll(self) -> None:
-        """Let Python run signal handlers now and then. It refuels the loop unless an input has changed."""
-        code = self.code
-        with code.otherwise(code.le(0, code.read(self.fuel)), "poll"):
-            self._serve(frame.POLL, 0)
-            self.check(code.le(0, code.read(self.fuel)))
+    def serve(self) -> None:
+        """Let Python run signal handlers and other threads. It refuels unless an input has changed."""
+        code, base = self.code, self.inputs.frame
+        code.do("store", base, frame.FUEL, self.fuel)
+        self.take_gil()
+        service = code.get("load", int64, base, frame.SERVICE)
+        answer = self.call_c("PyObject_CallNoArgs", int64, service)
+        self.call_c("Py_DecRef", int64, answer)
+        self.release_gil()
+        code.assign(self.fuel, code.get("load", int64, base, frame.FUEL))
+        self.check(code.ne(answer, 0), code.le(0, code.read(self.fuel)))
+
+    # The identities of views.
+
+    def count_round(self) -> None:
+        self.code.assign(self.rounds, self.code.add(self.code.read(self.rounds), _VIEWS_PER_ROUND))
+
+    def named(self, value: Some) -> Some:
+        """Give each new view an identity, from the count of rounds and its place in the listing."""
+
+        def name(each: Value) -> Value:
+            if each is not UNNAMED:
+                return each
+            self._views += 1
+            return self.code.add(self.code.read(self.rounds), self._views)
+
+        return replaced(value, name)
 
     # Temporary arrays.
 
@@ -198,7 +217,7 @@ class Context:
             for each in map(self.inputs.estimate, shape):
                 size = size if each is None else size * each
             if size > most:
-                raise TooLarge
+                raise Unfit("arrays so large that fused kernels are quicker")
 
     def allocate(self, dtype: DType, shape: Shape, order: Sequence[int] | None = None) -> View:
         """Return a dense array in the lowest slot that no value holds."""
@@ -219,17 +238,25 @@ class Context:
         used = code.fold("or", sorted(taken, key=lambda each: integer_of(each) is None), ZERO)
         bit = code.op("and", code.op("invert", used), code.add(used, 1))
         slot = code.op("trailing_zeros", bit)
-        entry = code.add(code.mul(slot, 2 * frame.WORD), frame.SLOTS)
+        entry = code.add(code.mul(slot, frame.SLOT_BYTES), frame.SLOTS)
         if code.le(size, frame.FIRST_CAPACITY) != TRUE:
-            capacity = code.add(entry, frame.WORD)
-            with code.otherwise(code.le(size, code.get("load", int64, base, capacity))):
-                self._serve(slot, size)
-                self.check(code.le(size, code.get("load", int64, base, capacity)))
-        address = code.get("load", int64, base, entry)
-        self.fresh.append(
-            View(dtype, address, shape, tuple(strides), order, True, True, literal(-1), bit, TRUE)
-        )
+            self._grow(code.add(base, entry), size)
+        layout = code.get("load", int64, base, entry), shape, tuple(strides), order, True, True
+        self.fresh.append(View(dtype, *layout, True, NO_PLACE, bit, ZERO))
         return self.fresh[-1]
+
+    def _grow(self, entry: Operand, size: Operand) -> None:
+        """Make a slot large enough. No Python code may run here, since the stores are not published."""
+        code = self.code
+        capacity: Operand = code.get("load", int64, entry, frame.WORD)
+        with code.otherwise(code.le(size, capacity)):
+            capacity = code.op("max", size, code.add(capacity, code.op("shr", capacity, 1)))
+            old = code.get("load", int64, entry, 2 * frame.WORD)
+            block = self.call_c("PyMem_RawRealloc", int64, old, code.add(capacity, frame.ALIGNMENT))
+            self.check(code.ne(block, 0))  # Python repeats the step, and raises its own error.
+            start = code.op("and", code.add(block, frame.ALIGNMENT), -frame.ALIGNMENT)
+            for n, word in enumerate((start, capacity, block)):
+                code.do("store", entry, n * frame.WORD, word)
 
     def require_size(self, shape: Shape) -> None:
         """Check that the bytes of an array of this shape can be counted without overflow."""

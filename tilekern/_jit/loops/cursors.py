@@ -1,5 +1,6 @@
 """Iterators in compiled loops: how one advances, and how a real one is read and set."""
 
+import copy
 import operator
 from typing import Any
 
@@ -155,6 +156,16 @@ _PARTS = {
     zip: _zip_parts,
     OwnEnumerate: _enumerate_parts,
 }
+
+
+def duplicated(value: Any) -> object:
+    """Return an iterator that goes on from the same place, and any other value as it is."""
+    if type(value) is zip:
+        is_strict, *iterators = _zip_parts(value)
+        return zip(*map(duplicated, iterators), strict=bool(is_strict))
+    if type(value) is OwnEnumerate:
+        return OwnEnumerate(*map(duplicated, _enumerate_parts(value)))  # type: ignore[arg-type]
+    return copy.copy(value) if type(value) in _PARTS else value
 
 
 def moved_to_number(iterator: Any, number: int) -> object:

@@ -8,21 +8,21 @@ from ..._language.listings import Listing
 from .. import policy
 from ..bytecode.flow import flow_of, iterator_depth
 from ..bytecode.primitives import NULL
+from ..launch import kernels
 from ..program.instructions import RunLoop
 from ..program.sites import Position, Site, Sites
 from ..report import Break, Loop
 from ..tracer.blocks import Settings
-from ..tracer.interpreter import Interpreter
 from ..tracer.recorder import Recorder
 from ..tracer.stops import Fallback
-from ..tracer.values import Frame, Value
-from . import cursors
+from ..tracer.values import Frame
+from . import cursors, internals
 from .assembling import assembled
-from .context import TooLarge
+from .context import Unfit
 from .resuming import Exit
 from .running import Runner
 from .states import Snapshot
-from .translating import Refusal, Stop, Translation, stop_at, translate
+from .translating import LoopInterpreter, Options, Refusal, Stop, Translation, stop_at, translate
 from .values import Counting, Rows, inside
 
 
@@ -31,53 +31,52 @@ def entered(
 ) -> tuple[RunLoop | None, Loop]:
     """The innermost frame is at the loop's header. Return the exit or None, and what `explain` says."""
     root, is_resumed = frames[-1], any(each.compiled_loop is not None for each in frames)
-    interpreter = Interpreter(recorder, sites, is_strict=False, is_wide=settings.is_wide)
+    interpreter = LoopInterpreter(recorder, sites, is_strict=False, is_wide=settings.is_wide)
     interpreter.trace.pending.is_closed = True
     # A selection has the loops that a recorded run had, which must serve other extents too.
     has_choice = not is_resumed and selecting.current() is None
+    # Counting rounds changes the listing, and a wheel has only the one that was recorded.
+    is_checked = kernels.MODE == "check" and selecting.current() is None and not recording.is_on()
     try:
         interpreter.trace.require_quiet_floats()
-        translation = translate(interpreter, root, limits_sizes=has_choice)
+        if change := internals.what_has_changed():
+            raise Fallback(f"a NumPy that has another {change}")
+        translation = translate(interpreter, root, Options(has_choice, is_checked))
         if has_choice and not recording.is_on() and _is_brief(translation, root):
             raise Refusal(stop_at(root, "too few rounds to repay entering compiled code"))
         listing, size = assembled(translation)
         _require_built(listing, translation, root, settings)
+        end = _exit_through(listing, size, translation, sites, frames)
+        if is_checked:
+            from .checking import checked
+
+            end = checked(end, translation.locations, recorder, sites, stop_at(root, ""))
     except Refusal as refusal:
         return None, _summary(root, refusal.stop)
-    except TooLarge:
-        return None, _summary(
-            root, stop_at(interpreter.frames[-1], "arrays so large that fused kernels are quicker")
-        )
+    except Unfit as reason:
+        return None, _summary(root, stop_at(interpreter.frames[-1], str(reason)))
     except Fallback as stop:
         return None, _summary(root, stop_at(root, stop.reason))
-    inputs = translation.cx.inputs
-    objects: list[Value] = [ref for ref, _ in inputs.arrays]
+    return end, _summary(root, None, translation.stops)
 
-    def place_of(value: Value) -> int:
-        place = next((n for n, each in enumerate(objects) if each is value), len(objects))
-        objects[place : place + 1] = [value]
-        return place
 
-    outer = [
-        value
-        for each in frames[:-1]
-        for value in (*each.variables, *each.stack)
-        if value is not NULL
-    ]
-    snapshots = [each.snapshot for each in translation.exits]
+def _exit_through(
+    listing: Listing, size: int, translation: Translation, sites: Sites, frames: Sequence[Frame]
+) -> RunLoop:
+    cx, root = translation.cx, frames[-1]
+    inputs, recorder = cx.inputs, cx.t.recorder
+    is_resumed = any(each.compiled_loop is not None for each in frames)
+    held = (value for each in frames[:-1] for value in (*each.variables, *each.stack))
+    outer = [each for each in held if each is not NULL]
     exits = [
-        Exit(
-            _site(sites, recorder.site, root, each, is_resumed),
-            outer,
-            each,
-            translation.locations,
-            place_of,
-        )
-        for each in snapshots
+        Exit(_site(sites, recorder.site, root, each, is_resumed), outer, each, inputs.place)
+        for each in (checkpoint.snapshot for checkpoint in translation.exits)
     ]
-    runner = Runner(listing, size, [element for _, element in inputs.words], exits)
-    operands = tuple(map(recorder.operand, (*(value for value, _ in inputs.words), *objects)))
-    return RunLoop(runner, listing, operands), _summary(root, None, translation.stops)
+    words, elements = zip(*inputs.words, strict=True)
+    firsts = [each.value for each in translation.locations]
+    runner = Runner(listing, size, elements, len(firsts), cx.slot_count, exits)
+    operands = tuple(map(recorder.operand, (*words, *firsts, *inputs.objects)))
+    return RunLoop(runner, listing, operands, operands[len(words) : len(words) + len(firsts)])
 
 
 def _summary(root: Frame, obstacle: Stop | None, stops: Sequence[Stop] = ()) -> Loop:
@@ -116,7 +115,7 @@ def _require_built(
     if not selecting.has_loop(listing):
         stop = stop_at(root, "a selection that lacks it")
         # A recorded run may have had this loop's array ops as groups, which report their own absence.
-        if selecting.has_loops() and not translation.cx.has_array_ops:
+        if not translation.cx.has_array_ops:
             selecting.not_built(
                 f"the loop at line {stop.line} of {os.path.basename(stop.file)}", settings.is_strict
             )

@@ -13,6 +13,8 @@ from ..tracer.stops import Fallback
 
 # NumPy's ABI fixes these places in its table of C functions, and in PyArray_ArrFuncs.
 _GET_ARRAY_FUNCTIONS, _SEARCHES = 365, {"argmax": 26, "argmin": 46}
+DATA, SHAPE, STRIDES = (HEADER + 8 * n for n in (0, 2, 3))
+"""The offsets of an array's pointers."""
 
 
 class InnerLoop(NamedTuple):

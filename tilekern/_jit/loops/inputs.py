@@ -3,6 +3,7 @@
 No number or extent is compiled in. The guards go to the block that enters the loop.
 """
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Hashable
@@ -11,8 +12,8 @@ import numpy as np
 
 from ..._language.elements import Element, boolean, int64, uint8
 from ..._language.listings import Instruction, Operand, Register
-from ..._runtime.platform import HEADER, WRITEABLE
-from ..program.instructions import Relation
+from ..._runtime.platform import WRITEABLE
+from ..program.instructions import Constant, Relation
 from ..tracer.arrays import Array
 from ..tracer.stops import Fallback
 from ..tracer.symbols import Symbolic
@@ -20,10 +21,10 @@ from ..tracer.trace import Trace
 from ..tracer.values import Ref, Value
 from . import frame
 from .code import FALSE, ONE, TRUE, ZERO, Code, integer_of, literal
+from .foreign import DATA, SHAPE, STRIDES
 from .values import DTYPES, INT, PYTHON_TYPES, Scalar, View, element_of, python_number
 
 _ALIGNED, _WARNS_ON_WRITE = 0x100, 0x80000000
-_DATA, _SHAPE, _STRIDES = (HEADER + n * frame.WORD for n in (0, 2, 3))
 _NUMBER_TYPES = {*DTYPES, *PYTHON_TYPES.values()}
 _ESTIMATED: dict[str, Callable[..., int]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "lt", "le", "eq")},
@@ -44,9 +45,11 @@ class Inputs:
         self.prelude: list[Instruction] = []
         self.frame = self._early("argument", int64)
         self.words: list[tuple[Value, Element]] = []  # What Python writes to the frame.
-        self.arrays: list[tuple[Ref, View]] = []
+        self.objects: list[Value] = []  # What the loop and its exits get as they are.
+        self.arrays: dict[Operand, View] = {}  # By their places among those.
         self.origins: dict[Operand, Value] = {}  # The number that each register was read from.
         self._imported: dict[Hashable, Value] = {}
+        self._places: dict[Constant, int] = {}
         self._estimates: dict[Operand, int | None] = {}
 
     def _early(self, op: str, element: Element, *args: Operand | int) -> Register:
@@ -68,12 +71,29 @@ class Inputs:
             self._imported[name] = self.word(address)
         return self._imported[name]  # type: ignore[return-value]
 
+    def setting(self, read: Callable[[], int]) -> Operand:
+        """Return a register with a number that is read anew on each entry."""
+        if read not in self._imported:
+            self._imported[read] = self.word(self._t.compute(read))
+        return self._imported[read]  # type: ignore[return-value]
+
+    def place(self, value: Value) -> int:
+        """Return where a constant or a `Ref` is among the loop's objects."""
+        key = Constant(value)
+        if key not in self._places:
+            self._places[key] = len(self.objects)
+            self.objects.append(value)
+        return self._places[key]
+
     def imported(self, value: Value) -> Value:
         """Return a number as a `Scalar` and an array as a `View`, if they can be. Leave anything else."""
         kind = type(value)
         if kind in _NUMBER_TYPES:
             is_long = isinstance(value, int) and value.bit_length() > 63
-            return value if is_long else Scalar.of(value)  # type: ignore[arg-type]
+            if is_long:
+                return value
+            number = Scalar.of(value)  # type: ignore[arg-type]
+            return number if value == value else self._from(value, number)
         if kind is not Ref and kind is not Symbolic:
             return value
         if (key := self._t.recorder.operand(value)) not in self._imported:
@@ -97,7 +117,11 @@ class Inputs:
             else [value]
         )
         words = tuple(self.word(each, element_of(dtype)) for each in parts)
-        return Scalar(dtype, words, TRUE if kind in DTYPES else FALSE)
+        number = Scalar(dtype, words, TRUE if kind in DTYPES else FALSE)
+        return self._from(value, number) if dtype.kind in "fc" else number
+
+    def _from(self, source: Value, number: Scalar) -> Scalar:
+        return dataclasses.replace(number, source=literal(self.place(source)))
 
     def integer(self, value: Value) -> Scalar:
         """Return an int that the tracer has worked out as an input, even if it is a constant there."""
@@ -112,7 +136,7 @@ class Inputs:
             return ref
         own = self.word(t.compute(id, ref))
         address, extents, steps = (
-            self._early("load", int64, own, at) for at in (_DATA, _SHAPE, _STRIDES)
+            self._early("load", int64, own, at) for at in (DATA, SHAPE, STRIDES)
         )
         shape, strides = list[Operand](), list[Operand]()
         for n, (extent, stride) in enumerate(zip(array.shape, array.storage.strides, strict=True)):
@@ -128,10 +152,10 @@ class Inputs:
             self._estimates[shape[-1]] = extent
         order, is_dense, is_apart = _arrangement(array)
         is_writable = flags == _ALIGNED | WRITEABLE and is_apart
-        layout = address, tuple(shape), tuple(strides), order, is_dense
-        view = View(array.dtype, *layout, is_writable, literal(len(self.arrays)), ZERO, TRUE)
-        self.arrays.append((ref, view))
-        return view
+        layout = address, tuple(shape), tuple(strides), order, is_dense, is_apart
+        source = literal(self.place(ref))
+        self.arrays[source] = View(array.dtype, *layout, is_writable, source, ZERO, ZERO)
+        return self.arrays[source]
 
     def constant(self, scalar: Scalar) -> object:
         """Return the value of an option, such as an axis. The block is specialized for one from outside."""

@@ -12,9 +12,9 @@ import numpy as np
 from ..._language.elements import Element
 from ..._language.listings import Literal, Operand
 from ..._runtime.platform import data_address, words_at
+from ..bytecode.frames import unkept
 from ..bytecode.primitives import NULL, skipped
 from ..program.sites import Site
-from ..tracer.heap import Entry
 from ..tracer.iterators import OwnEnumerate
 from ..tracer.recorder import is_constant
 from ..tracer.values import List, Method, Value
@@ -22,13 +22,13 @@ from . import cursors, frame
 from .assembling import registers_of
 from .states import Snapshot
 from .values import (
-    PYTHON_TYPES,
     Counting,
     Items,
     Numbered,
     Range,
     Rows,
     Scalar,
+    Unread,
     View,
     Zipped,
     inside,
@@ -37,6 +37,7 @@ from .values import (
 
 Maker: TypeAlias = Callable[[list[Any]], Any]
 """It takes the exit's registers, then its arrays, then the objects that the loop was given."""
+Memory: TypeAlias = ctypes.Array[ctypes.c_char]
 Array: TypeAlias = np.ndarray[Any, Any]
 
 _CODES = {"bool": "?", "int": "bhiq", "uint": "BHIQ", "float": "..fd"}
@@ -59,57 +60,39 @@ class Exit:
         site: Site,
         outer: Sequence[Value],
         snapshot: Snapshot,
-        locations: Sequence[Entry],
         place_of: Callable[[Value], int],
     ) -> None:
         """`outer` is what the callers' frames hold. `place_of` numbers the objects that the loop takes."""
         registers = registers_of(snapshot)
-        self._site, self._place_of = site, place_of
+        self.site, self._place_of = site, place_of
         self._format = word_format([each.element for each in registers])
-        views = [
-            *dict.fromkeys(
-                each for each in inside((snapshot.slots, snapshot.stored)) if isinstance(each, View)
-            )
-        ]
+        everything = inside((snapshot.slots, snapshot.stored))
+        views = [*dict.fromkeys(each for each in everything if isinstance(each, View))]
         self._places: dict[Value, int] = {each: n for n, each in enumerate((*registers, *views))}
         self._views = [
-            (
-                each.dtype,
-                self._maker(
-                    (each.is_whole, each.source, each.slot, each.address, each.shape, each.strides)
-                ),
-            )
-            for each in views
+            (x.dtype, self._maker((x.identity, x.source, x.slot, x.address, x.shape, x.strides)))
+            for x in views
+        ]
+        self._published = [
+            (n, views.index(each))
+            for n, each in enumerate(snapshot.stored)
+            if isinstance(each, View)
         ]
         slots = (each for own in snapshot.slots for each in own if each is not NULL)
         self._values = [*map(self._maker, (*outer, *slots))]
-        self._stores = [
-            (at.is_cell, self._maker((*at, value)))
-            for at, value in zip(locations, snapshot.stored, strict=True)
-        ]
         del self._place_of  # It holds the tracer.
 
-    def state(self, memory: "ctypes.Array[ctypes.c_char]", objects: Sequence[Any]) -> list[object]:
-        """Do the loop's stores, and return the next state. The objects begin with the input arrays.
-
-        It may be called again after an interrupt.
-        """
+    def state(
+        self, memory: Memory, objects: Sequence[Any], published: Sequence[Any]
+    ) -> list[object]:
+        """Return the next state. It may be called again after an interrupt."""
         values = [*self._format.unpack_from(memory, frame.VALUES)]
         if self._views:
-            values += _arrays(
-                [(dtype, *make(values)) for dtype, make in self._views],
-                objects,
-                ctypes.addressof(memory),
-            )
+            views = [(dtype, *make(values)) for dtype, make in self._views]
+            copies = [(views[place], published[n]) for n, place in self._published]
+            values += _arrays(views, copies, objects, ctypes.addressof(memory))
         values += objects
-        for is_cell, make in self._stores:
-            container, key, old, new = make(values)
-            # What the loop has not changed is left alone, since another thread may have stored to it.
-            if not is_same(old, new):
-                setattr(container, "cell_contents", new) if is_cell else operator.setitem(
-                    container, key, new
-                )
-        return [self._site, *[make(values) for make in self._values]]
+        return [self.site, *[make(values) for make in self._values]]
 
     def _maker(self, value: Value) -> Maker:
         if type(value) is Literal:
@@ -129,20 +112,18 @@ class Exit:
         return lambda values: build(*[make(values) for make in makers])
 
     def _scalar(self, scalar: Scalar) -> Maker:
-        own, (is_numpy, real, *imag) = (
-            scalar.dtype.type,
-            map(self._maker, (scalar.is_numpy, *scalar.parts)),
+        own, first = scalar.dtype.type, len(self._places)
+        source, is_numpy, real, *imag = map(
+            self._maker, (scalar.source, scalar.is_numpy, *scalar.parts)
         )
-        number: Maker = (lambda values: complex(real(values), imag[0](values))) if imag else real
-        if scalar.dtype not in PYTHON_TYPES:
-            return lambda values: own(number(values))
-        return lambda values: own(number(values)) if is_numpy(values) else number(values)
 
+        def make(values: list[Any]) -> object:
+            if (place := source(values)) >= 0:
+                return values[first + place]
+            number = complex(real(values), imag[0](values)) if imag else real(values)
+            return own(number) if is_numpy(values) else number
 
-def is_same(a: object, b: object) -> bool:
-    """Return whether two values are the same object, or the same number with the same signs of zero."""
-    is_number = type(a) is type(b) and isinstance(a, int | float | complex | np.number)
-    return a is b or (is_number and a == b and (type(a) is int or repr(a) == repr(b)))
+        return make
 
 
 _BUILDERS: dict[type, Callable[..., object]] = {
@@ -152,6 +133,7 @@ _BUILDERS: dict[type, Callable[..., object]] = {
     Method: lambda function, owner, name: (
         getattr(owner, name) if name else types.MethodType(function, owner)
     ),
+    Unread: unkept,
     Range: range,
     Counting: lambda rest, real: (
         iter(rest) if real is None else cursors.moved_to_number(real, rest.start)
@@ -165,23 +147,34 @@ _BUILDERS: dict[type, Callable[..., object]] = {
 }
 
 
-def _arrays(views: list[tuple[Any, ...]], inputs: Sequence[Array], base: int) -> list[Array]:
-    """Return an array for each description. Temporaries are copied, and views of one share its copy."""
-    owners: dict[int, tuple[Array, int]] = {}  # For each slot, a copy and the original's address.
-    for dtype, is_whole, _, slot, address, shape, strides in views:
-        if slot and is_whole and slot not in owners:
+def _arrays(
+    views: list[tuple[Any, ...]],
+    copies: list[tuple[tuple[Any, ...], Array]],
+    inputs: Sequence[Array],
+    base: int,
+) -> list[Array]:
+    """Return an array for each description. Temporaries are copied, and views of one share its copy.
+
+    `copies` has the arrays that the loop has already published.
+    """
+    # For each slot, a copy and the original's address.
+    owners = {slot: (copy, address) for (_, _, _, slot, address, _, _), copy in copies if slot}
+    for dtype, identity, _, slot, address, shape, strides in views:
+        if slot and not identity and slot not in owners:
             whole = np.ndarray(shape, dtype, strides=strides if all(shape) else None)
             owners[slot] = _filled(whole, address), address
     built: dict[tuple[Any, ...], Array] = {}
     for view in views:
-        dtype, is_whole, source, slot, address, shape, strides = view
+        dtype, identity, source, slot, address, shape, strides = view
         if slot and slot not in owners:
-            start, size = words_at(base + frame.SLOTS + 2 * frame.WORD * (slot.bit_length() - 1), 2)
+            start, size = words_at(
+                base + frame.SLOTS + frame.SLOT_BYTES * (slot.bit_length() - 1), 2
+            )
             owners[slot] = _filled(np.empty(size // dtype.itemsize, dtype), start), start
         owner, start = owners[slot] if slot else (inputs[source], data_address(inputs[source]))
         if view not in built:
             built[view] = (
-                owner if is_whole else _view(owner, address - start, dtype, shape, strides)
+                _view(owner, address - start, dtype, shape, strides) if identity else owner
             )
     return [built[each] for each in views]
 

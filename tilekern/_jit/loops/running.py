@@ -1,42 +1,57 @@
-"""Runs a compiled loop, serves its requests, and leaves the function's state as its exit says."""
+"""Runs a compiled loop, serves its polls, and leaves the function's state as its exit says."""
 
-import contextlib
 import ctypes
 import functools
 import struct
 import time
 from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..._call import recording
+from ..._ir.caching import cached_property
 from ..._language.elements import Element
 from ..._language.listings import Listing
 from ..._runtime import registry
-from ..._runtime.platform import data_address
+from ..._runtime.platform import python_api
 from .. import policy
 from ..bytecode.primitives import hidden
 from ..program.sites import State
 from . import frame
-from .resuming import Exit, is_same, word_format
+from .resuming import Exit, Memory, word_format
 
-_HEADER, _PAIR, _REQUEST = struct.Struct("3q"), struct.Struct("2q"), struct.Struct("q16x2q")
-_NOT_RUN = -1
+Values: TypeAlias = tuple[Any, ...]
+Checks: TypeAlias = Callable[..., Values | None]
+"""A block's guards. Given the state, it returns the loop's values, or None if a guard fails.
+
+After the state it may take the first values of the loop's locations, and then does not read those.
+"""
+_HEADER, _PAIR, _WORD = struct.Struct("5q"), struct.Struct("2q"), struct.Struct("q")
 # The time between polls follows the clock, which changes no value. The fuel has bounds in case the
 # work becomes slower: a unit takes from 0.1 to a few nanoseconds.
-_POLL_SECONDS, _FIRST_FUEL, _MOST_FUEL = 0.01, 1 << 19, 1 << 24
+_POLL_SECONDS, _FIRST_FUEL, _MOST_FUEL = 0.004, 1 << 19, 1 << 24
+_free = python_api("PyMem_RawFree", None, ctypes.c_size_t)
 
 
 class Runner:
-    """The values that it takes are the frame's inputs, then the input arrays, then other objects."""
+    """The values that it takes are the frame's inputs, the locations' first values, and the objects."""
 
     def __init__(
-        self, listing: Listing, size: int, inputs: Sequence[Element], exits: list[Exit]
+        self,
+        listing: Listing,
+        size: int,
+        inputs: Sequence[Element],
+        locations: int,
+        slots: int,
+        exits: list[Exit],
     ) -> None:
-        self._listing, self._memory, self._exits = listing, ctypes.c_char * size, exits
-        self._format, self._count = word_format(inputs), len(inputs)
+        self._listing, self.new_memory, self._exits = listing, ctypes.c_char * size, exits
+        self._format = word_format(inputs)
+        self._firsts = slice(len(inputs), len(inputs) + locations)
+        self._blocks = struct.Struct("16xQ" * slots)
 
-    @functools.cached_property
+    @cached_property
     def _function(self) -> Callable[[object], int]:
         return ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(
             registry.address_of(self._listing)
@@ -44,77 +59,64 @@ class Runner:
 
     @hidden
     def __call__(
-        self,
-        state: State,
-        values: tuple[object, ...],
-        checks: Callable[[State], tuple[object, ...] | None],
-    ) -> int:
-        """Return the overhead. `checks` gives the values anew, or None if a guard no longer holds."""
-        function, memory, objects = self._function, self._memory(), values[self._count :]
-        held: list[BaseException] = []
-        service = _Service(memory, values, functools.partial(checks, state))
-        _HEADER.pack_into(memory, 0, _NOT_RUN, _FIRST_FUEL, id(service))
-        self._format.pack_into(memory, frame.VALUES, *values[: self._count])
+        self, state: State, values: Values, checks: Checks, memory: Memory | None = None
+    ) -> int | None:
+        """Return the overhead, or None if a location has changed since the values were read."""
+        function, memory, firsts = self._function, memory or self.new_memory(), values[self._firsts]
+        objects, published, held = values[self._firsts.stop :], [*firsts], list[BaseException]()
+        service = _Service(memory, values, functools.partial(checks, state, *firsts))
+        addresses = id(service), id(objects), id(published)
+        _HEADER.pack_into(memory, 0, frame.NOT_RUN, _FIRST_FUEL, *addresses)
+        self._format.pack_into(memory, frame.VALUES, *values[: self._firsts.start])
         if recording.is_on():
             recording.note_loop(self._listing)
-        # The arrays have been written, so an interrupt has to wait until the state agrees with them.
-        while True:
-            try:
-                if not held:
-                    function(memory)
-                number, fuel, _ = _HEADER.unpack_from(memory)
-                if number != _NOT_RUN:
-                    state[:] = self._exits[number].state(memory, objects)
-                break
-            except BaseException as error:
-                if len(held) > 1:
-                    raise
-                held.append(error)
+        try:
+            # The arrays have been written, so an interrupt has to wait until the state agrees with them.
+            while True:
+                try:
+                    if not held:
+                        function(memory)
+                    number, fuel = _PAIR.unpack_from(memory)
+                    if number != frame.NOT_RUN:
+                        state[:] = self._exits[number].state(memory, objects, published)
+                    break
+                except BaseException as error:
+                    if len(held) > 1:
+                        raise
+                    held.append(error)
+        finally:
+            any(map(_free, filter(None, self._blocks.unpack_from(memory, frame.SLOTS))))
         if held:
             raise held.pop(0)
-        return policy.LOOP_TIME - policy.FUEL_SAVING * (service.granted - fuel)  # type: ignore[no-any-return]
+        saving: int = policy.FUEL_SAVING * (service.granted - fuel)
+        return None if number == frame.NOT_RUN else policy.LOOP_TIME - saving
 
 
 class _Service:
-    __slots__ = "_buffers", "_checks", "_last_grant", "_last_poll", "_memory", "_values", "granted"
+    __slots__ = "_checks", "_last_grant", "_last_poll", "_memory", "_values", "granted"
 
-    def __init__(
-        self,
-        memory: "ctypes.Array[ctypes.c_char]",
-        values: tuple[object, ...],
-        checks: Callable[[], tuple[object, ...] | None],
-    ) -> None:
+    def __init__(self, memory: Memory, values: Values, checks: Checks) -> None:
         self._memory, self._values, self._checks = memory, values, checks
-        self._buffers: dict[int, object] = {}
         self.granted = self._last_grant = _FIRST_FUEL
         self._last_poll = 0.0
 
     @hidden
     def __call__(self) -> None:
         """Like any Python code, it runs the handlers of the signals that have come."""
-        fuel, slot, size = _REQUEST.unpack_from(self._memory, frame.FUEL)
-        if slot != frame.POLL:
-            self._grow(slot, size)
-        elif (values := self._checks()) is not None and all(map(is_same, values, self._values)):
-            now = time.monotonic()
-            is_soon = now - self._last_poll < _POLL_SECONDS
-            grant = (
-                min(4 * self._last_grant, _MOST_FUEL)
-                if is_soon
-                else max(self._last_grant // 4, _FIRST_FUEL)
-            )
-            self._last_poll, self._last_grant, self.granted = (
-                now,
-                grant,
-                self.granted + grant - fuel,
-            )
-            struct.pack_into("q", self._memory, frame.FUEL, grant)
+        if not is_same(self._checks(), self._values):
+            return
+        (fuel,), now = _WORD.unpack_from(self._memory, frame.FUEL), time.monotonic()
+        if now - self._last_poll < _POLL_SECONDS:
+            grant = min(2 * self._last_grant, _MOST_FUEL)
+        else:
+            grant = max(self._last_grant // 2, _FIRST_FUEL)
+        self._last_poll, self._last_grant, self.granted = now, grant, self.granted + grant - fuel
+        _WORD.pack_into(self._memory, frame.FUEL, grant)
 
-    def _grow(self, slot: int, size: int) -> None:
-        entry = frame.SLOTS + 2 * frame.WORD * slot
-        capacity = max(size, _PAIR.unpack_from(self._memory, entry)[1] * 3 // 2)
-        # If the slot stays too small, Python repeats the step and raises its own error.
-        with contextlib.suppress(MemoryError):
-            self._buffers[slot] = buffer = np.empty(capacity + frame.ALIGNMENT, np.uint8)
-            start = data_address(buffer) + frame.ALIGNMENT & -frame.ALIGNMENT
-            _PAIR.pack_into(self._memory, entry, start, capacity)
+
+def is_same(a: object, b: object) -> bool:
+    """Return whether two values are the same object, or the same number with the same signs of zero."""
+    if type(a) is type(b) is tuple:
+        return len(a) == len(b) and all(map(is_same, a, b))
+    is_number = type(a) is type(b) and isinstance(a, int | float | complex | np.number)
+    return a is b or (is_number and (a == b if type(a) is int else repr(a) == repr(b)))

@@ -4,17 +4,32 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from ..._language.elements import boolean, uint8
+from ..._language.elements import boolean, int64, uint8
 from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from .. import policy
 from ..tracer.arrays import order_for
 from ..tracer.stops import Fallback, silently
+from ..tracer.values import Value
 from .code import FALSE, ONE, ZERO, Code, Term, integer_of, literal
 from .context import Context
-from .values import Lazy, Numeric, Parts, Scalar, Shape, Some, View, element_of, inside, shape_of
+from .values import (
+    NO_PLACE,
+    Lazy,
+    Numeric,
+    Parts,
+    Scalar,
+    Shape,
+    Some,
+    View,
+    element_of,
+    inside,
+    shape_of,
+)
 
 _MOST_UNROLLED = 4
+# Some of NumPy's loops take adjacent operands for overlapping ones, and then round otherwise.
+_CELL_BYTES = 32
 Body: TypeAlias = Callable[["Place"], None]
 
 
@@ -30,6 +45,14 @@ def store(code: Code, parts: Parts, address: Operand, offset: Term = 0, op: str 
     for n, part in enumerate(parts):
         part = code.convert(part, uint8) if part.element == boolean else part
         code.do(op, code.add(address, n * part.element.bits // 8), offset, part)
+
+
+def cell(cx: Context, number: Scalar | None = None) -> Operand:
+    """Return the address of some stack memory for one element."""
+    address = cx.code.get("stack", int64, _CELL_BYTES)
+    if number:
+        store(cx.code, number.parts, address)
+    return address
 
 
 def scalar_in(cx: Context, x: Numeric) -> Numeric:
@@ -206,6 +229,8 @@ def require_fit(cx: Context, shape: Shape, value: Numeric) -> None:
 def begin_write(cx: Context, target: View) -> None:
     if not target.is_writable:
         raise Fallback("a write to an array that is read-only or overlaps itself")
+    if target.source != NO_PLACE:  # Another thread may be updating the same array.
+        cx.keep_gil()
     cx.before_write()
 
 
@@ -216,8 +241,7 @@ def assign(cx: Context, target: View, value: Numeric) -> None:
     begin_write(cx, target)
     if isinstance(value, View) and _are_same(value, target):
         return
-    others = (each for each in views_in([value]) if not _are_same(each, target))
-    overlaps = code.any(*(_may_overlap(cx, target, each) for each in others))
+    overlaps = overlaps_partly(cx, target, views_in([value]))
     if overlaps == FALSE:
         fill(cx, target, value)
         return
@@ -237,18 +261,32 @@ def assign(cx: Context, target: View, value: Numeric) -> None:
         fill(cx, target, spare)
 
 
+def overlaps_partly(cx: Context, target: View, values: Sequence[Value]) -> Operand:
+    """Return whether any view among the values, other than the target itself, may share its memory."""
+    others = (each for each in values if isinstance(each, View) and not _are_same(each, target))
+    return cx.code.any(*(may_overlap(cx, target, each) for each in others))
+
+
 def _are_same(a: View, b: View) -> bool:
     return (a.dtype, a.address, a.shape, a.strides) == (b.dtype, b.address, b.shape, b.strides)
 
 
-def _may_overlap(cx: Context, a: View, b: View) -> Operand:
-    code, sources = cx.code, [integer_of(each.source) for each in (a, b)]
-    if -1 in sources:
+def may_overlap(cx: Context, a: View, b: View) -> Operand:
+    code, inputs = cx.code, cx.inputs.arrays
+    if NO_PLACE in (a.source, b.source):
         if code.op("and", a.slot, b.slot) == ZERO:
             return FALSE
-    elif sources[0] is not None and sources[1] is not None and sources[0] != sources[1]:
-        # The test of whole inputs is the same in every round.
-        a, b = (cx.inputs.arrays[n or 0][1] for n in sources)
+    elif a.source != b.source and a.source in inputs and b.source in inputs:
+        # The test of whole inputs is the same in every round, and mostly settles the question.
+        wholes = _bounds_meet(code, inputs[a.source], inputs[b.source])
+        answer = code.variable(FALSE)
+        with code.otherwise(code.not_(wholes)):
+            code.assign(answer, _bounds_meet(code, a, b))
+        return code.read(answer)
+    return _bounds_meet(code, a, b)
+
+
+def _bounds_meet(code: Code, a: View, b: View) -> Operand:
     (a_low, a_high), (b_low, b_high) = _bounds(code, a), _bounds(code, b)
     return code.all(code.lt(a_low, b_high), code.lt(b_low, a_high))
 

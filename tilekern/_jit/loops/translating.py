@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
+from ..._language.elements import int64
 from ..._language.listings import Instruction, Operand, Register
 from .. import policy
 from ..bytecode.decoding import Kind
@@ -20,13 +21,14 @@ from ..tracer.heap import Entry, Heap
 from ..tracer.interpreter import Interpreter, Request, Result, Unsupported
 from ..tracer.stops import Fallback
 from ..tracer.values import Frame, List, Value
-from . import cursors
+from . import cursors, publishing
 from .calls import require_lasting, translated
 from .code import Known
 from .context import Context, Fork
+from .frame import ROUNDS
 from .states import Checkpoint, Point, Snapshot, point_of
 from .sweeps import in_memory
-from .values import Cursor, Lazy, Scalar, Zipped, inside, is_computed
+from .values import Cursor, Lazy, Scalar, Unread, Zipped, inside, is_computed
 
 _MOST_PASSES, _MOST_FORMS = 16, 24
 _UNKNOWN_STEP = "a step that has no compiled form"
@@ -43,6 +45,13 @@ class Stop(NamedTuple):
 class Refusal(Exception):
     def __init__(self, stop: Stop) -> None:
         self.stop = stop
+
+
+class LoopInterpreter(Interpreter):
+    """A rule of the tracer's runs once for all rounds, so it must not run any of the user's code."""
+
+    def _run(self, frame: Frame) -> Result:
+        raise Fallback(f"a call of {frame.scope.routine.code.co_name} by Python itself")
 
 
 class Translation(NamedTuple):
@@ -94,11 +103,16 @@ class _Version:
     parameters: set[int] = field(default_factory=set)  # Which of those its edges assign.
 
 
-def translate(interpreter: Interpreter, root: Frame, *, limits_sizes: bool) -> Translation:
+class Options(NamedTuple):
+    limits_sizes: bool  # An op on large arrays keeps the loop from being compiled.
+    is_checked: bool  # It counts its rounds, so that Python can do the same ones.
+
+
+def translate(interpreter: Interpreter, root: Frame, options: Options) -> Translation:
     """Translate the loop at whose header the frame is, in passes until one learns nothing new."""
     lessons = _Lessons()
     for _ in range(_MOST_PASSES):
-        count, attempt = lessons.count(), _Pass(interpreter, root, lessons, limits_sizes)
+        count, attempt = lessons.count(), _Pass(interpreter, root, lessons, options)
         translation = attempt.run()
         if lessons.count() == count:
             return translation
@@ -112,11 +126,12 @@ def stop_at(frame: Frame, reason: str) -> Stop:
 
 class _Pass:
     def __init__(
-        self, interpreter: Interpreter, root: Frame, lessons: _Lessons, limits_sizes: bool
+        self, interpreter: Interpreter, root: Frame, lessons: _Lessons, options: Options
     ) -> None:
         self._interpreter, self._root, self._lessons = interpreter, root, lessons
+        self._is_checked = options.is_checked
         self._cx = Context(
-            interpreter.trace, self, limits_sizes=limits_sizes, holds_gil=lessons.holds_gil
+            interpreter.trace, self, limits_sizes=options.limits_sizes, holds_gil=lessons.holds_gil
         )
         self._code, self._locations = self._cx.code, lessons.locations.copy()
         flow = flow_of(root.scope.routine)
@@ -140,7 +155,7 @@ class _Pass:
             self._follow(item if isinstance(item, _Path) else self._begin(item))
             if sum(map(len, self._pieces)) > policy.MOST_LOOP_INSTRUCTIONS:
                 raise Refusal(stop_at(self._root, "a body that is too long"))
-        self._lessons.holds_gil = self._cx.needs_gil
+        self._lessons.holds_gil = self._cx.needs_gil or bool(self._lessons.locations)
         # Only a pass that has learned nothing new has seen every path of each loop.
         if self._lessons.count() == known:
             self._judge_loops(first.point)
@@ -275,6 +290,9 @@ class _Pass:
         if frame.pc in flow.loops:
             self._store_lazies()
             point = point_of(path.frames)
+            if self._is_checked and len(point) == 1:
+                left = self._code.sub(self._rounds_left(), 1)
+                self._code.do("store", self._cx.inputs.frame, ROUNDS, left)
             if point in self._lessons.refused:
                 path.checkpoint = Checkpoint(self._snapshot())
                 self._stop(point, self._lessons.refused[point])
@@ -287,6 +305,9 @@ class _Pass:
             return True
         return False
 
+    def _rounds_left(self) -> Operand:
+        return self._code.get("load", int64, self._cx.inputs.frame, ROUNDS)
+
     # Meetings.
 
     def _snapshot(self) -> Snapshot:
@@ -298,7 +319,6 @@ class _Pass:
         return Snapshot(point_of(frames), slots, tuple(map(self._cx.imported, self._path.stored)))
 
     def _variables(self, frame: Frame, is_root: bool) -> Iterable[Value]:
-        """A variable that is never read again keeps what it held before the loop, or holds None."""
         routine = frame.scope.routine
         live = routine.live[frame.pc]
         if frame is not self._path.frames[-1] and (
@@ -310,11 +330,8 @@ class _Pass:
             if live >> n & 1:
                 yield self._cx.imported(value) if n in assigned else value
             elif n in assigned or is_computed(value):
-                yield (
-                    self._root.variables[n]
-                    if is_root and self._root.variables[n] is not NULL
-                    else None
-                )
+                before = self._root.variables[n] if is_root else NULL
+                yield Unread(None if before is NULL else before)
             else:
                 yield value
 
@@ -366,7 +383,10 @@ class _Pass:
         if body:
             self._loops.setdefault(snapshot.point, False)
             self._cx.spend(1 + len(body) // policy.OPERATIONS_PER_FUEL)
-            self._cx.poll()
+            self._cx.count_round()
+            if self._is_checked and len(snapshot.point) == 1:
+                self._cx.check(code.lt(0, self._rounds_left()))
+            publishing.poll(self._cx, self._locations, snapshot.stored)
         self._path.known = code.known
         return self._path
 
@@ -388,6 +408,11 @@ class _Pass:
         cx, path, stack = self._cx, self._path, frame.stack
         kind, number, _ = frame.scope.routine.operations[frame.pc]
         cx.python_time += policy.OPERATION_TIME
+        heap, self._interpreter.frames = Heap(cx.t.recorder), path.frames
+        heap.entries = [
+            each._replace(value=own) for each, own in zip(self._locations, path.stored, strict=True)
+        ]
+        cx.t.heap = heap  # Every step reads objects as its own path has left them.
         if kind is Kind.JUMP_IF and isinstance(stack[-1], Scalar):
             stack[-1] = cx.decide(stack[-1].value)
         elif kind in (Kind.STORE, Kind.STORE_CELL, Kind.COPY):
@@ -403,11 +428,6 @@ class _Pass:
             cursor := stack[-depth], Cursor
         ):
             return self._next(frame, cursor, depth)
-        heap, self._interpreter.frames = Heap(cx.t.recorder), path.frames
-        heap.entries = [
-            each._replace(value=own) for each, own in zip(self._locations, path.stored, strict=True)
-        ]
-        cx.t.heap = heap
         outcome = self._interpreter.step(frame)
         if isinstance(outcome, Result):
             if not outcome.is_final:
@@ -427,7 +447,7 @@ class _Pass:
             return
         result = translated(self._cx, self._interpreter, request.call)
         if not isinstance(result, Frame):
-            self._interpreter.answer(frame, request, result)
+            self._interpreter.answer(frame, request, self._cx.named(result))
             return
         self._store_lazies(request.pops)
         self._interpreter.answer(frame, request)
@@ -440,7 +460,7 @@ class _Pass:
         # At its end a real `zip` takes more items from some of its iterators, so Python does that step.
         if not (is_last and any(isinstance(each, Zipped) for each in inside(cursor))):
             frame.stack[-depth] = after
-            frame.stack.append(item)
+            frame.stack.append(self._cx.named(item))
             frame.pc += 1
             self._path.checkpoint = (
                 Checkpoint(self._snapshot()) if is_last else self._path.checkpoint
@@ -451,6 +471,7 @@ class _Pass:
 
     def _note_stores(self, heap: Heap) -> None:
         for entry in heap.entries[len(self._locations) :]:
+            publishing.require_publishable(self._cx, entry.value)
             if (n := heap.index_of(entry, self._locations)) is not None:
                 self._path.stored[n] = entry.value
             elif heap.index_of(entry, self._lessons.locations) is None:

@@ -3,6 +3,7 @@
 Objects that the loop only reads from outside stay the tracer's values: constants and `Ref`s.
 """
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
@@ -12,6 +13,7 @@ import numpy as np
 from ..._language.elements import Element, boolean
 from ..._language.listings import Literal, Operand, Register
 from ..._schedule.groups.nodes import DType
+from ..bytecode.frames import Unkept
 from ..tracer.stops import Fallback
 from ..tracer.values import List, Method, Value, Virtual
 from .code import FALSE, ONE, TRUE, literal
@@ -28,6 +30,10 @@ DTYPES: dict[type, DType] = {
     for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()  # noqa: SIM905
 }
 """Those that a loop can compute on, by their scalar types."""
+NO_PLACE = literal(-1)
+"""It stands for a place among the loop's objects, in a value that is none of them."""
+UNNAMED = literal(-1)
+"""The identity of a view until the step that makes it is done. It is recognized by `is`."""
 
 
 def element_of(dtype: DType) -> Element:
@@ -52,6 +58,8 @@ class Scalar(Computed):
     dtype: DType
     parts: Parts
     is_numpy: Operand = TRUE
+    # A float from outside stays the same object, since programs ask whether it `is np.nan`.
+    source: Operand = NO_PLACE
 
     @classmethod
     def of(cls, number: complex | np.generic) -> "Scalar":
@@ -93,17 +101,18 @@ class View(Computed):
     strides: Shape
     order: tuple[int, ...]  # The axes, from the outermost in memory to the innermost.
     is_dense: bool  # It is known to have no gaps, in that order.
+    is_apart: bool  # No two elements share memory. Otherwise NumPy may choose another order.
     is_writable: bool
-    source: Operand  # The number of the input, or -1.
+    source: Operand  # The input's place among the loop's objects.
     slot: Operand  # A word in which only the slot's bit is set, or 0.
-    is_whole: Operand  # It is the input or the slot's array itself, rather than a view of that.
+    identity: Operand  # It is 0 for the input or the slot's array itself. Each view has its own.
     kind = np.ndarray
 
     def viewed(
         self, address: Operand, shape: Shape, strides: Shape, order: Sequence[int], is_dense: bool
     ) -> "View":
-        layout = address, shape, strides, tuple(order), is_dense
-        return View(self.dtype, *layout, self.is_writable, self.source, self.slot, FALSE)
+        layout = address, shape, strides, tuple(order), is_dense, self.is_apart
+        return View(self.dtype, *layout, self.is_writable, self.source, self.slot, UNNAMED)
 
     @property
     def is_c_contiguous(self) -> bool:
@@ -136,6 +145,14 @@ class Range(Computed):
     stop: Operand
     stride: Operand
     kind = range
+
+
+@dataclass(frozen=True)
+class Unread(Computed):
+    """A variable that is never read again. It only keeps alive what it held before the loop."""
+
+    before: Value
+    kind = Unkept
 
 
 class Cursor(Computed):
@@ -201,6 +218,8 @@ def replaced(value: Some, change: Callable[[Value], Value]) -> Some:
     result: Value
     if not (items := [replaced(each, change) for each in members(value)]):
         result = change(value)
+    elif all(map(operator.is_, items, members(value))):
+        result = value
     elif type(value) is tuple or isinstance(value, List):
         result = List(items) if isinstance(value, List) else tuple(items)
     else:

@@ -46,17 +46,26 @@ def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]
     writer = Writer(name)
     checks = [each for each in block.instructions if isinstance(each, Compute | Guard)]
     effects = [_effect(writer, each, kernel_for) for each in block.instructions[len(checks) :]]
+    texts = [_check(writer, each) for each in checks]
     if isinstance(end := block.exit, RunLoop):
         ending = [f"return {writer.operand(end.args)}"]
+        for n, each in enumerate(
+            checks
+        ):  # A poll must not take the loop's own stores for a change.
+            if isinstance(each, Compute) and each.result in end.firsts:
+                result, _, read = texts[n].partition(" = ")
+                texts[n] = (
+                    f"{result} = firsts[{end.firsts.index(each.result)}] if firsts else {read}"
+                )
     else:
         commit = f"state[:] = {_next_state(writer, end)}"
         ending = (_atomically if block.is_atomic else _plainly)(writer, effects, commit)
         ending.append(f"return {writer.operand(block.overhead)}")
     lines = [
-        "def block(state):",
+        f"def block(state{', *firsts' * isinstance(end, RunLoop)}):",
         f" [_, {', '.join(f'r{n}' for n in range(block.site.size))}] = state",
         " try:",
-        *(f"  {_check(writer, each)}" for each in checks),
+        *(f"  {each}" for each in texts),
         "  pass",
         f" except {name(STEP_ERRORS)} as error:",
         f"  if {name(is_from_signal_handler)}(error): raise",
@@ -72,9 +81,12 @@ def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]
 
 @hidden
 def _run_loop(
-    checks: Callable[[State], object], runner: Callable[..., int], state: State
+    checks: Callable[[State], object], runner: Callable[..., int | None], state: State
 ) -> int | None:
-    return None if (values := checks(state)) is None else runner(state, values, checks)
+    while (values := checks(state)) is not None:
+        if (overhead := runner(state, values, checks)) is not None:
+            return overhead
+    return None
 
 
 def _check(writer: Writer, instruction: Compute | Guard) -> str:

@@ -140,9 +140,10 @@ class Return(NamedTuple):
 class RunLoop(NamedTuple):
     """Run a loop as compiled code, and go on at the site of whichever exit it takes."""
 
-    runner: Callable[..., int]
+    runner: Callable[..., int | None]
     listing: Listing
     args: tuple[Operand, ...]
+    firsts: tuple[Operand, ...]  # What was read from each location that the loop stores to.
 
 
 Instruction: TypeAlias = Compute | Guard | Allocate | Launch | Release | Build | Store

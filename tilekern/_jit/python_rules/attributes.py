@@ -10,6 +10,7 @@ import numpy as np
 
 from ..bytecode import primitives
 from ..bytecode.primitives import NULL
+from ..bytecode.routines import routine_of
 from ..program.instructions import Relation
 from ..tracer.calls import Wrapper
 from ..tracer.classes import class_member, inherits, is_immutable_class
@@ -220,8 +221,10 @@ def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
         raise silently()
     member = class_member(t, kind, name)
     if t.type_of(member) is property:
-        t.call(t.compute(getattr, member, "fset"), owner, value)
-        return None
+        setter = t.compute(getattr, member, "fset")
+        if not _returns_none(t, setter):  # The call stands for `setattr`, which has no result.
+            raise silently()
+        return Call(setter, (owner, value))
     if _is_data_descriptor(t, member) or (own := _instance_dict(t, owner)) is None:
         raise silently()
     if t.iterators and t.heap.read(own, name) is NULL:
@@ -229,6 +232,13 @@ def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
     t.heap.write(own, name, value)
     t.changes += 1
     return None
+
+
+def _returns_none(t: Trace, function: Value) -> bool:
+    if t.type_of(function) is not types.FunctionType:
+        return False
+    code = typing.cast(types.CodeType, t.resolve(t.compute(getattr, function, "__code__")))
+    return bool((routine := routine_of(code)) and routine.returns_none)
 
 
 @models(super)

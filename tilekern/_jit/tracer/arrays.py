@@ -1,6 +1,5 @@
 """Arrays as the tracer sees them: each is a view of a storage that exists or is yet to be computed."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._ir.caching import cached_property
 from ..._schedule.groups.indices import Map, Shape, composed, identity, in_bytes, span
 from ..._schedule.groups.nodes import DType, Node
 from ..._schedule.groups.placing import Overlap
@@ -68,7 +68,7 @@ class Array(Virtual):
     def ndim(self) -> int:
         return len(self.shape)
 
-    @functools.cached_property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -76,7 +76,7 @@ class Array(Virtual):
     def is_pending(self) -> bool:
         return self.storage.ref is None
 
-    @functools.cached_property
+    @cached_property
     def layout(self) -> tuple[int, Shape]:
         """Its offset in the storage and its strides, in bytes. An axis of extent 1 has the stride 0."""
         return in_bytes(self.place, self.storage.strides, self.ndim)
