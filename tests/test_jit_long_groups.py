@@ -91,7 +91,7 @@ def test_a_few_columns_are_looked_up_at_any_indices(rng):
     jitted, x = tk.jit(lambda x, order: (x + 1)[:, order] * x, strict=True), rng.random((500, 5))
     with jit_harness.rule_by_rule():
         for order in rng.integers(-5, 5, (6, 5)):
-            assert_alike(jitted(x, order), (x + 1)[:, order] * x, checks_order=False)
+            assert_alike(jitted(x, order), (x + 1)[:, order] * x)
         with pytest.raises(IndexError):
             jitted(x, np.arange(1, 6))
 

@@ -1,11 +1,10 @@
 """`explain` and `profile` for a jitted function. They run a program of their own, and watch its blocks."""
 
 import collections
-import copy
 import dataclasses
 import time
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from .program.printing import printed
 from .program.sites import Compiled, State
 from .report import Break, Group, Loop, Report
 from .runner import Program
+from .shielding import shielded
 from .tracer.blocks import Settings
 
 Arguments: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
@@ -85,11 +85,12 @@ class _Observed(Program):
 
     def observed(self, arguments: Arguments, *, is_timed: bool) -> Report:
         self._forget()
-        state = [self.sites.entry, self._function, *_copies(arguments)]
-        start = time.perf_counter()
-        result = self.run(state)
-        seconds = time.perf_counter() - start
-        del result
+        with shielded((self._function, *arguments)) as call:
+            state = [self.sites.entry, *call]
+            start = time.perf_counter()
+            result = self.run(state)
+            seconds = time.perf_counter() - start
+            del result
         events = [
             dataclasses.replace(
                 each, count=count, seconds=self._seconds[each] if is_timed else None
@@ -127,29 +128,11 @@ def profiled(function: Callable[..., object], settings: Settings, arguments: Arg
     program, reports, plain = _Observed(function, settings), [], []
     for _ in range(_PROFILED_CALLS):
         reports.append(program.observed(arguments, is_timed=True))
-        args, keywords = _copies(arguments)
-        start = time.perf_counter()
-        result = function(*args, **keywords)
-        plain.append(time.perf_counter() - start)
-        del result
+        with shielded((function, *arguments)) as (copy, args, keywords):
+            start = time.perf_counter()
+            result = copy(*args, **keywords)
+            plain.append(time.perf_counter() - start)
+            del result
     return dataclasses.replace(
         min(reports, key=lambda each: each.seconds or 0), plain_seconds=min(plain)
     )
-
-
-def _copies(arguments: Arguments) -> Arguments:
-    return _copied(arguments, {})  # type: ignore[return-value]
-
-
-def _copied(value: Any, copies: dict[int, Any]) -> object:
-    """Copy the arrays, and the tuples, lists and dicts around them."""
-    if id(value) in copies or isinstance(value, np.ndarray):
-        return copy.deepcopy(value, copies)
-    if type(value) is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
-        return getattr(value, "_make", tuple)([_copied(each, copies) for each in value])
-    if isinstance(value, list | dict):
-        copies[id(value)] = own = copy.copy(value)
-        for key in value if isinstance(value, dict) else range(len(value)):
-            own[key] = _copied(value[key], copies)
-        return own
-    return value

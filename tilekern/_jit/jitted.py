@@ -48,7 +48,7 @@ def jit(function: Any = None, /, *, strict: bool = False, wide: bool = False) ->
 def profile(jitted: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
     """Like `explain`, with the time of each group and break, and of the whole call with and without `jit`.
 
-    The function runs four times in each way, on copies of its array arguments. The quickest calls count.
+    The function runs four times in each way, on copies of its arguments. The quickest calls count.
     """
     if isinstance(jitted, types.MethodType):
         args, jitted = (jitted.__self__, *args), jitted.__func__

@@ -38,7 +38,7 @@ class Program:
                 try:
                     while (site := state[0]) is not None:
                         if site.caller is not None:
-                            state.append(site.caller(state.pop(), state.pop(), state.pop()))
+                            state.append(site.caller(state))
                         blocks = site.blocks
                         if allowance < 0 and site.positions:
                             budget = budget or policy.Budget()

@@ -1,23 +1,22 @@
 """Real CPython frames for traced ones: to make a call from, or to finish the function in."""
 
 import dis
+import functools
 import inspect
+import itertools
 import types
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .primitives import HIDDEN_FILE
 from .routines import Handler, Routine
 
 Namespace: TypeAlias = dict[str, object]
-Caller: TypeAlias = Callable[[object, object, object], object]
+Caller: TypeAlias = Callable[[list[Any]], object]
+"""It takes a state that ends with the keywords, arguments and function of a call, and pops those."""
 
 _NO_COLUMNS, _SIX_BITS, _FIRST_OF_ENTRY = 0x80 | 13 << 3, 63, 128
 _PLAIN_FLAGS = ~(inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
-
-# These are on one line each, so that `co_firstlineno` alone places them.
-_call: Caller = lambda function, args, keywords: function(*args, **keywords)  # type: ignore[arg-type, misc, operator]  # noqa: E731
-_relay = lambda function, args, keywords, inner=_call: inner(function, args, keywords)  # noqa: E731
 
 
 class Unkept:
@@ -37,28 +36,73 @@ def unkept(held: object) -> Unkept:
 
 
 class Line(NamedTuple):
-    code: types.CodeType
+    """A frame that is making a call. `is_bound` covers its variables and then its stack."""
+
+    routine: Routine
     names: Namespace
     number: int
+    is_bound: Sequence[bool]
 
 
 def caller_at(lines: Sequence[Line]) -> Caller:
-    """Return a function that makes a call as if from these lines, of which the outermost is first.
+    """Return a function that makes a state's call as if from these lines, the outermost first.
 
-    Tracebacks and warnings then name the user's files and lines.
+    Tracebacks and warnings then name the user's files and lines, and the callee can read the variables.
     """
-    caller: Caller | None = None
-    for code, names, number in reversed(lines):
-        template = (_relay if caller else _call).__code__
-        disguised = template.replace(
+    callee: Callable[..., object] | None = None
+    arguments: tuple[tuple[int, bool], ...] = ()
+    end = 1 + sum(sum(each.is_bound) for each in lines)
+    for routine, names, number, is_bound in reversed(lines):
+        code, end = routine.code, end - sum(is_bound)
+        variables = [*itertools.compress(routine.variables, is_bound)]
+        callee = _relay(
+            callee,
+            arguments,
+            names,
+            co_varnames=(*variables, ".0"),
             co_filename=code.co_filename,
             co_name=code.co_name,
             co_qualname=code.co_qualname,
             co_firstlineno=number,
-            co_linetable=_on_first_line(len(template.co_code)),
         )
-        caller = types.FunctionType(disguised, names, None, (caller,) if caller else None)
-    return caller or types.FunctionType(_call.__code__.replace(co_filename=HIDDEN_FILE), {})
+        cells = *code.co_cellvars, *code.co_freevars
+        arguments = tuple((n, name in cells) for n, name in enumerate(variables, end))
+    return _relay(callee, arguments, {}, co_varnames=(".0",), co_filename=HIDDEN_FILE)
+
+
+def _relay(
+    callee: object, arguments: tuple[tuple[int, bool], ...], names: Namespace, **disguise: Any
+) -> Callable[..., object]:
+    """Return a function of some variables and the state, which passes the callee its own."""
+    code = _template(len(disguise["co_varnames"]) - 1, arguments if callee else None)
+    known = {"callee": callee, "content": _content}
+    constants = tuple(known.get(each, each) for each in code.co_consts)
+    lines = _on_first_line(len(code.co_code))
+    return types.FunctionType(
+        code.replace(co_consts=constants, co_linetable=lines, **disguise), names
+    )
+
+
+@functools.lru_cache(1024)
+def _template(count: int, arguments: tuple[tuple[int, bool], ...] | None) -> types.CodeType:
+    """The two strings are replaced by functions, since the globals are the user's."""
+    if arguments is None:
+        call = "state.pop()(*state.pop(), **state.pop())"
+    else:
+        content = "'content'.__call__"
+        reads = (f"{content * is_cell}(state[{n}]), " for n, is_cell in arguments)
+        call = f"'callee'.__call__({''.join(reads)}state)"
+    parameters = "".join(f"v{n}, " for n in range(count))
+    code: types.CodeType = eval(f"lambda {parameters}state: {call}").__code__
+    return code
+
+
+def is_empty(cell: types.CellType) -> bool:
+    return cell == types.CellType()  # This compares no contents, since one has none.
+
+
+def _content(cell: types.CellType) -> object:
+    return _NOTHING_KEPT if is_empty(cell) else cell.cell_contents
 
 
 def continuation(

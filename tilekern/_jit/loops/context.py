@@ -24,6 +24,7 @@ from .inputs import Inputs
 from .values import (
     NO_PLACE,
     UNNAMED,
+    Lazy,
     Scalar,
     Shape,
     Some,
@@ -203,7 +204,7 @@ class Context:
             self._views += 1
             return self.code.add(self.code.read(self.rounds), self._views)
 
-        return replaced(value, name)
+        return value if isinstance(value, Lazy) else replaced(value, name)
 
     # Temporary arrays.
 

@@ -33,7 +33,18 @@ from .building import (
     node_of,
     scalar_type,
 )
-from .signatures import ArrayKind, Kind, Option, Plain, Roles, Signature, roles_of, signature_of
+from .orders import Miniature, in_order
+from .signatures import (
+    ArrayKind,
+    Kind,
+    Option,
+    Plain,
+    Roles,
+    Signature,
+    order_from,
+    roles_of,
+    signature_of,
+)
 from .views import aligned_mask
 
 _UNROLLED = {"sum": "add", "mean": "add", "max": "maximum", "min": "minimum"}
@@ -81,8 +92,19 @@ def apply(
     signature = signature_of(function, plain, kinds, names)
     if signature.gives_operand:
         return values[0]
+    numpys = (
+        None  # Each function has its own order for a result, unless all its arrays are in C order.
+    )
+    if (
+        plain
+        and roles.out is None
+        and len(shape) > 1
+        and not all(x.is_contiguous() for x in arrays)
+    ):
+        layouts = (Miniature.of(x) if isinstance(x, Array) and x.shape else None for x in values)
+        numpys = order_from(plain, kinds, names, tuple(layouts))
     if signature.runs_alone:
-        alone = functools.partial(_alone, function, plain, t.is_strict)
+        alone = functools.partial(_alone, function, plain, t.is_strict, numpys)
         raise Fallback(function._op.name, replacement=alone)
     itemsize = max((each.dtype.itemsize for each in arrays), default=8)
     count_pass(t, math.prod(shape), itemsize, signature.cost, reduces=function._op.reduces)
@@ -94,6 +116,8 @@ def apply(
         results = _reduced(t, signature, nodes, order)
     else:
         raise Fallback
+    if numpys:
+        results = [t.pending.array(t.pending.read(each), numpys) for each in results]
     if roles.out is None:
         return results[0] if len(results) == 1 else tuple(results)
     out = values[roles.out]
@@ -125,10 +149,17 @@ def _kinds(t: Trace, roles: Roles, values: list[Value]) -> tuple[Kind, ...]:
 
 @hidden
 def _alone(
-    function: Function, plain: Plain | None, is_strict: bool, /, *args: object, **named: object
+    function: Function,
+    plain: Plain | None,
+    is_strict: bool,
+    order: list[int] | None,
+    /,
+    *args: object,
+    **named: object,
 ) -> object:
     try:
-        return function(*args, **named)
+        result = function(*args, **named)
+        return in_order(result, order) if order else result
     except VariantNotBuiltError:
         if plain is None:
             raise

@@ -15,7 +15,6 @@ from ..._schedule.groups.indices import FIRST, Index, Map, along, composed
 from ..._schedule.groups.nodes import Application, Leaf, Node, Number, Product, View
 from ..tracer.arrays import Array, Codes, codes_of
 from ..tracer.stops import Fallback
-from ..tracer.symbols import Symbolic
 from ..tracer.trace import Trace
 from .building import applied, cast, literal, plain_array
 
@@ -47,9 +46,8 @@ class Extents(NamedTuple):
 
     @property
     def is_short(self) -> bool:
-        """Whether it may be unrolled. A depth that varies would need a kernel for each value."""
-        is_fixed = not isinstance(self.depth, Symbolic)
-        if not is_fixed or self.depth > _MOST_TERMS:
+        """Whether it may be unrolled. That affects later sums, so only the extents may decide it."""
+        if self.depth > _MOST_TERMS:
             return False
         if self.batch > 1:
             return self.fewer <= _MOST_SHARING_IN_BATCHES or self.depth == 1

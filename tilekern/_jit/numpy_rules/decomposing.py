@@ -15,6 +15,7 @@ from ..tracer.pure import is_immutable
 from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, List, Value
+from . import writing
 from .functions import in_scipy
 
 Data: TypeAlias = Any
@@ -132,6 +133,17 @@ def at_once(function: Callable[..., Result], *args: object) -> Result:
 @models(at_once)
 def _at_once(t: Trace, function: Value, *args: Value) -> Value:
     return t.at_once(typing.cast(Callable[..., object], t.resolve(function)), *args)
+
+
+def overlaps(a: Data, b: Data) -> bool:
+    """Return whether two arrays may share memory. NumPy reads some arguments while it writes others."""
+    return np.may_share_memory(a, b)
+
+
+@models(overlaps)
+def _overlaps(t: Trace, *pair: Value) -> Value:
+    a, b = map(t.resolve, pair)
+    return isinstance(a, Array) and isinstance(b, Array) and writing.overlap(t, a, b)
 
 
 def as_bool(value: object) -> bool:

@@ -13,7 +13,7 @@ import operator
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .decomposing import Arrays, Axes, Data, Shape, as_bool, at_once, replaces, require
+from .decomposing import Arrays, Axes, Data, Shape, as_bool, at_once, overlaps, replaces, require
 from .views import broadcast_beside
 
 
@@ -21,6 +21,10 @@ def _sliced(
     a: Data, axis: int, start: int | None, stop: int | None, step: int | None = None
 ) -> Data:
     return a[(*[slice(None)] * axis, slice(start, stop, step))]
+
+
+def _joined(parts: Arrays, axis: int) -> Data:
+    return np.concatenate([each for each in parts if each.size], axis)
 
 
 def _floats(a: Data) -> Data:
@@ -214,9 +218,7 @@ def roll(a: Data, shift: int | Shape, axis: Axes | None = None) -> Data:
     rolled = a
     for steps, each in zip(shifts, axes, strict=True):
         cut = -operator.index(steps) % a.shape[each]
-        rolled = np.concatenate(
-            [_sliced(rolled, each, cut, None), _sliced(rolled, each, 0, cut)], each
-        )
+        rolled = _joined([_sliced(rolled, each, cut, None), _sliced(rolled, each, 0, cut)], each)
     result = np.empty_like(a)
     result[...] = rolled
     return result
@@ -240,7 +242,7 @@ def pad(array: Data, pad_width: int | Shape, mode: str = "constant", **options: 
         return result
     for axis, (before, after) in enumerate(widths):
         last = np.flip(_margin(np.flip(array, axis), axis, after, mode), axis)
-        array = np.concatenate([_margin(array, axis, before, mode), array, last], axis)
+        array = _joined([_margin(array, axis, before, mode), array, last], axis)
     result[...] = array
     return result
 
@@ -275,6 +277,7 @@ def copyto(dst: Data, src: Data, *, where: Data | bool = True) -> None:
         and (where is True or np.result_type(where) == np.bool)
     )
     require(np.ndim(where) <= dst.ndim)
+    require(where is True or not (overlaps(dst, src) or overlaps(dst, where)))
     dst[...] = src if where is True else np.where(where, np.asarray(src, dst.dtype), dst)
 
 
@@ -282,6 +285,7 @@ def copyto(dst: Data, src: Data, *, where: Data | bool = True) -> None:
 def putmask(a: Data, mask: Data, values: Data, /) -> None:
     require(mask.shape == a.shape and np.shape(values) in ((), a.shape))
     require(type(values) in (int, float) or np.can_cast(values.dtype, a.dtype))
+    require(not (overlaps(a, mask) or overlaps(a, values)))
     a[...] = np.where(mask, np.asarray(values, a.dtype), a)
 
 
@@ -293,7 +297,7 @@ def place(arr: Data, mask: Data, vals: Data) -> None:
         and vals.size in (1, arr.size)
         and np.can_cast(vals.dtype, arr.dtype)
     )
-    require(at_once(np.all, mask) and not at_once(np.may_share_memory, arr, vals))
+    require(at_once(np.all, mask) and not overlaps(arr, vals))
     arr[...] = vals.reshape(arr.shape if vals.size > 1 else ())
 
 

@@ -11,10 +11,9 @@ from ..._call.errors import broadcast
 from ..._ir.dtypes.table import INTEGERS, row_for
 from ..._runtime.platform import data_address
 from ..._schedule.groups.nodes import Node
-from ..._schedule.groups.placing import Overlap
 from .. import policy
 from ..tracer.aliasing import AnyArray
-from ..tracer.arrays import Array, Selected, order_like, overlap_within
+from ..tracer.arrays import Array, Selected, by_stride, order_like
 from ..tracer.effects import models
 from ..tracer.iterators import Indexing
 from ..tracer.stops import Fallback, silently
@@ -94,13 +93,10 @@ def _write(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
         if (array := plain_array(t, t.call(np.asarray, value, view.dtype))).ndim > view.ndim:
             raise silently()
         writing.assign(t, view, array)
-    elif (
-        isinstance(value, Array)
-        and value.storage is view.storage
-        and overlap_within(value, view) is Overlap.SAME
-    ):
+    elif isinstance(value, Array) and writing.is_same_view(value, view):
         writing.require_writable(t, view)  # This is the second half of `x[1:] += y`.
     else:
+        writing.require_read_first(t, view, value)
         writing.assign(t, view, value)
 
 
@@ -166,7 +162,8 @@ def _selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
         raise Fallback("indexing by a mask and an integer apart from it")
     count_pass(t, part.values.size, x.dtype.itemsize, 20)
     # A later write to either array must not change the selection, so it has copies of its own.
-    selected = Selected(copied(t, plain_array(t, part.values)), copied(t, part.mask), part.first)
+    values = copied(t, plain_array(t, part.values), order=by_stride(part.values))
+    selected = Selected(values, copied(t, part.mask), part.first)
     for copy, original in (selected.values, part.values), (selected.mask, part.mask):
         copy.storage.original = None if original.is_pending else original
     return selected
@@ -174,6 +171,8 @@ def _selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
 
 def _write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
     part = _under_mask(t, x, parts)
+    if writing.overlap(t, part.mask, x) and not writing.is_same_view(part.mask, part.values):
+        raise Fallback("an assignment to a mask that is part of the same array")
     if (
         isinstance(value, Selected)
         and _is_in_order(parts, part)
@@ -220,11 +219,18 @@ def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
         return _by_columns(t, indexed(t, table, tuple(plain)), axis, only)
     # The indices' axes take the place of the first index, unless a slice stands between two of them.
     are_adjacent = places[-1] - places[0] == len(places) - 1
-    node = gathered(t, indexed(t, table, tuple(plain)), indices, first if are_adjacent else 0)
-    is_whole = (
-        len(indices) == sum(not is_integer(each) for each in plain) and len(places) == table.ndim
-    )
-    return t.pending.array(node, order_like(node.shape, [*indices.values()]) if is_whole else None)
+    view, first = indexed(t, table, tuple(plain)), first if are_adjacent else 0
+    return t.pending.array(gathered(t, view, indices, first), _order(view, indices, first))
+
+
+def _order(table: Array, indices: Mapping[int, Array], first: int) -> list[int]:
+    """NumPy puts the axes of the indices outermost in memory, wherever they are in the shape."""
+    chosen = broadcast("jit", [each.shape for each in indices.values()])
+    others = [n for n in range(table.ndim) if n not in indices]
+    inner = (others.index(axis) for axis in by_stride(table) if axis in others)
+    is_whole = all(table.shape[n] == 1 for n in others)
+    outer = order_like(chosen, [*indices.values()] if is_whole else [])
+    return [first + n for n in outer] + [n + len(chosen) * (n >= first) for n in inner]
 
 
 def _by_columns(t: Trace, table: Array, axis: int, indices: Array) -> Array:
@@ -233,9 +239,8 @@ def _by_columns(t: Trace, table: Array, axis: int, indices: Array) -> Array:
     columns = [
         indexed(t, table, (*[slice(None)] * axis, t.integer(each), None)) for each in positions
     ]
-    return plain_array(
-        t, t.call(np.asarray, t.call(np.concatenate, tuple(columns), axis), order="C")
-    )
+    joined = plain_array(t, t.call(np.concatenate, tuple(columns), axis))
+    return t.pending.array(t.pending.read(joined), _order(table, {axis: indices}, axis))
 
 
 def _indices(t: Trace, value: Value) -> Array:

@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from .. import policy
+from ..program.errors import is_from_signal_handler
 from ..program.instructions import Relation
 from ..tracer.arrays import Array
 from ..tracer.effects import models, own_namespaces
 from ..tracer.pure import is_immutable
-from ..tracer.stops import Fallback
+from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace
-from ..tracer.values import Call, Ref, Value, Virtual
+from ..tracer.values import Call, Constructed, Ref, Value, Virtual
 
 _ARITHMETIC = "add", "sub", "mul", "truediv", "pow", "and", "or", "xor"
 _OTHER_OPERATORS = "lt", "le", "gt", "ge", "eq", "ne", "neg", "invert", "abs"
@@ -34,6 +35,7 @@ _NOT_UFUNCS = (
     np.bitwise_xor,
 )
 _LOGICAL = operator.and_, operator.or_, operator.xor, operator.invert
+_OPTIONS = "keep_attrs", "arithmetic_broadcast", "arithmetic_join", "arithmetic_compat"
 _DTYPES = np.float64, np.float32, np.int64, np.bool
 
 
@@ -46,9 +48,12 @@ class Labelled(Virtual):
     name: Value
     attrs: tuple[tuple[str, object], ...]
     probe: Any  # It is the library's own object for the same steps, with one element.
+    labels: (
+        Value  # The object whose very coordinates it has: `like`, or a copy that an op has made.
+    )
 
     def constructor(self) -> Call:
-        return Call(_built, (self.like, self.values, self.name, self.attrs))
+        return Call(_built, (self.labels, self.values, self.name, self.attrs))
 
 
 def _built(
@@ -56,9 +61,28 @@ def _built(
 ) -> object:
     if _is_series(like):
         return type(like)(values, like.index, name=name, copy=False)
-    result = like.copy(deep=False, data=values)
-    result.name, result.attrs, result.encoding = name, dict(attrs), {}
-    return result
+    return like._replace(
+        type(like.variable)(like.dims, values, dict(attrs), fastpath=True), name=name
+    )
+
+
+def _with_own_labels(like: Any) -> object:
+    return like.copy(deep=False)
+
+
+def _shares_labels(a: Any, b: Any) -> bool | None:
+    """Return whether their coordinates are the same objects, or None if only some are."""
+    found = {each is b.coords.variables[name] for name, each in a.coords.variables.items()}
+    return all(found) if len(found) < 2 else None
+
+
+def _kinds_of_labels(x: Any) -> tuple[object, ...]:
+    """Return all about the coordinates that may decide what an op does with them."""
+    indexes = x.xindexes
+    return tuple(
+        (name, each.dims, type(indexes.get(name)), (*each.attrs,), (*each.encoding,))
+        for name, each in x.coords.variables.items()
+    )
 
 
 def _is_series(value: object) -> bool:
@@ -93,14 +117,14 @@ def _parts(x: Any) -> tuple[object, object, object]:
         (
             x.dims,
             tuple(x.attrs.items()),
-            (kinds, options["keep_attrs"], options["arithmetic_broadcast"]),
+            (kinds, _kinds_of_labels(x), *(options.get(name) for name in _OPTIONS)),
         ),
     )
 
 
 def _has_labels_of(x: Any, other: Any) -> bool:
     if _is_series(x):
-        return bool(x.index.equals(other.index) and x.index.dtype == other.index.dtype)
+        return bool(x.index.identical(other.index))
     own, theirs = x.coords.variables, other.coords.variables
     return all(name in own and own[name].identical(each) for name, each in theirs.items())
 
@@ -120,7 +144,18 @@ def _opened(t: Trace, value: Value) -> Value:
     if t.type_of(name) not in (type(None), str, int) or values.dtype not in _DTYPES:
         raise Fallback
     dims, attrs, _ = details  # type: ignore[misc]
-    return Labelled(kind, values, value, dims, name, attrs, t.example(value).head(1))  # type: ignore[attr-defined, has-type]
+    probe = _tried(kind.head, t.example(value), 1)  # type: ignore[attr-defined]
+    return Labelled(kind, values, value, dims, name, attrs, probe, value)  # type: ignore[has-type]
+
+
+def _tried(function: Callable[..., object], *args: object) -> Any:
+    """Call the library. If it raises, the real step does so too, after the writes before it."""
+    try:
+        return function(*args)
+    except Exception as error:
+        if is_from_signal_handler(error):
+            raise
+        raise silently() from None
 
 
 def _leader(t: Trace, labelled: list[Labelled]) -> Labelled:
@@ -197,7 +232,7 @@ def _applied(
     ):
         raise Fallback
     t.pending.numpy_time += policy.LABELS_TIME
-    probe: Any = function(*(_probe(t, each) for each in operands))
+    probe = _tried(function, *(_probe(t, each) for each in operands))
     name = (
         leader.name
         if all(t.test(each.name, Relation.EQUALS, leader.name) for each in labelled)
@@ -209,15 +244,19 @@ def _applied(
         t.example(name),
     ):
         raise Fallback
-    made = Labelled(
-        leader.kind, result, leader.like, leader.dims, name, tuple(probe.attrs.items()), probe
-    )
-    if not (
-        _is_series(probe)
-        or probe.identical(_built(leader.probe, probe.data, probe.name, made.attrs))
-    ):
-        raise Fallback
-    return made
+    attrs, labels = tuple(probe.attrs.items()), leader.labels
+    if not _is_series(probe):
+        ours = _built(leader.probe, probe.data, probe.name, attrs)
+        if not probe.identical(ours) or _kinds_of_labels(probe) != _kinds_of_labels(ours):
+            raise Fallback
+        is_shared = _shares_labels(probe, leader.probe)
+        others = (each.probe for each in labelled if each.labels is not leader.labels)
+        if is_shared is None or any(
+            each.coords and _shares_labels(each, probe) is not False for each in others
+        ):
+            raise Fallback
+        labels = labels if is_shared else Constructed(leader.kind, _with_own_labels, (labels,))
+    return Labelled(leader.kind, result, leader.like, leader.dims, name, attrs, probe, labels)
 
 
 def _clipped(x: Any, low: float, high: float) -> object:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._schedule.groups.indices import Shape
 from ..._schedule.groups.nodes import DType
-from ..tracer.arrays import Array, Selected, order_like
+from ..tracer.arrays import Array, Selected, by_stride
 from ..tracer.effects import Effect, declare, models
 from ..tracer.iterators import items_of
 from ..tracer.pending import native
@@ -48,7 +48,7 @@ def _order(t: Trace, order: Value, ndim: int, like: Array | None = None) -> list
     order = t.constant(order)
     if order == "K" and like:
         if not (like.is_contiguous() or like.is_contiguous("F")):
-            return sorted(range(ndim), key=lambda axis: -abs(like.strides[axis]))
+            return by_stride(like)
         order = "C" if like.is_contiguous() else "F"
     if order not in ("C", "F"):
         raise Fallback
@@ -90,7 +90,8 @@ def _filled_like(
     )
 
 
-for _make, _like in zip(_FILLINGS, (np.zeros_like, np.ones_like, np.empty_like), strict=True):
+for _make in _FILLINGS:
+    _like = getattr(np, f"{_make.__name__}_like")
     models(_make)(functools.partial(_filled, _make))
     models(_like)(functools.partial(_filled_like, _make))
     declare(Effect.PURE, _like)
@@ -268,12 +269,30 @@ def _concatenate(t: Trace, arrays: Value, /, axis: Value = 0) -> Value:
     dtype = _dtype(t, np.result_type(*(each.dtype for each in parts)))
     if not math.prod(shape):
         raise silently()
+    order = _joined_order(shape, parts)
     parts, pieces, at = [each for each in parts if each.size], [], 0
     for each in parts:
         pieces.append((_with((0,) * len(shape), axis, at), cast(t, node_of(t, each), dtype)))
         at += each.shape[axis]
     count_pass(t, math.prod(shape), dtype.itemsize, reduces=True)
-    return t.pending.array(t.pending.pieced(shape, pieces), order_like(shape, parts))
+    return t.pending.array(t.pending.pieced(shape, pieces), order)
+
+
+def _joined_order(shape: Shape, parts: list[Array]) -> list[int]:
+    """An axis moves outside another if every part that is long on both has it outside."""
+    order: list[int] = []
+    for axis in range(len(shape)):
+        place = len(order)
+        for outer, other in reversed([*enumerate(order)]):
+            voters = [each for each in parts if each.shape[axis] != 1 != each.shape[other]]
+            votes = [abs(x.strides[axis]) > abs(x.strides[other]) for x in voters if x.size]
+            if not all(votes):
+                break
+            if len(votes) < len(voters):  # The tracer does not know an empty view's strides.
+                raise silently()
+            place = outer if votes else place
+        order.insert(place, axis)
+    return order
 
 
 def _with(shape: Shape, axis: int, extent: int) -> Shape:

@@ -6,7 +6,7 @@ same kinds, has given results of the same types.
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ..._ir.ops import FusedOp, Op
 from ..._ir.recipes import OPERAND, Step, values_of
 from ..._schedule.groups.nodes import Application, DType, Number
 from ..tracer.pending import native
+from .orders import Miniature, order_of
 
 _MOST_AXES = 10
 _REDONE = "prod", "nanprod", "multiply.reduce"  # These may need a second, more careful pass.
@@ -104,13 +105,9 @@ def signature_of(
     if any(isinstance(each, ArrayKind) and (each.ndim or 0) > _MOST_AXES for each in kinds):
         raise TypeError
     roles = roles_of(function, tuple(each == Option(None, "None") for each in kinds), names)
-    samples, count = [*map(_sample, kinds)], len(kinds) - len(names)
     if plain is None:
         return _signature(function, roles, kinds, names)
-    named = dict(zip(names, samples[count:], strict=True))
-    named |= dict.fromkeys({"ddof", "correction"} & {*named}, 0)  # A larger one would warn.
-    with np.errstate(all="ignore"):
-        results = as_tuple(plain(*samples[:count], **named))
+    results = _tried(plain, samples := [*map(_sample, kinds)], names)
     signature = _signature(function, roles, kinds, names)
     if roles.out is not None:
         return signature
@@ -129,6 +126,29 @@ def signature_of(
     ):
         raise TypeError
     return signature._replace(gives_scalars=isinstance(results[0], np.generic))
+
+
+@functools.lru_cache(4096)
+def order_from(
+    plain: Plain,
+    kinds: tuple[Kind, ...],
+    names: tuple[str, ...],
+    layouts: tuple[Miniature | None, ...],
+) -> list[int]:
+    """List the axes of NumPy's result from the outermost in."""
+    samples = [
+        layout.ones(kind.dtype) if layout and isinstance(kind, ArrayKind) else _sample(kind)
+        for kind, layout in zip(kinds, layouts, strict=True)
+    ]
+    return order_of(_tried(plain, samples, names)[0])
+
+
+def _tried(plain: Plain, samples: list[object], names: tuple[str, ...]) -> tuple[Any, ...]:
+    count = len(samples) - len(names)
+    named = dict(zip(names, samples[count:], strict=True))
+    named |= dict.fromkeys({"ddof", "correction"} & {*named}, 0)  # A larger one would warn.
+    with np.errstate(all="ignore"):
+        return as_tuple(plain(*samples[:count], **named))
 
 
 def _sample(kind: Kind) -> object:

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..._schedule.groups.indices import FIRST, Index
 from ..._schedule.groups.nodes import DType, Elementwise, Node, Pieces
+from ..._schedule.groups.placing import Overlap
 from ..tracer import aliasing
-from ..tracer.arrays import Array, Selected, Storage
+from ..tracer.arrays import Array, Selected, Storage, overlap_within
 from ..tracer.pending import Write, native
 from ..tracer.pure import is_immutable
 from ..tracer.stops import Cut, Fallback, silently
@@ -43,6 +44,26 @@ def _overlaps_itself(storage: Storage) -> bool:
             return True
         reach += stride * (extent - 1)
     return False
+
+
+def is_same_view(a: Array, b: Array) -> bool:
+    return a.storage is b.storage and overlap_within(a, b) is Overlap.SAME
+
+
+def overlap(t: Trace, a: Array, b: Array) -> bool:
+    if a.storage is b.storage:
+        return overlap_within(a, b) is not Overlap.NONE
+    if a.is_pending or b.is_pending:
+        return False
+    return bool(t.resolve(t.compute(aliasing.may_share, a.storage.ref, b.storage.ref)))
+
+
+def require_read_first(t: Trace, target: Array, value: Value) -> None:
+    """NumPy assigns to a vector without copying what it overlaps, which is only safe at the same stride."""
+    if target.ndim == 1 and isinstance(value, Array) and value.shape:
+        is_safe = value.strides[-1] == target.strides[0] and value.dtype == target.dtype
+        if not (is_safe or value.strides[-1] * target.strides[0] < 0) and overlap(t, value, target):
+            raise Fallback("an assignment from the same vector at another step")
 
 
 def _as_element(number: object, dtype: DType, index: Value) -> object:
@@ -109,7 +130,7 @@ def assign_element(t: Trace, array: Array, index: Value, target: Array, value: V
     if target.is_pending:
         return assign(t, target, value)
     t.recorder.may_warn = True
-    t.heap.stores.append(Call(operator.setitem, (array, index, value)))
+    t.heap.stores.append(Call(operator.setitem, (t.existing(array), index, value)))
     t.pending.writes = [*t.pending.writes, Write(target, None)]
     t.changes += 1
     return None

@@ -2,14 +2,15 @@
 
 import functools
 import itertools
+import operator
 import struct
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..._call.call import BY_SLOTS
-from ..bytecode.primitives import HIDDEN_FILE, hidden
+from ..bytecode.primitives import HIDDEN_FILE, build_list, build_tuple, hidden
 from ..launch.memory import recycled_array
 from .errors import STEP_ERRORS, is_from_signal_handler
 from .instructions import (
@@ -18,11 +19,13 @@ from .instructions import (
     Build,
     Call,
     Compute,
+    Confirm,
     Constant,
     Guard,
     Instruction,
     Jump,
     Launch,
+    Operand,
     Release,
     Return,
     RunLoop,
@@ -32,8 +35,16 @@ from .instructions import (
 from .printing import Writer
 from .sites import Compiled, State
 
+KernelFor: TypeAlias = Callable[[Launch], Callable[..., object]]
+_DISPLAYS = (build_list, "[{}]"), (build_tuple, "({},)")
+_STATEMENTS: dict[object, str] = {
+    operator.setitem: "{}[{}] = {}",
+    setattr: "{0}.cell_contents = {2}",
+    list.append: "_ = {}; _ += {},",
+}
 
-def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]) -> Compiled:
+
+def compiled(block: Block, kernel_for: KernelFor) -> Compiled:
     names: dict[str, object] = {"__name__": __name__}
 
     def name(value: object) -> str:
@@ -43,30 +54,25 @@ def compiled(block: Block, kernel_for: Callable[[Launch], Callable[..., object]]
         names[f"c{id(value)}"] = value
         return f"c{id(value)}"
 
-    writer = Writer(name)
+    writer, end = Writer(name), block.exit
     checks = [each for each in block.instructions if isinstance(each, Compute | Guard)]
-    effects = [_effect(writer, each, kernel_for) for each in block.instructions[len(checks) :]]
-    texts = [_check(writer, each) for each in checks]
-    if isinstance(end := block.exit, RunLoop):
+    confirmations = [each for each in block.instructions if isinstance(each, Confirm)]
+    effects = block.instructions[len(checks) + len(confirmations) :]
+    if isinstance(end, RunLoop):
         ending = [f"return {writer.operand(end.args)}"]
-        for n, each in enumerate(
-            checks
-        ):  # A poll must not take the loop's own stores for a change.
-            if isinstance(each, Compute) and each.result in end.firsts:
-                result, _, read = texts[n].partition(" = ")
-                texts[n] = (
-                    f"{result} = firsts[{end.firsts.index(each.result)}] if firsts else {read}"
-                )
     else:
         commit = f"state[:] = {_next_state(writer, end)}"
-        ending = (_atomically if block.is_atomic else _plainly)(writer, effects, commit)
+        ending = (_atomically if block.is_atomic else _plainly)(writer, effects, kernel_for, commit)
         ending.append(f"return {writer.operand(block.overhead)}")
+    firsts = end.firsts if isinstance(end, RunLoop) else ()
     lines = [
         f"def block(state{', *firsts' * isinstance(end, RunLoop)}):",
         f" [_, {', '.join(f'r{n}' for n in range(block.site.size))}] = state",
         " try:",
-        *(f"  {each}" for each in texts),
-        "  pass",
+        "  while True:",
+        *(f"   {_check(writer, each, firsts)}" for each in checks),
+        *(f"   if {_has_changed(writer, each)}: continue" for each in confirmations),
+        "   break",
         f" except {name(STEP_ERRORS)} as error:",
         f"  if {name(is_from_signal_handler)}(error): raise",
         "  return None",
@@ -89,24 +95,53 @@ def _run_loop(
     return None
 
 
-def _check(writer: Writer, instruction: Compute | Guard) -> str:
+def _check(writer: Writer, instruction: Compute | Guard, firsts: Sequence[Operand]) -> str:
     if isinstance(instruction, Guard):
         return f"if not {writer.condition(instruction)}: return None"
     result, function, args, keywords = instruction
-    return f"{writer.operand(result)} = {writer.call(function, args, keywords)}"
+    value = writer.call(function, args, keywords)
+    if result in firsts:  # A loop's poll must not take the loop's own stores for a change.
+        value = f"firsts[{firsts.index(result)}] if firsts else {value}"
+    return f"{writer.operand(result)} = {value}"
+
+
+def _has_changed(writer: Writer, confirmation: Confirm) -> str:
+    result, function, args, _ = confirmation.read
+    old, new = writer.operand(result), writer.call(function, args)
+    if confirmation.by_value:
+        return f"{new} != {old} and ({new} == {new} or {old} == {old})"
+    return f"{new} is not {old}"
+
+
+class _Calls:
+    """`calls[function, [args]]` is an iterator that makes the call.
+
+    Python runs signal handlers and other threads after a call instruction, but not after a subscript or
+    an unpacking. So a run of calls that are made in this way has no point at which they can.
+    """
+
+    __getitem__ = staticmethod(functools.partial(functools.reduce, itertools.starmap))
 
 
 class _Effect(NamedTuple):
-    """The text of a call, with the variable that takes its result. Without a callee it clears that."""
+    """The text of a call, with the variable that takes its result.
+
+    `inline` does the same without a call. An effect without a callee clears its variable.
+    """
 
     result: str
     callee: str = ""
     args: str = ""
+    inline: str = ""
+
+    def as_iterator(self, writer: Writer) -> str:
+        return f"{writer.name(_CALLS)}[{self.callee}, [[{self.args}]]]"
 
 
-def _effect(
-    writer: Writer, instruction: Instruction, kernel_for: Callable[[Launch], Callable[..., object]]
-) -> _Effect:
+_CALLS = _Calls()
+
+
+def _effect(writer: Writer, instruction: Instruction, kernel_for: KernelFor) -> _Effect:
     text, name, listed = writer.operand, writer.name, writer.listed
     match instruction:
         case Build(result, function, args, keywords):
@@ -114,46 +149,72 @@ def _effect(
             callee = (
                 f"{name(functools.partial)}({name(function)}{named})" if named else name(function)
             )
-            return _Effect(text(result), callee, listed(args))
+            display = next((form for f, form in _DISPLAYS if f is function and args), "")
+            inline = display and f"{text(result)} = {display.format(listed(args))}"
+            return _Effect(text(result), callee, listed(args), inline)
         case Allocate(result, shape, dtype, strides, is_large):
             layout = f"{text(shape)}, {name(dtype)}, None, 0, {text(strides)}"
             return _Effect(text(result), name(recycled_array if is_large else np.ndarray), layout)
         case Launch(_, args, words):
             pack = struct.Struct(f"{len(words)}q").pack
             if registers_in(words):
-                space = writer.call(pack, words)
+                space = f"*{_Effect('', name(pack), listed(words)).as_iterator(writer)}"
             else:
                 space = name(pack(*(each.value for each in words if isinstance(each, Constant))))
             return _Effect(
                 "_", name(kernel_for(instruction)), f"{name(BY_SLOTS)}, {listed(args)}, {space}"
             )
         case Store(function, args):
-            return _Effect("_", name(function), listed(args))
+            form = _STATEMENTS.get(function, "")
+            return _Effect("_", name(function), listed(args), form.format(*map(text, args)))
     assert isinstance(instruction, Release)
     return _Effect(text(instruction.buffer))
 
 
-def _plainly(writer: Writer, effects: list[_Effect], commit: str) -> list[str]:
-    return [
-        *(f"{to} = {callee}({args})" if callee else f"del {to}" for to, callee, args in effects),
-        commit,
-    ]
+def _plainly(
+    writer: Writer, instructions: Sequence[Instruction], kernel_for: KernelFor, commit: str
+) -> list[str]:
+    """From a block's first write to its last store, nobody may run and see only some of them."""
+    visible = [n for n, each in enumerate(instructions) if _is_visible(each)]
+    first = next((n for n in visible if n >= _count_early(instructions)), len(instructions))
+    lines = []
+    for n, instruction in enumerate(instructions):
+        to, callee, args, inline = effect = _effect(writer, instruction, kernel_for)
+        if inline or not callee:
+            lines.append(inline or f"del {to}")
+        elif first <= n < visible[-1]:
+            lines.append(f"{to}, = {effect.as_iterator(writer)}")
+        else:
+            lines.append(f"{to} = {callee}({args})")
+    return [*lines, commit]
 
 
-def _atomically(writer: Writer, effects: list[_Effect], commit: str) -> list[str]:
+def _is_visible(instruction: Instruction) -> bool:
+    return instruction.is_visible if isinstance(instruction, Launch) else type(instruction) is Store
+
+
+def _count_early(instructions: Sequence[Instruction]) -> int:
+    return len([*itertools.takewhile(lambda each: type(each) is Store, instructions)])
+
+
+def _atomically(
+    writer: Writer, instructions: Sequence[Instruction], kernel_for: KernelFor, commit: str
+) -> list[str]:
     """Once the effects have begun, hold back one exception until they and the commit are done.
 
-    Python runs a signal's handler only between bytecodes. So a call that `list.extend` makes is counted
-    in `done` if and only if it has happened.
+    A call is counted in `done` if and only if it has happened.
     """
     lines, places, counts = list[str](), dict[str, int](), itertools.count()
-    for result, callee, args in effects:
-        if not callee:
-            lines.append(f"{result} = done[{places[result]}] = None")
+    for effect in (_effect(writer, each, kernel_for) for each in instructions):
+        if not effect.callee:
+            lines.append(f"{effect.result} = done[{places[effect.result]}] = None")
             continue
-        places[result] = count = next(counts)
-        calls = f"{writer.name(itertools.starmap)}({callee}, [[{args}]])"
-        lines += [f"if len(done) == {count}: done.extend({calls})", f"{result} = done[{count}]"]
+        places[effect.result] = count = next(counts)
+        step = f"{effect.inline}; done += {effect.result}," if effect.inline else ""
+        lines += [
+            f"if not done[{count}:]: {step or f'done += {effect.as_iterator(writer)}'}",
+            f"{effect.result} = done[{count}]",
+        ]
     return [
         "done, held = [], []",
         "while True:",

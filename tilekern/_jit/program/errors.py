@@ -4,7 +4,8 @@ import sys
 
 STEP_ERRORS = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 """What a step raises when its arguments do not suit it."""
-_OWN_PACKAGES = {"tilekern", "numpy", "ml_dtypes", "scipy", *sys.stdlib_module_names}
+_OWN_PACKAGES = {"tilekern", "numpy", "ml_dtypes", "scipy", "pandas", "xarray"}
+_OWN_PACKAGES |= sys.stdlib_module_names
 
 
 def is_from_signal_handler(error: BaseException) -> bool:

@@ -5,7 +5,7 @@ one *block* for each way in which the function has gone on from there. A block t
 the variables, and has three parts:
 
 1. `Compute` and `Guard`, which change nothing. If a guard fails, the site's next block is tried.
-2. Effects: `Allocate`, `Launch`, `Release`, `Build` and `Store`.
+2. Effects: first any `Confirm`, and then `Allocate`, `Launch`, `Release`, `Build` and `Store`.
 3. An exit: `Jump`, `Call`, `Return` or `RunLoop`.
 
 So a branch is a pair of blocks with opposite guards, and a loop that is not compiled is an exit to an
@@ -95,6 +95,7 @@ class Launch(NamedTuple):
     space: tuple[Operand, ...]  # The extents, offsets and strides.
     group: Group  # It is shared by the launches of one pass.
     is_small: bool  # It has too few elements to be worth compiling a fused kernel for.
+    is_visible: bool  # It writes an array that existed before the block.
 
 
 class Release(NamedTuple):
@@ -108,6 +109,13 @@ class Build(NamedTuple):
     function: Callable[..., object]
     args: tuple[Operand, ...]
     keywords: Keywords = ()
+
+
+class Confirm(NamedTuple):
+    """Read again what a store replaces. If another thread has changed it, the block starts over."""
+
+    read: Compute
+    by_value: bool  # An array's element is a new object each time.
 
 
 class Store(NamedTuple):
@@ -146,7 +154,7 @@ class RunLoop(NamedTuple):
     firsts: tuple[Operand, ...]  # What was read from each location that the loop stores to.
 
 
-Instruction: TypeAlias = Compute | Guard | Allocate | Launch | Release | Build | Store
+Instruction: TypeAlias = Compute | Guard | Allocate | Launch | Release | Build | Confirm | Store
 Exit: TypeAlias = Jump | Call | Return | RunLoop
 
 

@@ -12,6 +12,7 @@ from .instructions import (
     Build,
     Call,
     Compute,
+    Confirm,
     Constant,
     Exit,
     Guard,
@@ -142,6 +143,8 @@ def _line(writer: Writer, instruction: Instruction | Exit) -> str:
             return f"release {text(buffer)}"
         case Build(result, function, args, keywords):
             return f"{text(result)} = build {writer.call(function, args, keywords)}"
+        case Confirm(read):
+            return f"confirm {_line(writer, read)}"
         case Store(function, args):
             return f"store {writer.call(function, args)}"
         case Jump(site, values):

@@ -48,10 +48,9 @@ class Site:
         self.number, self.positions = number, positions
         self.size = sum(sum(each.is_bound) for each in positions) + follows_call
         lines = [
-            Line(scope.routine.code, scope.names, scope.routine.origins[pc - 1].line)
-            for scope, pc, *_ in positions
+            Line(scope.routine, scope.names, scope.routine.origins[pc - 1].line, is_bound)
+            for scope, pc, is_bound, *_ in positions
         ]
-        # The state arrives with the keywords, arguments and function of the call after its values.
         self.caller = caller_at(lines) if follows_call else None
         self.blocks: list[Compiled] = []
         self.leaving_blocks: list[Compiled] = []  # They hand the innermost frame to CPython.

@@ -135,6 +135,11 @@ def overlap_within(a: Array, b: Array) -> Overlap:
     return Overlap.SAME if a.shape == b.shape and a.place == b.place else Overlap.PARTIAL
 
 
+def by_stride(array: Array) -> list[int]:
+    """List the axes from the outermost in, as NumPy lays out a copy. A broadcast axis goes innermost."""
+    return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+
+
 def order_like(shape: Shape, arrays: Sequence[Array]) -> list[int]:
     """List a new result's axes from the outermost in, as NumPy lays it out beside these operands."""
     strides = [(0,) * (len(shape) - each.ndim) + each.strides for each in arrays if each.ndim > 1]

@@ -24,12 +24,14 @@ from ..report import Break, Group, Loop
 from .arrays import Array, codes_of
 from .calls import described
 from .exits import ExitBuilder, Unbuildable
+from .frame_readers import may_read_frames
 from .interpreter import Interpreter, Request, Result, Unsupported
 from .iterators import Enumerate, Indexing, Iterator
+from .ordering import Ordering
 from .pending import Write
 from .recorder import Recorder
 from .stops import Cut, Fallback, Severity
-from .values import Call, Constructed, Frame, Method, Ref, Value
+from .values import Call, Constructed, Frame, Function, Method, Ref, Value
 
 _END_OF_ROUND = "the end of a loop's round"
 _STATEMENT_ENDS = Kind.STORE, Kind.POP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
@@ -90,7 +92,7 @@ class _Attempt:
         self._t, self._frames = self._interpreter.trace, self._interpreter.frames
         self._exit, self._has_interrupt_handler = ExitBuilder(self._t), False
         self._loops: list[Loop] = []
-        self._branches = 0
+        self._branches, self._ordering, self._statement_of_step = 0, Ordering(self._t), 0
 
     def block(self, resumes_in_cpython: bool) -> Block:
         site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
@@ -121,7 +123,15 @@ class _Attempt:
             if resumes_in_cpython and frame.scope.routine.origins[frame.pc].offset is not None:
                 return self._leave("it would cost more than it saves", Severity.SHOWN)
             block = self._step(frame)
+            if block is None and (reason := self._ordering.conflict()):
+                self._cut_before_statement(reason)
         return block
+
+    def _cut_before_statement(self, reason: str) -> None:
+        first = self._statement_of_step
+        if 1 < first <= self._interpreter.steps and first not in self._stops:
+            self._stops[first] = _Stop(reason, None)
+            raise _Restart
 
     def _first_call(self, function: Ref, args: Ref, keywords: Ref) -> Call:
         args.kind, keywords.kind = tuple, dict
@@ -141,10 +151,13 @@ class _Attempt:
         if block := self._at_loops(frame):
             return block
         interpreter.steps += 1
+        self._statement_of_step = self._statement[0]
         if (stop := self._stops.get(interpreter.steps)) and stop.severity is None:
             return self._jump(stop.reason)
         if (kind := frame.scope.routine.operations[pc].kind) in _STATEMENT_ENDS:
             self._statement = interpreter.steps + 1, self._t.pending.writes
+        if kind in _STATEMENT_ENDS or kind is Kind.CALL:
+            self._ordering.follows_call = kind is Kind.CALL
         dropped = _dropped_by_next_step(frame)
         try:
             outcome = interpreter.step(frame)
@@ -367,11 +380,17 @@ class _Attempt:
         builder = self._exit
         function, args = builder.operand(call.function), tuple(map(builder.operand, call.args))
         keywords = builder.keywords(call)
-        positions, values = builder.state(self._frames)
+        callees = (call.function, *call.args[: call.function is primitives.call_unpacked])
+        keeps_all = any(map(self._may_read_frames, callees))
+        positions, values = builder.state(self._frames, keeps_all=keeps_all)
         site = self._sites.at(positions, True)
         return self._finished(
             instructions.Call(site, (*values,), function, args, keywords, summary), reason
         )
+
+    def _may_read_frames(self, callee: Value) -> bool:
+        callee = callee.function if isinstance(callee, Method) else callee
+        return isinstance(callee, Function) or may_read_frames(self._t.example(callee))
 
     def _is_atomic(self) -> bool:
         return self._has_interrupt_handler and bool(self._t.pending.writes or self._t.heap.stores)

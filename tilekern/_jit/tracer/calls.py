@@ -15,6 +15,7 @@ from ..program.instructions import Relation
 from ..program.sites import Scope, Sites
 from .classes import class_member
 from .effects import Declaration, Effect, declaration_of, own_namespaces
+from .frame_readers import leads_to_reader
 from .pure import computed
 from .recorder import is_constant
 from .stops import Fallback, Severity, silently
@@ -179,6 +180,12 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
     if routine is None or routine.obstacle:
         obstacle = routine.obstacle if routine else "a Python whose bytecode is not known"
         raise Fallback(f"a call of {code.co_name}: {obstacle}")
+    if (
+        not is_own
+        and type(example := t.example(function)) is types.FunctionType
+        and leads_to_reader(example)
+    ):
+        raise Fallback(f"a call of {code.co_name}: a function whose callee may read its variables")
     depth = sum(frame.scope.routine is routine for frame in frames)
     if len(frames) >= policy.MOST_FRAMES or depth >= policy.MOST_RECURSIONS:
         raise Fallback(f"a deep call of {code.co_name}", Severity.SHOWN)

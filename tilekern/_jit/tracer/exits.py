@@ -13,11 +13,13 @@ from ..._schedule.groups.nodes import Elementwise, Product, Reduction
 from ..._schedule.groups.placing import Overlap, Pass, Place, Target, schedule
 from .. import policy
 from ..bytecode import primitives
+from ..bytecode.frames import Unkept, unkept
 from ..bytecode.primitives import NULL
 from ..bytecode.routines import Handler
 from ..program.instructions import (
     Allocate,
     Build,
+    Confirm,
     Constant,
     Instruction,
     Keywords,
@@ -31,10 +33,11 @@ from ..program.sites import Position
 from ..report import Group
 from .arrays import Array, Selected, Storage, codes_of, is_on_rows
 from .iterators import Indexing
+from .ordering import is_element
 from .recorder import is_constant
 from .symbols import example_of
 from .trace import Trace
-from .values import Call, Cell, Dict, Frame, List, Ref, Value, Virtual
+from .values import Call, Cell, Constructed, Dict, Frame, List, Ref, Value, Virtual
 
 # These may hold themselves, so they are made empty and then filled.
 _FILLERS: dict[type, Callable[..., object]] = {
@@ -63,8 +66,10 @@ class ExitBuilder:
         self._unfilled: list[tuple[Virtual, Register, tuple[Value, ...]]] = []
         self._results: dict[Storage, Register] = {}
         self._rows: dict[Storage, list[tuple[Register, Call]]] = {}  # Of dequantized arrays.
+        self._first: list[Instruction] = []  # The early stores, and what they rely on.
         self._early: list[Instruction] = []  # These must not see the block's writes.
         self._late: list[Instruction] = []
+        self._written = range(0)  # The slots of the arrays that exist and are written.
         self.time = 0  # What the allocations and launches take.
 
     def operand(self, value: Value) -> Operand:
@@ -179,23 +184,28 @@ class ExitBuilder:
         return original
 
     def state(
-        self, frames: Sequence[Frame], within: Handler | None = None
+        self, frames: Sequence[Frame], within: Handler | None = None, *, keeps_all: bool = False
     ) -> tuple[tuple[Position, ...], list[Operand]]:
         """Return where the frames are and what they hold. Call it after all other uses of `operand`."""
         slots = []
         for frame in frames:
             routine = frame.scope.routine
             has_virtuals = any(isinstance(each, Virtual | tuple) for each in frame.variables)
-            live = routine.live[frame.pc] if has_virtuals else -1
+            live = routine.live[frame.pc] if has_virtuals and not keeps_all else -1
             # A call in progress may raise, and an interrupt may come late.
             for handler in routine.origins[frame.pc - 1].handler, frame is frames[-1] and within:
                 if handler and has_virtuals:
                     live |= routine.live[routine.at_offset[handler.offset]]
             slots += [(each, live >> n & 1) for n, each in enumerate(frame.variables)]
             slots += [(each, 1) for each in frame.stack]
-        for store in self._t.heap.stores:
-            args = tuple(map(self.operand, store.args))
-            self._late.append(Store(cast(Callable[..., object], store.function), args))
+        for n, store in enumerate(self._t.heap.stores):
+            is_early = n < self._t.heap.early
+            own = Store(
+                cast(Callable[..., object], store.function), (*map(self.operand, store.args),)
+            )
+            (self._first if is_early else self._late).append(own)
+            if is_early and (read := self._t.heap.read_before(store)):
+                self._first.insert(0, Confirm(read, is_element(self._t, store)))
         for value, is_live in slots:
             if is_live:
                 self.operand(value)
@@ -220,10 +230,13 @@ class ExitBuilder:
 
     def _remains(self, value: Value) -> Value:
         """A variable that is never read again only has to keep existing objects alive."""
-        if id(value) in self._built or not isinstance(value, Virtual | tuple):
+        exists = isinstance(value, Array) and value.storage.ref and not value.source
+        if exists or id(value) in self._built or not _holds_virtuals(value):
+            return value
+        if isinstance(value, Cell) and not _holds_virtuals(value.value):
             return value
         refs = tuple(_refs_in(value, set()))
-        remains = refs[0] if len(refs) == 1 else refs or None
+        remains = Constructed(Unkept, unkept, (refs,)) if refs else unkept(None)
         return Cell(remains) if isinstance(value, Cell) else remains
 
     def effects(self, reason: str) -> list[Instruction]:
@@ -236,6 +249,7 @@ class ExitBuilder:
             assert storage.node
             targets.append(Target(storage.node, Place(len(slots), 0, storage.strides)))
             slots.append(register)
+        first_written = len(slots)
         for to, node in pending.writes:
             if node:
                 overlaps = [
@@ -243,6 +257,7 @@ class ExitBuilder:
                 ]
                 targets.append(Target(node, Place(len(slots), *to.layout), overlaps))
                 slots.append(recorder.operand(to.storage.ref))
+        self._written = range(first_written, len(slots))
         if pending.has_wrapping_views:
             targets[:0] = self._dense_targets(targets, slots)
         passes = schedule(pending.nodes, targets, len(slots), self._t.is_wide) if targets else []
@@ -253,7 +268,7 @@ class ExitBuilder:
             launches += self._pass(
                 each, known, reason if is_last else "a later group's need for its results"
             )
-        return [*self._early, *launches, *self._late]
+        return [*self._first, *self._early, *launches, *self._late]
 
     def _dense_targets(self, targets: list[Target], slots: list[Operand]) -> Iterator[Target]:
         """A stored node is read from its first target, which an index that wraps needs in C order."""
@@ -282,6 +297,7 @@ class ExitBuilder:
                 tuple(map(operand, space)),
                 group,
                 is_small,
+                any(n in self._written for n in used),
             )
         yield from (Release(cast(Register, slots[n])) for n in planned.released)
         self.time += policy.ALLOCATION_TIME * len(planned.allocations)
@@ -319,6 +335,10 @@ def _is_dequantized_rows(view: Call) -> bool:
         and bool(codes_of(parent) and not parent.source)
         and is_on_rows(parent, cast(tuple[Value, ...], rest[0]))
     )
+
+
+def _holds_virtuals(value: Value) -> bool:
+    return any(map(_holds_virtuals, value)) if type(value) is tuple else isinstance(value, Virtual)
 
 
 def _may_hold_others(value: Value) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..bytecode.primitives import NULL, build_set
-from ..program.instructions import Relation
+from ..program.instructions import Compute, Relation
 from .recorder import Recorder, is_constant
 from .stops import Cut
 from .values import Call, Value
@@ -32,7 +32,8 @@ class Heap:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self.entries: list[Entry] = []
-        self.stores: list[Call] = []  # They run in this order, after the block's launches.
+        self.stores: list[Call] = []  # They run in this order.
+        self.early = 0  # So many of them run before the block's launches.
 
     def _is(self, container: Value, other: Value) -> bool:
         example = self._recorder.example
@@ -90,6 +91,11 @@ class Heap:
     def write_cell(self, cell: Value, value: Value) -> None:
         self.entries.append(Entry(cell, _CONTENTS, value))
         self.stores.append(Call(setattr, (cell, "cell_contents", value)))
+
+    def read_before(self, store: Call) -> Compute | None:
+        """Return the block's read of what the store replaces, if it has one."""
+        read = {operator.setitem: operator.getitem, setattr: getattr}.get(store.function)  # type: ignore[call-overload]
+        return read and self._recorder.earlier(read, *store.args[:2])
 
     def require_unwritten(self, container: Value) -> None:
         """End the block if it has stored into the container, which a `Compute` is about to read whole."""

@@ -110,6 +110,12 @@ class Recorder:
             self._computed[key] = ref
         return ref
 
+    def earlier(self, function: Callable[..., object], *args: Value) -> Compute | None:
+        """Return the instruction of a call if it has been recorded."""
+        operands = tuple(map(self.operand, args))
+        ref = self._computed.get((id(function), operands, ()))
+        return Compute(ref.register, function, operands) if ref else None
+
     def compute_if_used(self, function: Callable[..., object], *args: Value) -> Ref:
         """Like `compute`, for a call that cannot fail. The block omits it if nothing needs its result."""
         ref = self.compute(function, *args)
