@@ -1,6 +1,5 @@
 """Python loops that `jit` runs as compiled code. They have the plain loop's bits, types and errors."""
 
-import copy
 import ctypes
 import math
 import mmap
@@ -17,28 +16,13 @@ import numpy as np
 import pytest
 from guard_pages import guarded
 from jit_outcomes import assert_alike
-from support import on_posix, run_python
+from loop_outcomes import compiled, outcome
+from support import on_posix, run_python, slow_but_for
 
 import tilekern as tk
 
 N = 5000  # More than the longest run of rounds that is checked at once.
 NAN = float("nan")
-
-
-def outcome(function, args):
-    try:
-        return function(*args), args
-    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
-        return repr(error), args
-
-
-def compiled(function, *args, prepare=copy.deepcopy, entries=1):
-    """Return the result and the arguments, having compared them with the plain call's."""
-    with jit_harness.counting_loops() as loops, np.errstate(all="ignore"):
-        got, want = outcome(tk.jit(function), prepare(args)), outcome(function, prepare(args))
-    assert_alike(got, want, is_bitwise=True)
-    assert loops.count == entries
-    return got
 
 
 def difference(a, b, n):
@@ -338,7 +322,7 @@ def test_a_second_process_takes_the_loop_from_the_cache():
     assert run_python(source).stdout == "False False\n"
 
 
-@pytest.mark.parametrize("arguments", ["0 40", pytest.param("1000 200", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("arguments", slow_but_for("0 40", "1000 200", "2000 100 --check"))
 def test_random_loops(arguments):
     command = [sys.executable, fuzz_loops.__file__, *arguments.split()]
     done = subprocess.run(command, capture_output=True, text=True, timeout=1200)
@@ -442,3 +426,41 @@ def test_a_mask_writes_no_other_element():
     with jit_harness.counting_loops() as loops:
         tk.jit(clear)(x, np.arange(40) < 3, np.ones(3))
     assert (loops.count, x.tolist()) == (1, [1] * 3 + [0] * 37)
+
+
+def halved_total(x):
+    total = 0.0
+    for each in x:
+        total += each / 2
+    return total
+
+
+def running_in_place(x):
+    for i in range(1, len(x)):
+        x[i] += x[i - 1]
+
+
+def until_a_helper_fails(x):
+    holder = [0.0]
+    for i in range(len(x)):
+        holder[0] += ratio_at(x, i)
+
+
+def ratio_at(x, i):
+    return 1 / (len(x) - 9 - i)
+
+
+@pytest.mark.parametrize(
+    ("function", "what"),
+    [(halved_total, "total is"), (running_in_place, "x is"), (until_a_helper_fails, "holder is")],
+)
+def test_the_check_names_a_loop_that_differs_from_python(function, what):
+    wrong = {(np.add, "f"): lambda code, a, b: (code.sub(a[0], b[0]),)}
+    line = function.__code__.co_firstlineno + 1 + (function is not running_in_place)
+    with jit_harness.checking_loops():
+        compiled(function, np.ones(N), entries=None)
+        with (
+            mock.patch.dict("tilekern._jit.loop_rules.elements._inlined", wrong),
+            pytest.raises(AssertionError, match=f"the loop at line {line} of .*{what}"),
+        ):
+            tk.jit(function)(np.ones(N))

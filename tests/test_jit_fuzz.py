@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import fuzz_jit
+import fuzz_orders
 import jit_harness
 import numpy as np
 import pytest
@@ -56,3 +57,10 @@ X = np.arange(6.0).reshape(2, 3)
 def test_each_kind_of_difference_is_noticed(got, want, difference):
     with pytest.raises(AssertionError, match=difference):
         assert_alike(got, want)
+
+
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 100), marks=pytest.mark.slow)])
+def test_the_bits_do_not_depend_on_the_order_of_calls(seeds):
+    with jit_harness.rule_by_rule():
+        for seed in seeds:
+            fuzz_orders.run(seed)

@@ -132,3 +132,41 @@ def test_an_attribute_that_was_just_stored_is_passed_on(pairs, rng):
 
     ours, theirs = (next(pairs(rng))[0] for _ in range(2))
     assert tk.jit(doubled)(ours, ours.attrs) == doubled(theirs, theirs.attrs)
+
+
+def test_an_error_of_the_library_comes_after_the_earlier_writes():
+    def divided(a, b, seen):
+        seen += 1
+        try:
+            return a / b
+        except NotImplementedError:
+            return None
+
+    flags, seen = pd.Series(np.ones(99, bool)), np.zeros(99)
+    assert tk.jit(divided)(flags, flags.copy(), seen) is None
+    assert (seen == 1).all()
+
+
+def labels_of(results, operands):
+    """Return each coordinate's index, attributes and encoding, and where else that very object is."""
+    everything = [each for x in (*operands, *results) for each in x.coords.variables.values()]
+    return [
+        (name, name in x.xindexes, own.attrs, own.encoding, [own is each for each in everything])
+        for x in results
+        for name, own in x.coords.variables.items()
+    ]
+
+
+@pytest.mark.parametrize("keep_attrs", ["default", False, True])
+@pytest.mark.parametrize(
+    "expression", ["[a * 2 + 1]", "[a + b]", "[np.exp(a)]", "[-a, 2 - b]", "[c := a * b, c + 1]"]
+)
+def test_coordinates_come_out_as_xarray_gives_them(expression, keep_attrs):
+    function = eval(f"lambda a, b: {expression}")
+    jitted, bare = tk.jit(function), xr.DataArray(np.ones(99), {"x": np.arange(99.0)})
+    described, encoded = bare.assign_coords(x=bare.x.assign_attrs(units="m")), bare.copy()
+    encoded.x.encoding["dtype"] = "f4"
+    kinds = bare, described, encoded, bare.drop_indexes("x"), bare.assign_coords(t=3)
+    with xr.set_options(keep_attrs=keep_attrs):
+        for a, b in itertools.product(kinds, repeat=2):
+            assert labels_of(jitted(a, b), (a, b)) == labels_of(function(a, b), (a, b))

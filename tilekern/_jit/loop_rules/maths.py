@@ -153,7 +153,7 @@ def _numpy_scalar(dtype: np.dtype[np.generic], cx: Context, *args: Value) -> Val
         return NotImplemented
     if x.dtype.kind in "iu" and cx.decide(x.is_numpy):
         return Scalar(dtype, converted(cx.code, x.parts, dtype))
-    return itself_or(cx, x, packed(cx, x, dtype))
+    return packed(cx, x, dtype)
 
 
 for _kind, _dtype in DTYPES.items():

@@ -15,7 +15,7 @@ from ..program.instructions import Relation
 from ..program.sites import Scope, Sites
 from .classes import class_member
 from .effects import Declaration, Effect, declaration_of, own_namespaces
-from .frame_readers import leads_to_reader
+from .frame_readers import reach_a_reader
 from .pure import computed
 from .recorder import is_constant
 from .stops import Fallback, Severity, silently
@@ -180,21 +180,24 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
     if routine is None or routine.obstacle:
         obstacle = routine.obstacle if routine else "a Python whose bytecode is not known"
         raise Fallback(f"a call of {code.co_name}: {obstacle}")
-    if (
-        not is_own
-        and type(example := t.example(function)) is types.FunctionType
-        and leads_to_reader(example)
-    ):
-        raise Fallback(f"a call of {code.co_name}: a function whose callee may read its variables")
     depth = sum(frame.scope.routine is routine for frame in frames)
     if len(frames) >= policy.MOST_FRAMES or depth >= policy.MOST_RECURSIONS:
         raise Fallback(f"a deep call of {code.co_name}", Severity.SHOWN)
     variables = _arguments(t, code, call, part)
+    if not is_own:
+        _refuse_readers(t, code, [function, *variables])
     variables += [NULL] * (len(routine.variables) - len(code.co_freevars) - len(variables))
     closure = part("__closure__") if code.co_freevars else ()
     variables += [_item(t, closure, n) for n in range(len(code.co_freevars))]
     scope: Scope = sites.scope(routine, names, builtins)
     return Frame(scope, 0, variables, [])
+
+
+def _refuse_readers(t: Trace, code: types.CodeType, values: list[Value]) -> None:
+    objects = [each for each in values if isinstance(each, Ref) or is_constant(each)]
+    if reach_a_reader(code, *map(t.example, objects)):
+        t.recorder.pin(t.compute(reach_a_reader, code, *objects))
+        raise Fallback(f"a call of {code.co_name}: a function whose callee may read its variables")
 
 
 def _item(t: Trace, items: Value, index: int) -> Value:

@@ -198,14 +198,7 @@ class ExitBuilder:
                     live |= routine.live[routine.at_offset[handler.offset]]
             slots += [(each, live >> n & 1) for n, each in enumerate(frame.variables)]
             slots += [(each, 1) for each in frame.stack]
-        for n, store in enumerate(self._t.heap.stores):
-            is_early = n < self._t.heap.early
-            own = Store(
-                cast(Callable[..., object], store.function), (*map(self.operand, store.args),)
-            )
-            (self._first if is_early else self._late).append(own)
-            if is_early and (read := self._t.heap.read_before(store)):
-                self._first.insert(0, Confirm(read, is_element(self._t, store)))
+        self._stores()
         for value, is_live in slots:
             if is_live:
                 self.operand(value)
@@ -227,6 +220,17 @@ class ExitBuilder:
             )
             for f, mask in pairs
         ), values
+
+    def _stores(self) -> None:
+        heap = self._t.heap
+        for n, store in enumerate(heap.stores):
+            function = cast(Callable[..., object], store.function)
+            if n >= heap.early:
+                self._late.append(Store(function, tuple(map(self.operand, store.args))))
+                continue
+            self._first.append(Store(function, tuple(map(self._recorder.operand, store.args))))
+            if read := heap.read_before(store):
+                self._first.insert(0, Confirm(read, is_element(self._t, store)))
 
     def _remains(self, value: Value) -> Value:
         """A variable that is never read again only has to keep existing objects alive."""

@@ -1,7 +1,8 @@
 """Finds the callees that read their caller's variables, as the formulas of patsy and statsmodels do.
 
-A block drops the values that its function never reads again. So a function whose names lead to such a
-callee runs as it is. Any other Python callee gets all the variables that its own block has computed.
+A block drops the values that its function never reads again. So a function whose names or arguments
+lead to such a callee runs as it is. Any other Python callee gets all the variables that its own block has
+computed, and an `Unkept` for each that an earlier one has dropped.
 """
 
 import functools
@@ -15,20 +16,26 @@ from collections.abc import Iterable, Iterator
 from ..bytecode.frames import is_empty
 
 _MOST_CALLS, _MOST_ITEMS = 5, 16  # Between a function and the reader, and of a table of callees.
+_MOST_ATTRIBUTES = 3  # In a chain such as `module.Class.method`.
 # These call no reader, though one of their functions may be one, as `np.bmat` is.
 _TRUSTED = {*sys.stdlib_module_names, "numpy", "scipy", "ml_dtypes", "tilekern"}
 _Function = types.FunctionType
 _distances: weakref.WeakKeyDictionary[_Function, dict[int, bool]] = weakref.WeakKeyDictionary()
 
 
-def leads_to_reader(function: _Function, calls: int = _MOST_CALLS) -> bool:
+def reach_a_reader(code: types.CodeType, *objects: object) -> bool:
+    """Return whether the code may call a reader through these, which are its function and arguments."""
+    return any(map(_leads_to_reader, _functions_in(objects, _names_in(code), _MOST_ATTRIBUTES)))
+
+
+def _leads_to_reader(function: _Function, calls: int = _MOST_CALLS) -> bool:
     """Return whether it reads a frame's variables, or names a function that does within so many calls."""
     known = _distances.setdefault(function, {})
     if calls not in known:
         names = _names_in(function.__code__)
         is_searched = calls > 0 and not _is_trusted(function)
         known[calls] = "f_locals" in names or (
-            is_searched and any(leads_to_reader(f, calls - 1) for f in _named_by(function, names))
+            is_searched and any(_leads_to_reader(f, calls - 1) for f in _named_by(function, names))
         )
     return known[calls]
 
@@ -36,7 +43,7 @@ def leads_to_reader(function: _Function, calls: int = _MOST_CALLS) -> bool:
 def may_read_frames(callee: object) -> bool:
     """Return whether calling it may run Python code that reads a frame's variables."""
     functions = _functions_in([callee], frozenset(), 2)
-    return any(not _is_trusted(each) or leads_to_reader(each) for each in functions)
+    return any(not _is_trusted(each) or _leads_to_reader(each) for each in functions)
 
 
 def _is_trusted(function: _Function) -> bool:
@@ -52,7 +59,7 @@ def _names_in(code: types.CodeType) -> frozenset[str]:
 def _named_by(function: _Function, names: frozenset[str]) -> set[_Function]:
     found = [function.__globals__.get(name) for name in names]
     found += (each.cell_contents for each in function.__closure__ or () if not is_empty(each))
-    return {*_functions_in(found, names, 3)}
+    return {*_functions_in(found, names, _MOST_ATTRIBUTES)}
 
 
 def _functions_in(
@@ -74,7 +81,10 @@ def _functions_in(
         else:
             is_class = issubclass(kind, type)
             wanted = names | ({"__new__", "__init__"} if is_class else {"__call__"})
-            tables = map(vars, inspect.getmro(each if is_class else kind))  # type: ignore[arg-type]
+            tables = [*map(vars, inspect.getmro(each if is_class else kind))]  # type: ignore[arg-type]
+            own = next((table["__dict__"] for table in tables if "__dict__" in table), None)
+            if not is_class and type(own) is types.GetSetDescriptorType:
+                tables.append(own.__get__(each))
             inner = [table[name] for table in tables for name in table.keys() & wanted]
         if depth:
             yield from _functions_in(inner, names, depth - 1)

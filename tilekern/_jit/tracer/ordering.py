@@ -19,7 +19,7 @@ class Ordering:
         self._t, self._writes = t, t.pending.writes
         self._count = 0  # Of the stores that have been looked at.
         self._has_written = self._has_late_number = False
-        # The present statement has made a call. There the plain code lets other threads run too.
+        # The statement has made a call. If that is an array op, the plain code lets others run too.
         self.follows_call = False
 
     def conflict(self) -> str | None:
@@ -38,7 +38,8 @@ class Ordering:
                 t.heap.early += 1
             elif not isinstance(value, Array) or value.is_scalar:
                 self._has_late_number |= _exists(value)
-                if _is_number(t, value) and t.heap.read_before(store) and not self.follows_call:
+                is_racy = self.follows_call and isinstance(value, Array)
+                if _is_number(t, value) and t.heap.read_before(store) and not is_racy:
                     reason = "an update that another thread may make too"
             self._count += 1
         return reason
