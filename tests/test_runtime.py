@@ -92,6 +92,74 @@ def test_fork_while_other_threads_compute_and_compile(tmp_path):
     )
 
 
+@on_posix
+@pytest.mark.parametrize(
+    ("module", "call"),
+    [
+        ("tilekern._products.planning", "matmul(x, x)"),
+        ("tilekern._fuse.expression", "fuse(lambda v: v + v)"),
+        ("ml_dtypes._finfo", "astype(x, 'bfloat16')"),
+    ],
+)
+def test_a_fork_waits_for_a_late_import(module, call):
+    run_python(
+        f"""
+        import os, signal, sys, threading, time
+        matmul, fuse, astype, x = tk.matmul, tk.fuse, tk.astype, np.ones((2, 2), "f4")
+        importing, forking = threading.Event(), threading.Event()
+        os.register_at_fork(before=forking.set)
+        def pause(event, args):
+            if event == "import" and args[0] == {module!r} and not importing.is_set():
+                importing.set(), forking.wait(), time.sleep(0.1)
+        sys.addaudithook(pause)
+        threading.Thread(target=lambda: {call}).start()
+        assert importing.wait(60)
+        if (child := os.fork()) == 0:
+            signal.alarm(60), {call}, os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+        """
+    )
+
+
+@on_posix
+def test_a_fork_does_not_wait_for_the_applications_own_import(tmp_path):
+    (tmp_path / "endless.py").write_text(
+        "import __main__\n__main__.begun.set()\n__main__.done.wait()"
+    )
+    source = """
+        import os, threading, time
+        begun, done = threading.Event(), threading.Event()
+        threading.Thread(target=__import__, args=["endless"]).start()
+        begun.wait()
+        time.sleep = None  # A fork that waited would report this.
+        os.fork() or os._exit(0)
+        done.set()
+        """
+    assert "TypeError" not in run_python(source, cwd=tmp_path).stderr
+
+
+@on_linux
+def test_a_small_stack_size_is_for_the_applications_threads_alone():
+    run_python(
+        """
+        import ctypes, os, threading
+        from tilekern._runtime.uninterruptible import run_uninterruptibly
+        def own_stack():
+            libc, attributes, size = ctypes.CDLL(None), ctypes.create_string_buffer(256), ctypes.c_size_t()
+            libc.pthread_getattr_np(ctypes.c_ulong(threading.get_ident()), attributes)
+            libc.pthread_attr_getstacksize(attributes, ctypes.byref(size))
+            return size.value
+        small = max(32768, os.sysconf("SC_THREAD_STACK_MIN"))
+        threading.stack_size(small)
+        assert run_uninterruptibly(own_stack) >= 8 << 20
+        x = np.ones((600, 600), "f4")
+        assert tk.sum(x) == 360_000 and (tk.matmul(x, x) == 600).all()
+        assert threading.stack_size() == small
+        """,
+        TILEKERN_NUM_THREADS=3,
+    )
+
+
 @pytest.mark.slow
 def test_sixteen_threads_from_a_cold_cache(tmp_path):
     run_python(

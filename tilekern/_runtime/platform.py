@@ -4,6 +4,9 @@
 """
 
 import ctypes
+import functools
+import mmap
+import operator
 import os
 import platform
 import sys
@@ -117,6 +120,46 @@ def _microseconds_on_windows() -> Any:
 
 microseconds = _microseconds_on_windows if sys.platform == "win32" else _microseconds_on_posix
 """Of a clock that may be set, so a difference may be of any size or sign."""
+
+_mmap, _munmap, _mremap, _madvise = map(External, ("mmap", "munmap", "mremap", "madvise"))
+_virtual_alloc, _virtual_free = External("VirtualAlloc"), External("VirtualFree")
+_READ_AND_WRITE, _PAGE_READWRITE = 3, 4  # on POSIX, and on Windows
+_PRIVATE_AND_ANONYMOUS = 0 if sys.platform == "win32" else mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+_MAY_MOVE, _HUGE_PAGES = 1, 14  # Linux's MREMAP_MAYMOVE and MADV_HUGEPAGE
+
+
+def _map_on_posix(size: int) -> Any:
+    address = _mmap(0, size, _READ_AND_WRITE, _PRIVATE_AND_ANONYMOUS, -1, 0)
+    return 0 if address == -1 else address
+
+
+def _map_on_windows(size: int) -> Any:
+    return _virtual_alloc(0, size, _COMMIT_AND_RESERVE, _PAGE_READWRITE)
+
+
+def _unmap_on_posix(address: int, size: int) -> Any:
+    return _munmap(address, size)
+
+
+def _unmap_on_windows(address: int, size: int) -> Any:
+    return _virtual_free(address, 0, _RELEASE)
+
+
+def _remap_on_linux(address: int, size: int, new_size: int) -> Any:
+    moved = _mremap(address, size, new_size, _MAY_MOVE)
+    return 0 if moved == -1 else moved
+
+
+def _advise_on_linux(address: int, size: int) -> Any:
+    return _madvise(address, size, _HUGE_PAGES)
+
+
+map_pages = _map_on_windows if sys.platform == "win32" else _map_on_posix
+"""Return the address of new pages of zeros, or 0."""
+unmap_pages = _unmap_on_windows if sys.platform == "win32" else _unmap_on_posix
+remap_pages = _remap_on_linux if sys.platform == "linux" else lambda address, size, new_size: 0
+"""Resize a mapping without a copy, and return its new address. After 0 it is as it was."""
+ask_for_huge_pages = _advise_on_linux if sys.platform == "linux" else lambda address, size: 0
 
 # In Python.
 
@@ -255,6 +298,25 @@ def around_fork(**hooks: Callable[[], object]) -> None:
         os.register_at_fork(**hooks)
 
 
+_AMPLE_STACK = 8 << 20  # Linux's usual default.
+_get_stack_size = python_api("PyThread_get_stacksize", ctypes.c_size_t)
+_set_stack_size = python_api("PyThread_set_stacksize", ctypes.c_int, ctypes.c_size_t)
+
+
+def with_ample_stack(start: "functools.partial[Any]") -> Any:
+    """Call a C function that starts a thread, overriding a small `threading.stack_size` for it alone."""
+    size = _get_stack_size()
+    if not 0 < size < _AMPLE_STACK:
+        return start()
+    enlarge, restore = (functools.partial(_set_stack_size, each) for each in (_AMPLE_STACK, size))
+    try:
+        # No bytecode runs between these calls, so no other thread sees the larger setting.
+        return [*map(operator.call, (enlarge, start, restore))][1]
+    except BaseException:
+        restore()
+        raise
+
+
 def cores_in_affinity() -> int:
     """Return how many cores the operating system lets this process run on."""
     if sys.platform == "win32":
@@ -283,8 +345,6 @@ def object_triple(process_triple: str) -> str:
 
 def refusal_of_executable_memory() -> str | None:
     """Why this process cannot make a page executable, if it cannot."""
-    import mmap
-
     size = ctypes.c_size_t(mmap.PAGESIZE)
     if sys.platform == "win32":
         kernel32, readable_code = ctypes.WinDLL("kernel32", use_last_error=True), 0x20

@@ -1,6 +1,7 @@
 """How many threads there may be, and starting them."""
 
 import ctypes
+import functools
 import operator
 import os
 from typing import SupportsIndex
@@ -10,7 +11,7 @@ from .compiled.pool import Worker, launch, serve
 from .compiled.records import Pool, routine
 from .compiled.walker import SHARE_BYTES
 from .cores import usable_cores
-from .platform import around_fork, field, python_api
+from .platform import around_fork, field, python_api, with_ample_stack
 from .registry import address_of
 from .uninterruptible import run_uninterruptibly
 
@@ -81,7 +82,8 @@ def _start_worker() -> int:
         if not lock:
             return 0
         _acquire(lock, 0)
-    return 0 if _start(address_of(routine(serve)), worker) == _FAILED_TO_START else worker
+    start = functools.partial(_start, address_of(routine(serve)), worker)
+    return 0 if with_ample_stack(start) == _FAILED_TO_START else worker
 
 
 def _start_over_in_child() -> None:
