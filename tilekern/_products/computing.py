@@ -11,9 +11,9 @@ from .._call.call import BY_SLOTS
 from .._ir.dtypes.table import row_for
 from .._ir.promotion import check_out
 from .contractions import Contraction, Shape, contraction_of
-from .planning import Copy, Described, Launch, Planner, dense, strides_by_label
+from .planning import Copy, Described, Launch, Pieces, Planner, Step, ZeroParts, dense
 from .positions import positions_of
-from .results import Result, Sample, check_subscripts, einsum_result, result_of
+from .results import Result, Sample, check_subscripts, einsum_result, result_of, without_terms
 
 _FLOAT32 = np.dtype(np.float32)
 
@@ -54,8 +54,10 @@ def meaning_of(
     contraction = contraction_of(name, option, shapes, wanted)
     if name != "einsum":
         result = result_of(name, option, samples, **({} if dtype is None else {"dtype": dtype}))
+    elif _is_view(contraction, operands, out):  # NumPy ignores `dtype` then.
+        result = Result(operands[0].dtype, (), not contraction.output)
     else:
-        result = einsum_result(option, samples, dtype)
+        result = einsum_result(option, without_terms(samples, contraction), dtype)
     if out is not None:
         check_out(
             name,
@@ -69,10 +71,17 @@ def meaning_of(
     return contraction, result
 
 
+def _is_view(
+    contraction: Contraction, operands: Sequence[Described], out: Described | None
+) -> bool:
+    return contraction.is_view and out is None and not operands[0].layout
+
+
 class Plan(NamedTuple):
     result: Described
-    steps: list[Launch | Copy]  # There are none for a view, or if an extent is zero.
+    steps: list[Step]  # There are none for a view, or if an extent is zero.
     one: Any = None
+    last: int = 0  # The number of the source that is the result.
     is_view: bool = False
 
 
@@ -82,17 +91,13 @@ def plan_of(
 ) -> Plan:
     """Its result has the strides of `out` if it has its dtype too."""
     contraction, (dtype, order, _) = meaning_of(name, option, operands, dtype, out)
-    (labels, *others), first = contraction.inputs, operands[0]
-    is_view = not others and {*labels} == {*contraction.output} and bool(labels)
-    if is_view and out is None and first.dtype == dtype and not first.layout:
-        strides = strides_by_label(labels, first)
-        own = tuple(strides.get(each, 0) for each in contraction.output)
-        return Plan(Described(dtype, contraction.shape, own), [], None, True)
+    if _is_view(contraction, operands, out):
+        return Plan(operands[0], [], is_view=True)
     result = out if out and out.dtype == dtype else dense(dtype, contraction.shape, order)
     if not all(contraction.extents.values()):
         return Plan(result, [])
     planner = Planner(contraction, operands, result, name.startswith("vec"))
-    return Plan(result, planner.steps, np.ones((), planner.between.numpy))
+    return Plan(result, planner.steps, np.ones((), planner.between.part.numpy), planner.last)
 
 
 def computed(
@@ -104,7 +109,7 @@ def computed(
         name, option, described, dtype, None if out is None else operand_of(out).described
     )
     if plan.is_view:
-        return _strided(factors[0].operands[0], *plan.result[1:3])
+        return np.asarray(np.einsum(option, factors[0].operands[0]))
     if out is None or out.dtype != plan.result.dtype:
         result = _new(plan.result)
     elif any(np.may_share_memory(out, each) for factor in factors for each in factor.operands[1:]):
@@ -115,18 +120,51 @@ def computed(
     if not plan.steps:
         result[...] = 0
     values = [*[each.operands for each in factors], (plan.one, plan.one)]
-    for step in plan.steps:
-        if isinstance(step, Copy):
-            source = _strided(values[step.source][0], step.shape, step.strides)
-            made = source.astype(row_for(name, source.dtype).numpy, "C")
-        else:
-            made = result if step is plan.steps[-1] else _new(step.result)
-            operands = *values[step.first], *values[step.second]
-            step.function._variant(**settings)(BY_SLOTS, step.depth, *operands, made, step.space)
-        values.append((made, made))
+    _run(plan.steps, values, {plan.last: result}, settings)
     if out is not None and result is not out:
         np.copyto(out, result, "unsafe")
     return result if out is None else out
+
+
+def _run(steps: Sequence[Step], values: list[Any], given: dict[int, Any], settings: Any) -> None:
+    """Append each step's result to the values. `given` has, by number, the results that need no memory."""
+    for step in steps:
+        if isinstance(step, ZeroParts):
+            _spread_nans(step, values, settings)
+            continue
+        if isinstance(step, Copy):
+            source = _strided(values[step.source][0], step.shape, step.strides)
+            made = source.astype(row_for("product", source.dtype).numpy, "C")
+        else:
+            made = given[len(values)] if len(values) in given else _new(step.result)
+            operands = *values[step.first], *values[step.second]
+            if isinstance(step, Launch):
+                launch = step.function._variant(**settings)
+                launch(BY_SLOTS, step.depth, *operands, made, step.space)
+            else:
+                _run_pieces(step, operands, values[step.one], made, settings)
+        values.append((made, made))
+
+
+def _run_pieces(step: Pieces, operands: Any, one: Any, made: Any, settings: Any) -> None:
+    sums = _new(step.sums)
+    multiply, add = (each.function._variant(**settings) for each in (step.inner, step.outer))
+    for inner, outer in step.spaces():
+        multiply(BY_SLOTS, step.inner.depth, *operands, sums, inner)
+        add(BY_SLOTS, step.outer.depth, sums, sums, *one, made, outer)
+
+
+def _spread_nans(step: ZeroParts, values: list[Any], settings: Any) -> None:
+    result = values[-1][0]
+    with np.errstate(all="ignore"):
+        if np.isfinite(result.sum()):  # Then the factors are finite too.
+            return
+    own, zero = [*values], np.zeros_like(values[step.one][0])
+    own[step.one] = zero, zero
+    _run(step.steps, own, {}, settings)
+    part = row_for("product", result.dtype).part.numpy
+    is_nan = np.isnan(own[-1][0].reshape(*step.shape, 1).view(part))
+    np.copyto(result[..., None].view(part), part.type(np.nan), where=is_nan[..., ::-1])
 
 
 def _new(array: Described) -> Any:

@@ -1,5 +1,6 @@
 """Every product as a *contraction*: each axis has a label, and those that the result lacks are summed."""
 
+import collections
 import itertools
 import math
 import string
@@ -30,6 +31,11 @@ class Contraction(NamedTuple):
     @property
     def shape(self) -> Shape:
         return tuple(self.extents[each] for each in self.output)
+
+    @property
+    def is_view(self) -> bool:
+        """Whether it has one operand and sums nothing."""
+        return len(self.inputs) == 1 and {*self.inputs[0]} == {*self.output}
 
 
 def contraction_of(
@@ -145,8 +151,9 @@ def pairs_for(
     left, numbers = dict(enumerate(factors)), itertools.count(len(factors))
 
     def pair_of(first: int, second: int) -> Pair:
-        labels = dict.fromkeys(left[first] + left[second])
-        needed = {*output}.union(*(each for n, each in left.items() if n not in (first, second)))
+        both = left[first] + left[second]
+        labels = dict.fromkeys(both)
+        needed = {each for each in labels if uses[each] > both.count(each)}
         kept = output if len(left) == 2 else tuple(each for each in labels if each in needed)
         return Pair(first, second, kept, tuple(each for each in labels if each not in needed))
 
@@ -155,6 +162,7 @@ def pairs_for(
         return size * depth, size
 
     while len(left) > 1:
+        uses = collections.Counter(itertools.chain(output, *left.values()))
         best = min(itertools.starmap(pair_of, itertools.combinations(left, 2)), key=cost)
         del left[best.first], left[best.second]
         left[next(numbers)] = tuple(each for each in best.kept if extents[each] > 1)

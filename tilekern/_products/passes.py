@@ -27,7 +27,12 @@ _FROM_PARTS = {
 
 
 def intermediate_dtype(dtype: DType) -> DType:
-    """Return the dtype in which one product hands its sums to the next."""
+    """Return the dtype in which one product hands its sums to the next.
+
+    Booleans stay booleans, since counts would grow from pair to pair and overflow.
+    """
+    if dtype.kind == "bool":
+        return dtype
     return dtype.compute_dtype if dtype.kind == "complex" else accumulator(dtype)
 
 
@@ -94,4 +99,5 @@ def passes_for(name: str, listed: set[DType]) -> Iterator[Function]:
                 factor = rounded_for(factor, result)
                 yield multiplying(factor, factor, result, name.startswith("vec") and own.parts > 1)
         if name == "einsum":
-            yield multiplying(Factor(between), Factor(between), result, False)
+            for second in dict.fromkeys((between, between.part)):
+                yield multiplying(Factor(between), Factor(second), result, False)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .contractions import Shape
+from .contractions import Contraction, Labels, Shape, long_labels
 
 
 class Sample(NamedTuple):
@@ -54,6 +54,22 @@ def check_subscripts(subscripts: str, shapes: Sequence[Shape]) -> None:
     """Raise NumPy's own error if they are malformed, or do not fit the operands' ranks."""
     ones = tuple(Sample(np.dtype(float), (1,) * len(each), ()) for each in shapes)
     result_of("einsum", subscripts, ones)
+
+
+def without_terms(samples: Sequence[Sample], contraction: Contraction) -> tuple[Sample, ...]:
+    """Empty one summed axis of an `einsum`, whose loop in NumPy would take 2 ** labels steps.
+
+    The strides stay, and they alone decide the result's order.
+    """
+    pairs = [*zip(samples, contraction.inputs, strict=True)]
+    long = (n for each, labels in pairs for n in long_labels(labels, each.shape))
+    emptied = next((n for n in long if n not in contraction.output), None)
+
+    def shape_of(sample: Sample, labels: Labels) -> Shape:
+        axes = zip(labels, sample.shape, strict=True)
+        return tuple(0 if label == emptied and extent > 1 else extent for label, extent in axes)
+
+    return tuple(each._replace(shape=shape_of(each, labels)) for each, labels in pairs)
 
 
 def einsum_result(subscripts: str, samples: Sequence[Sample], dtype: Any) -> Result:

@@ -13,7 +13,14 @@ from ..._call.options import as_dtype
 from ..._ir.catalog import FUNCTIONS
 from ..._ir.dtypes.table import REALS, row_for
 from ..._products.contractions import Contraction, contraction_of, long_labels, pairs_for
-from ..._products.results import Result, Sample, check_subscripts, einsum_result, result_of
+from ..._products.results import (
+    Result,
+    Sample,
+    check_subscripts,
+    einsum_result,
+    result_of,
+    without_terms,
+)
 from ..._schedule.groups.indices import along
 from ..tracer.arrays import Array, Selected
 from ..tracer.effects import Declaration, finders, models
@@ -116,6 +123,8 @@ def _meaning(
     if name == "einsum":
         check_subscripts(option, shapes)
     contraction = contraction_of(name, option, shapes)
+    if name == "einsum":
+        samples = without_terms(samples, contraction)
     if name == "einsum" and is_tilekern_call:
         result = einsum_result(option, samples, wanted)
     else:
@@ -161,6 +170,8 @@ def _of_several(
             raise Fallback  # `tk.einsum` adds in another order, and its bits must be kept.
         method = summed_plainly if is_plain else contracted
         node = method(t, a, b, pair, extents, row_for("jit", result.dtype))
+        if result.dtype.kind == "b":  # Counts would grow from pair to pair, and overflow.
+            node = cast(t, node, result.dtype)
         factors.append(Operand(t.pending.array(node), pair.kept, is_intermediate=True))
         count_pass(t, a.array.size + b.array.size + node.size, 4, reduces=True)
         count_pass(t, own.results * own.depth * skips_blas, 4, _NAIVE_COST)
@@ -171,7 +182,7 @@ def _of_several(
 def _of_one(t: Trace, x: Array, contraction: Contraction, result: Result) -> Value:
     """An `einsum` of one operand is a view, and then perhaps a sum."""
     (labels,), output, extents = contraction
-    if not labels or (x.dtype != result.dtype and {*labels} == {*output}):
+    if not labels or (x.dtype != result.dtype and contraction.is_view):
         raise Fallback
     kept = output + tuple(each for each in dict.fromkeys(labels) if each not in output)
     index = tuple(along(kept.index(each), extents[each]) for each in labels)
