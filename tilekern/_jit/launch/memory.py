@@ -9,15 +9,16 @@ import functools
 
 import numpy as np
 
-from ..._language.records import WORD, pack, words_in
+from ..._language.records import WORD, pack
 from ..._runtime import platform
 from ..._runtime.compiled import recycling
 from ..._runtime.compiled.records import routine
 from ..._runtime.registry import address_of
 
-_SET_HANDLER, _DEFAULT_HANDLER = 304, 306  # NumPy's ABI fixes these places in its table.
+_SET_HANDLER = 304  # NumPy's ABI fixes this place in its table.
 _NAME = b"mem_handler"
 _handler_name = np._core.multiarray.get_handler_name  # type: ignore[attr-defined]
+_wants_huge_pages = np._core.multiarray._get_madvise_hugepage  # type: ignore[attr-defined]
 
 
 class _Handler(ctypes.Structure):
@@ -37,18 +38,11 @@ def recycled_array(*layout: object) -> object:
 
 @functools.cache
 def _context() -> contextvars.Context:
-    default = ctypes.py_object.from_address(platform.numpy_api(_DEFAULT_HANDLER)).value
-    handler = _Handler.from_buffer_copy(
-        _Handler.from_address(platform.capsule_pointer(default, _NAME))
-    )
-    empty = recycling.Store(handler.malloc, handler.free, 0, 0, 0)
-    size = recycling.STORE_BYTES + WORD * words_in(recycling.Kept) * recycling.MOST_BLOCKS
+    empty = recycling.Store(_wants_huge_pages(), 0, 0, 0)
+    size = recycling.STORE_BYTES + WORD * recycling.MOST_BLOCKS
     store = ctypes.create_string_buffer(pack(empty, int), size)
-    # NumPy's own `calloc` and `realloc` ignore the context, so they stay.
-    handler.name, handler.context = b"tilekern_recycler", ctypes.addressof(store)
-    handler.malloc, handler.free = (
-        address_of(routine(each)) for each in (recycling.reuse_block, recycling.keep_block)
-    )
+    routines = (address_of(routine(each)) for each in recycling.ROUTINES)
+    handler = _Handler(b"tilekern_recycler", 1, ctypes.addressof(store), *routines)
     # An array may be freed as late as the interpreter's exit, so its handler must never be.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object((handler, store, _NAME)))
     new_capsule = platform.python_api(
