@@ -6,6 +6,7 @@ that sum is added to the total, which starts at +0. So the bits of a sum depend 
 """
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,6 +23,8 @@ Term = TypeVar("Term")
 VECTOR_BYTES, QUANTIZED_OPERANDS = 64, 6
 # The longest chunks for which a sum of n terms has no more than 32 + n / 64 roundings in a row.
 _CHUNKS = {4: 576, 8: 256}
+WHOLE_CHUNKS = math.lcm(*_CHUNKS.values())
+"""A sum that pauses at a multiple of this, and goes on from its total, keeps its bits."""
 
 
 class Order(NamedTuple):

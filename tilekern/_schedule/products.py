@@ -41,6 +41,7 @@ def describe(program: Program, task: Task) -> None:
     is_plain = all(task.operands[each[0]] == Stored(node.dtypes[0]) for each in factors)
     is_plain &= not any(each.rounded for each in product.factors)
     program.cut, program.factors = routine(multiplying.cut_product), [depth, is_plain]
+    program.products = len([*_products(task.graph)])
     for first, second, *rest in factors:
         program.factors += [first, second, *(rest[::2] or (-1, -1))]
 

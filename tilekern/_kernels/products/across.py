@@ -85,7 +85,7 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
             gain_step(a, b, sums + col * size, x, rows, apart)
 
     def kernel(address: int) -> int:
-        work = opened(address, size)
+        work = opened(address, size, True)
         w, xs, pitch = work.w, work.free, rounded_up(work.cols, step) * size
         sums, apart = xs + STREAMED_ACROSS_ROWS * PANEL_BYTES, lanes * pitch + VECTOR_BYTES
         prepare(w)
@@ -173,7 +173,7 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
         )
 
     def kernel(address: int) -> int:
-        work = opened(address, size)
+        work = opened(address, size, True)
         w, panel = work.w, work.free + MOST_ROWS * PANEL_BYTES
         w.ahead = strip * w.col_stride
         for first in range(0, work.depth, chunk):
@@ -225,7 +225,7 @@ def pairs_across(order: Order, target: Target) -> Callable[[int], int]:
             store(sums + at, total)
 
     def kernel(address: int) -> int:
-        work = opened(address, size)
+        work = opened(address, size, True)
         xs, sums, pitch = work.free, work.free + 2 * apart, rounded_up(work.cols, step) * size
         for row in range(work.rows):
             for first in range(0, work.depth, chunk):

@@ -159,7 +159,7 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
             mapped(keep, row_numbers, by_rows(totals), at, pitch)
 
     def kernel(address: int) -> int:
-        work = opened(address, size)
+        work = opened(address, size, False)
         w, most = work.w, _most_terms(work.rows, chunk)
         prepare(w)
         ahead = locate(w, w.start + cols * w.col_stride)[0] - locate(w, w.start)[0]
@@ -240,7 +240,7 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
             mapped(keep, row_numbers, room, to + row * work.pitch, work.pitch)
 
     def kernel(address: int) -> int:
-        work = opened(address, size)
+        work = opened(address, size, False)
         w, most, panel = work.w, _most_terms(work.rows, chunk), work.free + MOST_ROWS * PANEL_BYTES
         w.ahead = cols * w.col_stride
         for first in range(0, work.depth, most):
@@ -279,7 +279,7 @@ def pairs(order: Order, target: Target) -> Callable[[int], int]:
         return fma(load(vector, x + offset), load(vector, x + apart + offset), total)
 
     def kernel(address: int) -> int:
-        work = opened(address, size)
+        work = opened(address, size, False)
         for row in range(work.rows):
             for col in range(0, work.cols, cols):
                 runs = min(cols, work.cols - col)

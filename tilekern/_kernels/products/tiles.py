@@ -30,9 +30,12 @@ TABLE_BYTES = 1024
 
 
 class Sizes(Record):
-    """What a tile's view of the depth points to. The rest is for the form of small matrices."""
+    """What a tile's view of the depth points to."""
 
     depth: int
+    first: int  # These two bound the terms of this round. It starts at a whole chunk.
+    stop: int
+    # The rest is for the form of small matrices.
     rows: int
     cols: int
     x_row: int  # These two are strides within a matrix.
@@ -74,7 +77,7 @@ class Work(Record):
 
 SIDE_VIEWS = 8
 _SIDE_BYTES, _HEAD_BYTES = WORD * words_in(Side), 512
-_CLEARED = Vector(uint8, VECTOR_BYTES)
+_CLEARED, _FOUR_BYTES = Vector(uint8, VECTOR_BYTES), Vector(uint8, 4)
 
 
 def scratch_bytes(form: int, size: int) -> int:
@@ -87,20 +90,45 @@ def scratch_bytes(form: int, size: int) -> int:
     return _HEAD_BYTES + 2 * TABLE_BYTES + totals + panels
 
 
-def opened(address: int, size: int) -> Any:
-    """The tile's views are the out, the scratch memory, the depth, and those of `x` and of `w`."""
+def opened(address: int, size: int, is_paired: bool) -> Any:
+    """The tile's views are the out, the scratch memory, the depth, and those of `x` and of `w`.
+
+    The work is one round's terms. `is_paired` says that the totals are in the order of a packed run.
+    """
     tile = read_only(Tile, address)
     views, scratch = tile.views, tile.views[1].address
     work = record_at(Work, scratch + 2 * _SIDE_BYTES)
     work.x, work.w = record_at(Side, scratch), record_at(Side, scratch + _SIDE_BYTES)
     _open_side(work.x, views, 3, scratch + _HEAD_BYTES)
     _open_side(work.w, views, 3 + SIDE_VIEWS, scratch + _HEAD_BYTES + TABLE_BYTES)
-    work.out, work.rows, work.cols, work.depth = views[0], tile.rows, tile.cols, _word(views[2])
+    sizes = read_only(Sizes, views[2].address)
+    work.out, work.rows, work.cols = views[0], tile.rows, tile.cols
+    work.depth = sizes.stop - sizes.first
     work.totals = scratch + _HEAD_BYTES + 2 * TABLE_BYTES
     work.pitch = rounded_up(tile.cols, COL_STEP) * size + _SPARE_BYTES
     work.free = work.totals + (tile.rows + SPARE) * work.pitch
     clear(work.totals, tile.rows * work.pitch)
+    if sizes.first:
+        work.x.start += sizes.first * work.x.step
+        work.w.start += sizes.first * work.w.step
+        _resume(work, size, is_paired)
     return work
+
+
+def _resume(work: Work, size: int, is_paired: bool) -> None:
+    """Take back the totals that the last round wrote."""
+    out = work.out
+    for row in range(work.rows):
+        source, totals = out.address + row * out.row_stride, work.totals + row * work.pitch
+        for col in range(work.cols):
+            at = col * size
+            if (
+                is_paired
+            ):  # A step has its even columns in one vector, and its odd ones in the next.
+                start = at & -2 * VECTOR_BYTES
+                at = start + ((col & -2) * size - start) // 2 + (col & 1) * VECTOR_BYTES
+            for part in range(0, size, 4):
+                store(totals + at + part, load(_FOUR_BYTES, source + col * out.col_stride + part))
 
 
 def clear(start: int, size: int) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..._ir.products import WHOLE_CHUNKS
 from ..._kernels.products import tiles
 from ..._kernels.products.reading import Geometry
 from ..._language.memory import address_of, record_at, span_at
@@ -9,16 +10,20 @@ from ..._language.records import WORD, Record, words_in
 from ..platform import word_at
 from .layout import gather, swap
 from .records import PRODUCT_SHIFT, Axis, Job
-from .tiling import divided_up, even_part, lay_grid
+from .tiling import LAUNCH_WORK, divided_up, even_part, lay_grid
 
 _FEW_SHARING = 8  # With no more results sharing an element, short sums are quicker lane by lane.
 _MANY_ROWS = 32  # From so many on, either factor repays its packing.
 _TILES_PER_THREAD = 4
 _LEAST_STREAMED_COLS, _LEAST_PACKED_COLS = 32, 192
 _PAIRED_WORK, _MATRIX_WORK = 16, 3  # The cost of one term in the forms PAIRS and MATRICES.
+_READING_WORK = 8  # In the other forms, the most that reading an element adds to its rows' cost.
 _MOST_WORK = 1 << 24  # The estimated cost of one result is capped at this.
 _LEAST_MATRIX_COLS, _MOST_MATRIX_ELEMENTS, _FEW_ELEMENTS = 3, 1024, 64
 _MATRICES_TILE = 4096  # elements
+_FEW_ROUNDS = (
+    4  # A sum of no more is done at once, since threads wait for each other after a round.
+)
 
 
 class Operands(Record):
@@ -40,7 +45,8 @@ def arrange_product(job_address: int) -> int:
     """Pick the form and the tile's axes. Returns 0 if memory has run out."""
     job = record_at(Job, job_address)
     factors, sizes = job.program.factors, record_at(tiles.Sizes, job.sizes)
-    sizes.depth = depth = word_at(job.operands[factors[0]].address)
+    depth = word_at(job.operands[factors[0]].address)
+    sizes.depth, sizes.first, sizes.stop = depth, 0, depth
     job.operands[factors[0]].address = address_of(sizes)
     a = record_at(Operands, address_of(factors) + 2 * WORD)
     b = record_at(Operands, address_of(a) + _OPERANDS_BYTES)
@@ -173,4 +179,10 @@ def cut_product(job_address: int) -> int:
         most_cols = min(most_cols, max(ample, min(least_cols, needed)) + tiles.COL_STEP - 1)
     col.tile = even_part(col.extent, max(most_cols, tiles.COL_STEP), tiles.COL_STEP)
     lay_grid(job)
+    term_work = col.tile * (
+        row.tile * _PAIRED_WORK if form >= tiles.PAIRS else row.tile + _READING_WORK
+    )
+    terms = max(LAUNCH_WORK // term_work // WHOLE_CHUNKS, 1) * WHOLE_CHUNKS
+    if record_at(tiles.Sizes, job.sizes).depth > _FEW_ROUNDS * terms:
+        job.round_terms = terms
     return 0

@@ -131,6 +131,7 @@ class Program(Record):
     can_finish_early: int = 0
     # For a product, which has its own `arrange` and `cut`: see `multiplying.Operands`.
     factors: list[int] = []  # noqa: RUF012
+    products: int = 0  # how many of the first steps are products
 
 
 class Keyword(Record):
@@ -231,6 +232,7 @@ class Job(Record):
     col: Axis
     flags: int
     product_work: int  # of each element, beyond the plan's. 0 unless there is a product
+    round_terms: int  # 0 unless a product's sums are so long that they are added in rounds
     sizes: int  # the address of room for a product's `Sizes`
     is_ordered: int  # later tiles of a group have later indices
     # The tiles. A group's members are cut into parts if it is split.
@@ -259,6 +261,7 @@ class Job(Record):
     live_parts: int  # those after a final one are not needed
     is_final: int
     is_finishing: int
+    has_more_terms: int  # after this round
     tasks_per_claim: int  # a claim is atomic, so it waits for all the stores before it
     is_brief: int
     is_backwards: int  # claims are taken from a share's end; the tasks of each still ascend

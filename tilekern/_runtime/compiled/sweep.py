@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..._kernels.products.tiles import Sizes
 from ..._language.memory import (
     address_of,
     call,
@@ -23,6 +24,9 @@ _PROBE_BYTES = 32 << 10  # that are looked at for an early end before any thread
 _STACK_WORDS = 2048
 _APART = 4096  # between threads' blocks, or one's prefetcher takes away the lines of the next
 _SIGNAL_MICROSECONDS = 100_000  # looking for Ctrl-C takes the GIL, which may be a long wait
+_SHORT_ROUND_MICROSECONDS = (
+    15_000  # after a round of terms that is quicker, the next has twice as many
+)
 _ALL = 2**62
 
 
@@ -75,6 +79,9 @@ def _sweep(job: Job, stages: list[Stage]) -> None:
     job.stages, job.most_cols, job.live_parts = stages, _ALL, job.parts
     job.first_member, job.stop_member = 0, job.part_members
     job.is_final = job.is_finishing = 0
+    if job.round_terms:
+        _sum_in_rounds(job)
+        return
     if job.groups == 1 and not job.is_split:
         if not job.status:
             call(job.context.walk, address_of(job), 0, 0, 1)
@@ -111,6 +118,24 @@ def _fill_parts(job: Job) -> None:
         pool.finished_early = address_of(job.plan) * job.is_final
 
 
+def _sum_in_rounds(job: Job) -> None:
+    """Give each thread one tile of a product, and look for Ctrl-C between the rounds of its long sums."""
+    sizes = record_at(Sizes, job.sizes)
+    job.tasks_per_claim, job.is_brief, job.is_backwards = 1, 0, 0
+    for first in range(0, job.groups, job.threads):
+        sizes.stop = 0
+        while sizes.stop < sizes.depth:
+            if job.thread_state and not job.status:
+                _look_for_signals(job)
+            if job.status:
+                return
+            sizes.first, sizes.stop = sizes.stop, min(sizes.stop + job.round_terms, sizes.depth)
+            job.has_more_terms, since = sizes.stop < sizes.depth, microseconds()
+            _do_tasks(job, first, min(first + job.threads, job.groups))
+            if job.has_more_terms and abs(microseconds() - since) < _SHORT_ROUND_MICROSECONDS:
+                job.round_terms *= 2
+
+
 def _launch(job: Job, tasks: int, members: int) -> None:
     pool, threads, task_work = job.context.pool, job.threads, members * job.tile_work
     job.tasks_per_claim = max(1, work_per_claim(job.work, threads) // task_work)
@@ -127,13 +152,16 @@ def _launch(job: Job, tasks: int, members: int) -> None:
             _look_for_signals(job)
         if job.status:
             break
-        stop = min(first + at_once, tasks)
-        if threads > 1:
-            call(pool.launch, address_of(job), first, stop)
-        else:
-            share = record_at(Share, job.shares)
-            share.start, share.next, share.stop = first, first, stop
-            call(job.context.walk, address_of(job), 0, 0, 0)
+        _do_tasks(job, first, min(first + at_once, tasks))
+
+
+def _do_tasks(job: Job, first: int, stop: int) -> None:
+    if job.threads > 1:
+        call(job.context.pool.launch, address_of(job), first, stop)
+    else:
+        share = record_at(Share, job.shares)
+        share.start, share.next, share.stop = first, first, stop
+        call(job.context.walk, address_of(job), 0, 0, 0)
 
 
 def _look_for_signals(job: Job) -> None:

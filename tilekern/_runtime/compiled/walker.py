@@ -99,6 +99,10 @@ def _claim(job: Job, owner: int) -> Any:
 def _do_task(job: Job, cursor: _Cursor, task: int) -> bool:
     """All stages of a group, or one stage of a part, or the end of that. Returns whether to stop."""
     group, part, blocks = task, 0, cursor.blocks
+    if (
+        job.round_terms
+    ):  # The buffers keep the totals for the next round, whichever thread does that.
+        blocks[TILE_BLOCK] = job.scratch + task % job.threads * job.thread_bytes
     blocks[GROUP_BLOCK] = blocks[TILE_BLOCK] + job.group_offset
     if job.is_split:
         if not job.is_finishing:
@@ -123,7 +127,12 @@ def _do_task(job: Job, cursor: _Cursor, task: int) -> bool:
                 events = _move_to(job, cursor, group * job.members + member)
                 events |= NEW_GROUP | _EVERYTHING * (job.members > 1) if member == start else 0
             cursor.tile.is_first = member == first
-            verdict = _run_steps(job, cursor, stage.each, events)
+            steps = stage.each
+            if job.round_terms:
+                events |= _EVERYTHING
+                if job.has_more_terms:
+                    steps = span_at(Step, address_of(steps), job.program.products)
+            verdict = _run_steps(job, cursor, steps, events)
             if verdict & REFUSED:
                 return True
             if verdict and job.program.can_finish_early & job.is_ordered:
