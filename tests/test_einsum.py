@@ -109,6 +109,13 @@ def test_a_real_factor_has_imaginary_parts_of_zero(subscripts, dtypes, rng):
         assert_same_parts(*(n.einsum(subscripts, a, b, dtype="c8") for n in (tk, np)))
 
 
+@pytest.mark.slow
+def test_a_narrow_complex_infinity_times_a_real():
+    a = np.complex64([[np.inf, 1], [1, 2]]).astype("complex32")
+    got = tk.einsum("ij,j", a, np.ones(2, "f2"), dtype=a.dtype)
+    assert_same_parts(got.astype("c8"), np.complex64([complex(np.inf, np.nan), 3]))
+
+
 def test_a_conjugated_infinity_times_a_real():
     a, b = np.complex64([[complex(1, np.inf), 1], [2j, 1]]), np.float32([2, 3])
     assert_same_parts(tk.vecdot(a, b), np.complex64([complex(np.nan, -np.inf), 3 - 4j]))

@@ -162,9 +162,14 @@ def _spread_nans(step: ZeroParts, values: list[Any], settings: Any) -> None:
     own, zero = [*values], np.zeros_like(values[step.one][0])
     own[step.one] = zero, zero
     _run(step.steps, own, {}, settings)
-    part = row_for("product", result.dtype).part.numpy
-    is_nan = np.isnan(own[-1][0].reshape(*step.shape, 1).view(part))
-    np.copyto(result[..., None].view(part), part.type(np.nan), where=is_nan[..., ::-1])
+    parts, is_nan = _parts(result), np.isnan(_parts(own[-1][0].reshape(step.shape)))
+    # An infinity in one part makes a NaN in the other.
+    np.copyto(parts, parts.dtype.type(np.nan), where=is_nan[..., ::-1])
+
+
+def _parts(array: Any) -> Any:
+    """Return a view whose last axis has the real and the imaginary part."""
+    return array[..., None].view(row_for("product", array.dtype).part.numpy)
 
 
 def _new(array: Described) -> Any:
