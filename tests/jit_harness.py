@@ -8,6 +8,8 @@ import functools
 import types
 from unittest import mock
 
+import numpy as np
+
 import tilekern as tk
 from tilekern._call import programs
 from tilekern._ir.catalog import FUNCTIONS, OPS
@@ -17,6 +19,7 @@ from tilekern._jit.launch.checking import checked
 from tilekern._jit.launch.on_numpy import run_on_numpy
 from tilekern._jit.loops import running
 from tilekern._jit.program.instructions import Constant, Guard, Relation
+from tilekern._jit.tracer.effects import declaration_of
 from tilekern._jit.tracer.stops import Fallback
 from tilekern._runtime import registry
 from tilekern._runtime.compiled.records import Plan
@@ -40,9 +43,14 @@ def on_numpy():
     return wrapping_launches(lambda _, recipe: functools.partial(run_on_numpy, recipe))
 
 
+@contextlib.contextmanager
 def products_as_breaks():
-    """Leave each product to the NumPy function that was called, whose order of sums is its own."""
-    return mock.patch("tilekern._jit.numpy_rules.products._of_several", side_effect=Fallback)
+    """Leave each product and norm to NumPy's own function, whose order of sums is its own."""
+    with (
+        mock.patch("tilekern._jit.numpy_rules.products._of_several", side_effect=Fallback),
+        mock.patch.object(declaration_of(np.linalg.norm), "rules", []),
+    ):
+        yield
 
 
 def checking():

@@ -6,6 +6,8 @@ They are ordinary arrays that own their data. The handler is only set in a priva
 import contextvars
 import ctypes
 import functools
+import operator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -29,11 +31,12 @@ class _Handler(ctypes.Structure):
     )
 
 
-def recycled_array(*layout: object) -> object:
-    """Take the arguments of `np.ndarray`. A handler that the user has set is respected."""
-    if _handler_name() != "default_allocator":
-        return np.ndarray(*layout)  # type: ignore[arg-type]
-    return _context().copy().run(np.ndarray, *layout)  # type: ignore[arg-type]
+def recycling_caller() -> Callable[..., object]:
+    """Return a function like `operator.call`, whose callee's arrays are recycled. It runs no Python.
+
+    A handler that the user has set is respected.
+    """
+    return _context().copy().run if _handler_name() == "default_allocator" else operator.call
 
 
 @functools.cache

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._call.call import BY_SLOTS
 from ..bytecode.primitives import HIDDEN_FILE, build_list, build_tuple, hidden
-from ..launch.memory import recycled_array
+from ..launch.memory import recycling_caller
 from .errors import STEP_ERRORS, is_from_signal_handler
 from .instructions import (
     Allocate,
@@ -64,6 +64,7 @@ def compiled(block: Block, kernel_for: KernelFor) -> Compiled:
         commit = f"state[:] = {_next_state(writer, end)}"
         ending = (_atomically if block.is_atomic else _plainly)(writer, effects, kernel_for, commit)
         ending.append(f"return {writer.operand(block.overhead)}")
+    has_large_arrays = any(isinstance(each, Allocate) and each.is_large for each in effects)
     firsts = end.firsts if isinstance(end, RunLoop) else ()
     lines = [
         f"def block(state{', *firsts' * isinstance(end, RunLoop)}):",
@@ -71,6 +72,7 @@ def compiled(block: Block, kernel_for: KernelFor) -> Compiled:
         " try:",
         "  while True:",
         *(f"   {_check(writer, each, firsts)}" for each in checks),
+        *[f"   recycling = {name(recycling_caller)}()"] * has_large_arrays,
         *(f"   if {_has_changed(writer, each)}: continue" for each in confirmations),
         "   break",
         f" except {name(STEP_ERRORS)} as error:",
@@ -154,7 +156,9 @@ def _effect(writer: Writer, instruction: Instruction, kernel_for: KernelFor) -> 
             return _Effect(text(result), callee, listed(args), inline)
         case Allocate(result, shape, dtype, strides, is_large):
             layout = f"{text(shape)}, {name(dtype)}, None, 0, {text(strides)}"
-            return _Effect(text(result), name(recycled_array if is_large else np.ndarray), layout)
+            if is_large:
+                return _Effect(text(result), "recycling", f"{name(np.ndarray)}, {layout}")
+            return _Effect(text(result), name(np.ndarray), layout)
         case Launch(_, args, words):
             pack = struct.Struct(f"{len(words)}q").pack
             if registers_in(words):
