@@ -34,6 +34,7 @@ class Recording:
     """The ops and dtypes that this process uses, on any thread, inside a `with` block."""
 
     __module__ = "tilekern._pickles"
+    _has_failed = False
 
     def __init__(self) -> None:
         self._notes: set[str] = set()
@@ -45,12 +46,19 @@ class Recording:
                 buckets.fill(None)
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         active.remove(self)
+        is_clean_exit = isinstance(error, SystemExit) and error.code in (None, 0)
+        self._has_failed = error is not None and not is_clean_exit
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the manifest. A fused function without an import path is left out, with a warning."""
-        for problem in write_manifest(self._notes.copy(), path):
+        """Write the manifest. A file that is not a manifest is never overwritten.
+
+        An earlier manifest stays if the block raised or used nothing, and a fused function without an
+        import path is left out. Each of these gives a warning.
+        """
+        selection, problems = selection_of(self._notes.copy())
+        for problem in problems + save_manifest(selection, path, has_failed=self._has_failed):
             warnings.warn(problem, stacklevel=2)
 
 
@@ -109,10 +117,8 @@ def _add(entry: str) -> None:
             file.write(f"{entry}\n".encode())
 
 
-def write_manifest(notes: set[str], path: str | os.PathLike[str]) -> list[str]:
-    """Returns a message for each function that it had to leave out."""
-    from .._ship.manifests.toml_format import write
-
+def selection_of(notes: set[str]) -> tuple[Selection, list[str]]:
+    """Also return a message for each function that it had to leave out."""
     selection, problems = Selection(), set()
     for name, *dtypes in (each.split("\t") for each in notes):
         if name.startswith(_UNNAMED):
@@ -127,7 +133,29 @@ def write_manifest(notes: set[str], path: str | os.PathLike[str]) -> list[str]:
             selection.groups.add(from_text(name.removeprefix(_GROUP)))
         else:
             selection.add(name, dtypes)
-    text = write(selection)
-    with open(path, "w", encoding="utf-8") as file:
-        file.write(text)
-    return sorted(problems)
+    return selection, sorted(problems)
+
+
+def save_manifest(
+    selection: Selection, path: str | os.PathLike[str], *, has_failed: bool
+) -> list[str]:
+    """Return a message if an earlier manifest stays.
+
+    A failed run may have missed calls, so it replaces none. Its own goes beside the earlier one, since
+    a server's run ends no other way.
+    """
+    from pathlib import Path
+
+    from .._ship.manifests import files, toml_format
+
+    files.check_replaceable(path := Path(path))
+    if not selection and (has_failed or files.has_content(path)):
+        return [f"there is nothing to list, so {path} is left as it was"]
+    if has_failed and files.has_content(path):
+        beside = path.with_stem(f"{path.stem}.partial")
+        files.replace(beside, toml_format.write(selection))
+        return [
+            f"the run did not succeed, so {path} is left as it was; what it used is in {beside}"
+        ]
+    files.replace(path, toml_format.write(selection))
+    return []

@@ -1,6 +1,5 @@
 """From manifest files of any kind to one selection."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,8 +7,7 @@ from pathlib import Path
 from ..._ir.ops import Op
 from ..selection import Selection
 from . import toml_format
-
-_MOST_BYTES = 16 * 10**6
+from .files import text_of
 
 
 def read_manifests(
@@ -19,7 +17,7 @@ def read_manifests(
     selection, skipped = Selection(), []
     for path in map(Path, paths):
         try:
-            text = _text_of(path)
+            text = text_of(path)
             if path.suffix.lower() in (".yaml", ".yml"):
                 from . import executorch
 
@@ -36,14 +34,3 @@ def read_manifests(
             f'add = ["float32"] under [ops]{"".join(f"; skipped {each}" for each in skipped[:5])}'
         )
     return selection, sorted(set(skipped))
-
-
-def _text_of(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(_MOST_BYTES + 1)
-    if len(data) > _MOST_BYTES:
-        raise ValueError("the file is over 16 MB, which is too large for a manifest")
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        raise ValueError(f"the file is not Unicode text ({error}); save it as UTF-8") from None

@@ -46,6 +46,27 @@ def line(op: str, dtypes: Iterable[str]) -> str:
     return f"{key} = {json.dumps(sorted(dtypes))}"
 
 
+def is_manifest_alone(text: str) -> bool:
+    """Judge by the shape of its tables, so that a manifest with a misspelt name still counts as one."""
+    document = _parsed(text)
+    numbers = [document.pop(key, 1) for key in ("format", "grouping")]
+    lists = [each for key in ("ops", "fused") for each in _table(document, key).values()]
+    return (
+        bool(document)
+        and document.keys() <= {"ops", "fused", *_FIRST_FORMATS}
+        and all(type(each) is int for each in numbers)
+        and all(each == "all" or _is_list_of(str, each) for each in lists)
+        and all(
+            _is_list_of(dict, tables := document.get(key, [])) and all(own in n for n in tables)
+            for key, own in (("groups", "steps"), ("loops", "listing"))
+        )
+    )
+
+
+def _is_list_of(kind: type, value: Any) -> bool:
+    return type(value) is list and all(type(each) is kind for each in value)
+
+
 def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
     document = _parsed(text)
     if document.keys() & {"tool", "project", "build-system"}:
@@ -131,7 +152,7 @@ def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
 def _dtypes(op: str, listed: Any) -> list[str]:
     if listed == "all":
         return list(DTYPES)
-    if not isinstance(listed, list) or not all(isinstance(each, str) for each in listed):
+    if not _is_list_of(str, listed):
         raise ValueError(f'{op} must be a list of dtype names or "all", not {_shown.repr(listed)}')
     return [_known(f"dtype for {op}", name, DTYPES, _spelled_out) for name in listed]
 

@@ -8,7 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..._call.recording import LOG_VARIABLE, write_manifest
+from ..._call.recording import LOG_VARIABLE, save_manifest, selection_of
+from ..._ship.manifests.files import check_replaceable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,14 +23,7 @@ def run(options: argparse.Namespace) -> int:
     output = options.output
     if not command:
         raise ValueError("record: name a script, or -m and a module, after --")
-    if output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK):
-        raise ValueError(f"record: {output} cannot be written")
-    if output.name == "pyproject.toml" or (
-        output.exists() and os.path.exists(command[0]) and output.samefile(command[0])
-    ):
-        raise ValueError(
-            f"record: {output} would be overwritten; name a file for the manifest alone"
-        )
+    check_replaceable(output)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         log = Path(folder, "notes")
         log.touch()
@@ -41,8 +35,9 @@ def run(options: argparse.Namespace) -> int:
         finally:
             signal.signal(signal.SIGINT, before)
         notes = set(log.read_bytes().decode().splitlines())
-    # A script that did not start leaves an earlier manifest alone.
-    left_out = write_manifest(notes, output) if notes or not status else []
+    selection, left_out = selection_of(notes)
     for problem in left_out if notes else ["no call was recorded"]:
         print(f"tilekern: {problem}", file=sys.stderr)
+    for message in save_manifest(selection, output, has_failed=status != 0):
+        print(f"tilekern: {message}", file=sys.stderr)
     return 128 - status if status < 0 else status or 2 * bool(left_out)
