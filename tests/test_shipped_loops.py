@@ -2,6 +2,7 @@
 
 import zipfile
 
+import fuzz_listings
 import numpy as np
 import pytest
 from support import on_linux, run_command, run_python
@@ -113,3 +114,46 @@ def test_a_loop_whose_checks_were_edited_out_never_runs(manifest):
     assert run_python(source, TILEKERN_MANIFEST=manifest).stdout == "False\n"
     manifest.write_text("".join(lines))
     assert run_python(source, TILEKERN_MANIFEST=manifest).stdout == "True\n"
+
+
+def counted_loop(body, before=""):
+    """Return a listing whose loop gets a copy without its checks."""
+    head = f"r0:i64 = argument;r1:i64 = copy 0;{before}label 0;r2:i64 = copy r1;r3:b1 = lt r2 r0"
+    tail = "r4:i64 = add r2 1;r1:i64 = copy r4;jump 0;label 2;return 0"
+    return f"{head};branch r3 1 2;label 1;{body};{tail}"
+
+
+def chain(first, step, count):
+    return ";".join([first, *(step.format(n + 1, n) for n in range(10, 10 + count))])
+
+
+ODD_LISTINGS = {
+    "no register": "return 0",
+    "a circle": counted_loop("r5:i64 = add r6 1;r6:i64 = copy r5;r7:b1 = lt r5 r0;unless r7 2"),
+    "an address in a circle": counted_loop("store r5 0 r2", "r5:i64 = add r5 1;"),
+    "a long chain": counted_loop(
+        chain("r10:i64 = copy r2", "r{0}:i64 = add r{1} 1", 550) + ";r5:b1 = lt r560 r0;unless r5 2"
+    ),
+    "conditions that double": counted_loop(
+        chain("r10:b1 = copy r3", "r{0}:b1 = and r{1} r{1}", 50) + ";unless r60 2"
+    ),
+    "an address for each element": (
+        "r0:i64 = argument;sweep r0;r1:i64 = load_item r0 8;store_item r1 1 1:u8;end;return 0"
+    ),
+}
+REFUSED_LISTINGS = {
+    "the compiler's own label": "r0:i64 = argument;label -1;jump -1",
+    "two names for a register": "r1:i64 = argument;r01:f64 = copy 1:f64;return r1",
+    "too many arguments": f"r0:i64 = argument;r1:i64 = call{' r0' * 99};return r1",
+}
+
+
+@pytest.mark.parametrize("name", [*ODD_LISTINGS, *REFUSED_LISTINGS])
+def test_an_odd_listing_compiles_or_is_refused(name):
+    text = (ODD_LISTINGS | REFUSED_LISTINGS)[name].replace(";", "\n")
+    assert fuzz_listings.compiles(text) == (name in ODD_LISTINGS)
+
+
+@pytest.mark.slow
+def test_random_edits_compile_or_are_refused():
+    assert sum(fuzz_listings.run_seed(seed, 10) for seed in range(20))

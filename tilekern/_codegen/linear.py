@@ -34,6 +34,7 @@ class Linear:
         self.is_invariant = functools.cache(self._is_invariant)
         self.is_linear = functools.cache(self._is_linear)
         self.at = functools.cache(self._at)
+        self.facts_for = functools.cache(self._facts_for)
 
     def definition(self, operand: Operand) -> Instruction:
         """Look through copies. An operand that the loop does not define once is a copy of itself."""
@@ -98,7 +99,7 @@ class Linear:
     def _assume(self, op: str, *args: Operand) -> None:
         self.conditions[self.emit(op, boolean, *args)] = None
 
-    def facts_for(self, condition: Operand, holds: bool) -> list[Fact] | None:
+    def _facts_for(self, condition: Operand, holds: bool) -> list[Fact] | None:
         """Return invariants and linear tests whose values would settle the condition, or None."""
         op, args, _ = self.definition(condition)
         if self.is_invariant(condition):
@@ -108,7 +109,7 @@ class Linear:
         if op in ("and", "or"):
             found = [self.facts_for(each, holds) for each in args]
             if (op == "and") == holds:
-                return found[0] + found[1] if found[0] and found[1] else None
+                return [*dict.fromkeys(found[0] + found[1])] if found[0] and found[1] else None
             # Either side would settle it. The translator puts the usual reason second.
             return found[1]
         is_product = op == "mul_overflows" and not any(map(self.is_invariant, args))

@@ -102,14 +102,16 @@ class _Lowering:
 
     def _vector_length(self, body: list[Instruction]) -> int:
         """Return 0 if the sweep has to go element by element."""
-        widest = 1
+        widest, varying = 1, set[Operand | None]()
         for op, args, result in body:
             if op not in _ON_LANES or result in self._variables:
                 return 0
             size = (result or args[-1]).element.bits // 8
             strides = [str(size)] + ["0"] * (op == "load_item")
-            if op.endswith("_item") and str(args[1]) not in strides:
+            if op.endswith("_item") and (str(args[1]) not in strides or args[0] in varying):
                 return 0
+            if (op == "load_item" and str(args[1]) != "0") or not varying.isdisjoint(args):
+                varying.add(result)
             widest = max(widest, size)
         return min(_MOST_LANES, self._code.target.vector_bytes // widest)
 

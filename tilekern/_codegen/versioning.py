@@ -25,12 +25,16 @@ from .linear import ONE, ZERO, Fact, Linear
 Replacements: TypeAlias = dict[Instruction, list[Instruction]]
 _SHORTEST_RUN, _LONGEST_RUN = Literal(int64, "5"), Literal(int64, "4096")
 _MOST_INSTRUCTIONS = 600  # Of a loop. The checks matter less in a longer one.
+_MOST_LOOPS = 100  # That get a copy, each of which takes a pass over the whole listing.
+_LONGEST_CHAIN = 64  # Of definitions that are followed from a register.
 
 
 def versioned(instructions: list[Instruction]) -> list[Instruction]:
     blocks = blocks_of(instructions)
-    numbers = itertools.count(1 + max(each.result.number for each in instructions if each.result))
-    for header, body in [*innermost_loops(blocks)]:
+    numbers = itertools.count(
+        1 + max((n.result.number for n in instructions if n.result), default=0)
+    )
+    for header, body in [*itertools.islice(innermost_loops(blocks), _MOST_LOOPS)]:
         lines = [each for label in body for each in blocks[label]]
         if len(lines) <= _MOST_INSTRUCTIONS and not any(each.op == "sweep" for each in lines):
             _Loop(blocks, header, body, numbers).add_copy()
@@ -48,6 +52,17 @@ def _retargeted(instruction: Instruction, labels: dict[Operand, Operand]) -> Ins
     return instruction._replace(args=tuple(args))
 
 
+def _unfounded(definitions: dict[Register, Instruction]) -> Iterable[Register]:
+    """Return the registers whose definitions lead in a circle, or too far to follow."""
+    for _ in range(_LONGEST_CHAIN):
+        definitions = {
+            register: each
+            for register, each in definitions.items()
+            if not definitions.keys().isdisjoint(each.args)
+        }
+    return definitions
+
+
 class _Loop:
     def __init__(
         self, blocks: Blocks, header: Operand, body: set[Operand], numbers: Iterator[int]
@@ -60,6 +75,9 @@ class _Loop:
         self._definitions = {
             each.result: each for each in everything if each.result and counts[each.result] == 1
         }
+        once = {n.result: n for n in self._lines if n.result and counts[n.result] == 1}
+        for each in _unfounded(once):
+            del self._definitions[each]
         inside = {n.result: self._definitions.get(n.result) for n in self._lines if n.result}
         self._linear = Linear(inside, numbers)
         self._latches = [own for own in self._body.values() if header in successors(own)]
@@ -95,7 +113,7 @@ class _Loop:
         return Register(next(self._numbers), element)
 
     def _label(self) -> Operand:
-        return Literal(int64, str(-1 - next(self._numbers)))  # Those of `jit` are not negative.
+        return Literal(int64, str(-1 - next(self._numbers)))  # A listing's are not negative.
 
     def add_copy(self) -> None:
         linear = self._linear
@@ -204,8 +222,10 @@ class _Loop:
         for each in block:
             if each.op in ("load", "store"):
                 address, offset, *value = each.args
-                while isinstance(address, Register) and address in self._definitions:
-                    op, args, _ = self._definitions[address]
+                for _ in range(_LONGEST_CHAIN):
+                    if not isinstance(address, Register) or address not in self._definitions:
+                        break
+                    op, args, _result = self._definitions[address]
                     if op != "add":
                         break
                     yield Instruction("add", (args[1], offset), offset := self._register())

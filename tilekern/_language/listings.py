@@ -3,7 +3,7 @@
 `jit` writes a listing for each loop that it compiles. Its text is what a manifest holds, with one
 instruction on each line, as in `r7:f64 = mul r5 0.5:f64`. A literal without a type is an int64.
 
-A listing is a C function from a word to a word. Registers are variables, and a label is an integer.
+A listing is a C function from a word to a word. Registers are variables, and a label is a natural number.
 The instructions between `sweep count` and `end` run once for each index below the count, in order.
 In a sweep that has no other access to memory, no `store_item` may change a later `load_item`.
 """
@@ -24,7 +24,7 @@ _ELEMENTS = {
 }
 _NAMES = {element: name for name, element in _ELEMENTS.items()}
 LOOP_PREFIX = "loop_"
-MOST_INSTRUCTIONS, _MOST_STACK_BYTES = 20_000, 1024
+MOST_INSTRUCTIONS, _MOST_OPERANDS, _MOST_STACK_BYTES = 20_000, 64, 1024
 
 
 class Register(NamedTuple):
@@ -96,7 +96,7 @@ SIGNATURES = {
     **_ops("end", ">"),
 }
 _NOT_IN_SWEEPS = "label", "jump", "branch", "return", "sweep"
-_LINE = re.compile(r"(?:r([0-9]{1,9}):(\w+) = )?([a-z_]+)((?: \S+)*)")
+_LINE = re.compile(r"(?:r(0|[1-9][0-9]{0,8}):(\w+) = )?([a-z_]+)((?: \S+)*)")
 
 
 class Listing(NamedTuple):
@@ -187,7 +187,7 @@ class _Reader:
         signature, kinds = SIGNATURES[op]
         taken, _, given = signature.partition(">")
         taken = taken.replace("*", "m" * (len(args) - 1))
-        if len(taken) != len(args) or bool(given) != bool(result):
+        if len(taken) != len(args) or len(args) > _MOST_OPERANDS or bool(given) != bool(result):
             raise ValueError("has too many or too few operands")
         pairs = [*zip(taken + given, (*args, result) if result else args, strict=True)]
         common = next((each.element for letter, each in pairs if letter == "T"), None)
@@ -198,7 +198,7 @@ class _Reader:
                 "b": each.element == boolean,
                 "w": each.element == int64,
                 "n": is_number and str(each).isdecimal() and int(str(each)) <= _MOST_STACK_BYTES,
-                "l": is_number and str(each) in self._labels,
+                "l": is_number and str(each).isdecimal() and str(each) in self._labels,
                 "m": each.element != boolean,
             }
             if not fits.get(letter, True):
