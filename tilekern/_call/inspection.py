@@ -138,7 +138,7 @@ def specialize(op: Signature | str, /, *args: Any, **kwargs: Any) -> Signature:
 
 def variants() -> list[Variant]:
     """Every op and dtype that this installation can run, with a selection's fused functions and methods."""
-    selection = selecting.current()
+    selection = selecting.completed()
     offered = [
         Variant(name, dtype.name)
         for name, op in {**OPS, **COMPOUNDS}.items()

@@ -43,10 +43,28 @@ def admit(call: Call, graph: Graph) -> None:
 
 
 def admit_dtypes(op: Op, dtypes: set[str]) -> None:
-    if (selection := current()) is not None:
-        names = _names_in(selection, op)
-        if not any(all(selection.has(name, dtype) for dtype in dtypes) for name in names):
-            raise VariantNotBuiltError(_complaint(selection, op, names, dtypes))
+    if (selection := current()) is not None and not lists(op, dtypes):
+        raise VariantNotBuiltError(_complaint(selection, op, _names_in(selection, op), dtypes))
+
+
+def lists(op: Op, dtypes: set[str]) -> bool:
+    """Return whether there is a selection, and it has the op on these dtypes."""
+
+    def has(selection: Selection | None) -> bool:
+        return selection is not None and any(
+            dtypes <= selection.get(name, frozenset()) for name in _names_in(selection, op)
+        )
+
+    return has(current()) or has(completed())
+
+
+def completed() -> Selection | None:
+    """Return the selection with the ops that its groups fall back on. A wheel's has them already.
+
+    That imports the groups' fused functions, so it waits until it is needed.
+    """
+    _group_digests()
+    return current()
 
 
 def has_group(graph: Graph) -> bool:
@@ -66,11 +84,15 @@ def has_loops() -> bool:
 def _group_digests() -> set[str]:
     if built := prebuilt.build():
         return set(built.groups)
-    selection = current()
-    digests = {each.name for each in selection.loops} if selection else set()
-    for recipe in selection.groups if selection else ():
+    if (selection := current()) is None:
+        return set()
+    from .._ship.fallbacks import add_fallbacks
+
+    digests = {each.name for each in selection.loops}
+    for recipe in selection.groups:
         with contextlib.suppress(ValueError):  # a fused function that is gone or has changed
             digests.add(checked_graph(with_ops(recipe, _fused_op)).digest)
+            add_fallbacks(selection, recipe, _fused_op)
     return digests
 
 

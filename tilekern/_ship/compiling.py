@@ -14,6 +14,7 @@ from tqdm import tqdm
 from .._ir.dtypes.blocks import FORMATS
 from .._ir.dtypes.table import DTYPES, DType
 from .._ir.ops import CompoundOp, FusedOp, Op
+from .._ir.products import Product
 from .._ir.recipes import checked_graph
 from .._kernels.tile import Kernel
 from .._language.target import Target
@@ -21,6 +22,7 @@ from .._runtime import threads
 from .._runtime.registry import object_code
 from .._schedule.needs import runtime_kernels
 from .coverage import kernels_for, kernels_for_group
+from .fallbacks import add_fallbacks
 from .selection import Selection, with_ops
 
 JITTED, LOOPS = "(jitted groups)", "(compiled loops)"
@@ -39,6 +41,10 @@ class Contents(NamedTuple):
 
 
 def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents:
+    """The selection gains the ops that its groups fall back on."""
+    graphs = [checked_graph(with_ops(each, op_named)) for each in selection.groups]
+    for each in selection.groups:
+        add_fallbacks(selection, each, op_named)
     contents = Contents(
         {}, {}, [], [], {DTYPES[name] for names in selection.values() for name in names}
     )
@@ -54,12 +60,17 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             )
         if isinstance(op, FusedOp):
             contents.digests[name] = op.digest
-    graphs = [checked_graph(with_ops(each, op_named)) for each in selection.groups]
     contents.groups.extend(sorted({each.digest for each in graphs}))
     if selection.keys() & {"quantize", "dequantize"}:
         contents.dtypes.update(each.element for each in FORMATS.values())
     for graph in graphs:
         contents.dtypes.update(dtype for node in graph.nodes for dtype in node.dtypes)
+        for factor in (
+            n for each in graph.rules if isinstance(each, Product) for n in each.factors
+        ):
+            contents.dtypes.update(
+                filter(None, (factor.format and factor.format.element, factor.rounded))
+            )
         own, feeders = kernels_for_group(graph)
         groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
     if selection.loops:
@@ -72,8 +83,10 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             graphs += [part.graph for part in op.parts({DTYPES[each] for each in selection[name]})]
     reduces = any(op.reduces for op in ops.values()) or any(each.reducers for each in graphs)
     multiplies = any(rules.is_product for each in graphs for rules in each.rules)
+    # Any jitted function allocates through the groups' recycler, also if it runs on NumPy.
+    has_groups = bool(graphs) or selection.has_jitted
     runtime = runtime_kernels(
-        reduces=reduces, multiplies=multiplies, has_ops=bool(ops), has_groups=bool(graphs)
+        reduces=reduces, multiplies=multiplies, has_ops=bool(ops), has_groups=has_groups
     )
     seen: set[str] = set()
     for name, kernels in (groups | {SHARED: shared, RUNTIME: runtime}).items():

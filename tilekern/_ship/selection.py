@@ -39,7 +39,7 @@ class Selection(dict[str, frozenset[str]]):
 
     @property
     def import_paths(self) -> list[str]:
-        return sorted(op for op in self if is_import_path(op))
+        return [op for op in sorted(self) if is_import_path(op)]
 
 
 def is_import_path(op: str) -> bool:

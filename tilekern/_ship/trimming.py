@@ -24,6 +24,7 @@ _NEVER = """
 _PRODUCTS = (
     "_products _ir.products _kernels.products _schedule.products _runtime.compiled.multiplying"
 )
+_JITTED = "_jit _schedule.groups _ship.manifests.groups _ship.fallbacks _language.listings"
 # These are in the names of the ops that Dask takes chunk after chunk.
 _IN_ORDER = "cum", "accumulate", "top_k"
 
@@ -43,9 +44,7 @@ def trimmed_sources(
         left_out += ["_fuse"]
         if not any(mark in op for op in ops for mark in _IN_ORDER):
             left_out += ["_interop.chunked_runs"]
-    left_out += ["_jit", "_schedule.groups", "_ship.manifests.groups", "_language.listings"] * (
-        not selection.has_jitted
-    )
+    left_out += _JITTED.split() * (not selection.has_jitted)
     left_out += ["_blocks"] * ops.isdisjoint(COMPOUNDS)
     if not any(declared[op][0] == f"{_OPS}products" for op in ops & declared.keys()):
         left_out += _PRODUCTS.split()

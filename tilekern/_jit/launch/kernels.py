@@ -32,7 +32,7 @@ def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callabl
     recipe = launch.recipe
     if not selecting.has_group(graph := graph_of(recipe)):
         selecting.not_built(f"a group of {', '.join(dict.fromkeys(op_names(recipe)))}", is_strict)
-        return functools.partial(run_on_numpy, recipe)
+        return _noting(recipe, functools.partial(run_on_numpy, recipe))
     # A large sum's order depends on the buffers of its plan, so one that rounds always gets its own kernels.
     is_refused = is_new(launch) and not (may_compile or any(each.rounds for each in graph.reducers))
     key = graph, len(launch.args), (launch.is_small or is_refused) and selecting.current() is None
@@ -43,13 +43,17 @@ def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callabl
         from .checking import checked
 
         function = checked(function, recipe, launch.group.place)
-    return functools.partial(_recorded, recipe, function) if recording.is_on() else function
+    return _noting(recipe, function)
 
 
 def _function(recipe: Recipe, is_closed: bool) -> Function:
     graph, count = graph_of(recipe), sum(step.op == OPERAND for step in recipe.steps)
     parameters = *(Parameter(f"x{n}") for n in range(count)), OUT, AXIS
     return Function(GroupOp.of(graph.digest, graph, parameters), is_inner=True, is_closed=is_closed)
+
+
+def _noting(recipe: Recipe, function: Callable[..., object]) -> Callable[..., object]:
+    return functools.partial(_recorded, recipe, function) if recording.is_on() else function
 
 
 def _recorded(recipe: Recipe, function: Callable[..., object], *values: object) -> None:

@@ -1,5 +1,6 @@
 """Runs a group's recipe on NumPy, op by op, with the same arguments as its kernels would take."""
 
+import functools
 import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._call import selecting
+from ..._call.call import Call
 from ..._call.function import Function
 from ..._ir.catalog import FUNCTIONS
 from ..._ir.dtypes.blocks import FORMATS, BlockFormat
@@ -16,6 +19,7 @@ from ..._ir.ops import Op
 from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, Step, op_of
 from ..._kernels.products.reading import Geometry
 from ..._language.records import WORD, words_in
+from ..._ship.fallbacks import in_numpy, typed_steps
 
 Array: TypeAlias = NDArray[Any]
 Value: TypeAlias = Array | np.generic | complex
@@ -37,13 +41,22 @@ class Box(NamedTuple):
 
 
 def run_on_numpy(recipe: Recipe, by_slots: object, *values: Value | bytes) -> None:
-    """Compute the recipe and write its results. `values` are the operands, the outs and the space."""
+    """Compute the recipe and write its results. `values` are the operands, the outs and the space.
+
+    An op that the selection lists runs on its kernels, since NumPy lacks some of its dtypes.
+    """
     box, found = box_of(recipe, values), list[Value]()
     operands = iter(box.operands)
     with np.errstate(all="ignore"):
-        for step in recipe.steps:
+        for step, (kind, dtypes) in zip(recipe.steps, typed_steps(recipe), strict=True):
+            if step.op == OPERAND:
+                found.append(next(operands))
+                continue
             args = [None if n is None else found[n] for n in step.args]
-            found.append(next(operands) if step.op == OPERAND else evaluate(step, args, box))
+            is_listed = bool(dtypes) and selecting.lists(op_of(step), dtypes)
+            value = evaluate(step, args, box, is_listed=is_listed)
+            # SciPy widens float16, and the next op may not be listed for the wider dtype.
+            found.append(np.asarray(value, kind) if isinstance(kind, np.dtype) else value)
         # The results are copied first, since one may be a view of what another overwrites.
         results = [np.array(found[n]) for n, _ in recipe.results]
         for result, out in zip(results, box.outs, strict=True):
@@ -73,7 +86,9 @@ def box_of(recipe: Recipe, values: Sequence[Value | bytes]) -> Box:
     return Box(shape, reduced, views[:first_out], [np.asarray(out) for out in views[first_out:]])
 
 
-def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
+def evaluate(
+    step: Step, args: Sequence[Value | None], box: Box, *, is_listed: bool = False
+) -> Value:
     """Return the value of a step other than an operand. A reduction keeps its axes, with extent 1."""
     options = dict(step.options)
     if step.op == CONSTANT:
@@ -96,8 +111,15 @@ def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
         return args[0] * args[1] + args[2]  # type: ignore[operator]
     if op.name == "as_if" or (op.name == "astype" and not options.get("saturate")):
         return np.asarray(args[0]).astype(options["dtype"])
-    function = _function_for(step, np.asarray(args[0]).dtype)
-    if op.reduces:
+    # The box gives every array its rank.
+    args = [
+        each.reshape(()) if n in op.scalars and isinstance(each, np.ndarray) else each
+        for n, each in enumerate(args)
+    ]
+    function = None if is_listed else _foreign_function(step, np.asarray(args[0]).dtype)
+    if function is None:
+        result = _on_kernels(step, args, box)
+    elif op.reduces:
         named = zip(op.inputs[1:], args[1:], strict=True)
         options |= {each.name: arg for each, arg in named if arg is not None}
         result = _reduce(
@@ -109,25 +131,34 @@ def evaluate(step: Step, args: Sequence[Value | None], box: Box) -> Value:
         # The followers go by name, since NumPy's function has other parameters before them.
         first = min(op.followers, default=len(given))
         result = function(*(arg for _, arg in given[:first]), **dict(given[first:]), **options)
-    value: Value = result[step.part] if op.results > 1 else result  # type: ignore[index]
+    value: Value = result[step.part] if op.results > 1 else result
     return value
 
 
-def _function_for(step: Step, dtype: np.dtype[Any]) -> Callable[..., Any]:
-    """Return NumPy's function, or SciPy's if it is imported, or else tilekern's own op."""
-    if isinstance(step.op, Op):
-        return Function(step.op)
-    name = op_of(step).name
+def _foreign_function(step: Step, dtype: np.dtype[Any]) -> Callable[..., Any] | None:
+    """Return NumPy's function, or SciPy's if it is imported."""
     # SciPy refuses the dtypes of ml_dtypes, which are not built in.
-    is_scipys = name in IN_SCIPY and dtype.isbuiltin != 2
+    is_scipys = step.op in IN_SCIPY and not step.options and dtype.isbuiltin != 2
     special = sys.modules.get("scipy.special") if is_scipys else None
-    function: Callable[..., Any] | None = (
-        getattr(special, IN_SCIPY[name]) if special else getattr(np, name, None)
-    )
-    # NumPy has no `precision`. Its `nanargmax` has no `fill`, and may pick a NaN.
-    if function is None or "precision" in dict(step.options) or name.startswith("nanarg"):
-        return FUNCTIONS[name]  # type: ignore[no-any-return]
-    return function
+    return getattr(special, IN_SCIPY[step.op]) if special else in_numpy(step)
+
+
+def _on_kernels(step: Step, args: Sequence[Value | None], box: Box) -> Any:
+    """Call tilekern's own op."""
+    op = op_of(step)
+    function = _fused(op) if op is step.op else FUNCTIONS[op.name]
+    inputs = [own.default if arg is None else arg for own, arg in zip(op.inputs, args, strict=True)]
+    if op.reduces:
+        inputs[0] = np.broadcast_to(inputs[0], box.shape)
+    given = op.defaults | step.keywords | {"keepdims": True}
+    options = {name: given[name] for name in function._option_names}
+    scope = box.reduced if op.reduces else True
+    return Call(function, tuple(inputs), (None,) * op.results, scope, options).run()
+
+
+@functools.lru_cache(256)
+def _fused(op: Op) -> Function:
+    return Function(op)
 
 
 def _reduce(

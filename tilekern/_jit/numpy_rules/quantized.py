@@ -9,8 +9,9 @@ import numpy as np
 
 from ..._blocks.layout import Layout
 from ..._blocks.quantized import Quantized, Transposed, parts_of, rows_of
+from ..._call import recording
 from ..._call.options import as_dtype
-from ..._ir.catalog import FUNCTIONS
+from ..._ir.catalog import COMPOUNDS, FUNCTIONS
 from ..._ir.dtypes.table import FLOATS, DType, row_for
 from ..._products.positions import positions_of
 from ..._schedule.groups.indices import Shape
@@ -51,6 +52,8 @@ def dequantized(t: Trace, q: Value, /, dtype: Value = "float32") -> Value:
         raise Fallback
     layout = parts_of("dequantize", t.example(q)).layout  # type: ignore[arg-type]
     form, shape, dequantize = layout.format, layout.shape, FUNCTIONS["dequantize"]
+    if recording.is_on():  # At other sizes it runs as an op.
+        t.compute(functools.partial(recording.note_dtypes, COMPOUNDS["dequantize"], {wanted.name}))
     if not math.prod(shape):
         raise silently()
     if _OFFSET_SHARE * sum(shape) > max(math.prod(shape), _FEW_OFFSETS * _OFFSET_SHARE):

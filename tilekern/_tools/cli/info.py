@@ -21,7 +21,7 @@ def run(options: argparse.Namespace) -> int:
     else:
         lines |= _about_the_compiler()
     lines["threads"] = get_num_threads()
-    if selection := selecting.current():
+    if selection := selecting.completed():
         lines["selection"] = " ".join(sorted(selection))
     for label, text in lines.items():
         print(f"{label:10} {text}")
