@@ -1,16 +1,14 @@
 """Which calls a trimmed wheel admits, and so too a full installation under TILEKERN_MANIFEST."""
 
-import contextlib
 import functools
 import os
 
 from .._ir.catalog import by_any_name
 from .._ir.graph import Graph
 from .._ir.ops import FusedOp, Op
-from .._ir.recipes import checked_graph
 from .._language.listings import LOOP_PREFIX, Listing
 from .._runtime import prebuilt
-from .._ship.selection import Selection, VariantNotBuiltError, is_import_path, with_ops
+from .._ship.selection import Selection, VariantNotBuiltError, is_import_path
 from . import import_paths
 from .call import Call
 
@@ -86,14 +84,9 @@ def _group_digests() -> set[str]:
         return set(built.groups)
     if (selection := current()) is None:
         return set()
-    from .._ship.fallbacks import add_fallbacks
+    from .._ship.fallbacks import complete  # A wheel without `jit` lacks it.
 
-    digests = {each.name for each in selection.loops}
-    for recipe in selection.groups:
-        with contextlib.suppress(ValueError):  # a fused function that is gone or has changed
-            digests.add(checked_graph(with_ops(recipe, _fused_op)).digest)
-            add_fallbacks(selection, recipe, _fused_op)
-    return digests
+    return complete(selection, _fused_op)
 
 
 def _fused_op(path: str) -> Op:

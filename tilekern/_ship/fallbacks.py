@@ -4,6 +4,7 @@ At other sizes the steps of a recorded group are cut into other groups. So a sel
 group also has each of its ops that NumPy cannot stand in for.
 """
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import numpy as np
 
 from .._ir.building import Builder, Value
 from .._ir.graph import Input
-from .._ir.recipes import PRIVATE_OPS, Recipe, Step, op_of, values_of
+from .._ir.recipes import PRIVATE_OPS, Recipe, Step, checked_graph, op_of, values_of
 from .coverage import dtypes_to_list
 from .selection import Selection, with_ops
 
@@ -65,3 +66,13 @@ def add_fallbacks(selection: Selection, recipe: Recipe, op_named: Callable[[str]
     for named, step, typed in zip(recipe.steps, resolved.steps, typed_steps(resolved), strict=True):
         if typed.dtypes and in_numpy(step) is None:
             selection.add(named.op, typed.dtypes)
+
+
+def complete(selection: Selection, op_named: Callable[[str], Any]) -> set[str]:
+    """Add what a build would. Return the digests of the groups' graphs, and the names of the loops."""
+    digests = {each.name for each in selection.loops}
+    for recipe in selection.groups:
+        with contextlib.suppress(ValueError):  # A fused function is gone or has changed.
+            digests.add(checked_graph(with_ops(recipe, op_named)).digest)
+            add_fallbacks(selection, recipe, op_named)
+    return digests
