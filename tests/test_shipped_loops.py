@@ -154,6 +154,22 @@ def test_an_odd_listing_compiles_or_is_refused(name):
     assert fuzz_listings.compiles(text) == (name in ODD_LISTINGS)
 
 
+@on_linux
+def test_a_listing_that_takes_too_long_is_refused_by_name(tmp_path):
+    loops = (
+        f"label {n}\nr0:i64 = load r0 0\nr1:b1 = lt r0 9\nunless r1 {n}\n" for n in range(4000)
+    )
+    text = f"r0:i64 = argument\n{''.join(loops)}return r0"
+    (tmp_path / "m.toml").write_text(f"format = 3\n[[loops]]\nlisting = '''\n{text}'''")
+    source = """
+        from tilekern._ship import compiling
+        from tilekern._tools.cli.main import main
+        compiling.MOST_LOOP_SECONDS = 0.05
+        assert main(["warm", "m.toml"]) == 2
+    """
+    assert "m.toml: the compiler" in run_python(source, cwd=tmp_path).stderr
+
+
 @pytest.mark.slow
 def test_random_edits_compile_or_are_refused():
     assert sum(fuzz_listings.run_seed(seed, 10) for seed in range(20))

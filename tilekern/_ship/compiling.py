@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
@@ -17,6 +18,7 @@ from .._ir.ops import CompoundOp, FusedOp, Op
 from .._ir.products import Product
 from .._ir.recipes import checked_graph
 from .._kernels.tile import Kernel
+from .._language.listings import Listing
 from .._language.target import Target
 from .._runtime import threads
 from .._runtime.registry import object_code
@@ -28,6 +30,8 @@ from .selection import Selection, with_ops
 JITTED, LOOPS = "(jitted groups)", "(compiled loops)"
 SHARED, RUNTIME = "(casts and moves)", "(runtime)"
 _BATCH = 4  # kernels that a worker takes at once
+# Of CPU time. LLVM's passes are superlinear, so a listing that `jit` did not write may take hours.
+MOST_LOOP_SECONDS = 60.0
 
 _jobs: list[tuple[Kernel, Target]] = []  # forked workers inherit them: rules do not pickle
 
@@ -96,10 +100,12 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
     return contents
 
 
-def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, dict[str, bytes]]:
+def compile_all(
+    contents: Contents, targets: Sequence[Target], manifests: Sequence[str] = ()
+) -> dict[Target, dict[str, bytes]]:
     """Each kernel's object, by name. They go through the cache, so a second build is quick.
 
-    The first target stands for all where wider vectors would gain little.
+    The first target stands for all where wider vectors would gain little. `manifests` are named in errors.
     """
     kernels = [kernel for group in contents.kernels.values() for kernel in group.values()]
     _jobs[:] = [
@@ -109,7 +115,7 @@ def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, d
         if target is targets[0] or not _is_shared(kernel)
     ]
     objects: dict[Target, dict[str, bytes]] = {target: {} for target in targets}
-    with _workers() as compile_each:
+    with _workers(manifests) as compile_each:
         results = compile_each(_compile, range(len(_jobs)))
         for code, (kernel, target) in zip(
             _shown(results, "compiling", len(_jobs)), _jobs, strict=True
@@ -124,7 +130,7 @@ def _shown(items: Iterable[Any], label: str, count: int) -> Iterable[Any]:
 
 
 @contextlib.contextmanager
-def _workers() -> Iterator[Callable[..., Iterable[bytes]]]:
+def _workers(manifests: Sequence[str]) -> Iterator[Callable[..., Iterable[bytes]]]:
     """Only on Linux is a fork both there and safe. Elsewhere this process does it all."""
     if sys.platform != "linux":
         yield map
@@ -137,6 +143,11 @@ def _workers() -> Iterator[Callable[..., Iterable[bytes]]]:
     )
     try:
         yield functools.partial(workers.map, chunksize=_BATCH)
+    except BrokenProcessPool:
+        raise ValueError(
+            f"{', '.join(manifests) or 'the selection'}: the compiler was killed, or spent over "
+            f"{MOST_LOOP_SECONDS:g} s on one loop; if a listing was edited, record the run again"
+        ) from None
     finally:
         workers.shutdown(cancel_futures=True)
 
@@ -146,4 +157,7 @@ def _is_shared(kernel: Kernel) -> bool:
 
 
 def _compile(job: int) -> bytes:
-    return object_code(*_jobs[job])
+    kernel, target = _jobs[job]
+    if sys.platform == "linux":  # This is a worker, which the timer's signal ends.
+        signal.setitimer(signal.ITIMER_VIRTUAL, MOST_LOOP_SECONDS * isinstance(kernel, Listing))
+    return object_code(kernel, target)

@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
     linker = linking.find_linker()
     contents = compiling.contents_of(selection, op_named)
     options.output.mkdir(parents=True, exist_ok=True)
-    objects = compiling.compile_all(contents, targets)
+    objects = compiling.compile_all(contents, targets, options.manifests)
     libraries = {target.cpu: linking.link(linker, objects[target]) for target in targets}
     sources, absent = trimming.trimmed_sources(selection, vars(sys.modules["tilekern"])["_HOMES"])
     by_op = {op: sorted(selection[op]) for op in sorted(selection)}

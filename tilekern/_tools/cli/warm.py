@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> int:
     if not (options.manifests or selecting.current()):
         print("every op on every dtype takes hours; a manifest would narrow that", file=sys.stderr)
     target, contents = cpu.current_target(), compiling.contents_of(selection, op_named)
-    objects = compiling.compile_all(contents, [target])[target]
+    objects = compiling.compile_all(contents, [target], options.manifests)[target]
     if any(cache.read(name, target) is None for name in objects):
         raise ValueError(
             f"the cache, {cache.directory()}, cannot be written or is open to other users; "
