@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
@@ -14,18 +15,23 @@ from tqdm import tqdm
 from .._ir.dtypes.blocks import FORMATS
 from .._ir.dtypes.table import DTYPES, DType
 from .._ir.ops import CompoundOp, FusedOp, Op
+from .._ir.products import Product
 from .._ir.recipes import checked_graph
 from .._kernels.tile import Kernel
+from .._language.listings import Listing
 from .._language.target import Target
 from .._runtime import threads
 from .._runtime.registry import object_code
 from .._schedule.needs import runtime_kernels
 from .coverage import kernels_for, kernels_for_group
+from .fallbacks import add_fallbacks
 from .selection import Selection, with_ops
 
 JITTED, LOOPS = "(jitted groups)", "(compiled loops)"
 SHARED, RUNTIME = "(casts and moves)", "(runtime)"
 _BATCH = 4  # kernels that a worker takes at once
+# Of CPU time. LLVM's passes are superlinear, so a listing that `jit` did not write may take hours.
+MOST_LOOP_SECONDS = 60.0
 
 _jobs: list[tuple[Kernel, Target]] = []  # forked workers inherit them: rules do not pickle
 
@@ -39,6 +45,10 @@ class Contents(NamedTuple):
 
 
 def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents:
+    """The selection gains the ops that its groups fall back on."""
+    graphs = [checked_graph(with_ops(each, op_named)) for each in selection.groups]
+    for each in selection.groups:
+        add_fallbacks(selection, each, op_named)
     contents = Contents(
         {}, {}, [], [], {DTYPES[name] for names in selection.values() for name in names}
     )
@@ -54,12 +64,17 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             )
         if isinstance(op, FusedOp):
             contents.digests[name] = op.digest
-    graphs = [checked_graph(with_ops(each, op_named)) for each in selection.groups]
     contents.groups.extend(sorted({each.digest for each in graphs}))
     if selection.keys() & {"quantize", "dequantize"}:
         contents.dtypes.update(each.element for each in FORMATS.values())
     for graph in graphs:
         contents.dtypes.update(dtype for node in graph.nodes for dtype in node.dtypes)
+        for factor in (
+            n for each in graph.rules if isinstance(each, Product) for n in each.factors
+        ):
+            contents.dtypes.update(
+                filter(None, (factor.format and factor.format.element, factor.rounded))
+            )
         own, feeders = kernels_for_group(graph)
         groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
     if selection.loops:
@@ -72,8 +87,10 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             graphs += [part.graph for part in op.parts({DTYPES[each] for each in selection[name]})]
     reduces = any(op.reduces for op in ops.values()) or any(each.reducers for each in graphs)
     multiplies = any(rules.is_product for each in graphs for rules in each.rules)
+    # Any jitted function allocates through the groups' recycler, also if it runs on NumPy.
+    has_groups = bool(graphs) or selection.has_jitted
     runtime = runtime_kernels(
-        reduces=reduces, multiplies=multiplies, has_ops=bool(ops), has_groups=bool(graphs)
+        reduces=reduces, multiplies=multiplies, has_ops=bool(ops), has_groups=has_groups
     )
     seen: set[str] = set()
     for name, kernels in (groups | {SHARED: shared, RUNTIME: runtime}).items():
@@ -83,10 +100,12 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
     return contents
 
 
-def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, dict[str, bytes]]:
+def compile_all(
+    contents: Contents, targets: Sequence[Target], manifests: Sequence[str] = ()
+) -> dict[Target, dict[str, bytes]]:
     """Each kernel's object, by name. They go through the cache, so a second build is quick.
 
-    The first target stands for all where wider vectors would gain little.
+    The first target stands for all where wider vectors would gain little. `manifests` are named in errors.
     """
     kernels = [kernel for group in contents.kernels.values() for kernel in group.values()]
     _jobs[:] = [
@@ -96,7 +115,7 @@ def compile_all(contents: Contents, targets: Sequence[Target]) -> dict[Target, d
         if target is targets[0] or not _is_shared(kernel)
     ]
     objects: dict[Target, dict[str, bytes]] = {target: {} for target in targets}
-    with _workers() as compile_each:
+    with _workers(manifests) as compile_each:
         results = compile_each(_compile, range(len(_jobs)))
         for code, (kernel, target) in zip(
             _shown(results, "compiling", len(_jobs)), _jobs, strict=True
@@ -111,7 +130,7 @@ def _shown(items: Iterable[Any], label: str, count: int) -> Iterable[Any]:
 
 
 @contextlib.contextmanager
-def _workers() -> Iterator[Callable[..., Iterable[bytes]]]:
+def _workers(manifests: Sequence[str]) -> Iterator[Callable[..., Iterable[bytes]]]:
     """Only on Linux is a fork both there and safe. Elsewhere this process does it all."""
     if sys.platform != "linux":
         yield map
@@ -124,6 +143,11 @@ def _workers() -> Iterator[Callable[..., Iterable[bytes]]]:
     )
     try:
         yield functools.partial(workers.map, chunksize=_BATCH)
+    except BrokenProcessPool:
+        raise ValueError(
+            f"{', '.join(manifests) or 'the selection'}: the compiler was killed, or spent over "
+            f"{MOST_LOOP_SECONDS:g} s on one loop; if a listing was edited, record the run again"
+        ) from None
     finally:
         workers.shutdown(cancel_futures=True)
 
@@ -133,4 +157,7 @@ def _is_shared(kernel: Kernel) -> bool:
 
 
 def _compile(job: int) -> bytes:
-    return object_code(*_jobs[job])
+    kernel, target = _jobs[job]
+    if sys.platform == "linux":  # This is a worker, which the timer's signal ends.
+        signal.setitimer(signal.ITIMER_VIRTUAL, MOST_LOOP_SECONDS * isinstance(kernel, Listing))
+    return object_code(kernel, target)
