@@ -92,7 +92,19 @@ def check_on_aarch64(kernels, target):
         called = set(re.findall(r"\bbl\s+_?([A-Za-z_]\w+)$", text, re.MULTILINE))
         assert "kernel:" in text
         assert all(
-            name.startswith(("Py", "mem", "mmap", "munmap", "mremap", "madvise", "clock_gettime", "GetSystemTime")) for name in called
+            name.startswith(
+                (
+                    "Py",
+                    "mem",
+                    "mmap",
+                    "munmap",
+                    "mremap",
+                    "madvise",
+                    "clock_gettime",
+                    "GetSystemTime",
+                )
+            )
+            for name in called
         ), called
 
 

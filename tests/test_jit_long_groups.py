@@ -7,7 +7,6 @@ from jit_outcomes import assert_alike
 from support import run_command, run_python
 
 import tilekern as tk
-from tilekern._runtime.compiled import recycling
 
 SERIES = """
 import numpy as np

@@ -34,6 +34,19 @@ for shape in sizes([(40, 64)], [(40, 64), (30_000, 8)]):
     print(tk.jit(lambda q: tk.dequantize(q) * 2)(weights(*shape)).sum())
 print(tk.jit(lambda x, q: x @ q.T + 1)(np.ones((5, 64), "f4"), weights(40, 64)).sum())
 """
+UNFUSED = """
+q = tk.Quantized("fp8", np.full((9, 64), 0x38, "u1"), np.ones((9, 1), "f4"), block=(1, None))
+
+@tk.jit
+def late(x, rounds):
+    for n in range(rounds):
+        repr(object())
+    return tk.sum(tk.hypot(x @ q.T, 2), dtype="f8") + tk.matmul(x, x.T).sum()
+
+for rows, rounds in sizes([(5, 1)], [(0, 1), (5, 50_000)]):
+    print(late(np.ones((rows, 64), "f4"), rounds))
+"""
+STRICT = "print(tk.jit(lambda x: x @ x, strict=True)(np.ones((200, 200)))[0, 0])"
 LOOP = """
 @tk.jit
 def running(x):
@@ -67,8 +80,8 @@ def results(folder, absent=(), is_trimmed=False, **environment):
 @on_linux
 @pytest.mark.parametrize(
     ("body", "needs_ml_dtypes"),
-    [(OWN_OPS, False), (QUANTIZED, True), (LOOP, False)],
-    ids=["own ops", "quantized", "a loop alone"],
+    [(OWN_OPS, False), (QUANTIZED, True), (LOOP, False), (UNFUSED, True), (STRICT, False)],
+    ids=["own ops", "quantized", "a loop alone", "calls that do not fuse", "no group"],
 )
 def test_a_wheel_serves_other_sizes_as_its_manifest_does(body, needs_ml_dtypes, tmp_path):
     (tmp_path / "app.py").write_text(script(body))
@@ -84,3 +97,9 @@ def test_a_wheel_serves_other_sizes_as_its_manifest_does(body, needs_ml_dtypes, 
     assert ("dtypes>=" in next(tmp_path.glob("*-info/METADATA")).read_text()) == needs_ml_dtypes
     absent = ["scipy", "numba", "llvmlite", *["ml_dtypes"] * (not needs_ml_dtypes)]
     assert results(tmp_path, absent, True) == (pytest.approx(got, 1e-6), warnings)
+
+
+def test_a_manifest_without_jit_refuses_a_strict_function_as_its_wheel_does(tmp_path):
+    (tmp_path / "m.toml").write_text('[ops]\nadd = ["float32"]')
+    done = run_python(STRICT, check=False, TILEKERN_MANIFEST=tmp_path / "m.toml")
+    assert "VariantNotBuiltError" in done.stderr

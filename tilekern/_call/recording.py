@@ -4,6 +4,7 @@ import functools
 import os
 import warnings
 import weakref
+from collections.abc import Callable
 from typing import Any, Self
 
 from .._ir.graph import Graph
@@ -13,12 +14,13 @@ from .._language.listings import Listing
 from .._ship.selection import Selection
 from . import import_paths
 from .call import Call
+from .options import checked_options
 from .selecting import dtypes_of
 
 LOG_VARIABLE = "_TILEKERN_RECORD"
 """Names a file to which every process under `tilekern record` appends its notes."""
 
-_UNNAMED, _GROUP, _LOOP = "?", "=", "@"
+_UNNAMED, _GROUP, _LOOP, _JIT = "?", "=", "@", "!"
 _IS_LOGGED = LOG_VARIABLE in os.environ
 _logged: set[str] = set()
 active: list["Recording"] = []
@@ -81,10 +83,21 @@ def note_dtypes(op: Op, dtypes: set[str]) -> None:
         _add("\t".join([_name_of(op), *sorted(dtypes)]))
 
 
+def noter_of(call: Call) -> Callable[[], None]:
+    """Return what notes a call that `jit` fuses. At other sizes or lengths it may run as it is."""
+    call = call._replace(options=checked_options(call.op, call.options))
+    return functools.partial(note_dtypes, call.op, dtypes_of(call, call.graph()))
+
+
 def note_group(recipe: Recipe) -> None:
     if is_on():
         for entry in _entries_for(recipe):
             _add(entry)
+
+
+def note_strict_jit() -> None:
+    """A wheel without `jit` would refuse the function, even if it has no group."""
+    _add(_JIT)
 
 
 def note_loop(listing: Listing) -> None:
@@ -123,6 +136,8 @@ def selection_of(notes: set[str]) -> tuple[Selection, list[str]]:
     for name, *dtypes in (each.split("\t") for each in notes):
         if name.startswith(_UNNAMED):
             problems.add(import_paths.NO_PATH.format(name=name.removeprefix(_UNNAMED)))
+        elif name == _JIT:
+            selection.needs_jit = True
         elif name.startswith(_LOOP):
             from .._language import listings  # which a wheel without loops lacks
 

@@ -65,6 +65,13 @@ def completed() -> Selection | None:
     return current()
 
 
+def has_jit() -> bool:
+    """Return whether `jit` traces. A wheel whose manifest has nothing of it leaves it out."""
+    if built := prebuilt.build():
+        return "jit" not in built.absent
+    return (selection := current()) is None or selection.has_jitted
+
+
 def has_group(graph: Graph) -> bool:
     return current() is None or graph.digest in _group_digests()
 
@@ -139,18 +146,18 @@ def not_built(what: str, is_strict: bool) -> None:
     """
     remedy = "record a run that has it, and build again"
     if (selection := current()) is not None and selection.has_stale_groups:
-        _warn_once(
+        warn_once(
             "the manifest was recorded by a release that cuts jitted functions into other groups, so "
             "what is not built runs on NumPy; record again, and build again"
         )
     elif is_strict:
         raise VariantNotBuiltError(f"jit: {what} is not built; {remedy}")
     else:
-        _warn_once(f"{what} is not built, and runs on NumPy; {remedy}")
+        warn_once(f"{what} is not built, and runs on NumPy; {remedy}")
 
 
 @functools.cache
-def _warn_once(message: str) -> None:
+def warn_once(message: str) -> None:
     import logging
 
     logging.getLogger("tilekern").warning("tilekern: %s", message)

@@ -83,6 +83,10 @@ class Jitted(Wrapper):
 
     def _current_program(self) -> Program:
         """A program that is being recorded notes its groups, so it is kept apart."""
+        if self._is_strict:
+            recording.note_strict_jit()
+            if not selecting.has_jit():
+                selecting.not_built(f"the jitted {getattr(self, '__name__', 'function')}", True)
         if recording.active:
             self._recorded_program = self._recorded_program or Program(self._settings())
             return self._recorded_program

@@ -50,7 +50,7 @@ def runtime_kernels(
         overlap.suspects,
         fast_path.try_fast_path,
     ] * has_ops
-    routines += [space.take_given, recycling.reuse_block, recycling.keep_block] * has_groups
+    routines += [space.take_given, *recycling.ROUTINES] * has_groups
     routines += [reducing.arrange, reducing.cut] * reduces
     routines += [multiplying.arrange_product, multiplying.cut_product] * multiplies
     return [*map(routine, routines)]

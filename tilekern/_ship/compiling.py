@@ -80,7 +80,7 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
     if selection.loops:
         groups[LOOPS] = [*selection.loops]
         contents.groups.extend(sorted(each.name for each in selection.loops))
-    if not shared and not selection.loops:
+    if not shared and not (selection.loops or selection.needs_jit):
         raise ValueError(f"the selection is empty: {'; '.join(contents.skipped)}")
     for name, op in ops.items():
         if isinstance(op, CompoundOp):

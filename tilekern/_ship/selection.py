@@ -20,6 +20,7 @@ class Selection(dict[str, frozenset[str]]):
         super().__init__(*ops)
         self.groups: set[Recipe] = set()  # of jitted functions
         self.loops: set[Listing] = set()
+        self.needs_jit = False  # Even if it has no group and no loop.
         # Whether any group was recorded by a release that cuts functions differently.
         self.has_stale_groups = False
 
@@ -28,7 +29,7 @@ class Selection(dict[str, frozenset[str]]):
 
     @property
     def has_jitted(self) -> bool:
-        return bool(self.groups or self.loops)
+        return bool(self.groups or self.loops or self.needs_jit)
 
     def has(self, op: str, dtype: str) -> bool:
         return dtype in self.get(op, ())

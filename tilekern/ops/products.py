@@ -13,7 +13,9 @@ from .._call import recording, selecting
 from .._call.operands import as_outs, is_chunked, is_tensor
 from .._call.options import as_dtype
 from .._call.signatures import DTypeLike
+from .._ir.catalog import COMPOUNDS, FUNCTIONS
 from .._ir.dtypes.table import DTYPES, EVERY, row_for
+from .._ship.selection import VariantNotBuiltError
 from ._compound import Public, admit, compound, writable, written
 
 
@@ -53,7 +55,23 @@ def _contracted(name: str, option: Any, given: Sequence[Any], out: Any, dtype: A
     if name == "dot" and to is not None:
         _check_dots_out(factors, to)
     summed_in = to.dtype if to is not None and name == "einsum" and dtype is None else dtype
-    _admit(name, [each.described for each in factors], summed_in)
+    try:
+        _admit(name, [each.described for each in factors], summed_in)
+    except VariantNotBuiltError:
+        # For a jitted product on a `Quantized`, `record` lists these two, whose kernels are far fewer.
+        are_quantized = [isinstance(each, Quantized | Transposed) for each in given]
+        if not (
+            any(are_quantized)
+            and selecting.has_jit()
+            and selecting.lists(COMPOUNDS["dequantize"], {"float32"})
+        ):
+            raise
+        selecting.warn_once(f"{name} is not built for a Quantized, which it dequantizes first")
+        plain = [
+            FUNCTIONS["dequantize"](x) if is_quantized else x
+            for x, is_quantized in zip(given, are_quantized, strict=True)
+        ]
+        return _contracted(name, option, plain, out, dtype)
     result = computing.computed(name, option, factors, dtype, to)
     if out is not None:
         return written(out)

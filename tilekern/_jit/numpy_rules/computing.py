@@ -7,6 +7,7 @@ import operator
 
 import numpy as np
 
+from ..._call import recording
 from ..._call.errors import broadcast, reduced_axes
 from ..._call.function import Function
 from ..._call.selecting import not_built
@@ -43,6 +44,7 @@ from .signatures import (
     Signature,
     order_from,
     roles_of,
+    sample_call,
     signature_of,
 )
 from .views import aligned_mask
@@ -106,6 +108,8 @@ def apply(
     if signature.runs_alone:
         alone = functools.partial(_alone, function, plain, t.is_strict, numpys)
         raise Fallback(function._op.name, replacement=alone)
+    if plain is None and recording.is_on():
+        t.compute(recording.noter_of(sample_call(function, kinds, names)))
     itemsize = max((each.dtype.itemsize for each in arrays), default=8)
     count_pass(t, math.prod(shape), itemsize, signature.cost, reduces=function._op.reduces)
     nodes = _nodes(t, signature, inputs, [kinds[n] for n in roles.inputs])

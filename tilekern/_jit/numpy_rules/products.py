@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._call import selecting
+from ..._call import recording, selecting
 from ..._call.options import as_dtype
-from ..._ir.catalog import FUNCTIONS
+from ..._ir.catalog import COMPOUNDS, FUNCTIONS
 from ..._ir.dtypes.table import REALS, row_for
 from ..._products.contractions import Contraction, contraction_of, long_labels, pairs_for
 from ..._products.results import (
@@ -77,6 +77,11 @@ def _product(
             raise Fallback
         arrays = [_operand(t, each, is_tilekern_call) for each in operands]
         contraction, result = _meaning(t, name, option, arrays, dtype, is_tilekern_call)
+        if is_tilekern_call and recording.is_on():  # At other sizes it may run as an op.
+            dtypes = {each.dtype.name for each in arrays}
+            if t.resolve(dtype) is not None or t.resolve(out) is not None:
+                dtypes.add(result.dtype.name)
+            t.compute(functools.partial(recording.note_dtypes, COMPOUNDS[name], dtypes))
         if (target := _target(t, out, contraction, result)) is None and len(arrays) == 1:
             if is_quantized(t, operands[0]) or t.constant(optimize) is not False:
                 raise Fallback

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..._call.call import as_tuple
+from ..._call.call import Call, as_tuple
 from ..._call.function import Function
 from ..._call.options import checked_options
 from ..._ir.building import Builder
@@ -149,6 +149,11 @@ def _tried(plain: Plain, samples: list[object], names: tuple[str, ...]) -> tuple
     named |= dict.fromkeys({"ddof", "correction"} & {*named}, 0)  # A larger one would warn.
     with np.errstate(all="ignore"):
         return as_tuple(plain(*samples[:count], **named))
+
+
+def sample_call(function: Function, kinds: tuple[Kind, ...], names: tuple[str, ...]) -> Call:
+    samples, count = [*map(_sample, kinds)], len(kinds) - len(names)
+    return function._bound(tuple(samples[:count]), dict(zip(names, samples[count:], strict=True)))
 
 
 def _sample(kind: Kind) -> object:

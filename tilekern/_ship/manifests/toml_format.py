@@ -25,7 +25,7 @@ _shown.maxstring = 80
 
 def write(selection: Selection) -> str:
     """Use the oldest format that will do."""
-    lines = [f"format = {3 if selection.loops else 2 if selection.groups else 1}"]
+    lines = [f"format = {3 if selection.loops else 2 if selection.has_jitted else 1}"]
     lines += [f"grouping = {GROUPING}"] * selection.has_jitted
     lines += ["", "[ops]"]
     lines += [line(op, selection[op]) for op in sorted(selection) if not is_import_path(op)]
@@ -104,6 +104,7 @@ def _read_jitted(document: dict[str, Any], into: Selection) -> None:
     grouping = document.get("grouping", 1)
     if type(grouping) is not int or grouping < 1:
         raise ValueError(f"grouping must be a positive integer, not {_shown.repr(grouping)}")
+    into.needs_jit |= "grouping" in document
     readers: dict[str, Callable[[Any], None]] = {
         "groups": lambda table: into.groups.add(from_table(table)),
         "loops": lambda table: into.loops.add(_loop(table)),
