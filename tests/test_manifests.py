@@ -235,12 +235,10 @@ def test_groups_without_their_format_line(read, text):
         read(text)
 
 
-def test_groups_are_stale_unless_they_are_of_this_grouping(read):
+def test_groups_of_any_grouping_are_read(read):
     old, new = "format = 2" + GROUP, "format = 2\ngrouping = 2" + GROUP
-    assert not read(new)[0].has_stale_groups
-    assert not read(new, TOML, TOML.replace("format = 1", "format = 2"))[0].has_stale_groups
-    for texts in [old], [old, new], [new, old], [new.replace("grouping = 2", "grouping = 3")]:
-        assert read(*texts)[0].has_stale_groups
+    for texts in [old], [old, new], [new.replace("grouping = 2", "grouping = 3")]:
+        assert read(*texts)[0].groups == read(new)[0].groups != set()
     for wrong in "0", "true", '"2"':
         with pytest.raises(ValueError, match="grouping must be"):
             read(new.replace("grouping = 2", f"grouping = {wrong}"))

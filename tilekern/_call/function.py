@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._ir.caching import cached_property
 from .._ir.catalog import FUNCTIONS, OPS
 from .._ir.ops import REQUIRED, Op, Role
 from .._language.records import pack
@@ -43,6 +44,7 @@ class _Function(platform.CallableBase):
 
         - `geometry`, if it is specialized
         - `is_serial`, for callers that have a thread on each core already
+        - `defers_signals`, if their handlers have to wait for the end of a call, as in NumPy
         - `is_inner`, if another function has seen to the selection and the recording
         - `is_careful`, the op's option
         - `is_closed`, if it is to run rule by rule rather than compile a fused kernel
@@ -89,6 +91,7 @@ class _Function(platform.CallableBase):
             operands=first_out + op.results + (not op.reduces),
             first_option=first_out + op.results + 1,
             is_serial=bool(self._settings.get("is_serial")),
+            defers_signals=bool(self._settings.get("defers_signals")),
             is_specialized=bool(self._geometry),
             is_dry_run="dry_run" in self._settings,
         )
@@ -150,7 +153,7 @@ class _Function(platform.CallableBase):
     def _bind_slowly(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._bound(args, kwargs).run()
 
-    @functools.cached_property
+    @cached_property
     def __signature__(self) -> inspect.Signature:
         op, kind = self._op, inspect.Parameter
         kinds = [kind.POSITIONAL_ONLY, kind.POSITIONAL_OR_KEYWORD, kind.KEYWORD_ONLY]

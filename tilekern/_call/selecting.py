@@ -6,7 +6,7 @@ import os
 from .._ir.catalog import by_any_name
 from .._ir.graph import Graph
 from .._ir.ops import FusedOp, Op
-from .._language.listings import LOOP_PREFIX, Listing
+from .._language.listings import Listing
 from .._runtime import prebuilt
 from .._ship.selection import Selection, VariantNotBuiltError, is_import_path
 from . import import_paths
@@ -17,9 +17,7 @@ from .call import Call
 def current() -> Selection | None:
     """None where everything exists. A wheel has its own selection, whatever the environment says."""
     if built := prebuilt.build():
-        selection = Selection({op: frozenset(names) for op, names in built.selection.items()})
-        selection.has_stale_groups = built.has_stale_groups
-        return selection
+        return Selection({op: frozenset(names) for op, names in built.selection.items()})
     if paths := [
         each for each in os.environ.get("TILEKERN_MANIFEST", "").split(os.pathsep) if each
     ]:
@@ -80,11 +78,6 @@ def has_loop(listing: Listing) -> bool:
     return current() is None or listing.name in _group_digests()
 
 
-def has_loops() -> bool:
-    """Return whether the selection was recorded by a release that compiles loops, and has any."""
-    return any(each.startswith(LOOP_PREFIX) for each in _group_digests())
-
-
 @functools.cache
 def _group_digests() -> set[str]:
     if built := prebuilt.build():
@@ -139,21 +132,11 @@ def complaint(op: str, name: str | None, dtypes: set[str]) -> str:
 
 
 def not_built(what: str, is_strict: bool) -> None:
-    """Report a part of a jitted function that the selection lacks. If this returns, NumPy may run it.
-
-    With groups from a release that cut functions differently, a miss is not the user's omission. It is
-    then never an error, and all such misses share one warning.
-    """
-    remedy = "record a run that has it, and build again"
-    if (selection := current()) is not None and selection.has_stale_groups:
-        warn_once(
-            "the manifest was recorded by a release that cuts jitted functions into other groups, so "
-            "what is not built runs on NumPy; record again, and build again"
-        )
-    elif is_strict:
+    """Report a part of a jitted function that the selection lacks. If this returns, NumPy may run it."""
+    remedy = "record again, with this release and a run that has it, and build again"
+    if is_strict:
         raise VariantNotBuiltError(f"jit: {what} is not built; {remedy}")
-    else:
-        warn_once(f"{what} is not built, and runs on NumPy; {remedy}")
+    warn_once(f"{what} is not built, and runs on NumPy; {remedy}")
 
 
 @functools.cache

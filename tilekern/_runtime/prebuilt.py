@@ -19,7 +19,6 @@ class Build(Fields):
     cpus: list[str]  # the first one's library also has the kernels that all share
     groups: list[str]  # the digests of jitted functions' graphs
     absent: list[str]  # the public names whose Python is left out
-    has_stale_groups: bool  # as in `Selection`
 
 
 @functools.cache

@@ -21,8 +21,6 @@ class Selection(dict[str, frozenset[str]]):
         self.groups: set[Recipe] = set()  # of jitted functions
         self.loops: set[Listing] = set()
         self.needs_jit = False  # Even if it has no group and no loop.
-        # Whether any group was recorded by a release that cuts functions differently.
-        self.has_stale_groups = False
 
     def __bool__(self) -> bool:
         return bool(len(self) or self.has_jitted)

@@ -36,8 +36,9 @@ def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callabl
     # A large sum's order depends on the buffers of its plan, so one that rounds always gets its own kernels.
     is_refused = is_new(launch) and not (may_compile or any(each.rounds for each in graph.reducers))
     key = graph, len(launch.args), (launch.is_small or is_refused) and selecting.current() is None
-    function: Callable[..., object] = _functions.get(key) or _functions.setdefault(
-        key, _function(recipe, key[2])
+    own = _functions.get(key) or _functions.setdefault(key, _function(recipe, key[2]))
+    function: Callable[..., object] = (
+        own._variant(defers_signals=True) if launch.is_visible else own
     )
     if MODE == "check":
         from .checking import checked

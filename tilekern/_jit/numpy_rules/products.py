@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._call import recording, selecting
+from ..._call import recording
 from ..._call.options import as_dtype
 from ..._ir.catalog import COMPOUNDS, FUNCTIONS
 from ..._ir.dtypes.table import REALS, row_for
@@ -72,9 +72,6 @@ def _product(
     ):
         return NotImplemented
     try:
-        selection = selecting.current()
-        if selection is not None and selection.has_stale_groups:  # Those end at each product.
-            raise Fallback
         arrays = [_operand(t, each, is_tilekern_call) for each in operands]
         contraction, result = _meaning(t, name, option, arrays, dtype, is_tilekern_call)
         if is_tilekern_call and recording.is_on():  # At other sizes it may run as an op.

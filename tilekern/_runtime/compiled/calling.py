@@ -112,6 +112,7 @@ def _compute(job: Job, callee: Callee) -> Any:
         return _ask(job, DRY_RUN, address_of(job))
     if job.threads > pool.provided and not _is_answered(_ask(job, WORKERS, job.threads)):
         return 0
+    job.defers_signals = callee.defers_signals
     status = sweep.run(job)
     if status and status != RAISED:
         return _ask(job, REFUSAL, status - 1)

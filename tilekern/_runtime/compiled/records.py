@@ -191,6 +191,7 @@ class Callee(Record):
     operands: int
     first_option: int
     is_serial: int
+    defers_signals: int
     is_specialized: int  # its keys have the extents and strides too
     is_dry_run: int
 
@@ -269,6 +270,7 @@ class Job(Record):
     thread_state: int
     float_mode: int
     last_look: int
+    defers_signals: int  # no handler may see a result that is partly written
 
 
 RAISED = -1

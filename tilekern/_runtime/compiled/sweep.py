@@ -166,7 +166,7 @@ def _do_tasks(job: Job, first: int, stop: int) -> None:
 
 def _look_for_signals(job: Job) -> None:
     job.last_look = job.last_look or microseconds()
-    if abs(microseconds() - job.last_look) > _SIGNAL_MICROSECONDS:
+    if not job.defers_signals and abs(microseconds() - job.last_look) > _SIGNAL_MICROSECONDS:
         set_float_mode(job.float_mode)
         python.take_gil(job.thread_state)
         job.status, job.last_look = RAISED if python.check_signals() & C_INT else 0, 0

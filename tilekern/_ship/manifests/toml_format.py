@@ -15,7 +15,7 @@ from ..selection import Selection, is_import_path
 
 FORMAT = 3
 _FIRST_FORMATS = {"groups": 2, "grouping": 2, "loops": 3}  # The keys that format 1 lacks.
-GROUPING = 2  # Raise it whenever `jit` starts to make other groups or loops of a function.
+GROUPING = 3  # It only tells earlier releases that `jit` makes other groups and loops than theirs.
 # For a key with n dots, tomllib takes about n * (n + 100) words of memory.
 _MOST_KEY_WORDS = 2 * 10**6
 _DOT_BEFORE_KEY = re.compile(r"""\.[ \t]*[\w"'-]""")
@@ -112,7 +112,6 @@ def _read_jitted(document: dict[str, Any], into: Selection) -> None:
     for key, read_one in readers.items():
         if not isinstance(tables := document.get(key, []), list):
             raise ValueError(f"{key} must be tables, each under [[{key}]]")
-        into.has_stale_groups |= bool(tables) and grouping != GROUPING
         for n, table in enumerate(tables, 1):
             try:
                 read_one(table)

@@ -44,7 +44,6 @@ def run(options: argparse.Namespace) -> int:
         list(libraries),
         contents.groups,
         absent,
-        selection.has_stale_groups,
     )
     needs_ml_dtypes = any(each.numpy.type.__module__ != "numpy" for each in contents.dtypes)
     wheel = packing.write_wheel(
