@@ -119,6 +119,29 @@ def test_a_signal_handler_finds_a_state_that_the_plain_loop_passes(body, size):
 
 
 @on_posix
+def test_a_signal_handler_waits_for_a_long_write():
+    source = """
+        import signal
+        x, found = np.ones(10_000_000), []
+
+        @tk.jit
+        def slowly(x):
+            y = x
+            for _ in range(9):
+                y = np.sin(y) ** 1.01
+            x[...] = y
+
+        tk.set_num_threads(1), slowly(x[:99_999].copy()), slowly(x[:99_998].copy())
+        signal.signal(signal.SIGALRM, lambda *_: found.append(x[0] == x[-1]))
+        signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+        slowly(x)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        assert found and all(found)
+    """
+    run_python(source)
+
+
+@on_posix
 @pytest.mark.parametrize(
     "action", ["s.u[:] = -1e15", "s.u = np.full(9, -1e15)", "kept.append(s.u)"]
 )

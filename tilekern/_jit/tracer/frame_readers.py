@@ -8,17 +8,15 @@ computed, and an `Unkept` for each that an earlier one has dropped.
 import functools
 import inspect
 import itertools
-import sys
 import types
 import weakref
 from collections.abc import Iterable, Iterator
 
+from .. import policy
 from ..bytecode.frames import is_empty
 
-_MOST_CALLS, _MOST_ITEMS = 5, 16  # Between a function and the reader, and of a table of callees.
+_MOST_CALLS, _MOST_ITEMS = 6, 16  # Between a function and the reader, and of a table of callees.
 _MOST_ATTRIBUTES = 3  # In a chain such as `module.Class.method`.
-# These call no reader, though one of their functions may be one, as `np.bmat` is.
-_TRUSTED = {*sys.stdlib_module_names, "numpy", "scipy", "ml_dtypes", "tilekern"}
 _Function = types.FunctionType
 _distances: weakref.WeakKeyDictionary[_Function, dict[int, bool]] = weakref.WeakKeyDictionary()
 
@@ -47,7 +45,9 @@ def may_read_frames(callee: object) -> bool:
 
 
 def _is_trusted(function: _Function) -> bool:
-    return str(function.__globals__.get("__name__")).partition(".")[0] in _TRUSTED
+    """These packages call no reader, though one of their functions may be one, as `np.bmat` is."""
+    module = str(function.__globals__.get("__name__"))
+    return module.startswith("scipy.") or not policy.is_followed(module)
 
 
 @functools.lru_cache(4096)

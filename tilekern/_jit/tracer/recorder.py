@@ -9,6 +9,7 @@ from ..program.instructions import (
     Compute,
     Constant,
     Guard,
+    Keywords,
     Operand,
     Polynomial,
     Register,
@@ -92,7 +93,7 @@ class Recorder:
         keywords = keywords or {}
         operands = tuple(map(self.operand, args))
         named = tuple((name, self.operand(each)) for name, each in keywords.items())
-        if ref := self._computed.get(key := (id(function), operands, named)):
+        if ref := self._computed.get(key := _key_of(function, operands, named)):
             return ref
         try:
             examples = {name: self.example(each) for name, each in keywords.items()}
@@ -113,7 +114,7 @@ class Recorder:
     def earlier(self, function: Callable[..., object], *args: Value) -> Compute | None:
         """Return the instruction of a call if it has been recorded."""
         operands = tuple(map(self.operand, args))
-        ref = self._computed.get((id(function), operands, ()))
+        ref = self._computed.get(_key_of(function, operands, ()))
         return Compute(ref.register, function, operands) if ref else None
 
     def compute_if_used(self, function: Callable[..., object], *args: Value) -> Ref:
@@ -230,6 +231,14 @@ def is_constant(value: Value) -> bool:
     if type(value) is slice:
         return is_constant((value.start, value.stop, value.step))
     return not issubclass(type(value), _VARIABLE)
+
+
+def _key_of(function: object, operands: tuple[Operand, ...], keywords: Keywords) -> Hashable:
+    """Equal indices are one, though they are two tuples."""
+    index = operands[-1] if function is operator.getitem else None
+    if type(index) is Constant and type(index.value) is tuple:
+        operands = operands[0], tuple(map(Constant, index.value))
+    return id(function), operands, keywords
 
 
 def _source_of(value: Value) -> Hashable:
