@@ -168,8 +168,8 @@ def run(seed, count=CALLS):
     with jit_harness.counting_loops() as loops:
         for now, want in [*zip(calls, wanted, strict=True)][:count]:
             got = outcome(names, jitted, now)
-            # A group passes NumPy other strides, at which complex products round otherwise.
-            is_rough = not loops.count and any(each[0] == "c" for each in now["dtypes"])
+            # A group passes NumPy other strides, at which sums and complex products round otherwise.
+            is_rough = not loops.count
             try:
                 assert_alike(got, want, "call", is_bitwise=True, tolerance=1e-5 * is_rough)
             except AssertionError as error:

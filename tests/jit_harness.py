@@ -117,10 +117,14 @@ def never_left_to_python():
     return mock.patch.multiple(policy, _FIRST_ALLOWANCE=float("inf"), FEW_ELEMENTS=0)
 
 
+@contextlib.contextmanager
 def every_loop():
-    """Compile a loop however few rounds it has, and unroll none."""
-    limits = dict.fromkeys(["LEAST_LOOP_TIME", "MOST_INDICES", "MOST_LAYERS", "MOST_ITEMS"], 0)
-    return mock.patch.multiple(policy, **limits)
+    """Compile a loop however few rounds it has, and unroll none of the user's."""
+    with (
+        mock.patch.object(policy, "LEAST_LOOP_TIME", 0),
+        mock.patch("tilekern._jit.tracer.blocks._Attempt._is_unrolled", return_value=False),
+    ):
+        yield
 
 
 @contextlib.contextmanager

@@ -48,7 +48,7 @@ MOST_GATHERED = 1 << 13  # Of a reduction that has to convert or gather its elem
 MOST_LOOP_ITEMS = 16  # Of a tuple or a list that a compiled loop goes over, or picks from.
 MOST_LOOP_INSTRUCTIONS = 8000
 # A loop counts its work in fuel, of which an element of an array op takes one unit.
-OPERATIONS_PER_FUEL, CALL_FUEL, BOXED_CALL_FUEL = 4, 8, 64
+OPERATIONS_PER_FUEL, CALL_FUEL, BOXED_CALL_FUEL, NUMPY_CALL_FUEL = 4, 8, 64, 256
 FUEL_SAVING = 10_000  # The time that a unit saves.
 
 # Where a block ends.

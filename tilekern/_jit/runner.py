@@ -8,7 +8,7 @@ import functools
 import itertools
 from collections.abc import Callable
 
-from . import float_errors, loop_rules, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
+from . import float_errors, library, loop_rules, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
 from .bytecode.primitives import hidden
 from .launch import kernels
 from .program.compiling import compiled

@@ -83,6 +83,20 @@ def _relay(
     )
 
 
+def disguised(
+    function: Callable[..., object], code: types.CodeType, names: Namespace, line: int
+) -> Callable[..., object]:
+    """Return a copy of a function whose frames seem to be at this line, to warnings and tracebacks."""
+    own = function.__code__
+    own = own.replace(
+        co_filename=code.co_filename,
+        co_name=code.co_name,
+        co_firstlineno=line,
+        co_linetable=_on_first_line(len(own.co_code)),
+    )
+    return types.FunctionType(own, names)
+
+
 @functools.lru_cache(1024)
 def _template(count: int, arguments: tuple[tuple[int, bool], ...] | None) -> types.CodeType:
     """The two strings are replaced by functions, since the globals are the user's."""

@@ -209,10 +209,12 @@ def _remainder(cx: Context, a: Operand, b: Operand) -> Operand:
     code = cx.code
     if integer_of(b) is not None:
         return _divided(cx, a, b)[1]
-    result = code.variable(a)
-    with code.when(code.any(code.lt(a, 0), code.le(b, a))):
-        code.assign(result, _divided(cx, a, b)[1])
-    return code.read(result)
+    if (key := (np.remainder, a, b)) not in code.known:
+        result = code.variable(a)
+        with code.when(code.any(code.lt(a, 0), code.le(b, a))):
+            code.assign(result, _divided(cx, a, b)[1])
+        code.known[key] = code.read(result)
+    return code.known[key]
 
 
 def _integer_power(cx: Context, is_numpy: Operand, base: Operand, exponent: Operand) -> Operand:

@@ -8,10 +8,10 @@ from ..._language.elements import float64, int32, int64
 from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from .. import policy
-from ..loops.code import FALSE, ZERO
+from ..loops.boxing import applied, borrowed, boxed
+from ..loops.code import FALSE
 from ..loops.context import Context, compiles
 from ..loops.values import BOOL, FLOAT, INT, Scalar
-from ..loops.views import integer
 from ..tracer.values import Value
 from .casts import converted
 
@@ -23,44 +23,14 @@ _RESULTS = {
 _ERRORS = ArithmeticError, TypeError, ValueError
 
 
-def _address(cx: Context, lasting: object) -> Operand:
-    return cx.inputs.address((id, lasting), id(lasting))
-
-
-def _applied(cx: Context, function: object, objects: Sequence[Operand]) -> Operand:
-    """Return a new reference, or 0 with an exception set. The arguments' references are given up."""
-    code, result = cx.code, cx.code.variable(ZERO)
-    with code.when(code.all(*(code.ne(each, 0) for each in objects))):
-        args = _address(cx, function), cx.on_stack(objects), len(objects), 0
-        code.assign(result, cx.call_c("PyObject_Vectorcall", int64, *args))
-    for each in objects:
-        cx.call_c("Py_DecRef", int64, each)
-    return code.read(result)
-
-
-def _boxed(cx: Context, x: Scalar, number: Operand) -> Operand:
-    code, is_float = cx.code, number.element == float64
-    made = cx.call_c("PyFloat_FromDouble" if is_float else "PyLong_FromLongLong", int64, number)
-    if code.settled(x.is_numpy) == FALSE:
-        return made
-    result = code.variable(made)
-    with code.when(x.is_numpy):
-        code.assign(result, _applied(cx, x.dtype.type, [made]))
-    return code.read(result)
-
-
 def _called(cx: Context, function: object, args: Sequence[Scalar], dtype: DType) -> Operand:
     """Python repeats a call that fails. An exception of a signal's handler stays set."""
     code = cx.code
     cx.keep_gil()
     cx.spend(policy.BOXED_CALL_FUEL)
-    numbers = [
-        code.convert(each.value, float64) if each.dtype.kind == "f" else integer(cx, each)
-        for each in args
-    ]
-    result = _applied(cx, function, [*map(functools.partial(_boxed, cx), args, numbers)])
+    result = applied(cx, function, [boxed(cx, each) for each in args])
     with code.otherwise(code.ne(result, 0)):
-        is_own = cx.call_c("PyErr_ExceptionMatches", int32, _address(cx, _ERRORS))
+        is_own = cx.call_c("PyErr_ExceptionMatches", int32, borrowed(cx, _ERRORS))
         with code.when(code.ne(is_own, 0)):
             cx.call_c("PyErr_Clear", int64)
     cx.check(code.ne(result, 0))

@@ -12,15 +12,14 @@ from ..loops.code import ONE, ZERO, literal
 from ..loops.context import Context, compiles
 from ..loops.sweeps import Place, assign, copied, fill, for_each, store
 from ..loops.values import FLOAT, INT, Lazy, Numeric, Range, Scalar, Shape, View, shape_of
-from ..loops.views import indexed, integer
+from ..loops.views import indexed, integer, is_contiguous
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from .casts import cast, numeric, packed
-from .objects import items_of
 
 
 def shape_from(cx: Context, value: Value) -> Shape:
-    items = items_of(cx, value)
+    items = cx.items_of(value)
     shape = tuple(integer(cx, each) for each in ([value] if items is None else items))
     cx.check(*(cx.code.le(0, each) for each in shape))
     return shape
@@ -35,10 +34,11 @@ def _filled(cx: Context, result: View, value: Value) -> View:
     return fill(cx, result, packed(cx, number, result.dtype))
 
 
-def _new(value: Value, cx: Context, shape: Value, dtype: Value = None) -> View:
-    return _filled(
-        cx, cx.allocate(FLOAT if dtype is None else cx.dtype(dtype), shape_from(cx, shape)), value
-    )
+def _new(value: Value, cx: Context, shape: Value, dtype: Value = None, order: Value = "C") -> View:
+    own, extents = FLOAT if dtype is None else cx.dtype(dtype), shape_from(cx, shape)
+    if cx.constant(order) == "K":
+        raise Fallback
+    return _filled(cx, cx.allocate(own, extents, _order(cx, order, len(extents))), value)
 
 
 def _new_like(value: Value, cx: Context, a: Value, /, dtype: Value = None) -> View:
@@ -102,32 +102,47 @@ def _arange(cx: Context, *args: Value) -> View:
 # Copies.
 
 
-def _copy(order: str, cx: Context, x: Value, /) -> View:
-    if not isinstance(x, View | Lazy):
+def _order(cx: Context, order: Value, ndim: int) -> Sequence[int] | None:
+    """List the axes from the outermost in. None keeps an array's own order."""
+    if (name := cx.constant(order)) not in (None, "K", "C", "F"):
+        raise Fallback(f"the order {name!r}")
+    return None if name in (None, "K") else range(ndim)[:: 1 if name == "C" else -1]
+
+
+@compiles(np.ndarray.copy, takes_lazies=True)
+def _copy(cx: Context, x: Value, /, order: Value = "C") -> View:
+    if not isinstance(x, View | Lazy) or (isinstance(x, View) and not x.is_apart and order != "C"):
         raise Fallback
-    return copied(cx, x, range(len(x.shape)) if order == "C" else None)
-
-
-compiles(np.copy, takes_lazies=True)(functools.partial(_copy, "K"))
-compiles(np.ndarray.copy, takes_lazies=True)(functools.partial(_copy, "C"))
+    return copied(cx, x, _order(cx, order, len(x.shape)))
 
 
 @compiles(np.ndarray.astype, takes_lazies=True)
-def _astype(cx: Context, x: Value, /, dtype: Value) -> Value:
+def _astype(cx: Context, x: Value, /, dtype: Value, *, copy: Value = True) -> Value:
     if not isinstance(x, View | Lazy) or not x.shape:
         raise Fallback
-    return copied(cx, x) if (result := cast(cx, x, cx.dtype(dtype))) is x else result
+    result = cast(cx, x, cx.dtype(dtype))
+    return copied(cx, x) if result is x and cx.constant(copy) else result
 
 
-@compiles(np.asarray)
-def _asarray(cx: Context, a: Value, dtype: Value = None) -> View:
-    is_same = isinstance(a, View) and (dtype is None or cx.dtype(dtype) == a.dtype)
-    return a if is_same else _array(cx, a, dtype)  # type: ignore[return-value]
+@compiles(np.asarray, np.asanyarray)
+def _asarray(cx: Context, a: Value, dtype: Value = None, order: Value = None) -> View:
+    if not isinstance(a, View) or not (dtype is None or cx.dtype(dtype) == a.dtype):
+        return _array(cx, a, dtype, order=order)
+    if _order(cx, order, 0) is None or cx.choose(is_contiguous(cx, a, str(cx.constant(order)))):
+        return a
+    return _array(cx, a, order=order)
 
 
 @compiles(np.array)
-def _array(cx: Context, source: Value, /, dtype: Value = None) -> View:
-    return array_of(cx, source, None if dtype is None else cx.dtype(dtype))
+def _array(cx: Context, source: Value, /, dtype: Value = None, *, order: Value = None) -> View:
+    own = None if dtype is None else cx.dtype(dtype)
+    if isinstance(source, View) and source.shape:
+        result = cast(cx, source, own or source.dtype)
+        assert not isinstance(result, Scalar)
+        return copied(cx, result, _order(cx, order, len(source.shape)))
+    if order is not None:
+        raise Fallback
+    return array_of(cx, source, own)
 
 
 def array_of(cx: Context, source: Value, dtype: DType | None) -> View:
@@ -143,8 +158,7 @@ def array_of(cx: Context, source: Value, dtype: DType | None) -> View:
         if len(each) != len(inner):
             raise Fallback
         cx.check(*map(cx.code.eq, inner, each))
-    order = leaves[0].order if not counts and not isinstance(leaves[0], Scalar) else None
-    result = cx.allocate(dtype, (*map(literal, counts), *inner), order)
+    result = cx.allocate(dtype, (*map(literal, counts), *inner))
     cx.count_pass(result.shape, policy.MOST_INLINED)
     for n, (place, value) in enumerate(zip(np.ndindex(*counts), values, strict=True)):
         if isinstance(value, Scalar):
@@ -156,7 +170,7 @@ def array_of(cx: Context, source: Value, dtype: DType | None) -> View:
 
 def _flattened(cx: Context, source: Value) -> tuple[tuple[int, ...], Sequence[Numeric]]:
     """Return the lengths of the nested sequences, and what is in the innermost."""
-    if (items := items_of(cx, source)) is None:
+    if (items := cx.items_of(source)) is None:
         return (), [numeric(cx, source)]
     inner = [_flattened(cx, each) for each in items]
     if len({counts for counts, _ in inner}) != 1:

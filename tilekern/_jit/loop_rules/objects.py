@@ -3,12 +3,10 @@
 import dataclasses
 import operator
 import types
-from collections.abc import Sequence
 
 import numpy as np
 
 from ..._language.listings import Literal
-from .. import policy
 from ..bytecode import primitives
 from ..loops import cursors
 from ..loops.code import ONE, ZERO, literal
@@ -20,6 +18,7 @@ from ..loops.values import (
     Computed,
     Counting,
     Cursor,
+    Flags,
     Items,
     Numbered,
     Range,
@@ -28,12 +27,12 @@ from ..loops.values import (
     View,
     Zipped,
     is_computed,
+    members,
     python_number,
 )
-from ..loops.views import integer, position, row, transposed
-from ..tracer.classes import builtin_kind
+from ..loops.views import integer, is_contiguous, position, row, transposed
 from ..tracer.stops import Fallback, silently
-from ..tracer.values import List, Method, Ref, Value
+from ..tracer.values import List, Method, Value
 from .arithmetic import on_scalars
 from .casts import itself_or
 from .maths import chosen
@@ -41,18 +40,6 @@ from .maths import chosen
 compiles(primitives.build_tuple)(lambda cx, *items: items)
 compiles(primitives.build_list)(lambda cx, *items: List([*items]))
 compiles(slice)(lambda cx, *parts: slice(*parts))
-
-
-def items_of(cx: Context, value: Value) -> Sequence[Value] | None:
-    """Return the items of a short tuple or list, and None for anything else."""
-    if type(value) is tuple or isinstance(value, List):
-        return value.items if isinstance(value, List) else value
-    if not isinstance(value, Ref) or builtin_kind(cx.t, value) not in (tuple, list):
-        return None
-    count = cx.t.integer(cx.t.call(len, value))
-    if count > policy.MOST_LOOP_ITEMS:
-        return None
-    return [cx.imported(cx.t.call(operator.getitem, value, n)) for n in range(count)]
 
 
 @compiles(operator.getitem)
@@ -67,7 +54,7 @@ def _item(cx: Context, container: Value, index: Value) -> Value:
         or not (is_own or index.constant() is None)
     ):
         return NotImplemented
-    if (items := items_of(cx, container)) is None:
+    if (items := cx.items_of(container)) is None:
         return NotImplemented
     if (known := index.constant()) is not None:
         return items[operator.index(known)]  # type: ignore[arg-type]
@@ -87,9 +74,15 @@ def _unpack(cx: Context, source: Value, before: Value, after: Value) -> Value:
     if after is None and isinstance(source, View) and source.shape:
         cx.check(cx.code.eq(source.shape[0], count))
         return tuple(row(cx, source, literal(n)) for n in range(count))
-    if after is not None or (items := items_of(cx, source)) is None or len(items) != count:
+    if after is not None or (items := cx.items_of(source)) is None or len(items) != count:
         raise Fallback("an unpacking of this kind")
     return tuple(items)
+
+
+@compiles(tuple)
+def _tuple(cx: Context, *args: Value) -> Value:
+    is_new = len(args) == 1 and isinstance(args[0], List)
+    return tuple(members(args[0])) if is_new else NotImplemented
 
 
 @compiles(len)
@@ -105,7 +98,7 @@ def _is(cx: Context, a: Value, b: Value) -> Value:
     if not (is_computed(a) or is_computed(b)):
         return NotImplemented
     known = [each.constant() for each in (a, b) if isinstance(each, Scalar)]
-    if a is None or b is None:
+    if a is None or b is None or {type(a), type(b)} == {Scalar, View}:
         return False
     if len(known) == 2 and all(type(each) is bool for each in known):
         return known[0] is known[1]
@@ -122,7 +115,7 @@ def _is_from_outside(x: Scalar) -> bool:
 @compiles(operator.contains)
 def _contains(cx: Context, container: Value, item: Value) -> Value:
     """Only a NaN would be found by its identity and not by its value."""
-    if not isinstance(item, Scalar) or (items := items_of(cx, container)) is None:
+    if not isinstance(item, Scalar) or (items := cx.items_of(container)) is None:
         return NotImplemented
     numbers = [each for each in items if isinstance(each, Scalar)]
     if len(numbers) != len(items):
@@ -137,7 +130,13 @@ def _attribute(cx: Context, owner: Value, name: Value, *default: Value) -> Value
     if default or not isinstance(owner, Computed):
         return NotImplemented
     if isinstance(owner, Scalar):
+        if name in ("shape", "ndim", "size") and cx.decide(owner.is_numpy):
+            return getattr(np.float64(0), str(name))
         return _of_scalar(cx, owner, name)
+    if isinstance(owner, Flags):
+        c, f = (is_contiguous(cx, owner.array, each) for each in "CF")
+        flags = {"c_contiguous": c, "f_contiguous": f, "fnc": cx.code.all(f, cx.code.not_(c))}
+        return python_number(BOOL, flags[str(name)])
     if not isinstance(owner, View) or type(name) is not str:
         raise Fallback
     if name in ("real", "imag"):
@@ -152,6 +151,7 @@ def _attribute(cx: Context, owner: Value, name: Value, *default: Value) -> Value
         "ndim": len(shape),
         "dtype": np.dtype(owner.dtype.type),
         "itemsize": owner.dtype.itemsize,
+        "flags": Flags(owner),
     }
     return known[name] if name in known else _method(np.ndarray, owner, name)
 
@@ -221,7 +221,7 @@ def _iter(cx: Context, source: Value, /) -> Cursor:
         source = _range(cx, *map(cx.imported, parts))
     if isinstance(source, Range):
         return Counting(source)
-    if items_of(cx, source) is None:
+    if cx.items_of(source) is None:
         raise Fallback(f"a loop over this {cx.t.type_of(source).__name__}")
     return Items(source, 0)
 

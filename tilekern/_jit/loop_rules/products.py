@@ -5,11 +5,10 @@ import operator
 import numpy as np
 
 from .. import policy
-from ..loops.code import ONE, ZERO, integer_of, literal
+from ..loops.code import ONE, ZERO, integer_of
 from ..loops.context import Context, compiles
-from ..loops.sweeps import cell, copied, load, store
+from ..loops.sweeps import cell, copied, load
 from ..loops.values import Lazy, Numeric, Scalar, View
-from ..loops.views import indexed
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from .casts import cast
@@ -94,13 +93,6 @@ def _inner(cx: Context, a: Value, b: Value, /) -> Value:
     return _dot(cx, a, b) if len(array(a).shape) == len(array(b).shape) == 1 else NotImplemented
 
 
-@compiles(np.outer)
-def _outer(cx: Context, a: Value, b: Value, /) -> Value:
-    if not len(array(a).shape) == len(array(b).shape) == 1:
-        raise Fallback
-    return result_of(cx, np.multiply, indexed(cx, array(a), (..., None)), array(b))
-
-
 @compiles(np.linalg.norm)
 def _norm(cx: Context, x: Value, /, *, axis: Value = None, keepdims: Value = False) -> Numeric:
     own, keeps = array(x), bool(cx.constant(keepdims))
@@ -116,27 +108,3 @@ def _norm(cx: Context, x: Value, /, *, axis: Value = None, keepdims: Value = Fal
         np.sqrt,
         reduced(cx, np.add, squares, [axis_of(cx, axis, len(own.shape))], own.dtype, keeps),
     )
-
-
-@compiles(np.cross)
-def _cross(cx: Context, a: Value, b: Value, /) -> View:
-    if not len(array(a).shape) == len(array(b).shape) == 1:
-        raise Fallback
-    x, y = _operands(cx, a, b)
-    if x.dtype.kind not in "if":
-        raise Fallback
-    code, result = cx.code, cx.allocate(x.dtype, (literal(3),))
-    cx.check(code.eq(x.shape[0], 3))
-    u, v = (
-        [load(code, x.dtype, each.address, code.mul(each.strides[0], n))[0] for n in range(3)]
-        for each in (x, y)
-    )
-    for n in range(3):
-        store(
-            code,
-            (code.sub(code.mul(u[n - 2], v[n - 1]), code.mul(u[n - 1], v[n - 2])),),
-            result.address,
-            n * x.dtype.itemsize,
-        )
-    cx.python_time += policy.REDUCTION_TIME
-    return result

@@ -1,5 +1,6 @@
 """Functions that rearrange an array's elements."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -7,14 +8,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..._language.listings import Operand
-from ..loops.code import ONE, ZERO, integer_of
+from ..loops.code import ONE, integer_of
 from ..loops.context import Context, compiles
-from ..loops.sweeps import fill
-from ..loops.values import BOOL, Scalar, View
-from ..loops.views import arranged, indexed, integer, transposed
+from ..loops.sweeps import copied, load, require_fit, strides_in
+from ..loops.values import Scalar, View
+from ..loops.views import arranged, indexed, integer, is_contiguous, transposed
 from ..tracer.stops import Fallback
-from ..tracer.values import Value
-from .objects import items_of, part_of
+from ..tracer.values import Call, List, Value
+from .objects import part_of
 from .ufuncs import applied
 
 
@@ -48,19 +49,11 @@ def along(cx: Context, x: View, axis: int, start: Operand, count: Operand) -> Vi
 @compiles(np.ndarray.transpose)
 def _transpose(cx: Context, a: Value, /, *axes: Value) -> View:
     x, given = array(a), axes[0] if len(axes) == 1 else axes or None
-    order = axes_of(cx, given, len(x.shape))
+    order = axes_of(cx, tuple(given.items) if isinstance(given, List) else given, len(x.shape))
     return transposed(x, order[::-1] if given is None else order)
 
 
 compiles(np.transpose)(lambda cx, a, axes=None: _transpose(cx, a, axes))
-
-
-@compiles(np.flip)
-def _flip(cx: Context, m: Value, axis: Value = None) -> View:
-    x = array(m)
-    axes = axes_of(cx, axis, len(x.shape))
-    steps = (Scalar.of(-1) if n in axes else None for n in range(len(x.shape)))
-    return indexed(cx, x, [slice(None, None, each) for each in steps])
 
 
 def _part(name: str, cx: Context, val: Value) -> Value:
@@ -72,8 +65,16 @@ def _part(name: str, cx: Context, val: Value) -> Value:
 compiles(np.real)(functools.partial(_part, "real"))
 compiles(np.imag)(functools.partial(_part, "imag"))
 compiles(np.ndarray.conj, np.ndarray.conjugate)(
-    lambda cx, x: applied(cx, np.conjugate, x) if x.dtype.kind == "c" else NotImplemented
+    lambda cx, x: applied(cx, np.conjugate, x) if x.dtype.kind == "c" else array(x)
 )
+compiles(np.ndarray.view)(lambda cx, x: indexed(cx, array(x), [...]))
+
+
+@compiles(np.ndarray.item)
+def _item(cx: Context, a: Value, /) -> Value:
+    x = array(a)
+    cx.check(*(cx.code.eq(extent, 1) for extent in x.shape))
+    return Call(np.generic.item, (Scalar(x.dtype, load(cx.code, x.dtype, x.address, 0)),))
 
 
 def reshaped(cx: Context, x: View, shape: Sequence[Operand]) -> View:
@@ -82,30 +83,22 @@ def reshaped(cx: Context, x: View, shape: Sequence[Operand]) -> View:
     return x.viewed(x.address, tuple(shape), tuple(strides), range(len(shape)), True)
 
 
-def _viewable(x: View) -> View:
-    """Whether NumPy copies any other array depends on its extents."""
-    if not x.is_c_contiguous:
-        raise Fallback("a reshape of an array that may not be contiguous")
-    return x
-
-
 @compiles(np.ravel, np.ndarray.ravel)
 def _ravel(cx: Context, a: Value, /) -> View:
-    return reshaped(cx, _viewable(array(a)), [cx.code.product(array(a).shape)])
-
-
-@compiles(np.ndarray.flatten)
-def _flatten(cx: Context, a: Value, /) -> View:
-    x = array(a)
-    result = cx.allocate(x.dtype, (cx.code.product(x.shape),))
-    fill(cx, reshaped(cx, result, x.shape), x)
-    return result
+    if not isinstance(x := a, View):
+        raise Fallback
+    if not cx.choose(is_contiguous(cx, x)):
+        x = copied(cx, x, range(len(x.shape)))
+    return reshaped(cx, x, [cx.code.product(x.shape)])
 
 
 @compiles(np.ndarray.reshape)
 def _reshape(cx: Context, a: Value, first: Value, /, *others: Value) -> View:
-    code, x = cx.code, _viewable(array(a))
-    items = (not others and items_of(cx, first)) or (first, *others)
+    code, x = cx.code, a
+    # Whether NumPy copies any other array depends on its extents.
+    if not isinstance(x, View) or not (len(x.shape) == 1 or cx.choose(is_contiguous(cx, x))):
+        raise Fallback("a reshape of an array that is not contiguous")
+    items = (not others and cx.items_of(first)) or (first, *others)
     shape, size = [integer(cx, each) for each in items], code.product(x.shape)
     free = [n for n, each in enumerate(shape) if integer_of(each) == -1][:1]
     given = [each for n, each in enumerate(shape) if n not in free]
@@ -114,18 +107,46 @@ def _reshape(cx: Context, a: Value, first: Value, /, *others: Value) -> View:
     for n in free:
         shape[n] = code.op("quotient", size, code.product(given))
     cx.check(code.eq(code.product(shape), size))
-    return reshaped(cx, x, shape)
+    if len(x.shape) != 1 or x.is_dense:
+        return reshaped(cx, x, shape)
+    strides = tuple(code.product((*shape[n + 1 :], x.strides[0])) for n in range(len(shape)))
+    return x.viewed(x.address, tuple(shape), strides, range(len(shape)), False)
 
 
 compiles(np.reshape)(lambda cx, a, shape, /: _reshape(cx, a, shape))
 
 
-@compiles(np.diff)
-def _diff(cx: Context, a: Value, *, axis: Value = -1) -> Value:
-    x = array(a)
-    own = axis_of(cx, axis, len(x.shape))
-    cx.check(cx.code.lt(0, x.shape[own]))
-    later, earlier = (
-        along(cx, x, own, start, cx.code.sub(x.shape[own], 1)) for start in (ONE, ZERO)
-    )
-    return applied(cx, np.not_equal if x.dtype == BOOL else np.subtract, later, earlier)
+@compiles(np.broadcast_to)
+def _broadcast_to(cx: Context, array: Value, shape: Value) -> View:
+    items = cx.items_of(shape)
+    extents = tuple(integer(cx, each) for each in ([shape] if items is None else items))
+    if not isinstance(array, View):
+        raise Fallback
+    cx.check(*(cx.code.le(0, each) for each in extents))
+    cx.require_size(extents)
+    require_fit(cx, extents, array)
+    strides = strides_in(array, len(extents))
+    view = array.viewed(array.address, extents, strides, range(len(extents)), False)
+    return dataclasses.replace(view, is_apart=False, is_writable=False, is_read_only=True)
+
+
+@compiles(np.diagonal, np.ndarray.diagonal)
+def _diagonal(cx: Context, a: Value, /) -> View:
+    if len((x := array(a)).shape) != 2:
+        raise Fallback
+    shape, strides = (cx.code.op("min", *x.shape),), (cx.code.add(*x.strides),)
+    view = x.viewed(x.address, shape, strides, [0], False)
+    return dataclasses.replace(view, is_writable=False, is_read_only=True)
+
+
+@compiles(np.squeeze, np.ndarray.squeeze)
+def _squeeze(cx: Context, a: Value, axis: Value = None) -> View:
+    x, code = array(a), cx.code
+    if axis is None:
+        axes = tuple(n for n, each in enumerate(x.shape) if each == ONE)
+        cx.check(*(code.ne(each, 1) for each in x.shape if each != ONE))
+    else:
+        axes = axes_of(cx, axis, len(x.shape))
+        cx.check(*(code.eq(x.shape[n], 1) for n in axes))
+    parts = [Scalar.of(0) if n in axes else slice(None) for n in range(len(x.shape))]
+    return indexed(cx, x, parts) if axes else x

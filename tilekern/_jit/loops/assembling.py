@@ -51,7 +51,7 @@ def assembled(translation: Translation) -> tuple[Listing, int]:
     ending, code.lines, code.known = code.lines, [], {}
     cx.release_gil()
     code.assign(cx.fuel, code.get("load", int64, base, frame.FUEL))
-    code.assign(cx.rounds, 0)
+    code.assign(cx.identity_base, 0)
     if translation.locations:
         code.do("unless", publishing.are_unchanged(cx, translation.locations), end)
     storage = (

@@ -1,19 +1,31 @@
-"""Translates a call in a loop: by a rule, by the tracer if no round affects it, or by inlining."""
+"""Translates a call in a loop.
 
+An op on the loop's values goes by its own rule, by the library's function for it, or else by a call of
+the plain function. Any other call goes by the tracer if no round affects it, or is inlined.
+"""
+
+import math
 import operator
 import types
+from typing import Any
 
 import numpy as np
 
+from .. import policy
 from ..bytecode import primitives
+from ..bytecode.decoding import Kind
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
+from ..program.instructions import Relation
 from ..tracer.calls import described
-from ..tracer.effects import Effect, declaration_of
-from ..tracer.interpreter import Interpreter
-from ..tracer.recorder import is_constant
-from ..tracer.stops import Cut, Fallback
-from ..tracer.values import Call, Frame, Method, Ref, Value, Virtual
-from .context import Context, rules
+from ..tracer.effects import Declaration, Effect, declaration_of, own_namespaces
+from ..tracer.interpreter import Interpreter, Request, Result
+from ..tracer.iterators import Indexing
+from ..tracer.pure import is_immutable
+from ..tracer.stops import Cut, Fallback, Severity
+from ..tracer.values import Call, Frame, List, Method, Ref, Value, Virtual
+from .code import FALSE
+from .context import Context
+from .numpy_calls import by_numpy
 from .sweeps import long_axes, stored
 from .values import Computed, Cursor, Lazy, Scalar, View, inside, is_computed, members
 
@@ -33,48 +45,222 @@ _ON_OBJECTS = (
 )
 _STORES = setattr, operator.setitem
 # What these do with an array does not depend on the order of its axes in memory.
-_IN_ANY_ORDER = *_ON_OBJECTS, iter, zip, enumerate, primitives.build_tuple, primitives.build_list
+_IN_ANY_ORDER = (
+    *(*_ON_OBJECTS, iter, zip, enumerate, primitives.build_tuple, primitives.build_list),
+    *(np.ndarray.copy, np.broadcast_to, np.shape, np.ndim, np.size),
+)
+_IDENTITY_TESTS, _ITERATORS = (operator.is_, operator.is_not), (zip, enumerate, reversed)
+_ON_SHAPES = operator.eq, operator.ne, operator.contains, math.prod, sum
+_BINDINGS, _REFUSALS = (Kind.STORE, Kind.STORE_CELL), (Fallback, Cut, *STEP_ERRORS)
 _IMMUTABLE = (
     *(types.NoneType, int, float, complex, str, bytes, range, slice, type),
     *(np.bool, np.number, np.dtype, np.finfo, np.iinfo),
 )
 
 
-def translated(cx: Context, interpreter: Interpreter, call: Call) -> Value:
+class LoopInterpreter(Interpreter):
+    """Steps through a loop's frames, and through the library's functions within one of its steps."""
+
+    cx: Context
+
+    def dispatch(self, call: Call) -> Value:
+        if not self.is_in_library:
+            return super().dispatch(call)
+        return _in_library(self.cx, self, call)
+
+    @property
+    def is_in_library(self) -> bool:
+        return bool(self._nested)
+
+    def by_tracers_rules(self, call: Call) -> Value:
+        return super().dispatch(call)
+
+    def step(self, frame: Frame) -> Request | Result | None:
+        """A variable of the library's may be read often, so it holds no lazy result either."""
+        if self.is_in_library and frame.scope.routine.operations[frame.pc].kind in _BINDINGS:
+            frame.stack[-1] = stored(self.cx, frame.stack[-1])
+        return super().step(frame)
+
+    def _run(self, frame: Frame) -> Result:
+        """A rule of the tracer's runs once for all rounds, so it must not run any of the user's code."""
+        if id(frame.scope.names) not in own_namespaces:
+            raise Fallback(f"a call of {frame.scope.routine.code.co_name} by Python itself")
+        frame.variables[:] = [stored(self.cx, each) for each in frame.variables]
+        return super()._run(frame)
+
+
+def translated(cx: Context, interpreter: LoopInterpreter, call: Call) -> Value:
     """Return the call's result, or the frame of a Python function. Raise a `Fallback` that has a reason."""
     result: Value = call
     try:
         while isinstance(result, Call):
             result = _step(cx, interpreter, call := result)
-    except (Fallback, Cut, *STEP_ERRORS, Warning) as error:
+    except (*_REFUSALS, Warning) as error:
         if isinstance(error, STEP_ERRORS) and is_from_signal_handler(error):
             raise
-        raise Fallback(getattr(error, "reason", "") or _described(cx, call)) from None
+        severity = error.severity if isinstance(error, Fallback) else Severity.BREAK
+        raise Fallback(getattr(error, "reason", "") or _described(cx, call), severity) from None
     return result
 
 
-def _step(cx: Context, interpreter: Interpreter, call: Call) -> Value:
+def _step(cx: Context, interpreter: LoopInterpreter, call: Call) -> Value:
     function = cx.t.resolve(call.function)
     if isinstance(function, Method):
         return Call(function.function, (function.owner, *call.args), call.keywords)
     if isinstance(function, Computed | Lazy):
         raise Fallback
-    example = cx.t.example(function)
-    is_ufunc = type(example) is np.ufunc  # They all share a rule, which takes the ufunc first.
-    _, own = rules.get(id(np.ufunc if is_ufunc else example), (None, []))
-    if own and isinstance(function, Ref):
-        function = cx.t.recorder.pin(function)
-    leading = (function,) * is_ufunc
-    for rule, takes_lazies in own:
+    if declaration := declaration_of(cx.t.example(function)):
+        function = cx.t.recorder.pin(function) if isinstance(function, Ref) else function
+    call = call._replace(function=function)
+    if (result := _compiled(cx, interpreter, declaration, call)) is not NotImplemented:
+        return result
+    return _by_tracer(cx, interpreter, declaration, _in_memory(cx, call))
+
+
+def _compiled(
+    cx: Context, interpreter: LoopInterpreter, declaration: Declaration | None, call: Call
+) -> Value:
+    """Try the callable's own rules, then the library's function for it, and then the callable itself."""
+    ways = [_by_rules]
+    if declaration and _is_array_op(cx, declaration, call):
+        ways += [_by_library, _by_itself] if declaration.body else [_by_itself]
+    refusal = None
+    for way in ways:
+        try:
+            with cx.attempt():
+                if (result := way(cx, interpreter, declaration, call)) is not NotImplemented:
+                    return result
+        except _REFUSALS as error:
+            if isinstance(error, STEP_ERRORS) and is_from_signal_handler(error):
+                raise
+            refusal = refusal if getattr(refusal, "reason", "") else error
+    if refusal:
+        raise refusal
+    return NotImplemented
+
+
+def _is_array_op(cx: Context, declaration: Declaration, call: Call) -> bool:
+    """Return whether it is a call that could fuse outside a loop, on values of the loop's own."""
+    function = declaration.function
+    owner = getattr(function, "__objclass__", function)
+    package = str(getattr(owner, "__module__", "")).partition(".")[0]
+    is_numpys = type(function) is np.ufunc or package in ("numpy", "scipy", "tilekern")
+    if not declaration.rules or getattr(function, "__module__", "") == primitives.__name__:
+        return False
+    if not (is_numpys or (package == "_operator" and function not in _IDENTITY_TESTS)):
+        return False
+    values = inside(cx.imported((*call.args, *call.keywords.values())))
+    kinds = (View, Lazy, Scalar) if is_numpys else (View, Lazy)
+    return any(isinstance(each, kinds) for each in values)
+
+
+def _by_rules(
+    cx: Context, interpreter: LoopInterpreter, declaration: Declaration | None, call: Call
+) -> Value:
+    function, leading = call.function, tuple[Value, ...]()
+    if type(function) is np.ufunc:  # They all share a rule, which takes the ufunc first.
+        declaration, leading = declaration_of(np.ufunc), (function,)
+    for rule, takes_lazies in declaration.loop_rules if declaration else ():
         if not takes_lazies:
             call = _in_memory(cx, call)
         named = {name: cx.imported(each) for name, each in call.keywords.items()}
         args = tuple(map(cx.imported, call.args))
-        if not any(example is each for each in _IN_ANY_ORDER):
+        if not any(function is each for each in _IN_ANY_ORDER):
             _require_order((args, *named.values()))
         if (result := rule(cx, *leading, *args, **named)) is not NotImplemented:
             return result
-    return _by_tracer(cx, interpreter, _in_memory(cx, call._replace(function=function)))
+    return NotImplemented
+
+
+def _by_library(cx: Context, interpreter: LoopInterpreter, declaration: Any, call: Call) -> Value:
+    """Run the whole function within this step, so that no exit is inside it."""
+
+    def opened(value: Value) -> Value:
+        value = cx.imported(value)
+        if isinstance(value, Scalar):
+            return cx.settled(value)
+        if isinstance(value, View | Lazy):
+            return stored(cx, value)
+        kind = cx.t.type_of(value)
+        if kind in (tuple, list) and (items := cx.items_of(value)) is not None:
+            return tuple(map(opened, items)) if kind is tuple else List([*map(opened, items)])
+        if not (is_immutable(kind) or kind is type):
+            raise Fallback
+        return cx.t.constant(value)
+
+    def constant(value: Value) -> Value:
+        return (
+            List([*map(constant, value.items)]) if isinstance(value, List) else cx.constant(value)
+        )
+
+    named = {name: opened(each) for name, each in call.keywords.items()}
+    function, args, keywords = declaration.body.call([*map(opened, call.args)], named, constant)
+    result = interpreter.call(function, *args, **keywords)
+    if isinstance(result, tuple | List):
+        items = [stored(cx, each) for each in members(result)]
+        result = List(items) if isinstance(result, List) else tuple(items)
+    return Call(bool, (result,)) if declaration.body.then else result
+
+
+def _by_itself(cx: Context, interpreter: LoopInterpreter, declaration: Any, call: Call) -> Value:
+    if interpreter.is_in_library:  # One call of the whole function is quicker.
+        return NotImplemented
+    result = by_numpy(cx, interpreter.frames[-1], call)
+    cx.notes.append(f"{_described(cx, call)}, without leaving the loop")
+    return result
+
+
+def _in_library(cx: Context, interpreter: LoopInterpreter, call: Call) -> Value:
+    """Take one step of a call in the library. Its lists and iterators are the tracer's, and never escape."""
+    function, (_, args, keywords) = cx.t.resolve(call.function), call
+    if isinstance(function, Method):
+        return Call(function.function, (function.owner, *args), keywords)
+    args = tuple(map(_known, args))
+    call = Call(function, args, {name: _known(each) for name, each in keywords.items()})
+    if not (declaration := declaration_of(cx.t.example(function))):
+        return interpreter.by_tracers_rules(call)
+    if isinstance(function, Ref):
+        call = call._replace(function=(function := cx.t.recorder.pin(function)))
+    is_numpys = (
+        str(getattr(function, "__module__", "")).startswith("numpy") or type(function) is np.ufunc
+    )
+    given = (*call.args, *call.keywords.values())
+    is_numeric = any(isinstance(each, Computed | Lazy) for each in given)
+    if function is iter and is_numeric:
+        return _rows(cx, *call.args)
+    is_loops = is_numpys or function in _ON_SHAPES or (is_numeric and function not in _ITERATORS)
+    result = _compiled(cx, interpreter, declaration, call) if is_loops else NotImplemented
+    if result is NotImplemented:
+        result = interpreter.by_tracers_rules(call)
+        if isinstance(result, Ref):  # It is a member of a module, or a pure function's result.
+            is_number = isinstance(cx.t.example(result), int | float)
+            result = (
+                cx.t.recorder.pin(result, Relation.EQUALS) if is_number else _shared(cx, result)
+            )
+    if function is bool and isinstance(result, Scalar):
+        # A branch is translated again for each outcome, so only shapes and options may decide it.
+        if not (isinstance(args[0], Scalar) and args[0].is_numpy == FALSE):
+            raise Fallback
+        return cx.choose(result.value)
+    return result
+
+
+def _shared(cx: Context, ref: Ref) -> Value:
+    """Return a result that all rounds may share."""
+    value = cx.t.resolve(ref)
+    if isinstance(value, Ref) and not (callable(own := cx.t.example(ref)) or _is_immutable(own)):
+        raise Fallback
+    return value
+
+
+def _rows(cx: Context, x: Value) -> Value:
+    """A loop in the library is unrolled, so the listing is specialized for the array's length."""
+    if not isinstance(x, View) or not x.shape or (count := cx.inputs.estimate(x.shape[0])) is None:
+        raise Fallback
+    if count > policy.MOST_LOOP_ITEMS:
+        raise Fallback
+    cx.check(cx.code.eq(x.shape[0], count := operator.index(count)))
+    return Indexing.over(cx.t, x, np.empty(0), count, count)
 
 
 def _require_order(value: Value) -> None:
@@ -88,13 +274,10 @@ def _in_memory(cx: Context, call: Call) -> Call:
     return Call(call.function, args, {n: stored(cx, each) for n, each in call.keywords.items()})
 
 
-def _by_tracer(cx: Context, interpreter: Interpreter, call: Call) -> Value:
+def _by_tracer(
+    cx: Context, interpreter: Interpreter, declaration: Declaration | None, call: Call
+) -> Value:
     function, t = call.function, cx.t
-    declaration = (
-        declaration_of(t.example(function))
-        if is_constant(function) or t.type_of(function) is types.FunctionType
-        else None
-    )
     if declaration is None:
         return _entered(interpreter.dispatch(call))
     is_store = any(function is each for each in _STORES)

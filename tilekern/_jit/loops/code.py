@@ -114,7 +114,8 @@ class Code:
             return None
         if args[0] == args[1]:
             same = {"eq": TRUE, "le": TRUE, "ne": FALSE, "lt": FALSE, "sub": literal(0, element)}
-            return args[0] if op in ("and", "or", "min", "max") else same.get(op)
+            if op in same or op in ("and", "or", "min", "max"):
+                return same.get(op, args[0])
         for own, other in [(1, 0), (0, 1)][: 1 + (op in ("add", "mul", "and", "or"))]:
             is_true = element == boolean and numbers[own] == 1
             if numbers[own] == _NEUTRAL.get(op, "") or (op == "and" and is_true):

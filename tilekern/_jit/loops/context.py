@@ -1,13 +1,16 @@
-"""What the rules for loops work with, and the registry of those rules.
+"""What the rules for loops work with.
 
 A rule takes the context and the call's arguments, of which numbers and arrays have been imported. It
 returns the result, or `NotImplemented` for the callable's next rule, or raises `Fallback`. It does all
 its checks and decisions before its first write, since a failed check makes Python repeat the step.
 """
 
+import contextlib
+import dataclasses
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -15,9 +18,13 @@ from ..._language.elements import Element, int64
 from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from .. import policy
-from ..tracer.stops import Fallback, Severity
+from ..program.errors import STEP_ERRORS
+from ..tracer.classes import builtin_kind
+from ..tracer.effects import LoopRule, entry_for
+from ..tracer.heap import Entry
+from ..tracer.stops import Cut, Fallback, Severity
 from ..tracer.trace import Trace
-from ..tracer.values import List, Value
+from ..tracer.values import List, Ref, Value
 from . import foreign, frame
 from .code import FALSE, ONE, TRUE, ZERO, Code, Term, integer_of, literal
 from .inputs import Inputs
@@ -39,19 +46,10 @@ SomeRule = TypeVar("SomeRule", bound=Callable[..., Value])
 _MOST_ELEMENTS, _VIEWS_PER_ROUND = 2**56, 2**16
 
 
-class Rule(NamedTuple):
-    function: Callable[..., Value]
-    takes_lazies: bool  # Otherwise its arguments are in memory.
-
-
-rules: dict[int, tuple[object, list[Rule]]] = {}
-"""By the identity of the callable, which the entry keeps alive."""
-
-
 def compiles(*functions: object, takes_lazies: bool = False) -> Callable[[SomeRule], SomeRule]:
     def register(rule: SomeRule) -> SomeRule:
         for each in functions:
-            rules.setdefault(id(each), (each, []))[1].append(Rule(rule, takes_lazies))
+            entry_for(each).loop_rules.append(LoopRule(rule, takes_lazies))
         return rule
 
     return register
@@ -77,18 +75,22 @@ class Path(Protocol):
 
     def before_write(self) -> None: ...
 
+    def stores(self) -> tuple[Sequence[Entry], Sequence[Value]]:
+        """Return the locations that the loop stores to, and their values at that exit."""
+
 
 class Context:
     def __init__(self, t: Trace, path: Path, *, limits_sizes: bool, holds_gil: bool) -> None:
         self.t, self.code, self._path, self._limits_sizes = t, Code(), path, limits_sizes
         self.inputs = Inputs(t, self.code)
-        self.fuel, self.rounds, self._views = self.code.register(), self.code.register(), 0
+        self.fuel, self.identity_base, self._views = self.code.register(), self.code.register(), 0
         self.slot_count = 0
         self.memos: dict[np.ufunc, int] = {}  # The number of each function's table in the frame.
         self.fresh: list[View] = []  # The temporaries of the present operation.
         self.has_array_ops, self._holds_gil, self.needs_gil = False, holds_gil, holds_gil
         self.python_time = 0  # What the present operation would take without `jit`.
-        self.before_write = path.before_write
+        self.before_write, self.stores = path.before_write, path.stores
+        self.notes: list[str] = []  # The steps of the present operation that NumPy does.
 
     def check(self, *conditions: Operand) -> None:
         """Leave to Python unless they all hold."""
@@ -104,15 +106,43 @@ class Context:
             raise Fork(condition)
         return known == TRUE
 
+    def choose(self, condition: Operand) -> bool:
+        """Like `decide`, but a condition that is the same in every round is compiled for one outcome."""
+        if (
+            self.code.settled(condition) in (TRUE, FALSE)
+            or (holds := self.inputs.guarded(condition)) is None
+        ):
+            return self.decide(condition)
+        self.check(condition if holds else self.code.not_(condition))
+        return holds
+
+    def settled(self, x: Scalar) -> Scalar:
+        """Return the number, known to be Python's or NumPy's."""
+        return dataclasses.replace(x, is_numpy=TRUE if self.decide(x.is_numpy) else FALSE)
+
     def constant(self, value: Value) -> object:
         """Return an option, such as an axis or a dtype."""
 
         def known(each: Value) -> Value:
             if type(each) is tuple:
                 return tuple(map(known, each))
+            if isinstance(each, List):
+                return [*map(known, each.items)]
             return self.inputs.constant(each) if isinstance(each, Scalar) else self.t.constant(each)
 
         return known(value)
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """If the step falls back, drop the code that it has written."""
+        code = self.code
+        count, known, fresh = len(code.lines), code.known.copy(), self.fresh.copy()
+        try:
+            yield
+        except (Fallback, Cut, *STEP_ERRORS):
+            del code.lines[count:]
+            code.known, self.fresh = known, fresh
+            raise
 
     def dtype(self, value: Value) -> DType:
         element_of(dtype := np.dtype(self.constant(value)))  # type: ignore[call-overload]
@@ -129,6 +159,17 @@ class Context:
             if isinstance(value, List)
             else self.inputs.imported(value)
         )
+
+    def items_of(self, value: Value) -> Sequence[Value] | None:
+        """Return the items of a short tuple or list, and None for anything else."""
+        t = self.t
+        if type(value) is tuple or isinstance(value, List):
+            return members(value)
+        if not isinstance(value, Ref) or builtin_kind(t, value) not in (tuple, list):
+            return None
+        if (count := t.integer(t.call(len, value))) > policy.MOST_LOOP_ITEMS:
+            return None
+        return [self.imported(t.call(operator.getitem, value, n)) for n in range(count)]
 
     # Calls of C functions.
 
@@ -192,17 +233,20 @@ class Context:
 
     # The identities of views.
 
-    def count_round(self) -> None:
-        self.code.assign(self.rounds, self.code.add(self.code.read(self.rounds), _VIEWS_PER_ROUND))
+    def advance_identities(self) -> None:
+        """Call it in each round of each loop, so that no two views get the same identity."""
+        self.code.assign(
+            self.identity_base, self.code.add(self.code.read(self.identity_base), _VIEWS_PER_ROUND)
+        )
 
     def named(self, value: Some) -> Some:
-        """Give each new view an identity, from the count of rounds and its place in the listing."""
+        """Give each new view an identity, from the present round and its place in the listing."""
 
         def name(each: Value) -> Value:
             if each is not UNNAMED:
                 return each
             self._views += 1
-            return self.code.add(self.code.read(self.rounds), self._views)
+            return self.code.add(self.code.read(self.identity_base), self._views)
 
         return value if isinstance(value, Lazy) else replaced(value, name)
 

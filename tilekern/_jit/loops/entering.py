@@ -18,11 +18,12 @@ from ..tracer.stops import Fallback
 from ..tracer.values import Frame
 from . import cursors, internals
 from .assembling import assembled
+from .calls import LoopInterpreter
 from .context import Unfit
 from .resuming import Exit
 from .running import Runner
 from .states import Snapshot
-from .translating import LoopInterpreter, Options, Refusal, Stop, Translation, stop_at, translate
+from .translating import Options, Refusal, Stop, Translation, stop_at, translate
 from .values import Counting, Rows, inside
 
 

@@ -6,8 +6,9 @@ EXIT, FUEL, SERVICE, OBJECTS, PUBLISHED, IS_PUBLISHED, THREAD, ROUNDS = range(0,
 
 `EXIT` gets the number of the exit that was taken. `FUEL` is the work that may be done before the next
 poll, which calls the Python object at `SERVICE`. `OBJECTS` is the tuple of the objects that the loop
-takes. `PUBLISHED` is the list of what each location that it stores to should hold, and `IS_PUBLISHED`
-is set while that is up to date. `THREAD` holds the thread's state while the loop runs without the GIL.
+takes. `PUBLISHED` is the list of what each location that it stores to should hold, followed by the
+result of its last call of NumPy. `IS_PUBLISHED` is set while the locations are up to date.
+ `THREAD` holds the thread's state while the loop runs without the GIL.
 A loop that is being checked counts `ROUNDS` down at each header of its own function, and stops at 0.
 """
 NOT_RUN = -1  # In place of an exit.

@@ -27,7 +27,11 @@ from .values import DTYPES, INT, PYTHON_TYPES, Scalar, View, element_of, python_
 _ALIGNED, _WARNS_ON_WRITE = 0x100, 0x80000000
 _NUMBER_TYPES = {*DTYPES, *PYTHON_TYPES.values()}
 _ESTIMATED: dict[str, Callable[..., int]] = {
-    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "lt", "le", "eq")},
+    **{
+        name: getattr(operator, name)
+        for name in ("add", "sub", "mul", "neg", "lt", "le", "eq", "ne")
+    },
+    **{"and": lambda a, b: a and b, "or": lambda a, b: a or b, "invert": operator.not_},
     **{"min": min, "max": max, "copy": lambda x: x},
     "quotient": lambda a, b: a // b if b else 0,
     "select": lambda condition, a, b: a if condition else b,
@@ -165,6 +169,17 @@ class Inputs:
             return self._t.constant(self.origins[scalar.value])
         raise Fallback
 
+    def guarded(self, condition: Operand) -> bool | None:
+        """Specialize the block for a condition on the inputs alone. Return None for any other."""
+        holds = self.estimate(condition) if self._is_invariant(condition) else None
+        return None if holds is None else bool(holds)
+
+    def _is_invariant(self, operand: Operand) -> bool:
+        definition = self._code.definitions.get(operand)  # type: ignore[arg-type]
+        if definition is None:
+            return type(operand) is not Register or any(operand == n.result for n in self.prelude)
+        return definition.op != "copy" and all(map(self._is_invariant, definition.args))
+
     def estimate(self, operand: Operand) -> int | None:
         """Return an integer's value in the first round, unless the data decide it. It may be a symbol."""
         if operand not in self._estimates:
@@ -180,6 +195,8 @@ class Inputs:
             return self._t.integer(self.origins[operand]) if is_int else None
         definition = self._code.definitions.get(operand)
         if definition is None or definition.op not in _ESTIMATED or operand.element.kind == "float":
+            return None
+        if definition.op in ("and", "or", "invert") and operand.element != boolean:
             return None
         numbers = [*map(self.estimate, definition.args)]
         is_known = all(each is not None for each in numbers)

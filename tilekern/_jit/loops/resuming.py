@@ -23,6 +23,7 @@ from .assembling import registers_of
 from .states import Snapshot
 from .values import (
     Counting,
+    Flags,
     Items,
     Numbered,
     Range,
@@ -70,7 +71,12 @@ class Exit:
         views = [*dict.fromkeys(each for each in everything if isinstance(each, View))]
         self._places: dict[Value, int] = {each: n for n, each in enumerate((*registers, *views))}
         self._views = [
-            (x.dtype, self._maker((x.identity, x.source, x.slot, x.address, x.shape, x.strides)))
+            (
+                x.dtype,
+                self._maker(
+                    (x.identity, x.source, x.slot, x.address, x.shape, x.strides, x.is_read_only)
+                ),
+            )
             for x in views
         ]
         self._published = [
@@ -133,6 +139,7 @@ _BUILDERS: dict[type, Callable[..., object]] = {
     Method: lambda function, owner, name: (
         getattr(owner, name) if name else types.MethodType(function, owner)
     ),
+    Flags: operator.attrgetter("flags"),
     Unread: unkept,
     Range: range,
     Counting: lambda rest, real: (
@@ -158,14 +165,14 @@ def _arrays(
     `copies` has the arrays that the loop has already published.
     """
     # For each slot, a copy and the original's address.
-    owners = {slot: (copy, address) for (_, _, _, slot, address, _, _), copy in copies if slot}
-    for dtype, identity, _, slot, address, shape, strides in views:
+    owners = {slot: (copy, address) for (_, _, _, slot, address, *_), copy in copies if slot}
+    for dtype, identity, _, slot, address, shape, strides, _ in views:
         if slot and not identity and slot not in owners:
             whole = np.ndarray(shape, dtype, strides=strides if all(shape) else None)
             owners[slot] = _filled(whole, address), address
     built: dict[tuple[Any, ...], Array] = {}
     for view in views:
-        dtype, identity, source, slot, address, shape, strides = view
+        dtype, identity, source, slot, address, shape, strides, is_read_only = view
         if slot and slot not in owners:
             start, size = words_at(
                 base + frame.SLOTS + frame.SLOT_BYTES * (slot.bit_length() - 1), 2
@@ -176,6 +183,8 @@ def _arrays(
             built[view] = (
                 _view(owner, address - start, dtype, shape, strides) if identity else owner
             )
+        if is_read_only:
+            built[view].flags.writeable = False
     return [built[each] for each in views]
 
 

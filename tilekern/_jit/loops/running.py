@@ -63,7 +63,11 @@ class Runner:
     ) -> int | None:
         """Return the overhead, or None if a location has changed since the values were read."""
         function, memory, firsts = self._function, memory or self.new_memory(), values[self._firsts]
-        objects, published, held = values[self._firsts.stop :], [*firsts], list[BaseException]()
+        objects, published, held = (
+            values[self._firsts.stop :],
+            [*firsts, None],
+            list[BaseException](),
+        )
         service = _Service(memory, values, functools.partial(checks, state, *firsts))
         addresses = id(service), id(objects), id(published)
         _HEADER.pack_into(memory, 0, frame.NOT_RUN, _FIRST_FUEL, *addresses)

@@ -185,26 +185,25 @@ def stored(cx: Context, value: Some) -> Some | View:
 
 
 def broadcast(cx: Context, values: Sequence[Numeric]) -> tuple[Shape, tuple[int, ...]]:
-    """Return the shape and the order of an elementwise result.
-
-    Only an extent that is known to be 1 is stretched. If another turns out to be, Python does the step.
-    """
+    """Return the shape and the order of an elementwise result."""
     arrays = [each for each in values if not isinstance(each, Scalar)]
-    ndim = max((len(each.shape) for each in arrays), default=0)
-    shape, ranks = list[Operand](), list[list[int]]()
-    for axis in range(-ndim, 0):
-        extents = [each.shape[axis] for each in arrays if -axis <= len(each.shape)]
-        long = sorted(
-            (each for each in extents if each != ONE), key=lambda each: integer_of(each) is None
-        )
-        cx.check(*(cx.code.eq(long[0], each) for each in long[1:]))
-        shape.append(
-            next((each for each in long if cx.inputs.estimate(each) is not None), (*long, ONE)[0])
-        )
+    shape, ranks = broadcast_extents(cx, [each.shape for each in arrays]), list[list[int]]()
     for each in arrays:
-        axes = long_axes(each, ndim)
-        ranks.append([len(axes) - axes.index(n) if n in axes else 0 for n in range(ndim)])
-    return tuple(shape), tuple(order_for(ndim, ranks))
+        axes = long_axes(each, len(shape))
+        ranks.append([len(axes) - axes.index(n) if n in axes else 0 for n in range(len(shape))])
+    return shape, tuple(order_for(len(shape), ranks))
+
+
+def broadcast_extents(cx: Context, shapes: Sequence[Shape]) -> Shape:
+    """Only an extent that is known to be 1 is stretched. If another turns out to be, Python does the step."""
+    shape = []
+    for axis in range(-max(map(len, shapes), default=0), 0):
+        extents = (each[axis] for each in shapes if -axis <= len(each) and each[axis] != ONE)
+        long = sorted(extents, key=lambda each: integer_of(each) is None)
+        cx.check(*(cx.code.eq(long[0], each) for each in long[1:]))
+        estimated = (each for each in long if cx.inputs.estimate(each) is not None)
+        shape.append(next(estimated, (*long, ONE)[0]))
+    return tuple(shape)
 
 
 def mapped(cx: Context, dtype: DType, function: Callable[..., Parts], *args: Numeric) -> Numeric:
@@ -231,7 +230,9 @@ def begin_write(cx: Context, target: View) -> None:
         raise Fallback("a write to an array that is read-only or overlaps itself")
     if target.source != NO_PLACE:  # Another thread may be updating the same array.
         cx.keep_gil()
-    cx.before_write()
+    # Python makes this step's own temporaries anew if it has to repeat the step.
+    if not any(target.slot == each.slot for each in cx.fresh):
+        cx.before_write()
 
 
 def assign(cx: Context, target: View, value: Numeric) -> None:

@@ -7,7 +7,7 @@ variable can change its type. A step that has no rule becomes an exit, at which 
 import heapq
 import itertools
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -18,11 +18,11 @@ from ..bytecode.decoding import Kind
 from ..bytecode.flow import flow_of, iterator_depth
 from ..bytecode.primitives import DONE, NULL
 from ..tracer.heap import Entry, Heap
-from ..tracer.interpreter import Interpreter, Request, Result, Unsupported
-from ..tracer.stops import Fallback
+from ..tracer.interpreter import Request, Result, Unsupported
+from ..tracer.stops import Fallback, Severity
 from ..tracer.values import Frame, List, Value
 from . import cursors, publishing
-from .calls import require_lasting, translated
+from .calls import LoopInterpreter, require_lasting, translated
 from .code import Known
 from .context import Context, Fork
 from .frame import ROUNDS
@@ -30,7 +30,7 @@ from .states import Checkpoint, Point, Snapshot, point_of
 from .sweeps import in_memory
 from .values import Cursor, Lazy, Scalar, Unread, Zipped, inside, is_computed
 
-_MOST_PASSES, _MOST_FORMS = 16, 24
+_MOST_PASSES, _MOST_FORMS, _MOST_FORKS = 16, 24, 20
 _UNKNOWN_STEP = "a step that has no compiled form"
 
 
@@ -45,13 +45,6 @@ class Stop(NamedTuple):
 class Refusal(Exception):
     def __init__(self, stop: Stop) -> None:
         self.stop = stop
-
-
-class LoopInterpreter(Interpreter):
-    """A rule of the tracer's runs once for all rounds, so it must not run any of the user's code."""
-
-    def _run(self, frame: Frame) -> Result:
-        raise Fallback(f"a call of {frame.scope.routine.code.co_name} by Python itself")
 
 
 class Translation(NamedTuple):
@@ -90,6 +83,7 @@ class _Path:
     known: Known
     lines: list[Instruction]
     should_merge: bool = False
+    forks: int = 0  # Within the present step.
 
 
 @dataclass
@@ -108,7 +102,7 @@ class Options(NamedTuple):
     is_checked: bool  # It counts its rounds, so that Python can do the same ones.
 
 
-def translate(interpreter: Interpreter, root: Frame, options: Options) -> Translation:
+def translate(interpreter: LoopInterpreter, root: Frame, options: Options) -> Translation:
     """Translate the loop at whose header the frame is, in passes until one learns nothing new."""
     lessons = _Lessons()
     for _ in range(_MOST_PASSES):
@@ -124,15 +118,20 @@ def stop_at(frame: Frame, reason: str) -> Stop:
     return Stop(reason, routine.code.co_filename, routine.origins[frame.pc].line)
 
 
+def _stop_at_point(point: Point, reason: str) -> Stop:
+    return stop_at(Frame(*point[-1], [], []), reason or _UNKNOWN_STEP)
+
+
 class _Pass:
     def __init__(
-        self, interpreter: Interpreter, root: Frame, lessons: _Lessons, options: Options
+        self, interpreter: LoopInterpreter, root: Frame, lessons: _Lessons, options: Options
     ) -> None:
         self._interpreter, self._root, self._lessons = interpreter, root, lessons
         self._is_checked = options.is_checked
         self._cx = Context(
             interpreter.trace, self, limits_sizes=options.limits_sizes, holds_gil=lessons.holds_gil
         )
+        interpreter.cx = self._cx
         self._code, self._locations = self._cx.code, lessons.locations.copy()
         flow = flow_of(root.scope.routine)
         self._body, self._assigned = flow.loops[root.pc], flow.assigned(root.pc)
@@ -144,6 +143,8 @@ class _Pass:
         self._exits: list[Checkpoint] = []
         self._stops: dict[Point, Stop] = {}
         self._loops: dict[Point, bool] = {}  # Whether each loop that is reached can finish a round.
+        self._errors: set[Point] = set()  # Where a path stops because Python is to raise.
+        self._notes: dict[Stop, None] = {}
         self._times: dict[Point, int] = {}
         self._popped, self._has_written = 0, False
         self._path: _Path
@@ -162,7 +163,13 @@ class _Pass:
         for version in self._versions.values():
             self._connect(version)
         time = math.inf if len(self._loops) > 1 else sum(self._times.values())
-        lines, stops = [*itertools.chain(*self._pieces)], [*dict.fromkeys(self._stops.values())]
+        # A step that some path compiles is no obstacle just because it may raise.
+        rare = self._errors & self._times.keys()
+        stops = [
+            *dict.fromkeys(each for at, each in self._stops.items() if at not in rare),
+            *self._notes,
+        ]
+        lines = [*itertools.chain(*self._pieces)]
         return Translation(self._cx, lines, self._exits, self._locations, stops, time, first)
 
     def _start(self) -> Snapshot:
@@ -209,6 +216,9 @@ class _Pass:
         slots = (each for frame in path.frames for each in (*frame.variables, *frame.stack))
         return *slots, *path.stored, path.checkpoint.snapshot.slots, path.checkpoint.snapshot.stored
 
+    def stores(self) -> tuple[Sequence[Entry], Sequence[Value]]:
+        return self._locations, self._path.checkpoint.snapshot.stored
+
     def before_write(self) -> None:
         self._has_written = True
         self._store_lazies(self._popped)
@@ -239,10 +249,12 @@ class _Pass:
         self._enter(path)
         while True:
             frame, point, start = path.frames[-1], point_of(path.frames), len(path.lines)
-            self._cx.fresh, self._cx.python_time, self._has_written = [], 0, False
+            self._cx.fresh, self._cx.notes, self._cx.python_time = [], [], 0
+            self._has_written = False
             try:
                 goes_on = self._step(frame)
-                self._times[point] = self._cx.python_time
+                self._times[point], path.forks = self._cx.python_time, 0
+                self._notes |= {_stop_at_point(point, each): None for each in self._cx.notes}
                 if not goes_on or self._ends_after(frame, point):
                     return
             except Fork as fork:
@@ -251,19 +263,19 @@ class _Pass:
             except (Fallback, Unsupported) as stop:
                 del path.lines[start:]
                 self._stop(point, stop.reason)
+                if stop.severity is Severity.SILENT:
+                    self._errors.add(point)
                 return
 
     def _stop(self, point: Point, reason: str | Stop) -> None:
-        scope, pc = point[-1]
-        self._stops[point] = (
-            stop_at(Frame(scope, pc, [], []), reason or _UNKNOWN_STEP)
-            if isinstance(reason, str)
-            else reason
-        )
+        self._stops[point] = _stop_at_point(point, reason) if isinstance(reason, str) else reason
         self._code.do("jump", self.exit_label())
 
     def _fork(self, condition: Operand) -> None:
         path, code = self._path, self._code
+        if path.forks >= _MOST_FORKS:
+            self._stop(point_of(path.frames), "a step that depends on too many conditions")
+            return
         labels = code.label(), code.label()
         code.do("branch", condition, *labels)
         known = code.known
@@ -272,7 +284,13 @@ class _Pass:
             code.known = known.copy()
             code.assume(condition, holds)
             side = _Path(
-                frames, path.stored.copy(), path.checkpoint, code.known, self._piece(label), True
+                frames,
+                path.stored.copy(),
+                path.checkpoint,
+                code.known,
+                self._piece(label),
+                True,
+                path.forks + 1,
             )
             self._queue(point_of(frames), side)
 
@@ -383,10 +401,10 @@ class _Pass:
         if body:
             self._loops.setdefault(snapshot.point, False)
             self._cx.spend(1 + len(body) // policy.OPERATIONS_PER_FUEL)
-            self._cx.count_round()
+            self._cx.advance_identities()
             if self._is_checked and len(snapshot.point) == 1:
                 self._cx.check(code.lt(0, self._rounds_left()))
-            publishing.poll(self._cx, self._locations, snapshot.stored)
+            publishing.poll(self._cx)
         self._path.known = code.known
         return self._path
 

@@ -32,8 +32,9 @@ DTYPES: dict[type, DType] = {
 """Those that a loop can compute on, by their scalar types."""
 NO_PLACE = literal(-1)
 """It stands for a place among the loop's objects, in a value that is none of them."""
-UNNAMED = literal(-1)
-"""The identity of a view until the step that makes it is done. It is recognized by `is`."""
+UNNAMED = literal(-2)
+"""The identity of a view until the step that makes it is done. It is recognized by `is`, since an
+integer of the loop's may equal it."""
 
 
 def element_of(dtype: DType) -> Element:
@@ -106,13 +107,22 @@ class View(Computed):
     source: Operand  # The input's place among the loop's objects.
     slot: Operand  # A word in which only the slot's bit is set, or 0.
     identity: Operand  # It is 0 for the input or the slot's array itself. Each view has its own.
+    is_read_only: bool = False  # NumPy clears the flag of this view, whatever its owner's is.
     kind = np.ndarray
 
     def viewed(
         self, address: Operand, shape: Shape, strides: Shape, order: Sequence[int], is_dense: bool
     ) -> "View":
         layout = address, shape, strides, tuple(order), is_dense, self.is_apart
-        return View(self.dtype, *layout, self.is_writable, self.source, self.slot, UNNAMED)
+        return View(
+            self.dtype,
+            *layout,
+            self.is_writable,
+            self.source,
+            self.slot,
+            UNNAMED,
+            self.is_read_only,
+        )
 
     @property
     def is_c_contiguous(self) -> bool:
@@ -145,6 +155,12 @@ class Range(Computed):
     stop: Operand
     stride: Operand
     kind = range
+
+
+@dataclass(frozen=True)
+class Flags(Computed):
+    array: View
+    kind = type(np.empty(0).flags)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from ..._language.elements import int64, uint64
 from ..._language.listings import Operand
 from ..tracer.stops import Fallback, silently
 from ..tracer.values import Value
-from .code import ONE, ZERO, Code, integer_of, literal
+from .code import ONE, TRUE, ZERO, Code, integer_of, literal
 from .context import Context
 from .sweeps import load
 from .values import Scalar, View
@@ -63,6 +63,18 @@ def transposed(x: View, axes: Sequence[int]) -> View:
     return arranged(
         x, x.address, shape, strides, [axes.index(axis) for axis in x.order], x.is_dense
     )
+
+
+def is_contiguous(cx: Context, x: View, order: str = "C") -> Operand:
+    """Return NumPy's flag."""
+    x = x if order == "C" else transposed(x, range(len(x.shape))[::-1])
+    if x.is_c_contiguous:
+        return TRUE
+    code, fits = cx.code, []
+    for n, (extent, stride) in enumerate(zip(x.shape, x.strides, strict=True)):
+        dense = code.product((*x.shape[n + 1 :], x.dtype.itemsize))
+        fits.append(code.any(code.eq(extent, 1), code.eq(stride, dense)))
+    return code.any(code.all(*fits), code.eq(code.product(x.shape), 0))
 
 
 def indexed(cx: Context, x: View, parts: Sequence[Value]) -> View:

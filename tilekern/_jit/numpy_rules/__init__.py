@@ -1,10 +1,9 @@
 """The rules for NumPy's arrays and functions. Importing a module registers its rules.
 
-To make one more function fuse, write it in terms of others in `decompositions`.
+To make one more function fuse, write it in terms of others in `library`.
 """
 
 from . import (
-    decompositions,
     functions,
     indexing,
     labelled,
@@ -17,7 +16,6 @@ from . import (
 
 # Naming the modules registers their rules even where imports are lazy.
 MODULES = (
-    decompositions,
     functions,
     indexing,
     labelled,

@@ -10,11 +10,14 @@ rule takes the trace and the call's arguments, and does one of these:
 """
 
 import enum
-from collections.abc import Callable
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from .values import Value
+from .stops import Fallback
+from .values import Call, Value
 
 Rule: TypeAlias = Callable[..., Value]
 SomeRule = TypeVar("SomeRule", bound=Rule)
@@ -33,11 +36,38 @@ class Effect(enum.Enum):
     OPERATOR = enum.auto()
 
 
+class LoopRule(NamedTuple):
+    function: Rule
+    takes_lazies: bool  # Otherwise its arguments are in memory.
+
+
+class Body(NamedTuple):
+    function: Callable[..., object]
+    then: Callable[..., object] | None  # A step on the result that may have to wait for its values.
+
+    def call(self, args: Sequence[Value], named: Mapping[str, Value], constant: Rule) -> Call:
+        """Bind the arguments, and make each option a constant so that loops over it can be unrolled."""
+        bound = _signature_of(self.function).bind(*args, **named)
+        for name in _OPTIONS & bound.arguments.keys():
+            bound.arguments[name] = option = constant(bound.arguments[name])
+            if type(option) is bool:
+                raise Fallback(f"a bool as {name}")
+        return Call(self.function, bound.args, bound.kwargs)
+
+
+_OPTIONS = {"axis", "axis1", "axis2", "source", "start", "destination", "indices_or_sections", "n"}
+_signature_of = functools.cache(inspect.signature)
+
+
 @dataclass
 class Declaration:
     function: Any  # Holding it keeps its identity from being reused.
     effect: Effect = Effect.UNKNOWN
     rules: list[Rule] = field(default_factory=list)
+    loop_rules: list[LoopRule] = field(default_factory=list)  # What it does in a compiled loop.
+    body: Body | None = (
+        None  # The library's function that stands for it, in groups and loops alike.
+    )
 
 
 _declarations: dict[int, Declaration] = {}
@@ -47,13 +77,13 @@ own_namespaces: set[int] = set()
 """The identities of the globals of those functions that rules have traced. They never change."""
 
 
-def _entry(function: object) -> Declaration:
+def entry_for(function: object) -> Declaration:
     return _declarations.setdefault(id(function), Declaration(function))
 
 
 def declare(effect: Effect, *functions: object) -> None:
     for each in functions:
-        _entry(each).effect = effect
+        entry_for(each).effect = effect
 
 
 def models(*functions: object, is_first: bool = False) -> Callable[[SomeRule], SomeRule]:
@@ -61,8 +91,8 @@ def models(*functions: object, is_first: bool = False) -> Callable[[SomeRule], S
 
     def register(rule: SomeRule) -> SomeRule:
         for each in functions:
-            if rule not in _entry(each).rules:
-                _entry(each).rules.insert(0 if is_first else len(_entry(each).rules), rule)
+            if rule not in entry_for(each).rules:
+                entry_for(each).rules.insert(0 if is_first else len(entry_for(each).rules), rule)
         return rule
 
     return register

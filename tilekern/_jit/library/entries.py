@@ -1,22 +1,33 @@
-"""What `decompositions` is written with."""
+"""What the library's functions are written with."""
 
 import functools
-import inspect
 import typing
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from ..loops.context import Context, compiles
+from ..loops.sweeps import may_overlap
+from ..loops.values import Scalar, View
+from ..numpy_rules import writing
+from ..numpy_rules.functions import in_scipy
 from ..tracer.arrays import Array
-from ..tracer.effects import Declaration, Effect, Rule, declare, finders, models, own_namespaces
+from ..tracer.effects import (
+    Body,
+    Declaration,
+    Effect,
+    declare,
+    entry_for,
+    finders,
+    models,
+    own_namespaces,
+)
 from ..tracer.iterators import items_of
 from ..tracer.pure import is_immutable
 from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, List, Value
-from . import writing
-from .functions import in_scipy
 
 Data: TypeAlias = Any
 """The user's array. In places it may be a number or a list too."""
@@ -26,70 +37,65 @@ Axes: TypeAlias = int | Shape
 Function = TypeVar("Function", bound=Callable[..., object])
 Result = TypeVar("Result")
 
-# A block is specialized for the values of these parameters, so loops over them can be unrolled.
-_OPTIONS = {"axis", "axis1", "axis2", "source", "start", "destination", "indices_or_sections", "n"}
 _MOST_DEPTH = 3
 
 
-class Decomposition(NamedTuple):
+class Entry(NamedTuple):
     replaced: Callable[..., object] | str  # A name stands for a function of `scipy.special`.
     examples: list[str]
-    rule: Rule
+    body: Body
+    is_exact: bool
 
 
-DECOMPOSITIONS: list[Decomposition] = []
+ENTRIES: list[Entry] = []
 
 
 def replaces(
     *functions: Callable[..., object] | str,
     examples: str,
     then: Callable[..., object] | None = None,
+    is_exact: bool = True,
 ) -> Callable[[Function], Function]:
     """Trace the decorated function in place of these. `examples` has argument lists between semicolons.
 
-    `then` is a step on the result that may have to wait for its values.
+    `then` is a step on the result that may have to wait for its values. A loop must have NumPy's bits, so
+    unless the function `is_exact`, doing NumPy's very ops in NumPy's order, a loop calls the original.
     """
 
-    def register(decomposition: Function) -> Function:
-        rule = functools.partial(_traced, decomposition, inspect.signature(decomposition), then)
-        own_namespaces.add(id(decomposition.__globals__))
-        DECOMPOSITIONS.extend(
-            Decomposition(each, [*map(str.strip, examples.split(";"))], rule) for each in functions
-        )
-        models(*filter(callable, functions))(rule)
-        declare(Effect.PURE, *filter(callable, functions))  # That covers calls on numbers alone.
-        return decomposition
+    def register(function: Function) -> Function:
+        own_namespaces.add(id(function.__globals__))
+        for each in functions:
+            entry = Entry(
+                each, [*map(str.strip, examples.split(";"))], Body(function, then), is_exact
+            )
+            ENTRIES.append(entry)
+            if callable(each):
+                _declare(entry_for(each), entry)
+        return function
 
     return register
 
 
-def _traced(
-    decomposition: Callable[..., object],
-    signature: inspect.Signature,
-    then: Callable[..., object] | None,
-    t: Trace,
-    /,
-    *args: Value,
-    **named: Value,
-) -> Value:
+def _declare(declaration: Declaration, entry: Entry) -> Declaration:
+    declaration.effect = Effect.PURE  # That covers calls on numbers alone.
+    declaration.rules.append(functools.partial(_traced, entry.body))
+    declaration.body = entry.body if entry.is_exact else None
+    return declaration
+
+
+def _traced(body: Body, t: Trace, /, *args: Value, **named: Value) -> Value:
+    def constant(value: Value) -> Value:
+        is_list = t.type_of(value) is list
+        return List([*map(t.constant, items_of(t, value))]) if is_list else t.constant(value)
+
     if not sum(_count_arrays(t, each, _MOST_DEPTH) for each in (*args, *named.values())):
         return NotImplemented
-    bound = signature.bind(*args, **named)
-    for name in _OPTIONS & bound.arguments.keys():
-        value = bound.arguments[name]
-        is_list = t.type_of(value) is list
-        bound.arguments[name] = (
-            List([*map(t.constant, items_of(t, value))]) if is_list else t.constant(value)
-        )
-        if type(bound.arguments[name]) is bool:
-            raise Fallback
+    function, args, keywords = body.call(args, named, constant)
     try:
-        result = t.call(decomposition, *bound.args, **bound.kwargs)
-    except Fallback as stop:
-        raise Fallback(
-            severity=stop.severity
-        ) from None  # The break is named after NumPy's function.
-    return Call(then, (result,)) if then else result
+        result = t.call(function, *args, **keywords)
+    except Fallback as stop:  # The break is named after NumPy's function.
+        raise Fallback(severity=stop.severity) from None
+    return Call(body.then, (result,)) if body.then else result
 
 
 def _count_arrays(t: Trace, value: Value, depth: int) -> int:
@@ -106,8 +112,8 @@ def _count_arrays(t: Trace, value: Value, depth: int) -> int:
 
 def _scipys(function: object) -> Declaration | None:
     name = in_scipy(function)
-    rules = [each.rule for each in DECOMPOSITIONS if each.replaced == name] if name else []
-    return Declaration(function, Effect.PURE, rules) if rules else None
+    entry = next((each for each in ENTRIES if each.replaced == name), None) if name else None
+    return entry and _declare(Declaration(function), entry)
 
 
 finders.append(_scipys)
@@ -115,13 +121,21 @@ finders.append(_scipys)
 
 def require(condition: object, is_break: bool = True) -> None:
     """Leave the call to NumPy unless the condition holds. If NumPy is just quicker, that is no break."""
-    raise NotImplementedError("a decomposition is only ever traced")
+    raise NotImplementedError("the library's functions are only ever traced")
 
 
 @models(require)
 def _require(t: Trace, condition: Value, is_break: Value = True) -> Value:
     if not t.resolve(t.call(bool, condition)):
         raise Fallback if is_break else silently()
+    return None
+
+
+@compiles(require)
+def _require_in_a_loop(cx: Context, condition: Value, is_break: Value = True) -> Value:
+    if not isinstance(condition, Scalar) or condition.dtype != bool:
+        return NotImplemented
+    cx.check(condition.value)
     return None
 
 
@@ -135,6 +149,9 @@ def _at_once(t: Trace, function: Value, *args: Value) -> Value:
     return t.at_once(typing.cast(Callable[..., object], t.resolve(function)), *args)
 
 
+compiles(at_once)(lambda cx, function, *args: Call(function, args))
+
+
 def overlaps(a: Data, b: Data) -> bool:
     """Return whether two arrays may share memory. NumPy reads some arguments while it writes others."""
     return np.may_share_memory(a, b)
@@ -144,6 +161,13 @@ def overlaps(a: Data, b: Data) -> bool:
 def _overlaps(t: Trace, *pair: Value) -> Value:
     a, b = map(t.resolve, pair)
     return isinstance(a, Array) and isinstance(b, Array) and writing.overlap(t, a, b)
+
+
+@compiles(overlaps)
+def _overlaps_in_a_loop(cx: Context, a: Value, b: Value) -> Value:
+    if isinstance(a, View) and isinstance(b, View):
+        cx.check(cx.code.not_(may_overlap(cx, a, b)))
+    return False
 
 
 def as_bool(value: object) -> bool:

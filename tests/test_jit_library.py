@@ -1,4 +1,4 @@
-"""Each entry of the table of decompositions, on its own examples, against the function that it replaces."""
+"""Each entry of the library, on its own examples, against the function that it replaces."""
 
 import re
 import warnings
@@ -10,14 +10,14 @@ import pytest
 from jit_outcomes import assert_alike
 
 import tilekern as tk
-from tilekern._jit.numpy_rules.decomposing import DECOMPOSITIONS
+from tilekern._jit.library.entries import ENTRIES
 
 # Each is a dtype, and whether the data has special values.
 USUAL = [(float, False), (float, True), (np.int64, False)]
 DTYPES = [bool, np.uint8, np.float16, np.float32, np.complex128, ml_dtypes.bfloat16]
 OTHERS = [(np.float32, True), *((each, False) for each in DTYPES)]
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, 1e-320, 1e300]
-CASES = [(each.replaced, example) for each in DECOMPOSITIONS for example in each.examples]
+CASES = [(each.replaced, example) for each in ENTRIES for example in each.examples]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -53,7 +53,7 @@ def outcome(function, args):
 @pytest.mark.parametrize(
     "kinds", [USUAL, pytest.param(OTHERS, marks=pytest.mark.slow)], ids=["usual", "others"]
 )
-def test_a_decomposition_does_what_numpy_does(replaced, example, kinds, rng):
+def test_an_entry_fuses_and_does_what_numpy_does(replaced, example, kinds, rng):
     function = (
         getattr(pytest.importorskip("scipy.special"), replaced)
         if type(replaced) is str
