@@ -1,4 +1,4 @@
-"""Functions with their extents and strides compiled in."""
+"""Functions that accept only one set of dtypes, extents and strides."""
 
 import inspect
 import pickle

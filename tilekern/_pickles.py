@@ -54,7 +54,8 @@ def fused(
 
 
 def specialized(general: Function, geometry: tuple[Any, ...]) -> Function:
-    return general._copy(geometry=Geometry(*geometry))
+    """Rebuild a specialized function. Earlier releases stored two more fields, which are ignored."""
+    return general._copy(geometry=Geometry(*geometry[:2]))
 
 
 def jitted(function: Any, strict: bool, wide: bool) -> Any:

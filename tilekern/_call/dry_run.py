@@ -16,7 +16,6 @@ class Tiles(NamedTuple):
     strides: list[tuple[int, ...]]  # of each operand
     extra_operands: int  # after the outs
     tile: tuple[int, int]
-    tile_strides: tuple[tuple[int, int], ...]
     threads: int
 
 
@@ -41,7 +40,6 @@ class DryRun:
             + any(each.searches for each in self.graph.reducers)
             + any(node.action == LENGTH for node in self.graph.inputs),
             (field(Axis, row, "tile").value, field(Axis, col, "tile").value),
-            tuple(zip(_strides(row), _strides(col), strict=True)),
             field(Job, job, "threads").value,
         )
 

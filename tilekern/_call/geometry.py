@@ -1,13 +1,10 @@
-"""What a specialized op is compiled for."""
+"""The dtypes, extents and strides that a specialized op accepts."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._ir.graph import Graph
-from .._kernels.fixed import Fixed
-from .._runtime import prebuilt
-from .._runtime.compiled.records import COLS, OPERAND, ROWS, TABLE, Plan, Port
 from .call import Call
 
 
@@ -16,28 +13,6 @@ class Geometry(NamedTuple):
 
     inputs: tuple[str, ...]
     outs: tuple[str | None, ...]
-    tile: tuple[int, int] = (0, 0)
-    strides: tuple[tuple[int, int], ...] = ()  # of each operand, down the rows and along them
-
-    def fix(self, plan: Plan) -> None:
-        """Give the steps that range over the whole tile kernels with its geometry compiled in."""
-        if prebuilt.build():
-            return
-        rows, cols = self.tile
-        for step in plan.stages[0].each:
-            strides = [self._strides_of(port) for port in step.ports]
-            if step.ranges & COLS and not step.ranges & TABLE and not step.driver:
-                extents = rows if step.ranges & ROWS else 1, cols
-                if step.ranges == ROWS | COLS and all(
-                    down == along * cols for down, along in strides
-                ):
-                    extents = 1, rows * cols
-                step.kernel = Fixed(step.kernel, *extents, tuple(down for down, _ in strides))
-
-    def _strides_of(self, port: Port) -> tuple[int, int]:
-        if port.block == OPERAND:
-            return self.strides[port.number] if port.number < len(self.strides) else (0, 0)
-        return port.row_size * (self.tile[1] if port.col_size else 1), port.col_size
 
 
 def geometry_of(call: Call, graph: Graph) -> Geometry:

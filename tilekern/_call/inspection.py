@@ -116,9 +116,10 @@ def explain(op: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def specialize(op: Signature | str, /, *args: Any, **kwargs: Any) -> Signature:
-    """`op`, compiled for just the dtypes, extents and strides of these arguments.
+    """`op`, restricted to the dtypes, extents and strides of these arguments.
 
-    The function has the op's signature, and raises ValueError on any others. Nothing is computed now.
+    The function has the op's signature, and raises ValueError on any others. The op's kernels are
+    loaded now, but nothing is computed.
 
     >>> x = np.ones((4, 3), "f4")
     >>> scale = tk.specialize(tk.multiply, x, x[0])
@@ -127,13 +128,10 @@ def specialize(op: Signature | str, /, *args: Any, **kwargs: Any) -> Signature:
     """
     function = _function("specialize", op)._variant()
     run = dry_run(function, args, kwargs)
-    geometry = geometry_of(run.call, run.graph)
     if run.tiles:
-        geometry = geometry._replace(tile=run.tiles.tile, strides=run.tiles.tile_strides)
-        geometry.fix(run.tiles.planned.plan)
         for kernel in kernels_in(run.tiles.planned.plan):
             registry.address_of(kernel)
-    return function._copy(geometry=geometry)  # type: ignore[return-value]
+    return function._copy(geometry=geometry_of(run.call, run.graph))  # type: ignore[return-value]
 
 
 def variants() -> list[Variant]:

@@ -216,8 +216,6 @@ class _Owner:
         layout = Layout.from_words(words, len(task.operands))
         self._last = planned = plan(task, layout, registry.is_ready if is_closed else None)
         planned.plan.layout = words
-        if function._geometry and not is_dry_run:
-            function._geometry.fix(planned.plan)
         link = pack(planned.plan, bool) if is_dry_run else pack_program(planned.plan), self.chain[0]
         self._links.append(link)
         self.chain[0] = link
