@@ -91,6 +91,9 @@ EFFECTS = """
     shuffle($T); unseen(lambda: $T.fill(1)); unseen(D.__setitem__, "p", $A); unseen(rebind, $N)
     log.append(float($E.max())); log.append(f"{k} {x.shape}"); $K = draw(3); $K = np.sort($E)
     setattr(P, "w", $A); vars(P)["n"] = $N; $K = Holder($E); $K = Holder($A).scaled($A); $K = Pair($E, $N)
+    $K = Curve($E, $N); $V = Curve($A, $N).w; o = Curve($A, i)|o.w = $E|$K = o.scaled($A), o.me is o
+    $K = Record($E); $V = Record($A, $N).y; $K = [Record(u).y for u in ($A, $A)]; $V = Slim($E, i).w
+    o = Slim($A, j)|o.w = $E|$K = o.w, o.n; $K = sum(Curve(u, j).w for u in ($A, $A)); $K = [*map(Record, L)]
     assert $C, "refused"; if $C:|    raise KeyError(i); if $C:|    return $E, held; $K = 1 // i
 """
 COLLECTING = """
@@ -101,6 +104,7 @@ COLLECTING = """
     $K = [(c, d) for c in range(2) for d in range($R)]; $K = np.stack([$A[0] * c for c in range($R)])
     $K = [$U for c in range($R) for u in [$A[c % 2]]]; $V, $V = ($U for u in ($A, $A))
     $K = list(map(lambda u: $U, [$A, $A])); $K = any($C for _ in range(2)); $K = [*pairs($A, $A)]
+    $V, $V = (D.get(key, $A) for key in "pq"); $K = {key: $E for key in "abc"[:j]}
     $K = [g() for g in [lambda: $A * c for c in range(2)]]; $K = [x := $E for _ in range(2)]
 """
 BLOCKS = """
@@ -129,7 +133,7 @@ BLOCKS = """
 
 # The names that programs use, besides those that `fuzz_jit` sets before each call.
 PRELUDE = """
-import collections, contextlib, operator
+import collections, contextlib, dataclasses, operator
 import numpy as np
 Pair = collections.namedtuple("Pair", "first second")
 unseen, random = operator.call, np.random.Generator(np.random.PCG64(0))
@@ -166,6 +170,30 @@ class Holder:
     def shown(self):
         return self.w
     noted = property(fset=lambda self, value: log.append(value))
+class Curve(Holder):
+    def __init__(self, w, n):
+        super().__init__(w)
+        self.me, self.w = self, w - w
+        if n == 2:
+            log.append(self)
+        try:
+            self.n = 1 // n
+            self.w = np.sort(w) if n == 3 else w
+        except ZeroDivisionError:
+            self.caught = self.shown
+@dataclasses.dataclass(frozen=True)
+class Record:
+    x: object
+    n: float = 2
+    notes: list = dataclasses.field(default_factory=list)
+    def __post_init__(self):
+        self.notes.append(self.n)
+        object.__setattr__(self, "y", self.x * self.n)
+class Slim:
+    __slots__ = "w", "n"
+    def __init__(self, w, n):
+        self.n = 1 // n
+        self.w = np.sort(w) if n == 3 else w
 def scaling(n):
     return lambda x, by=1: x * n + by
 HELPERS = [lambda x, n=1: x + n, lambda x, n=1: x, scaling(2), scaling(0.5), np.multiply]

@@ -28,6 +28,8 @@ NULL = Marker("NULL")
 """An unbound variable, a missing item, or the NULL that CPython puts on its stack."""
 DONE = Marker("DONE")
 """What a loop gets from an iterator that has ended."""
+INITIALIZING = Marker("INITIALIZING")
+"""It lies above a new instance on the caller's stack until `__init__` has returned."""
 
 _set_handled = python_api("PyErr_SetHandledException", None, ctypes.py_object)
 
@@ -56,6 +58,16 @@ def build_dict(*keys_and_values: object) -> dict[object, object]:
 
 def build_keyed_dict(keys: tuple[object, ...], *values: object) -> dict[object, object]:
     return dict(zip(keys, values, strict=True))
+
+
+def build_instance(kind: type, *names_and_values: object) -> object:
+    return fill_instance(object.__new__(kind), *names_and_values)
+
+
+def fill_instance(instance: object, *names_and_values: Any) -> object:
+    for n in range(0, len(names_and_values), 2):
+        object.__setattr__(instance, names_and_values[n], names_and_values[n + 1])
+    return instance
 
 
 def build_string(*parts: str) -> str:

@@ -13,13 +13,13 @@ from ..bytecode.primitives import NULL
 from ..bytecode.routines import routine_of
 from ..program.instructions import Relation
 from ..tracer.calls import Wrapper
-from ..tracer.classes import class_member, inherits, is_immutable_class
+from ..tracer.classes import class_member, has_builtin_base, inherits, is_immutable_class
 from ..tracer.effects import Effect, declare, models
 from ..tracer.iterators import note_resize
 from ..tracer.pure import computed, is_immutable
 from ..tracer.stops import Fallback, Severity, silently
 from ..tracer.trace import Trace
-from ..tracer.values import Call, Constructed, Method, Value, Virtual
+from ..tracer.values import Call, Constructed, Instance, Method, Value, Virtual
 
 # These types look attributes up and store them as `object` does.
 _ORDINARY_TYPES = (
@@ -100,7 +100,8 @@ def _get(t: Trace, owner: Value, name: Value) -> Value:
     if isinstance(owner, Constructed) and kind is super:
         after, instance = owner.args
         member = class_member(t, t.type_of(instance), name, after)  # type: ignore[arg-type]
-        if member is NULL or t.type_of(member) not in (types.FunctionType, property):
+        is_objects = member is object.__init__ or member is object.__setattr__
+        if not (is_objects or t.type_of(member) in (types.FunctionType, property)):
             raise silently()
         return _bound(t, member, instance, name)
     member = class_member(t, kind, name)
@@ -119,7 +120,10 @@ def _of_instance(t: Trace, owner: Value, name: str, member: Value) -> Value:
         hasattr(
             owner, name
         )  # It imports its names on first use, which must not cut the first call.
-    if not _is_data_descriptor(t, member) and (own := _instance_dict(t, owner)) is not None:
+    if isinstance(owner, Instance):
+        if name in owner.attributes:
+            return owner.attributes[name]
+    elif not _is_data_descriptor(t, member) and (own := _instance_dict(t, owner)) is not None:
         if (found := t.heap.read(own, name)) is not NULL:
             return found
         if (
@@ -216,8 +220,26 @@ def _of_class(t: Trace, owner: type, name: str) -> Value:
 
 @models(setattr)
 def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
+    if not _is_transparent(t, t.type_of(owner), "__setattr__"):
+        raise silently()
+    return _store(t, owner, name, value)
+
+
+@models(object.__setattr__)
+def _set_as_object(t: Trace, owner: Value, name: Value, value: Value, /) -> Value:
+    if has_builtin_base(t.type_of(owner)):
+        return NotImplemented
+    return _store(t, owner, name, value)
+
+
+@models(object.__init__)
+def _initialize(t: Trace, owner: Value, /) -> Value:
+    return None
+
+
+def _store(t: Trace, owner: Value, name: Value, value: Value) -> Value:
     owner, kind, name = t.resolve(owner), t.type_of(owner), t.constant(name)
-    if type(name) is not str or not _is_transparent(t, kind, "__setattr__"):
+    if type(name) is not str:
         raise silently()
     member = class_member(t, kind, name)
     if t.type_of(member) is property:
@@ -225,6 +247,10 @@ def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
         if not _returns_none(t, setter):  # The call stands for `setattr`, which has no result.
             raise silently()
         return Call(setter, (owner, value))
+    if isinstance(owner, Instance) and _has_place(t, kind, name, member):
+        owner.attributes[name] = value
+        t.changes += 1
+        return None
     if _is_data_descriptor(t, member) or (own := _instance_dict(t, owner)) is None:
         raise silently()
     if t.iterators and t.heap.read(own, name) is NULL:
@@ -232,6 +258,14 @@ def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
     t.heap.write(own, name, value)
     t.changes += 1
     return None
+
+
+def _has_place(t: Trace, kind: type, name: str, member: Value) -> bool:
+    """Return whether a store goes straight to the instance's dict, or to its slot of that name."""
+    if type(slot := t.resolve(member)) is not types.MemberDescriptorType:
+        return bool(kind.__dictoffset__) and not _is_data_descriptor(t, member)
+    base = slot.__objclass__
+    return slot.__name__ == name and base in kind.__mro__ and "__slots__" in vars(base)
 
 
 def _returns_none(t: Trace, function: Value) -> bool:

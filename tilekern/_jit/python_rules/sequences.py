@@ -11,7 +11,7 @@ from ..tracer.iterators import Iterator, each_of, items_of, note_resize
 from ..tracer.pure import slice_parts
 from ..tracer.stops import silently
 from ..tracer.trace import Trace
-from ..tracer.values import Call, List, Value, Virtual
+from ..tracer.values import Call, Instance, List, Value, Virtual
 from .iteration import range_parts
 
 _MOST_NESTED_ITEMS = 4096
@@ -110,7 +110,8 @@ def _item(t: Trace, container: Value, index: Value) -> Value:
 def _own_method(t: Trace, name: str, container: Value, *args: Value) -> Value:
     """Trace the special method of a class that is written in Python."""
     method = class_member(t, t.type_of(container), name)
-    if isinstance(container, Virtual) or t.type_of(method) is not types.FunctionType:
+    is_modelled = isinstance(container, Virtual) and not isinstance(container, Instance)
+    if is_modelled or t.type_of(method) is not types.FunctionType:
         return NotImplemented
     return Call(method, (container, *args))
 

@@ -15,14 +15,14 @@ from ..bytecode import primitives
 from ..bytecode.decoding import Kind
 from ..bytecode.flow import flow_of, iterator_depth
 from ..bytecode.frames import continuation
-from ..bytecode.primitives import DONE, NULL
+from ..bytecode.primitives import DONE, INITIALIZING, NULL
 from ..bytecode.routines import Handler
 from ..program import instructions
 from ..program.instructions import Block, Constant, Exit, Jump, Launch, Return, RunLoop
 from ..program.sites import Site, Sites
 from ..report import Break, Group, Loop
 from .arrays import Array, codes_of
-from .calls import described
+from .calls import described, initialized, is_record
 from .exits import ExitBuilder, Unbuildable
 from .frame_readers import may_read_frames
 from .interpreter import Interpreter, Request, Result, Unsupported
@@ -31,7 +31,7 @@ from .ordering import Ordering
 from .pending import Write
 from .recorder import Recorder
 from .stops import Cut, Fallback, Severity
-from .values import Call, Constructed, Frame, Function, Method, Ref, Value
+from .values import Call, Constructed, Frame, Function, Instance, Method, Ref, Value
 
 _END_OF_ROUND = "the end of a loop's round"
 _STATEMENT_ENDS = Kind.STORE, Kind.POP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
@@ -272,11 +272,18 @@ class _Attempt:
 
     def _deliver(self, result: Value) -> Block | None:
         if self._frames:
-            self._frames[-1].stack.append(result)
+            if self._awaits_instance(caller := self._frames[-1]):
+                caller.stack.pop()
+            else:
+                caller.stack.append(result)
             return None
         value = self._exit.operand(result)
         self._exit.state(())
         return self._finished(Return(value), "the end of the function")
+
+    def _awaits_instance(self, frame: Frame) -> bool:
+        """Return whether the frame's call is a constructor. A site's depth of stack proves that."""
+        return bool(frame.stack) and self._t.example(frame.stack[-1]) is INITIALIZING
 
     def _call(self, request: Request) -> Block | None:
         t, interpreter, call = self._t, self._interpreter, request.call
@@ -309,6 +316,11 @@ class _Attempt:
                 break
             if not isinstance(result, Call):
                 return self._answer(request, result)
+            if result.function is initialized:
+                caller, (instance, frame) = self._frames[-1], result.args
+                self._answer(request, frame)
+                caller.stack += instance, INITIALIZING
+                return None
             call = result
         if t.changes != before:
             self._stops[interpreter.steps] = stop
@@ -370,11 +382,16 @@ class _Attempt:
         return block._replace(instructions=(*block.instructions, build), resumes_in_cpython=True)
 
     def _judged(self, call: Call, event: Break, severity: Severity) -> tuple[Call, Break | None]:
-        if severity is Severity.BREAK and self._settings.is_strict:
+        if severity is Severity.BREAK and self._settings.is_strict and not self._is_in_record():
             place = f"at line {event.line} of {event.file}"
             message = f"jit: {event.reason}, {place}, is a break; move it out, or drop strict=True"
             return Call(_refuse, (message,)), event
         return call, None if severity is Severity.SILENT else event
+
+    def _is_in_record(self) -> bool:
+        """Return whether a dataclass is being made, which `strict` allows whatever that involves."""
+        callers = filter(self._awaits_instance, self._frames)
+        return any(is_record(self._t.type_of(frame.stack[-2])) for frame in callers)
 
     def _exit_through(self, call: Call, summary: Break | Group | None, reason: str) -> Block:
         builder = self._exit
@@ -390,7 +407,7 @@ class _Attempt:
 
     def _may_read_frames(self, callee: Value) -> bool:
         callee = callee.function if isinstance(callee, Method) else callee
-        return isinstance(callee, Function) or may_read_frames(self._t.example(callee))
+        return isinstance(callee, Function | Instance) or may_read_frames(self._t.example(callee))
 
     def _is_atomic(self) -> bool:
         return self._has_interrupt_handler and bool(self._t.pending.writes or self._t.heap.stores)

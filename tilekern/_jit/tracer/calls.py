@@ -1,5 +1,6 @@
 """Decides what a call is: a step that a rule models, a function to trace into, or an external call."""
 
+import contextlib
 import functools
 import inspect
 import operator
@@ -13,14 +14,14 @@ from ..bytecode.routines import routine_of
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
 from ..program.sites import Scope, Sites
-from .classes import class_member
-from .effects import Declaration, Effect, declaration_of, own_namespaces
+from .classes import class_member, is_ordinary_class
+from .effects import Declaration, Effect, declaration_of, models, own_namespaces
 from .frame_readers import reach_a_reader
 from .pure import computed
 from .recorder import is_constant
 from .stops import Fallback, Severity, silently
 from .trace import ARRAY_TYPES, Trace, is_numpy_number
-from .values import Call, Dict, Frame, Function, Method, Ref, Value, Virtual
+from .values import Call, Dict, Frame, Function, Instance, Method, Ref, Value, Virtual
 
 _CODE_AND_NAMESPACES = operator.attrgetter("__code__", "__globals__", "__builtins__")
 _PLAIN_TYPES = {
@@ -76,7 +77,38 @@ def dispatch(t: Trace, sites: Sites, call: Call, frames: list[Frame]) -> Value:
     method = class_member(t, kind, "__call__")
     if t.type_of(method) is types.FunctionType:
         return Call(method, (function, *args), keywords)
-    raise silently() if _is_record(function) else Fallback
+    # Compiled loops, and the rounds that Python does for them, leave constructors to Python.
+    if isinstance(function, type) and frames and not t.is_plain:
+        with contextlib.suppress(Fallback):
+            return _constructed(t, sites, function, call, frames)
+    raise silently() if is_record(function) else Fallback
+
+
+def _constructed(t: Trace, sites: Sites, kind: type, call: Call, frames: list[Frame]) -> Value:
+    """Return the new instance, or the call of `initialized` that has yet to fill it."""
+    if is_ordinary_class(t, kind):
+        instance, method = Instance(kind), class_member(t, kind, "__init__")
+        if method is object.__init__ and not (call.args or call.keywords):
+            return instance
+        if t.type_of(method) is types.FunctionType:
+            frame = _entered(t, sites, method, call._replace(args=(instance, *call.args)), frames)
+            if frame.scope.routine.returns_none:
+                return Call(initialized, (instance, frame))
+    raise silently()
+
+
+def initialized(t: Trace, instance: Instance, frame: Frame) -> Instance:
+    """Run `__init__` inside a rule. Elsewhere the block enters its frame instead, and may end in it."""
+    try:
+        t.evaluator.resume(frame)
+    except Fallback:
+        if is_record(instance.kind):
+            raise silently() from None
+        raise
+    return instance
+
+
+models(initialized)(initialized)
 
 
 def _modelled(
@@ -131,7 +163,7 @@ def _bound(descriptor: types.MethodDescriptorType, owner: object) -> object:
     return descriptor.__get__(owner)
 
 
-def _is_record(function: Value) -> bool:
+def is_record(function: Value) -> bool:
     return isinstance(function, type) and (
         issubclass(function, BaseException)
         or any({"_fields", "__dataclass_fields__"} & vars(each).keys() for each in function.__mro__)
@@ -194,6 +226,8 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
 
 
 def _refuse_readers(t: Trace, code: types.CodeType, values: list[Value]) -> None:
+    for instance in [each for each in values if isinstance(each, Instance)]:
+        values = [*values, instance.kind, *instance.attributes.values()]
     objects = [each for each in values if isinstance(each, Ref) or is_constant(each)]
     if reach_a_reader(code, *map(t.example, objects)):
         t.recorder.pin(t.compute(reach_a_reader, code, *objects))

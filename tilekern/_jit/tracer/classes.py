@@ -1,13 +1,15 @@
 """Looks up a member of a class as Python does, with guards against later changes to the class."""
 
 import operator
+import typing
 
 from ..bytecode.primitives import NULL, Marker
 from ..program.instructions import Relation
 from .trace import Trace
 from .values import Value
 
-_IMMUTABLE_TYPE = 1 << 8  # It is a bit of `type.__flags__`.
+# These are bits of `type.__flags__`.
+_IMMUTABLE_TYPE, _DISALLOW_INSTANTIATION, _IS_ABSTRACT = 1 << 8, 1 << 7, 1 << 20
 
 
 def is_immutable_class(kind: type) -> bool:
@@ -37,6 +39,30 @@ def inherits(t: Trace, kind: type, name: str, base: type | None) -> bool:
     if member is NULL or base is None:
         return member is NULL and base is None
     return t.test(member, Relation.IS, getattr(base, name))
+
+
+def has_builtin_base(kind: type) -> bool:
+    builtins = filter(is_immutable_class, kind.__mro__)
+    return any(base is not object and base is not typing.Generic for base in builtins)
+
+
+def is_ordinary_class(t: Trace, kind: type) -> bool:
+    """Return whether a call of the class only allocates an instance and runs `__init__` on it."""
+    if is_immutable_class(kind):
+        return False
+    meta = type if type(kind) is type else t.recorder.pin(t.compute(type, kind))
+    refusals = _DISALLOW_INSTANTIATION | _IS_ABSTRACT
+    return (
+        inherits(t, typing.cast(type, meta), "__call__", type)
+        and inherits(t, kind, "__new__", object)
+        and inherits(t, kind, "__del__", None)
+        and not has_builtin_base(kind)
+        and t.test(
+            t.compute(operator.and_, t.compute(getattr, kind, "__flags__"), refusals),
+            Relation.EQUALS,
+            0,
+        )
+    )
 
 
 def builtin_kind(t: Trace, value: Value) -> type:

@@ -37,13 +37,14 @@ from .ordering import is_element
 from .recorder import is_constant
 from .symbols import example_of
 from .trace import Trace
-from .values import Call, Cell, Constructed, Dict, Frame, List, Ref, Value, Virtual
+from .values import Call, Cell, Constructed, Dict, Frame, Instance, List, Ref, Value, Virtual
 
 # These may hold themselves, so they are made empty and then filled.
 _FILLERS: dict[type, Callable[..., object]] = {
     List: lambda empty, *items: empty.extend(items),
     Dict: lambda empty, *items: empty.update(primitives.build_dict(*items)),
     Cell: lambda empty, *items: setattr(empty, "cell_contents", *items),
+    Instance: primitives.fill_instance,
 }
 
 
@@ -361,5 +362,5 @@ def _refs_in(value: Value, seen: set[int]) -> Iterator[Ref]:
         yield from _refs_in(value.storage.ref, seen)
     elif isinstance(value, tuple):
         yield from (ref for each in value for ref in _refs_in(each, seen))
-    elif isinstance(value, List | Dict | Cell):
+    elif isinstance(value, List | Dict | Cell | Instance):
         yield from (ref for each in value.constructor().args for ref in _refs_in(each, seen))

@@ -40,7 +40,7 @@ class Evaluator(Protocol):
         """Trace a whole call. If any part of it cannot be traced, the calling rule fails with it."""
 
     def resume(self, frame: Frame) -> Value:
-        """Run a generator to its next item. Return DONE at its end."""
+        """Run a frame to its next item. Return DONE at its end."""
 
     def line(self) -> tuple[str, int]: ...
 

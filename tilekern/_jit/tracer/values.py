@@ -8,6 +8,7 @@ A `Value` is one of these:
 - A `Virtual`, for an object that the block makes. It is only built if it outlives the block.
 """
 
+import functools
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -66,6 +67,18 @@ class Dict(Virtual):
 
 
 @dataclass(eq=False)
+class Instance(Virtual):
+    """An instance of an ordinary class. Its attributes are those of its dict and its slots, in order."""
+
+    kind: type
+    attributes: dict[str, Value] = field(default_factory=dict)
+
+    def constructor(self) -> Call:
+        build = functools.partial(primitives.build_instance, self.kind)
+        return Call(build, tuple(part for pair in self.attributes.items() for part in pair))
+
+
+@dataclass(eq=False)
 class Cell(Virtual):
     value: Value = NULL
     kind = types.CellType
@@ -98,6 +111,9 @@ class Method(Virtual):
         self.kind = types.BuiltinMethodType if self.name else types.MethodType
 
     def constructor(self) -> Call:
+        # A slot wrapper may have come from `super`. None cannot be bound in this way.
+        if type(self.function) is types.WrapperDescriptorType and self.owner is not None:
+            return Call(self.function.__get__, (self.owner,))
         if self.name:
             return Call(getattr, (self.owner, self.name))
         return Call(types.MethodType, (self.function, self.owner))
