@@ -302,6 +302,14 @@ def test_a_generator_over_a_string_fuses():
     assert (len(report.groups), report.breaks) == (1, ())
 
 
+def test_strict_allows_a_generator_over_a_string_that_python_runs():
+    def function(x, log):
+        return sum(np.sort(x * n) for n, _ in enumerate("qkv"))
+
+    agree(function, tk.jit(function, strict=True))
+    assert [each.reason for each in tk.explain(tk.jit(function), X, []).breaks] == ["a generator"]
+
+
 def test_a_loop_follows_the_string_that_it_is_given():
     def function(x, log, text):
         for n, letter in enumerate(reversed(text)):

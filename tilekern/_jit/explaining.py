@@ -3,15 +3,15 @@
 import collections
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 import numpy as np
 
-from .program.instructions import Block, Call, Launch, RunLoop
+from .program.instructions import Block, Build, Call, Compute, Launch, Register, RunLoop
 from .program.printing import printed
 from .program.sites import Compiled, State
-from .report import Break, Group, Loop, Report
+from .report import Break, Group, Loop, Report, Step
 from .runner import Program
 from .shielding import shielded
 from .tracer.blocks import Settings
@@ -19,6 +19,7 @@ from .tracer.blocks import Settings
 Arguments: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
 Event: TypeAlias = Group | Break | Loop
 _PROFILED_CALLS = 4
+_LEAST_SHARE = 0.01  # Of the call's time, for a step that is no break to have a line of its own.
 
 
 class _Observed(Program):
@@ -36,17 +37,27 @@ class _Observed(Program):
         self._call: tuple[Group | Break, float, int] | None = None
 
     def kernel_for(self, launch: Launch, may_compile: bool) -> Callable[..., object]:
-        kernel = super().kernel_for(launch, may_compile)
+        return self._timed(super().kernel_for(launch, may_compile), launch.group)
 
-        def timed(*values: object) -> None:
+    def _timed(self, function: Callable[..., object], event: Event) -> Callable[..., object]:
+        def timed(*args: object, **keywords: object) -> object:
             start = time.perf_counter()
-            kernel(*values)
-            self._seconds[launch.group] += time.perf_counter() - start
+            result = function(*args, **keywords)
+            self._seconds[event] += time.perf_counter() - start
+            return result
 
         return timed
 
-    def compiled(self, block: Block) -> Compiled:
-        function, number = super().compiled(block), len(self._blocks)
+    def compiled(self, block: Block, steps: Mapping[Register, Step]) -> Compiled:
+        instructions, own_steps = [*block.instructions], []
+        for n, instruction in enumerate(instructions):
+            if isinstance(instruction, Compute | Build) and (step := steps.get(instruction.result)):
+                instructions[n] = instruction._replace(
+                    function=self._timed(instruction.function, step)
+                )
+                own_steps.append(step)
+        function = super().compiled(block._replace(instructions=tuple(instructions)), steps)
+        number = len(self._blocks)
         self._blocks.append(block)
         groups = {
             id(each.group): each.group for each in block.instructions if isinstance(each, Launch)
@@ -59,9 +70,10 @@ class _Observed(Program):
                 if isinstance(block.exit, RunLoop):
                     self._seconds[block.loops[-1]] += time.perf_counter() - start
                 self._ran[number] += 1
-                self._counts.update([*groups.values(), *block.loops])
+                self._counts.update([*groups.values(), *block.loops, *own_steps])
                 if isinstance(block.exit, Call) and block.exit.summary:
-                    read = sum(each.nbytes for each in state[-2] if isinstance(each, np.ndarray))
+                    args = state[-2] if isinstance(block.exit.summary, Group) else ()
+                    read = sum(each.nbytes for each in args if isinstance(each, np.ndarray))
                     self._call = block.exit.summary, time.perf_counter(), read
             return overhead
 
@@ -96,13 +108,17 @@ class _Observed(Program):
                 each, count=count, seconds=self._seconds[each] if is_timed else None
             )
             for each, count in self._counts.items()
+            if type(each) is not Step
+            or (is_timed and self._seconds[each] >= _LEAST_SHARE * seconds)
         ]
         events.sort(key=lambda each: -(each.seconds or 0))
         blocks, total = [self._blocks[number] for number in self._ran], sum(self._ran.values())
         left = [
             each.exit.summary
             for each in blocks
-            if each.resumes_in_cpython and isinstance(each.exit, Call)
+            if each.resumes_in_cpython
+            and isinstance(each.exit, Call)
+            and type(each.exit.summary) is not Step
         ]
         loops = tuple(each for each in events if isinstance(each, Loop))
         route = f"replayed, as {total:,} block{'s' * (total > 1)}"

@@ -60,6 +60,10 @@ class Break:
         return f"{place}: {self.reason}{_times(self.count)}"
 
 
+class Step(Break):
+    """A step that NumPy or Python did, but that is no break. Only `profile` lists one, if it is costly."""
+
+
 @dataclass(frozen=True)
 class Loop:
     """A Python loop that was not unrolled. The loops inside a compiled one are part of it."""
@@ -99,19 +103,28 @@ class Report:
     """The time of the same call without `jit`, from `profile`."""
     loops: tuple[Loop, ...] = ()
 
+    @property
+    def other_seconds(self) -> float | None:
+        """The time of the call that is in no record: guards, allocations and Python's small steps."""
+        events: list[Group | Break | Loop] = [*self.groups, *self.breaks, *self.loops]
+        listed = sum(event.seconds or 0 for event in events)
+        return None if self.seconds is None else self.seconds - listed
+
     def __repr__(self) -> str:
         events: list[Group | Break | Loop] = [*self.groups, *self.breaks, *self.loops]
         lines = [
             f"  {_milliseconds(each.seconds, 9)}{type(each).__name__.lower():5}  {each}"
             for each in sorted(events, key=lambda each: -(each.seconds or 0))
         ]
-        title = self.function
+        title, route = self.function, self.route
         if self.seconds is not None:
             ours, plain = (
                 _milliseconds(each).strip() for each in (self.seconds, self.plain_seconds)
             )
             title += f": {ours}, against {plain} without jit"
-        return "\n".join([title, *(lines or ["  nothing to fuse"]), f"  route  {self.route}"])
+            route += "; the rest of the call, such as guards, allocations and small steps"
+        last = f"  {_milliseconds(self.other_seconds, 9)}route  {route}"
+        return "\n".join([title, *(lines or ["  nothing to fuse"]), last])
 
 
 def _times(count: int) -> str:

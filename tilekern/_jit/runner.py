@@ -6,16 +6,17 @@ from the call that was traced.
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from . import float_errors, loop_rules, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
 from .bytecode.primitives import hidden
 from .launch import kernels
 from .program.compiling import compiled
-from .program.instructions import Block, Launch, Return
+from .program.instructions import Block, Launch, Register, Return
 from .program.sites import Compiled, Site, Sites, State
 from .program.unwinding import unwind
 from .program.verifying import verify
+from .report import Step
 from .tracer.blocks import Settings, record
 
 _MOST_ATTEMPTS = 3
@@ -66,13 +67,15 @@ class Program:
         for attempt in itertools.count():
             resumes_in_cpython = blocks is site.leaving_blocks or attempt >= _MOST_ATTEMPTS
             try:
-                block = record(self.sites, site, state[1:], self.settings, resumes_in_cpython)
+                block, steps = record(
+                    self.sites, site, state[1:], self.settings, resumes_in_cpython
+                )
             except RecursionError:
                 # The values are nested too deeply, or the caller is near the limit.
-                block = record(self.sites, site, state[1:], self.settings, True)
+                block, steps = record(self.sites, site, state[1:], self.settings, True)
                 attempt = _MOST_ATTEMPTS
             verify(block)
-            function = self.compiled(block)
+            function = self.compiled(block, steps)
             if (overhead := function(state)) is not None:
                 break
         if attempt < _MOST_ATTEMPTS:
@@ -81,7 +84,8 @@ class Program:
                 self.shortcut = function
         return overhead or 0
 
-    def compiled(self, block: Block) -> Compiled:
+    def compiled(self, block: Block, steps: Mapping[Register, Step]) -> Compiled:
+        """Return the block as a function. The steps are for `profile`, which times them."""
         site = block.site
         launches = [each for each in block.instructions if isinstance(each, Launch)]
         site.compilations += any(map(kernels.is_new, launches))

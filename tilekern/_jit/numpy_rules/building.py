@@ -19,7 +19,7 @@ from ..._schedule.groups.nodes import (
     Number,
 )
 from .. import policy
-from ..tracer.arrays import Array
+from ..tracer.arrays import Array, Selected
 from ..tracer.pending import native
 from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace, is_numpy_number
@@ -44,10 +44,18 @@ def plain_array(t: Trace, value: Value) -> Array:
         or array.storage.kind is not np.ndarray
         or not array.dtype.isnative
     ):
-        raise Fallback
+        raise Fallback(_not_plain(t, array))
     if not array.size:
         raise silently()
     return array
+
+
+def _not_plain(t: Trace, value: Value) -> str:
+    if t.type_of(value) is not np.ndarray:
+        return f"a {t.type_of(value).__name__} in place of an array"
+    if isinstance(value, Selected):
+        return "what a mask has selected"
+    return "an array whose dtype is swapped, or one that tilekern lacks"
 
 
 def scalar_type(t: Trace, value: Value, *, is_beside_floats: bool = False) -> DType | Number:

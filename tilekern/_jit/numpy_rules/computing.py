@@ -119,14 +119,14 @@ def apply(
     elif nodes[0].shape == shape:
         results = _reduced(t, signature, nodes, order)
     else:
-        raise Fallback
+        raise Fallback("an argument that broadcasts the array to be reduced")
     if numpys:
         results = [t.pending.array(t.pending.read(each), numpys) for each in results]
     if roles.out is None:
         return results[0] if len(results) == 1 else tuple(results)
     out = values[roles.out]
     if not isinstance(out, Array) or len(shape) > out.ndim:
-        raise Fallback
+        raise Fallback("an `out` that is no array, or has too few axes")
     writing.assign(
         t, out, results[0], None if roles.mask is None else values[roles.mask], is_out=True
     )
@@ -274,13 +274,14 @@ def _on_selected(
         t.type_of(v) in (list, tuple) or (isinstance(v, Array) and v.shape) for v in others
     )
     if names or op.reduces or op.results > 1 or has_axes or len(values) > len(op.inputs):
-        raise Fallback
+        form = "a reduction of" if op.reduces else "options, other arrays or several results with"
+        raise Fallback(f"{form} what a mask has selected")
     if not all(writing.select_alike(t, selected, each) for each in more):
         raise Fallback("an op on what two masks have selected")
     try:
         result = apply(function, plain, t, *whole)
-    except Fallback:
-        raise Fallback from None  # The op must not run alone, since it would be given the selections.
+    except Fallback as stop:  # The op must not run alone, since it would be given the selections.
+        raise Fallback(stop.form or "an op on what a mask has selected") from None
     if not isinstance(result, Array):
         raise silently()
     return values[0] if result is whole[0] else dataclasses.replace(selected, values=result)

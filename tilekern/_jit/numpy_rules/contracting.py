@@ -149,7 +149,7 @@ def _rounding(dequantized: np.dtype[np.generic], result: DType) -> DType | None:
     """A kernel rounds what it dequantizes at most once."""
     narrow = {each for each in (row_for("jit", dequantized), result) if each.is_narrow}
     if len(narrow) > 1:
-        raise Fallback
+        raise Fallback("a quantized operand that would be rounded twice")
     return narrow.pop() if narrow else None
 
 
@@ -181,7 +181,7 @@ def _with_one_sum(t: Trace, term: Operand, summed: Labels) -> Operand:
     array, labels, is_intermediate = term
     long = [label for label, extent in zip(labels, array.shape, strict=True) if extent > 1]
     if _codes(array) or any(labels.count(n) != 1 or n not in long for n in summed):
-        raise Fallback
+        raise Fallback("several summed axes that cannot be merged")
     others = [n for n, label in enumerate(labels) if label not in summed]
     turned = t.call(np.transpose, array, (*others, *map(labels.index, summed)))
     merged = t.call(np.reshape, turned, (*(array.shape[n] for n in others), -1))

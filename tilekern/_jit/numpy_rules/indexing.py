@@ -76,7 +76,7 @@ def _read(t: Trace, container: Value, index: Value) -> Value:
 def _set_item(t: Trace, container: Value, index: Value, value: Value) -> Value:
     if (x := array_of(t, container)) is None:
         if issubclass(t.type_of(container), np.ndarray):
-            raise Fallback
+            raise Fallback("an array of a subclass, or of a dtype that tilekern lacks")
         return NotImplemented
     parts = _parts_of(t, index)
     (_write_masked if _has_mask(parts) else _write)(t, x, parts, t.resolve(value))
@@ -264,7 +264,7 @@ def _take(
         table, axis = plain_array(t, t.call(np.ravel, table)), 0
     axis, mode = axis_of(t, axis, table.ndim), t.constant(mode)
     if mode not in ("raise", "clip"):
-        raise Fallback
+        raise Fallback(f"mode={mode!r}")
     return t.pending.array(gathered(t, table, {axis: chosen}, axis, clips=mode == "clip"))
 
 

@@ -140,9 +140,9 @@ def _opened(t: Trace, value: Value) -> Value:
     if not (
         isinstance(values, Array) and values.kind is np.ndarray and values.shape and values.size
     ):
-        raise Fallback
+        raise Fallback("labelled data that is empty or is no NumPy array")
     if t.type_of(name) not in (type(None), str, int) or values.dtype not in _DTYPES:
-        raise Fallback
+        raise Fallback("labelled data of this dtype, or with a name of this type")
     dims, attrs, _ = details  # type: ignore[misc]
     probe = _tried(kind.head, t.example(value), 1)  # type: ignore[attr-defined]
     return Labelled(kind, values, value, dims, name, attrs, probe, value)  # type: ignore[has-type]
@@ -192,7 +192,7 @@ def _inside(t: Trace, value: Value, leader: Labelled) -> Value:
             and (value.dtype if isinstance(value, Array) else t.type_of(value)) in _DTYPES
         )
     if not is_known:
-        raise Fallback
+        raise Fallback("an operand that the library would promote or align itself")
     return value
 
 
@@ -219,18 +219,18 @@ def _applied(
         or len(args) > getattr(function, "nin", 3)
         or (function in _LOGICAL and not are_booleans)
     ):
-        raise Fallback
+        raise Fallback("keywords, `out` or logic on numbers, with labelled data")
     leader = _leader(t, labelled)
     try:
         result = t.resolve(t.call(on_arrays, *(_inside(t, each, leader) for each in operands)))
     except Fallback as stop:
-        raise Fallback(severity=stop.severity) from None
+        raise Fallback(stop.form, stop.severity) from None
     if (
         not isinstance(result, Array)
         or not result.is_pending
         or (function in _LOGICAL and result.dtype != bool)
     ):
-        raise Fallback
+        raise Fallback("a result of this kind, with labelled data")
     t.pending.numpy_time += policy.LABELS_TIME
     probe = _tried(function, *(_probe(t, each) for each in operands))
     name = (
@@ -243,18 +243,18 @@ def _applied(
         result.dtype,
         t.example(name),
     ):
-        raise Fallback
+        raise Fallback("a result whose type, dtype or name the library changes")
     attrs, labels = tuple(probe.attrs.items()), leader.labels
     if not _is_series(probe):
         ours = _built(leader.probe, probe.data, probe.name, attrs)
         if not probe.identical(ours) or _kinds_of_labels(probe) != _kinds_of_labels(ours):
-            raise Fallback
+            raise Fallback("a result whose labels the library changes")
         is_shared = _shares_labels(probe, leader.probe)
         others = (each.probe for each in labelled if each.labels is not leader.labels)
         if is_shared is None or any(
             each.coords and _shares_labels(each, probe) is not False for each in others
         ):
-            raise Fallback
+            raise Fallback("a result that shares its labels in another way")
         labels = labels if is_shared else Constructed(leader.kind, _with_own_labels, (labels,))
     return Labelled(leader.kind, result, leader.like, leader.dims, name, attrs, probe, labels)
 
@@ -292,7 +292,7 @@ def _in_place(function: Callable[..., object], t: Trace, target: Value, other: V
         or result.like is not target.like
         or result.values.dtype != target.values.dtype
     ):
-        raise Fallback
+        raise Fallback("an update that changes the labels or the dtype")
     target.values = result.values
     t.changes += 1
     return target

@@ -39,7 +39,7 @@ declare(Effect.PURE, np.arange, np.linspace, np.eye, np.identity, np.tri)
 def _dtype(t: Trace, value: Value) -> DType:
     dtype = np.dtype(t.constant(value))  # type: ignore[call-overload]
     if dtype != native(dtype) or dtype.metadata:
-        raise Fallback
+        raise Fallback(f"the dtype {dtype}, which is swapped or has metadata")
     return dtype  # type: ignore[no-any-return]
 
 
@@ -51,7 +51,7 @@ def _order(t: Trace, order: Value, ndim: int, like: Array | None = None) -> list
             return by_stride(like)
         order = "C" if like.is_contiguous() else "F"
     if order not in ("C", "F"):
-        raise Fallback
+        raise Fallback(f"order={order!r}")
     return [*range(ndim)][:: 1 if order == "C" else -1]
 
 
@@ -68,7 +68,7 @@ def _uniform(
     t: Trace, make: Callable[..., object], shape: Shape, dtype: DType, order: list[int]
 ) -> Array:
     if make is np.zeros and np.zeros((), dtype) != 0:
-        raise Fallback  # The dtype has no zero, and NumPy clears the bytes.
+        raise Fallback(f"the dtype {dtype}, which has no zero")  # NumPy clears the bytes.
     array = t.pending.array(spread(t, cast(t, literal(t, _FILLINGS[make]), dtype), shape), order)
     if array.is_contiguous():
         array.storage.maker = Call(make, (shape, dtype))
@@ -242,7 +242,8 @@ def _from_nested(t: Trace, items: Value, dtype: Value) -> Value:
     """Each item is converted on its own, and not through the items' common dtype."""
     rows = [plain_array(t, t.call(np.asarray, each, dtype)) for each in items_of(t, items)]
     if dtype is None and len({each.dtype for each in rows}) > 2:
-        raise Fallback  # NumPy promotes them pair by pair here, which can give another dtype.
+        # NumPy promotes them pair by pair here, which can give another dtype.
+        raise Fallback("items of more than two dtypes")
     whole = _concatenate(
         t, tuple(t.call(np.ndarray.reshape, each, (1, *each.shape)) for each in rows)
     )
@@ -252,13 +253,15 @@ def _from_nested(t: Trace, items: Value, dtype: Value) -> Value:
 @models(np.concatenate)
 def _concatenate(t: Trace, arrays: Value, /, axis: Value = 0) -> Value:
     if t.type_of(arrays) not in (list, tuple):
-        raise Fallback
+        raise Fallback(f"a {t.type_of(arrays).__name__} in place of a list of arrays")
     items = [
         t.call(np.asarray, v) if t.type_of(v) in (list, tuple) else v for v in items_of(t, arrays)
     ]
     parts = [part for each in items if (part := array_of(t, each))]
-    if not 0 < len(parts) == len(items) <= _MOST_PARTS or t.resolve(axis) is None:
-        raise Fallback
+    if t.resolve(axis) is None:
+        raise Fallback("axis=None")
+    if not 0 < len(parts) == len(items) <= _MOST_PARTS:
+        raise Fallback(f"parts that are not all arrays, or more than {_MOST_PARTS} of them")
     first, axis = parts[0].shape, axis_of(t, axis, parts[0].ndim)
     if any(
         each.ndim != len(first) or each.shape != _with(first, axis, each.shape[axis])

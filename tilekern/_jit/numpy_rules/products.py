@@ -40,8 +40,10 @@ _FEW_TERMS = 16
 _NAIVE_COST = 20  # Of a factor in the loops that NumPy has for what BLAS does not serve.
 
 
-def _to_blas() -> Fallback:
-    return Fallback("a matrix product", Severity.SHOWN)
+def _to_blas(form: str = "") -> Fallback:
+    stop = Fallback(f"a matrix product: {form}" if form else "a matrix product", Severity.SHOWN)
+    stop.form = form
+    return stop
 
 
 def _beats_blas(own: Extents) -> bool:
@@ -81,7 +83,7 @@ def _product(
             t.compute(functools.partial(recording.note_dtypes, COMPOUNDS[name], dtypes))
         if (target := _target(t, out, contraction, result)) is None and len(arrays) == 1:
             if is_quantized(t, operands[0]) or t.constant(optimize) is not False:
-                raise Fallback
+                raise Fallback("one operand that is quantized or optimized")
             return _of_one(t, arrays[0], contraction, result)
         skips_blas = is_tilekern_call or any(
             each.storage.codes or each.dtype.type not in _BLAS_DTYPES for each in arrays
@@ -91,12 +93,12 @@ def _product(
             is_known = (how := t.constant(optimize)) is True or how in ("greedy", "optimal")
             is_alike = {each.dtype for each in arrays} == {result.dtype}
             if not (is_known and is_alike) or (len(contraction.output) != 1 and not target):
-                raise Fallback
+                raise Fallback(f"optimize={how!r} on these operands")
         elif name == "einsum" or (name == "dot" and max(each.ndim for each in arrays) > 2):
             skips_blas = True
         array = _of_several(t, arrays, contraction, result, skips_blas, is_tilekern_call)
-    except (Fallback, TypeError):
-        raise _to_blas() from None
+    except (Fallback, TypeError) as stop:
+        raise _to_blas(getattr(stop, "form", "arguments of these types")) from None
     if target:
         writing.assign(t, target, array, is_out=True)
     return target or array
@@ -107,7 +109,7 @@ def _operand(t: Trace, value: Value, takes_quantized: bool) -> Array:
         return as_factor(t, value)
     array = array_of(t, t.call(np.asarray, value) if t.type_of(value) in (list, tuple) else value)
     if array is None or not array.size or row_for("jit", array.dtype) not in REALS:
-        raise Fallback
+        raise Fallback("an operand that is no array of real numbers, or is empty")
     return array
 
 
@@ -116,9 +118,9 @@ def _meaning(
 ) -> tuple[Contraction, Result]:
     # The result may be a memmap too.
     if all(each.storage.kind is not np.ndarray for each in arrays):
-        raise Fallback
+        raise Fallback("memory maps alone")
     if not all(each.shape for each in arrays) and name != "einsum":
-        raise Fallback
+        raise Fallback("an operand without axes")
     t.require_quiet_floats()
     shapes, wanted = [each.shape for each in arrays], as_dtype(name, t.constant(dtype))
     samples = tuple(Sample.of(each.dtype, each.shape, each.strides) for each in arrays)
@@ -132,7 +134,7 @@ def _meaning(
     else:
         result = result_of(name, option, samples, **({} if wanted is None else {"dtype": wanted}))
     if row_for("jit", result.dtype) not in REALS:
-        raise Fallback
+        raise Fallback(f"a result of the dtype {result.dtype}")
     return contraction, result
 
 
@@ -141,7 +143,7 @@ def _target(t: Trace, out: Value, contraction: Contraction, result: Result) -> A
         return None
     target = array_of(t, out)
     if not target or (target.dtype, target.shape) != (result.dtype, contraction.shape):
-        raise Fallback
+        raise Fallback("an `out` of another dtype or shape")
     return target
 
 
@@ -155,7 +157,7 @@ def _of_several(
 ) -> Array:
     inputs, output, extents = contraction
     if len(arrays) < 2:
-        raise Fallback
+        raise Fallback("one operand and an `out`")
     factors = [*map(Operand, arrays, inputs)]
     long = [long_labels(each.labels, each.array.shape) for each in factors]
     skips_blas |= result.dtype.type not in _BLAS_DTYPES
@@ -164,12 +166,13 @@ def _of_several(
         a, b = factors[pair.first], factors[pair.second]
         own = extents_of(a, b, pair, extents)
         if not (skips_blas or _beats_blas(own)):
-            raise Fallback
+            raise _to_blas()
         # NumPy's own loop holds no intermediate product, so none may be far larger than its data.
         if own.results > most_results and not is_tilekern_call:
-            raise Fallback
+            raise Fallback("an intermediate result far larger than the operands")
         if (is_plain := is_plain_sum(a, b, pair, own)) and is_tilekern_call:
-            raise Fallback  # `tk.einsum` adds in another order, and its bits must be kept.
+            # `tk.einsum` adds in another order, and its bits must be kept.
+            raise Fallback("a sum that is added in another order")
         method = summed_plainly if is_plain else contracted
         node = method(t, a, b, pair, extents, row_for("jit", result.dtype))
         if result.dtype.kind == "b":  # Counts would grow from pair to pair, and overflow.
@@ -185,7 +188,7 @@ def _of_one(t: Trace, x: Array, contraction: Contraction, result: Result) -> Val
     """An `einsum` of one operand is a view, and then perhaps a sum."""
     (labels,), output, extents = contraction
     if not labels or (x.dtype != result.dtype and contraction.is_view):
-        raise Fallback
+        raise Fallback("one operand that has no axes or needs a cast")
     kept = output + tuple(each for each in dict.fromkeys(labels) if each not in output)
     index = tuple(along(kept.index(each), extents[each]) for each in labels)
     places = tuple(map(kept.index, labels))

@@ -37,19 +37,19 @@ def dequantized(t: Trace, q: Value, /, dtype: Value = "float32") -> Value:
         try:
             return transposed(t, dequantized(t, t.call(getattr, q, "T"), dtype))
         except Fallback as stop:
-            raise Fallback(stop.reason, stop.severity) from None
+            raise Fallback(stop.form, stop.severity) from None
     wanted = np.dtype(as_dtype("dequantize", t.constant(dtype)) or _FLOAT32)
     if t.type_of(q) is not Quantized or row_for("dequantize", wanted) not in FLOATS:
-        raise Fallback
+        raise Fallback(f"a {t.type_of(q).__name__} to the dtype {wanted}")
     field = functools.partial(t.call, getattr, q)
     data, scales = array_of(t, field("data")), array_of(t, field("scales"))
     if not (data and scales and wanted.isnative and scales.dtype.isnative):
-        raise Fallback
+        raise Fallback("data or scales that are no native arrays")
     overall = t.resolve(field("global_scale"))
     # These guards fix all that `parts_of` checks.
     t.constant((field("format"), field("shape"), field("block"), data.shape, scales.shape))
     if t.type_of(overall) not in (type(None), np.float32, np.ndarray):
-        raise Fallback
+        raise Fallback(f"a global scale of the type {t.type_of(overall).__name__}")
     layout = parts_of("dequantize", t.example(q)).layout  # type: ignore[arg-type]
     form, shape, dequantize = layout.format, layout.shape, FUNCTIONS["dequantize"]
     if recording.is_on():  # At other sizes it runs as an op.
@@ -97,7 +97,7 @@ def is_quantized(t: Trace, value: Value) -> bool:
 def as_factor(t: Trace, q: Value) -> Array:
     array = plain_array(t, dequantized(t, q))
     if not (array.storage.codes and array.storage.codes.positions):
-        raise Fallback
+        raise Fallback("a quantized operand that no product kernel decodes")
     return array
 
 
@@ -117,7 +117,7 @@ def _chosen_rows(t: Trace, container: Value, index: Value) -> Value:
     are_integers = all(isinstance(n, Array) and n.dtype.kind in "iu" for n in arrays)
     if not (is_on_rows(x, parts) and are_integers and (arrays or is_copy)):
         if is_copy:
-            raise Fallback
+            raise Fallback("an index that does not pick whole rows of quantized data")
         return NotImplemented
     assert x.storage.maker
     plain = tuple(basic_index(t, [each])[0] if is_basic(t, each) else each for each in parts)
@@ -142,7 +142,7 @@ def _codes(t: Trace, data: Array, element: DType, shape: Shape) -> Node:
         codes = t.compute_if_used(_first_codes, t.existing(data), element.numpy, shape[-1])
         return t.pending.unguarded(codes, Leaf(shape, element.numpy, (), 0, 0, data.strides), data)
     if data.shape[-1] > 1 and data.strides[-1] != 1:
-        raise Fallback("dequantize, on data whose rows are not contiguous")
+        raise Fallback("quantized data whose rows are not contiguous")
     steps = *(8 * each for each in data.strides[:-1]), element.bits
     offsets = _offsets(t, shape, [1] * len(shape), steps)
     return applied(t, "look_up_packed", address_of(t, data), offsets, dtype=element.name)

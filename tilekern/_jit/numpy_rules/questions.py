@@ -169,7 +169,7 @@ def _as_number(function: Callable[..., object], t: Trace, value: Value) -> Value
     if not isinstance(x, Array):
         return NotImplemented
     if x.size != 1 or not t.pending.is_in_memory(x):
-        raise Fallback
+        raise Fallback("an array that has not one element, or that a group has yet to compute")
     return t.compute(function, t.existing(x))
 
 

@@ -20,6 +20,7 @@ from ..._ir.ops import FusedOp, Op
 from ..._ir.recipes import OPERAND, Step, values_of
 from ..._schedule.groups.nodes import Application, DType, Number
 from ..tracer.pending import native
+from ..tracer.stops import Mismatch
 from .orders import Miniature, order_of
 
 _MOST_AXES = 10
@@ -85,7 +86,9 @@ def roles_of(function: Function, are_none: tuple[bool, ...], names: tuple[str, .
         or (out and op.results > 1)
         or (call.scope is None and not op.reduces)
     ):
-        raise TypeError
+        raise Mismatch(
+            f"{is_none[0]}=None" if is_none else "None as an operand or mask, or several outs"
+        )
     scope = call.scope.number if type(call.scope) is _Place else None
     return Roles(
         tuple(each.number for each in call.inputs if type(each) is _Place),
@@ -103,7 +106,7 @@ def signature_of(
 ) -> Signature:
     """Raise a TypeError if the op cannot stand in for the plain function, or that function's own error."""
     if any(isinstance(each, ArrayKind) and (each.ndim or 0) > _MOST_AXES for each in kinds):
-        raise TypeError
+        raise Mismatch(f"more than {_MOST_AXES} axes")
     roles = roles_of(function, tuple(each == Option(None, "None") for each in kinds), names)
     if plain is None:
         return _signature(function, roles, kinds, names)
@@ -112,7 +115,7 @@ def signature_of(
     if roles.out is not None:
         return signature
     if tuple(each.dtype for each in results) != signature.dtypes:
-        raise TypeError
+        raise Mismatch("dtypes for which NumPy's result has another dtype")
     if results[0] is samples[0] and isinstance(
         samples[0], np.ndarray
     ):  # `np.True_` is a singleton.
@@ -124,7 +127,7 @@ def signature_of(
     if is_widened or any(
         type(each) is not np.ndarray and not isinstance(each, np.generic) for each in results
     ):
-        raise TypeError
+        raise Mismatch("operands for which the result has another type or rank")
     return signature._replace(gives_scalars=isinstance(results[0], np.generic))
 
 
@@ -175,13 +178,13 @@ def _signature(
     options = {
         k: v for k, v in checked.items() if k in given and (k == "dtype" or v != op.defaults[k])
     }
-    if {"order", "copy", "casting"} & {*options}:
-        raise TypeError
+    if unknown := {"order", "copy", "casting"} & {*options}:
+        raise Mismatch(f"the keyword {min(unknown)}")
     if "dtype" in options:
         options["dtype"] = native(options["dtype"]).name
     places = dict(zip((n for n, each in enumerate(roles.given) if each), roles.inputs, strict=True))
     if any(getattr(kinds[places[n]], "ndim", 0) for n in op.scalars if n in places):
-        raise TypeError
+        raise Mismatch("an array for an argument that must be a number")
     types = tuple(
         native(k.dtype) if isinstance(k := kinds[n], ArrayKind) else k for n in roles.inputs
     )
@@ -192,12 +195,12 @@ def _signature(
     if roles.out is not None:
         out = kinds[roles.out]
         if not isinstance(out, ArrayKind) or out.ndim is None:
-            raise TypeError
+            raise Mismatch("an `out` that is no array")
         runs_alone |= op.reduces or not np.can_cast(dtypes[0], out.dtype, "same_kind")
     if roles.mask is not None and (
         roles.out is None or getattr(kinds[roles.mask], "dtype", None) != np.bool
     ):
-        raise TypeError
+        raise Mismatch("where= without out= or a boolean mask")
     if isinstance(op, FusedOp):
         runs_alone |= bool(op.hoisted(tuple(isinstance(each, Number) for each in types)))
     if op.detour is not None:

@@ -47,11 +47,9 @@ def made_by_numpy(t: Trace, function: Callable[..., object], x: Array, *args: Va
 
 def _array(t: Trace, value: Value) -> Array:
     if (array := array_of(t, value)) is None:
-        raise (
-            Fallback
-            if hasattr(t.type_of(value), "__array__") and t.type_of(value).__module__ != "numpy"
-            else silently()
-        )
+        if hasattr(kind := t.type_of(value), "__array__") and kind.__module__ != "numpy":
+            raise Fallback(f"a {kind.__name__} in place of an array")
+        raise silently()
     return array
 
 
@@ -157,7 +155,7 @@ def _reshape_method(
 def reshaped(t: Trace, a: Value, /, shape: Value, order: Value = "C") -> Array:
     x, wanted = _array(t, a), integers(t, shape)
     if t.constant(order) != "C":
-        raise Fallback
+        raise Fallback(f"order={t.constant(order)!r}")
     known = math.prod(each for each in wanted if each >= 0)
     if not (x.size and known) or sum(each < 0 for each in wanted) > 1:
         raise silently()
@@ -220,7 +218,7 @@ def _squeeze(t: Trace, a: Value, axis: Value = None) -> Value:
 def _broadcast(function: Callable[..., object], t: Trace, array: Value, shape: Value) -> Array:
     x, wanted = _array(t, array), integers(t, shape)
     if x.storage.kind is not np.ndarray:
-        raise Fallback
+        raise Fallback("a memory map")
     if any(each < 0 for each in wanted) or broadcast("jit", [x.shape, wanted]) != wanted:
         raise ValueError
     view = _view(t, x, wanted, broadcast_to(x.shape, identity(wanted)), function, wanted)
@@ -273,5 +271,5 @@ def _reinterpreted(t: Trace, a: Value, dtype: Value = NULL) -> Value:
         return indexed(t, x, (...,))
     wanted = t.constant(dtype)
     if isinstance(wanted, type) and issubclass(wanted, np.ndarray):
-        raise Fallback
+        raise Fallback(f"a view as the class {wanted.__name__}")
     return made_by_numpy(t, np.ndarray.view, x, wanted)

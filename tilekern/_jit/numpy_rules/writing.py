@@ -78,7 +78,7 @@ def converted(t: Trace, number: Value, dtype: DType, index: Value) -> Value:
     if kind is dtype.type or (kind is float and dtype.type in (np.float64, np.float32)):
         return number
     if not is_immutable(kind):
-        raise Fallback
+        raise Fallback(f"a value of the type {kind.__name__}")
     t.recorder.may_warn = True
     return t.compute(_as_element, number, dtype, index)
 

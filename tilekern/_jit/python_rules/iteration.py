@@ -71,7 +71,9 @@ def _over_sequence(t: Trace, source: Value, *, is_reversed: bool) -> Value:
         )
     if kind in (tuple, list, str):
         # Text that is not ASCII has another type of iterator.
-        example = "é" if kind is str and not t.resolve(t.call(str.isascii, source)) else kind()
+        example: object = (
+            "é" if kind is str and not t.resolve(t.call(str.isascii, source)) else kind()
+        )
         count = t.integer(t.call(len, source))
         return Indexing.over(t, source, example, count, policy.MOST_ITEMS, is_reversed)
     return NotImplemented

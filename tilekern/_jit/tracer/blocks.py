@@ -18,11 +18,12 @@ from ..bytecode.frames import continuation
 from ..bytecode.primitives import DONE, INITIALIZING, NULL
 from ..bytecode.routines import Handler
 from ..program import instructions
-from ..program.instructions import Block, Constant, Exit, Jump, Launch, Return, RunLoop
+from ..program.instructions import Block, Constant, Exit, Jump, Launch, Register, Return, RunLoop
 from ..program.sites import Site, Sites
-from ..report import Break, Group, Loop
+from ..report import Break, Group, Loop, Step
 from .arrays import Array, codes_of
-from .calls import described, initialized, is_record
+from .calls import initialized, is_record
+from .describing import described, explained, is_operator
 from .exits import ExitBuilder, Unbuildable
 from .frame_readers import may_read_frames
 from .interpreter import Interpreter, Request, Result, Unsupported
@@ -62,14 +63,18 @@ class _Restart(Exception):
 
 def record(
     sites: Sites, site: Site, inputs: Sequence[object], settings: Settings, resumes_in_cpython: bool
-) -> Block:
-    """With `resumes_in_cpython`, the block hands the innermost frame to CPython as soon as it can."""
+) -> tuple[Block, dict[Register, Step]]:
+    """Return the block, and the steps that NumPy does inside it.
+
+    With `resumes_in_cpython`, the block hands the innermost frame to CPython as soon as it can.
+    """
     recorder, stops = Recorder(site, inputs), dict[int, _Stop]()
     try:
         with float_errors.warnings_raised():
             while True:
                 try:
-                    return _Attempt(recorder, sites, settings, stops).block(resumes_in_cpython)
+                    attempt = _Attempt(recorder, sites, settings, stops)
+                    return attempt.block(resumes_in_cpython), recorder.steps
                 except _Restart:
                     pass
                 except Unbuildable as error:
@@ -291,7 +296,7 @@ class _Attempt:
             return self._stopped(request, call, stop)
         at_start, is_empty = t.changes, not (t.pending.nodes or t.heap.stores)
         while True:
-            before = t.changes
+            before, letters = t.changes, t.letters
             try:
                 result = interpreter.dispatch(call)
             except Cut as cut:
@@ -312,20 +317,33 @@ class _Attempt:
                     return self._external(
                         request, call._replace(function=fallback.replacement), fallback.reason
                     )
-                stop = _Stop(fallback.reason or described(t, call), fallback.severity)
+                # The user wrote the operator, and not the function that it led to.
+                written = request.call if is_operator(request.call.function) else call
+                caller = self._frames[-1] if self._frames else None
+                # `strict` allows a generator over a string whatever its body does.
+                severity = fallback.severity if t.letters == letters else Severity.SILENT
+                stop = _Stop(explained(t, written, fallback, caller), severity)
                 break
+            finally:
+                self._note_steps(call)
             if not isinstance(result, Call):
                 return self._answer(request, result)
             if result.function is initialized:
-                caller, (instance, frame) = self._frames[-1], result.args
+                stack, (instance, frame) = self._frames[-1].stack, result.args
                 self._answer(request, frame)
-                caller.stack += instance, INITIALIZING
+                stack += instance, INITIALIZING
                 return None
             call = result
         if t.changes != before:
             self._stops[interpreter.steps] = stop
             raise _Restart
         return self._stopped(request, call, stop)
+
+    def _note_steps(self, call: Call) -> None:
+        while self._t.by_numpy:
+            file, line = self._interpreter.line()
+            step = Step(described(self._t, call), line, file=file)
+            self._recorder.steps[self._t.by_numpy.pop().register] = step
 
     def _answer(self, request: Request, result: Value) -> Block | None:
         if self._frames:
@@ -353,9 +371,8 @@ class _Attempt:
         if severity is None:
             group = Group((reason,), (line,), (), 0, ended_by="an op that runs alone", file=file)
             return self._exit_through(call, group, f"{reason}, which runs alone")
-        return self._exit_through(
-            *self._judged(call, Break(reason, line, file=file), severity), reason
-        )
+        event = Break(reason or described(self._t, call), line, file=file)
+        return self._exit_through(*self._judged(call, event, severity), reason)
 
     def _is_plain_next(self, call: Call) -> bool:
         """Return whether it is a loop's `next` that runs no code and cannot fail, and so needs no frame."""
@@ -381,19 +398,21 @@ class _Attempt:
         block = self._finished(end, reason)
         return block._replace(instructions=(*block.instructions, build), resumes_in_cpython=True)
 
-    def _judged(self, call: Call, event: Break, severity: Severity) -> tuple[Call, Break | None]:
+    def _judged(self, call: Call, event: Break, severity: Severity) -> tuple[Call, Break]:
         if severity is Severity.BREAK and self._settings.is_strict and not self._is_in_record():
             place = f"at line {event.line} of {event.file}"
             message = f"jit: {event.reason}, {place}, is a break; move it out, or drop strict=True"
             return Call(_refuse, (message,)), event
-        return call, None if severity is Severity.SILENT else event
+        if severity is Severity.SILENT:
+            return call, Step(event.reason, event.line, file=event.file)
+        return call, event
 
     def _is_in_record(self) -> bool:
         """Return whether a dataclass is being made, which `strict` allows whatever that involves."""
         callers = filter(self._awaits_instance, self._frames)
         return any(is_record(self._t.type_of(frame.stack[-2])) for frame in callers)
 
-    def _exit_through(self, call: Call, summary: Break | Group | None, reason: str) -> Block:
+    def _exit_through(self, call: Call, summary: Break | Group, reason: str) -> Block:
         builder = self._exit
         function, args = builder.operand(call.function), tuple(map(builder.operand, call.args))
         keywords = builder.keywords(call)

@@ -1,6 +1,5 @@
 """Decides what a call is: a step that a rule models, a function to trace into, or an external call."""
 
-import contextlib
 import functools
 import inspect
 import operator
@@ -15,28 +14,17 @@ from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
 from ..program.sites import Scope, Sites
 from .classes import class_member, is_ordinary_class
+from .describing import described as described  # The loops' translator takes it from here.
+from .describing import explained, unknown_arguments
 from .effects import Declaration, Effect, declaration_of, models, own_namespaces
 from .frame_readers import reach_a_reader
 from .pure import computed
 from .recorder import is_constant
-from .stops import Fallback, Severity, silently
-from .trace import ARRAY_TYPES, Trace, is_numpy_number
-from .values import Call, Dict, Frame, Function, Instance, Method, Ref, Value, Virtual
+from .stops import Fallback, Mismatch, Severity, silently
+from .trace import Trace
+from .values import Call, Dict, Frame, Function, Instance, Method, Ref, Value
 
 _CODE_AND_NAMESPACES = operator.attrgetter("__code__", "__globals__", "__builtins__")
-_PLAIN_TYPES = {
-    *ARRAY_TYPES,
-    bool,
-    int,
-    float,
-    complex,
-    str,
-    tuple,
-    list,
-    slice,
-    type(None),
-    type(...),
-}
 
 
 class Wrapper:
@@ -48,6 +36,21 @@ class Wrapper:
 
 def dispatch(t: Trace, sites: Sites, call: Call, frames: list[Frame]) -> Value:
     """Return the call's result, another `Call` to trace in its place, or a new `Frame`."""
+    try:
+        return _dispatched(t, sites, call, frames)
+    except Fallback as stop:
+        caller = frames[-1] if frames else None
+        if isinstance(inner := stop.caller, Frame) and inner is not caller:
+            # The step is in a function that a rule has run, such as a generator.
+            stop.form = stop.form if id(inner.scope.names) in own_namespaces else stop.reason
+        if call.function is initialized:
+            call = Call(t.type_of(call.args[0]))
+        if stop.form or not t.is_plain:  # A loop's translator has its own names for the others.
+            stop.reason, stop.caller = explained(t, call, stop, caller), caller
+        raise
+
+
+def _dispatched(t: Trace, sites: Sites, call: Call, frames: list[Frame]) -> Value:
     function, args, keywords = t.resolve(call.function), call.args, call.keywords
     if isinstance(function, Method):
         return Call(function.function, (function.owner, *args), keywords)
@@ -79,22 +82,31 @@ def dispatch(t: Trace, sites: Sites, call: Call, frames: list[Frame]) -> Value:
         return Call(method, (function, *args), keywords)
     # Compiled loops, and the rounds that Python does for them, leave constructors to Python.
     if isinstance(function, type) and frames and not t.is_plain:
-        with contextlib.suppress(Fallback):
+        try:
             return _constructed(t, sites, function, call, frames)
-    raise silently() if is_record(function) else Fallback
+        except Fallback as stop:
+            raise silently() if is_record(function) else Fallback(stop.form) from None
+    raise silently() if is_record(function) else _no_rule()
+
+
+def _no_rule() -> Fallback:
+    """No form of the call is traced, so the callee's name is the whole reason."""
+    return Fallback("")
 
 
 def _constructed(t: Trace, sites: Sites, kind: type, call: Call, frames: list[Frame]) -> Value:
     """Return the new instance, or the call of `initialized` that has yet to fill it."""
-    if is_ordinary_class(t, kind):
-        instance, method = Instance(kind), class_member(t, kind, "__init__")
-        if method is object.__init__ and not (call.args or call.keywords):
-            return instance
-        if t.type_of(method) is types.FunctionType:
-            frame = _entered(t, sites, method, call._replace(args=(instance, *call.args)), frames)
-            if frame.scope.routine.returns_none:
-                return Call(initialized, (instance, frame))
-    raise silently()
+    if not is_ordinary_class(t, kind):
+        raise _no_rule()
+    instance, method = Instance(kind), class_member(t, kind, "__init__")
+    if method is object.__init__ and not (call.args or call.keywords):
+        return instance
+    if t.type_of(method) is not types.FunctionType:
+        raise _no_rule()
+    frame = _entered(t, sites, method, call._replace(args=(instance, *call.args)), frames)
+    if not frame.scope.routine.returns_none:
+        raise Fallback("an __init__ that may return a value")
+    return Call(initialized, (instance, frame))
 
 
 def initialized(t: Trace, instance: Instance, frame: Frame) -> Instance:
@@ -114,6 +126,7 @@ models(initialized)(initialized)
 def _modelled(
     t: Trace, declaration: Declaration, args: tuple[Value, ...], keywords: Mapping[str, Value]
 ) -> Value:
+    call, form = Call(declaration.function, args, keywords), ""
     try:
         for rule in declaration.rules:
             if (result := rule(t, *args, **keywords)) is not NotImplemented:
@@ -128,7 +141,10 @@ def _modelled(
         # A TypeError means arguments that the rule does not know. Other errors are the step's own.
         if not isinstance(error, TypeError | AttributeError):
             raise silently() from None
-    raise silently() if declaration.effect is Effect.ORDINARY else Fallback
+        form = str(error) if type(error) is Mismatch else unknown_arguments(t, call, str(error))
+    if declaration.effect is Effect.ORDINARY:
+        raise silently()
+    raise Fallback(form or unknown_arguments(t, call, ""))
 
 
 def _operated(
@@ -153,9 +169,9 @@ def _unbound(t: Trace, owner: Value, name: str, call: Call) -> Call:
     """Find the descriptor of a built-in method that was bound in an earlier block."""
     descriptor = class_member(t, t.type_of(owner), name)
     if t.type_of(descriptor) is not types.MethodDescriptorType:
-        raise Fallback
+        raise _no_rule()
     if not t.test(t.compute(_bound, descriptor, owner), Relation.EQUALS, call.function):
-        raise Fallback
+        raise _no_rule()
     return Call(descriptor, (owner, *call.args), call.keywords)
 
 
@@ -178,7 +194,7 @@ def keywords_of(t: Trace, mapping: Value) -> dict[str, Value]:
         keys = t.tuple_items(t.compute(tuple, mapping)) if t.recorder.length(mapping) else ()
         items = {key: t.heap.read(mapping, key) for key in map(t.constant, keys)}
     else:
-        raise Fallback
+        raise Fallback(f"keywords from a {t.type_of(mapping).__name__}")
     if any(type(key) is not str for key in items):
         raise silently()
     return dict(items)  # type: ignore[arg-type]
@@ -204,14 +220,13 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
         if not is_constant(function):
             t.test(part("__globals__"), Relation.IS, names)
     if type(names) is not dict or type(builtins) is not dict:
-        raise Fallback
+        raise Fallback("a function whose globals are no plain dict")
     is_local = not frames or names is frames[-1].scope.names or isinstance(function, Function)
     if not (is_own or is_local or policy.is_followed(names.get("__name__"))):
-        raise Fallback
+        raise _no_rule()
     routine = routine_of(code)
     if routine is None or routine.obstacle:
-        obstacle = routine.obstacle if routine else "a Python whose bytecode is not known"
-        raise Fallback(f"a call of {code.co_name}: {obstacle}")
+        raise Fallback((routine and routine.obstacle) or "a Python whose bytecode is not known")
     depth = sum(frame.scope.routine is routine for frame in frames)
     if len(frames) >= policy.MOST_FRAMES or depth >= policy.MOST_RECURSIONS:
         raise Fallback(f"a deep call of {code.co_name}", Severity.SHOWN)
@@ -231,7 +246,7 @@ def _refuse_readers(t: Trace, code: types.CodeType, values: list[Value]) -> None
     objects = [each for each in values if isinstance(each, Ref) or is_constant(each)]
     if reach_a_reader(code, *map(t.example, objects)):
         t.recorder.pin(t.compute(reach_a_reader, code, *objects))
-        raise Fallback(f"a call of {code.co_name}: a function whose callee may read its variables")
+        raise Fallback("a function whose callee may read its variables")
 
 
 def _item(t: Trace, items: Value, index: int) -> Value:
@@ -268,27 +283,3 @@ def _arguments(
     if is_missing or (len(call.args) > count and not has_rest) or (extra and not has_extra):
         raise silently()
     return values + [call.args[count:]] * bool(has_rest) + [Dict(extra)] * bool(has_extra)
-
-
-def described(t: Trace, call: Call) -> str:
-    """Name a step for `explain`. Only the message depends on this, so it needs no guards."""
-    function = t.example(call.function)
-    if function is bool:
-        return "a branch on the data"
-    if isinstance(function, Function):
-        return f"a call of {function.code.co_name}"
-    if isinstance(function, Method):
-        return described(t, Call(function.function))
-    is_named = type(function).__module__ in ("builtins", "numpy") or isinstance(function, type)
-    name = getattr(function, "__name__", "an object") if is_named else type(function).__name__
-    if type(function) is types.MethodDescriptorType:
-        return f"the method {name}"
-    if getattr(operator, name, None) is not function:
-        return f"a call of {name}"
-    kinds = [
-        each.kind if isinstance(each, Virtual) else type(t.example(each)) for each in call.args
-    ]
-    others = [
-        each.__name__ for each in kinds if not (each in _PLAIN_TYPES or is_numpy_number(each))
-    ]
-    return f"the operator {name}" + f" on a {''.join(others[:1])}" * bool(others)

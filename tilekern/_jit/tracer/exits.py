@@ -30,7 +30,7 @@ from ..program.instructions import (
     Store,
 )
 from ..program.sites import Position
-from ..report import Group
+from ..report import Group, Step
 from .arrays import Array, Selected, Storage, codes_of, is_on_rows
 from .iterators import Indexing
 from .ordering import is_element
@@ -107,7 +107,9 @@ class ExitBuilder:
             return self._array(value)
         if isinstance(value, Selected):
             index = *[slice(None)] * value.first, self._uncopied(value.mask)
-            return self._build(Call(operator.getitem, (self._uncopied(value.values), index)))
+            result = self._build(Call(operator.getitem, (self._uncopied(value.values), index)))
+            self._note_step(result, "a selection by a mask", value.mask.storage)
+            return result
         assert isinstance(value, Virtual)
         if (call := value.constructor()) is None:
             raise Unbuildable(value.step)
@@ -133,6 +135,11 @@ class ExitBuilder:
         self._late.append(Build(result, function, args, keywords))
         return result
 
+    def _note_step(self, result: Register, reason: str, source: Storage) -> None:
+        assert source.node
+        file, line = self._t.pending.lines[source.node.number]
+        self._recorder.steps[result] = Step(reason, line, file=file)
+
     def _array(self, array: Array) -> Operand:
         if array.source and _is_dequantized_rows(array.source):
             register = self._recorder.register().register
@@ -157,6 +164,7 @@ class ExitBuilder:
                 tuple(map(self._recorder.operand, args)),
             )
             self._early.append(Build(result, cast(Callable[..., object], function), operands))
+            self._note_step(result, "the making of an array", storage)
             return result
         ref = self._recorder.register()
         self._results[storage] = ref.register
@@ -168,6 +176,7 @@ class ExitBuilder:
         for storage, views in self._rows.items():
             assert storage.maker and storage.codes  # noqa: PT018
             for register, (_, (whole, index), _) in views:
+                self._note_step(register, "the dequantizing of rows", storage)
                 if len(views) > 1 or id(whole) in self._built:
                     args = self.operand(whole), operand(index)
                     self._early.append(Build(register, operator.getitem, args))

@@ -67,6 +67,7 @@ class Indexing(Iterator):
             raise silently()
         position, self.taken = self.taken, self.taken + 1
         t.changes += 1
+        t.letters += t.type_of(self.source) is str
         if position >= self.count:
             return DONE
         return self.item(self.count - 1 - position if self.is_reversed else position)

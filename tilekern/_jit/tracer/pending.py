@@ -63,7 +63,7 @@ class Pending:
     def add(self, node: SomeNode, detail: Hashable, cost: int = 0) -> SomeNode:
         """Add a node, or return its earlier twin. `detail` has what its arguments do not tell."""
         if self.is_closed:
-            raise Fallback
+            raise Fallback("an array op in a round that Python does for a compiled loop")
         key: Hashable = (
             type(node).__name__,
             node.shape,

@@ -47,7 +47,7 @@ def plain(t: Trace, value: Value, depth: int = _MOST_DEPTH) -> Value:
         else:
             t.heap.require_old_size(value)
             if (count := t.recorder.length(value)) > _MOST_ITEMS:
-                raise Fallback
+                raise Fallback(f"a list of more than {_MOST_ITEMS} items")
             items = tuple(t.heap.read(value, n) for n in range(count))
         items = tuple(plain(t, each, depth - 1) for each in items)
         return items if kind is tuple else t.compute(build_list, *items, is_shared=_is_frozen)
@@ -56,11 +56,10 @@ def plain(t: Trace, value: Value, depth: int = _MOST_DEPTH) -> Value:
     if isinstance(value, Constructed) and kind is range:
         return range(*value.args) if is_constant(value.args) else t.compute(range, *value.args)  # type: ignore[call-overload]
     value = t.resolve(value) if kind is not np.ndarray else value
-    if isinstance(value, Virtual):
-        raise Fallback
-    if is_immutable(kind) if isinstance(value, Ref) else _is_frozen(t.example(value)):
-        return value
-    raise Fallback
+    is_plain = is_immutable(kind) if isinstance(value, Ref) else _is_frozen(t.example(value))
+    if isinstance(value, Virtual) or not is_plain:
+        raise Fallback(f"an argument of the type {kind.__name__}")
+    return value
 
 
 def slice_parts(t: Trace, value: Value) -> list[Value]:
@@ -89,14 +88,15 @@ def computed(
         return result
     t.recorder.may_warn |= is_numpys
     ref = t.compute(function, *args, keywords=named, is_shared=_is_frozen)
-    result = t.example(ref)
+    if type(result := t.example(ref)) is np.ndarray:
+        t.by_numpy.append(ref)
     if type(result) is np.ndarray and isinstance(array := t.resolve(ref), Array):
         array.storage.is_derived = True
         t.pending.hold(array.size * array.dtype.itemsize)
     if _lists_in(result) & _lists_in(
         tuple(examples)
     ):  # Those are private copies, as `min` may return.
-        raise Fallback
+        raise Fallback("a result that holds a list from its arguments")
     return ref
 
 

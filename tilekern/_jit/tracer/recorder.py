@@ -18,6 +18,7 @@ from ..program.instructions import (
     registers_in,
 )
 from ..program.sites import Site
+from ..report import Step
 from .stops import Fallback, silently
 from .symbols import Symbolic
 from .values import Ref, Value, Virtual
@@ -37,6 +38,8 @@ class Recorder:
         self.site = site
         self.instructions: list[Compute | Guard] = []
         self.may_warn = False
+        # What `profile` calls the instructions in which NumPy works on whole arrays, by their results.
+        self.steps: dict[Register, Step] = {}
         # Only this list holds the call's objects, so that `close` frees them at once.
         self._examples = list(inputs)
         self._refs = [Ref(Register(n), n, False) for n in range(len(inputs))]
@@ -71,7 +74,7 @@ class Recorder:
         if isinstance(value, Symbolic):
             return Polynomial(value.terms)
         if isinstance(value, Virtual):
-            raise Fallback
+            raise Fallback(f"a new {value.kind.__name__} as an argument")
         if is_constant(value):
             return Constant(value)
         if isinstance(value, slice):

@@ -13,7 +13,8 @@ class Severity(enum.Enum):
 class Fallback(Exception):
     """The step runs as it is, as the external call that ends the block.
 
-    Without a reason, one is made from the callee's name. `replacement` is called in the callee's place.
+    A rule gives as the reason the argument or form that it does not take. `dispatch` keeps that as
+    `form`, and puts the callee's name before it. `replacement` is called in the callee's place.
     """
 
     def __init__(
@@ -23,6 +24,12 @@ class Fallback(Exception):
         replacement: Callable[..., object] | None = None,
     ) -> None:
         self.reason, self.severity, self.replacement = reason, severity, replacement
+        self.form = f"{reason}, which runs alone" if replacement else reason
+        self.caller: object = None  # The frame whose call the reason names.
+
+
+class Mismatch(TypeError):
+    """A rule does not know a call's arguments. The message says which."""
 
 
 class Cut(Exception):

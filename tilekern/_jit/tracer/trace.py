@@ -59,6 +59,8 @@ class Trace:
         self.namespaces: dict[type, Value] = {}
         self.iterators: list[Virtual] = []  # Those that a change to their container would disturb.
         self.consumers = 0  # How many functions, such as `sum`, are waiting for an iterator's item.
+        self.letters = 0  # How many items have been taken from strings.
+        self.by_numpy: list[Ref] = []  # The results that NumPy has computed for the present step.
         self._resolved: dict[Ref, Value] = {}
 
     @property
@@ -153,7 +155,7 @@ class Trace:
         if isinstance(value, Ref) and (kind is str or is_numpy_integer(kind)):
             return self.recorder.pin(value, Relation.EQUALS)
         if isinstance(value, Ref | Virtual):
-            raise Fallback
+            raise Fallback(f"an option of the type {kind.__name__}")
         return value
 
     def integer(self, value: Value) -> int:
@@ -209,6 +211,7 @@ class Trace:
         ref = self.compute(
             function, *map(real, args), keywords=named, is_shared=lambda result: False
         )
+        self.by_numpy.append(ref)
         if type(self.example(ref)) is np.ndarray and isinstance(array := self.resolve(ref), Array):
             array.storage.is_derived = True
         return ref
