@@ -227,7 +227,10 @@ def _set(t: Trace, owner: Value, name: Value, value: Value) -> Value:
 
 @models(object.__setattr__)
 def _set_as_object(t: Trace, owner: Value, name: Value, value: Value, /) -> Value:
-    if has_builtin_base(t.type_of(owner)):
+    kind = t.type_of(owner)
+    # Python refuses to skip an extension type's own method.
+    setters = (vars(base).get("__setattr__") for base in kind.__mro__[:-1])
+    if has_builtin_base(kind) or types.WrapperDescriptorType in map(type, setters):
         return NotImplemented
     return _store(t, owner, name, value)
 

@@ -71,7 +71,7 @@ class ExitBuilder:
         self._early: list[Instruction] = []  # These must not see the block's writes.
         self._late: list[Instruction] = []
         self._written = range(0)  # The slots of the arrays that exist and are written.
-        self.time = 0  # What the allocations and launches take.
+        self.time = 0  # What the allocations, launches and new instances take.
 
     def operand(self, value: Value) -> Operand:
         """Return the value as it will be at the end of the block, building it if it is virtual."""
@@ -113,6 +113,8 @@ class ExitBuilder:
         assert isinstance(value, Virtual)
         if (call := value.constructor()) is None:
             raise Unbuildable(value.step)
+        if isinstance(value, Instance):  # It is slower to build than its constructor is.
+            self.time += policy.ALLOCATION_TIME * (2 + len(value.attributes))
         if isinstance(value, Indexing):
             self.operand(value.container)
             if (
