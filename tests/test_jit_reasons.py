@@ -43,6 +43,7 @@ def _add_in_place(x):
             "a call of exp: where= without out= or a boolean mask",
         ),
         (lambda x: x[x > 1.5].max(), "the method max: a reduction of what a mask has selected"),
+        (lambda x: x[x > 1][0], "the operator []: what a mask has selected"),
         (lambda x: (x > 1) ** 2, "the operator **: a power of booleans"),
         (_add_in_place, "the operator += on a MaskedArray"),
         (lambda x: sum(np.sort(x + n) for n in (1, 2)), "a call of sum: a call of sort"),

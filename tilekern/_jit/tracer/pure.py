@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from ..bytecode.primitives import build_list
-from .arrays import Array
+from .arrays import Array, Selected
 from .classes import is_immutable_class
 from .recorder import is_constant
 from .stops import Fallback
@@ -56,6 +56,8 @@ def plain(t: Trace, value: Value, depth: int = _MOST_DEPTH) -> Value:
     if isinstance(value, Constructed) and kind is range:
         return range(*value.args) if is_constant(value.args) else t.compute(range, *value.args)  # type: ignore[call-overload]
     value = t.resolve(value) if kind is not np.ndarray else value
+    if isinstance(value, Selected):
+        raise Fallback("what a mask has selected")
     is_plain = is_immutable(kind) if isinstance(value, Ref) else _is_frozen(t.example(value))
     if isinstance(value, Virtual) or not is_plain:
         raise Fallback(f"an argument of the type {kind.__name__}")
