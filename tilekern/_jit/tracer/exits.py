@@ -30,20 +30,21 @@ from ..program.instructions import (
     Store,
 )
 from ..program.sites import Position
-from ..report import Group
+from ..report import Group, Step
 from .arrays import Array, Selected, Storage, codes_of, is_on_rows
 from .iterators import Indexing
 from .ordering import is_element
 from .recorder import is_constant
 from .symbols import example_of
 from .trace import Trace
-from .values import Call, Cell, Constructed, Dict, Frame, List, Ref, Value, Virtual
+from .values import Call, Cell, Constructed, Dict, Frame, Instance, List, Ref, Value, Virtual
 
 # These may hold themselves, so they are made empty and then filled.
 _FILLERS: dict[type, Callable[..., object]] = {
     List: lambda empty, *items: empty.extend(items),
     Dict: lambda empty, *items: empty.update(primitives.build_dict(*items)),
     Cell: lambda empty, *items: setattr(empty, "cell_contents", *items),
+    Instance: primitives.fill_instance,
 }
 
 
@@ -70,7 +71,7 @@ class ExitBuilder:
         self._early: list[Instruction] = []  # These must not see the block's writes.
         self._late: list[Instruction] = []
         self._written = range(0)  # The slots of the arrays that exist and are written.
-        self.time = 0  # What the allocations and launches take.
+        self.time = 0  # What the allocations, launches and new instances take.
 
     def operand(self, value: Value) -> Operand:
         """Return the value as it will be at the end of the block, building it if it is virtual."""
@@ -106,10 +107,14 @@ class ExitBuilder:
             return self._array(value)
         if isinstance(value, Selected):
             index = *[slice(None)] * value.first, self._uncopied(value.mask)
-            return self._build(Call(operator.getitem, (self._uncopied(value.values), index)))
+            result = self._build(Call(operator.getitem, (self._uncopied(value.values), index)))
+            self._note_step(result, "a selection by a mask", value.mask.storage)
+            return result
         assert isinstance(value, Virtual)
         if (call := value.constructor()) is None:
             raise Unbuildable(value.step)
+        if isinstance(value, Instance):  # It is slower to build than its constructor is.
+            self.time += policy.ALLOCATION_TIME * (2 + len(value.attributes))
         if isinstance(value, Indexing):
             self.operand(value.container)
             if (
@@ -131,6 +136,11 @@ class ExitBuilder:
         )
         self._late.append(Build(result, function, args, keywords))
         return result
+
+    def _note_step(self, result: Register, reason: str, source: Storage) -> None:
+        assert source.node
+        file, line = self._t.pending.lines[source.node.number]
+        self._recorder.steps[result] = Step(reason, line, file=file)
 
     def _array(self, array: Array) -> Operand:
         if array.source and _is_dequantized_rows(array.source):
@@ -156,6 +166,7 @@ class ExitBuilder:
                 tuple(map(self._recorder.operand, args)),
             )
             self._early.append(Build(result, cast(Callable[..., object], function), operands))
+            self._note_step(result, "the making of an array", storage)
             return result
         ref = self._recorder.register()
         self._results[storage] = ref.register
@@ -167,6 +178,7 @@ class ExitBuilder:
         for storage, views in self._rows.items():
             assert storage.maker and storage.codes  # noqa: PT018
             for register, (_, (whole, index), _) in views:
+                self._note_step(register, "the dequantizing of rows", storage)
                 if len(views) > 1 or id(whole) in self._built:
                     args = self.operand(whole), operand(index)
                     self._early.append(Build(register, operator.getitem, args))
@@ -361,5 +373,5 @@ def _refs_in(value: Value, seen: set[int]) -> Iterator[Ref]:
         yield from _refs_in(value.storage.ref, seen)
     elif isinstance(value, tuple):
         yield from (ref for each in value for ref in _refs_in(each, seen))
-    elif isinstance(value, List | Dict | Cell):
+    elif isinstance(value, List | Dict | Cell | Instance):
         yield from (ref for each in value.constructor().args for ref in _refs_in(each, seen))
