@@ -11,6 +11,7 @@ After a crash, the last line on standard error has the seed.
 import argparse
 import contextlib
 import faulthandler
+import functools
 import itertools
 import random
 import sys
@@ -25,7 +26,7 @@ from loop_programs import PRELUDE, source_of
 
 import tilekern as tk
 
-CALLS, SECONDS_TO_HANG, MOST_BITS = 3, 120, 2000
+CALLS, SECONDS_TO_HANG, MOST_BITS, MOST_STEPS = 3, 120, 2000, 10**5
 DTYPES = ["f8"] * 8 + ["f4", "f4", "f4", "i8", "i8", "i4", "u1", "i1", "u8", "i2", "?", "c16", "c8"]
 NUMBERS = [1.5, 2.0, -0.5, 0.0, 1, 3, 0, -2, True, 2**62, 1 + 2j]
 NUMBERS += [np.float32(3), np.float64(0.3), np.int64(2), np.uint8(200), np.int32(-5)]
@@ -126,15 +127,19 @@ def outcome(names, function, now):
 
 
 class _TooLong(BaseException):
-    """An integer that is squared in every round would take for ever."""
+    """An integer that is squared in every round would take for ever, as would an array that doubles."""
 
 
-def _watching_integers(frame, event, argument):
+def _watching(steps, frame, event, argument):
+    if next(steps) > MOST_STEPS:
+        raise _TooLong
     numbers = *frame.f_locals.values(), frame.f_globals.get("G")
     numbers += (getattr(frame.f_locals.get("P"), "value", 0),)
     if any(type(each) is int and each.bit_length() > MOST_BITS for each in numbers):
         raise _TooLong
-    return _watching_integers if frame.f_code.co_filename == "<fuzz>" else None
+    if any(type(each) is np.ndarray and each.size > MOST_BITS for each in numbers):
+        raise _TooLong
+    return functools.partial(_watching, steps) if frame.f_code.co_filename == "<fuzz>" else None
 
 
 def _module(source):
@@ -149,7 +154,7 @@ def program_of(seed):
     while True:
         source, calls = source_of(rng), [*circumstances_of(rng)]
         names = _module(source)
-        sys.settrace(_watching_integers)
+        sys.settrace(functools.partial(_watching, itertools.count()))
         try:
             wanted = [outcome(names, names["f"], calls[0])]
             if not wanted[0]["raised"] or rng.random() < 0.15:

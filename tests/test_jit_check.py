@@ -147,3 +147,17 @@ def test_random_graphs_are_no_error():
     with jit_harness.checking():
         for seed in range(150):
             test_jit_graphs.run(seed)
+
+
+def test_elements_of_an_empty_array_are_not_compared():
+    def heads(x):
+        for n in range(2000):
+            scratch = np.empty(6)
+            scratch[:3] = x[:3] + n
+            if n == 1999:
+                return scratch[:3]
+            scratch[3:] = n
+
+    with jit_harness.checking_loops(), jit_harness.counting_loops() as loops:
+        assert tk.jit(heads)(np.ones(6)).tolist() == [2000.0] * 3
+    assert loops.count

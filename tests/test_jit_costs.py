@@ -7,6 +7,7 @@ import random
 import sys
 import types
 import weakref
+from unittest import mock
 
 import jit_harness
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 from support import peak_bytes, run_command, run_python
 
 import tilekern as tk
+from tilekern._jit import runner
 
 N = 50_000
 
@@ -341,3 +343,15 @@ def test_a_script_whose_calls_do_not_pay_runs_under_its_own_manifest(tmp_path):
     assert run_command("record", "-o", "m.toml", "--", "script.py", cwd=tmp_path).returncode == 0
     done = run_python("exec(open('script.py').read())", cwd=tmp_path, TILEKERN_MANIFEST="m.toml")
     assert (done.stdout.strip(), done.stderr) == ("20", "")
+
+
+def test_a_tuple_that_keeps_growing_is_not_traced_for_each_length():
+    def logged(holder, x):
+        holder.last = x * 2 + 1
+        holder.log += (1,)
+
+    jitted, holder, x = tk.jit(logged), types.SimpleNamespace(log=(0,) * 100), np.ones(10_000)
+    with mock.patch.object(runner, "record", wraps=runner.record) as record:
+        for _ in range(50):
+            jitted(holder, x)
+    assert (len(holder.log), record.call_count < 10) == (150, True)

@@ -41,7 +41,7 @@ EXAMPLES = {
 }
 EXAMPLES = {name: example for names, example in EXAMPLES.items() for name in names.split()}
 # These are no functions of numbers.
-OTHERS = "errstate isnat __class__ __array_namespace__".split()
+OTHERS = "errstate", "isnat", "__class__", "__array_namespace__"
 # Python does these steps. Each gives an array that a loop cannot hold, or stores from one.
 LEFT_TO_PYTHON = {
     ("imag", "a"),

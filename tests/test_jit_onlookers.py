@@ -43,9 +43,21 @@ def of_a_sum(tally):
     tally.n += total
 
 
-@pytest.mark.parametrize(
-    "function", [in_a_loop, in_an_element, before_a_group, after_a_write, of_a_sum]
-)
+def of_an_element_by_a_sum(tally):
+    total = (X * X).sum()
+    tally.sums[0] += total
+
+
+def in_two_statements(tally):
+    tally.last = X * 2 + 1
+    count = tally.n
+    tally.n = count + len(X)
+
+
+UPDATES = [in_a_loop, in_an_element, before_a_group, after_a_write, of_a_sum]
+
+
+@pytest.mark.parametrize("function", [*UPDATES, of_an_element_by_a_sum, in_two_statements])
 def test_threads_lose_no_update(function):
     def work():
         end = time.monotonic() + 0.3
@@ -53,7 +65,7 @@ def test_threads_lose_no_update(function):
             calls.append(jitted(tally) is None)
 
     jitted, calls, interval = tk.jit(function), [], sys.getswitchinterval()
-    tally = types.SimpleNamespace(n=0, counts=np.zeros(2, int), scratch=X.copy())
+    tally = types.SimpleNamespace(n=0, counts=np.zeros(2, int), sums=np.zeros(1), scratch=X.copy())
     calls += [jitted(tally) is None for _ in range(3)]
     threads = [threading.Thread(target=work) for _ in range(3)]
     sys.setswitchinterval(1e-5)
@@ -62,7 +74,7 @@ def test_threads_lose_no_update(function):
             [*map(step, threads)]
     finally:
         sys.setswitchinterval(interval)
-    assert tally.n + tally.counts.sum() == len(calls) * len(X)
+    assert tally.n + tally.counts.sum() + tally.sums[0] == len(calls) * len(X)
 
 
 @on_posix

@@ -11,14 +11,14 @@ from .views import sliced
 def _floats(a: Data) -> Data:
     """Return an array of NumPy's own floats or complex numbers. Integers become float64."""
     a = np.asarray(a)
-    require(a.dtype.isbuiltin == 1)
+    require(a.dtype.isbuiltin == 1, "a dtype that is not NumPy's own")
     return a if a.dtype.kind in "fc" else a.astype(float)
 
 
 @replaces(np.diff, examples="a; a, 2, 0")
 def diff(a: Data, n: int = 1, axis: int = -1) -> Data:
     axis = normalize_axis_index(axis, a.ndim)
-    require(0 < n < a.shape[axis])
+    require(0 < n < a.shape[axis], "an order of 0, or one that leaves nothing")
     for _ in range(n):
         later, earlier = sliced(a, axis, 1, None), sliced(a, axis, 0, -1)
         a = later != earlier if a.dtype == bool else later - earlier
@@ -39,11 +39,11 @@ def norm(
     x = _floats(x)
     is_vector = type(axis) is int or (axis is None and x.ndim == 1)
     # Without an axis NumPy takes a dot product, in which float16 squares do not underflow.
-    require(x.ndim > 0 and (is_vector or (ord is None and axis is None)))
-    require(x.dtype != np.float16 or axis is not None)
+    require(x.ndim > 0 and (is_vector or (ord is None and axis is None)), "a norm of a matrix")
+    require(x.dtype != np.float16 or axis is not None, "float16 without an axis")
     if ord is None or ord == 2:
         return np.sqrt(np.square(abs(x) if x.dtype.kind == "c" else x).sum(axis, keepdims=keepdims))
-    require(ord in (1, np.inf, -np.inf))
+    require(ord in (1, np.inf, -np.inf), "this order")
     return (np.sum if ord == 1 else np.max if ord > 0 else np.min)(abs(x), axis, keepdims=keepdims)
 
 
@@ -60,12 +60,12 @@ def average(
         return a.mean(axis, keepdims=keepdims)
     weights = np.asarray(weights)
     if weights.shape != a.shape:
-        require(axis is not None)
+        require(axis is not None, "weights of another shape without an axis")
         (own,) = normalize_axis_tuple(axis or 0, a.ndim)
-        require(weights.shape == (a.shape[own],) and axis != ())
+        require(weights.shape == (a.shape[own],) and axis != (), "weights of another shape")
         weights = weights.reshape([-1 if n == own else 1 for n in range(a.ndim)])
     dtype = np.result_type(a.dtype, weights.dtype, *["f8"] * (1 if a.dtype.kind in "biu" else 0))
-    require(at_once(_have_positive_sums, weights, axis))  # A sum of zero is an error.
+    require(at_once(_have_positive_sums, weights, axis), "weights whose sum is not positive")
     total = np.multiply(a, weights, dtype=dtype).sum(axis, keepdims=keepdims)
     return total / weights.sum(axis, dtype=dtype, keepdims=keepdims)
 
@@ -76,13 +76,16 @@ def _have_positive_sums(weights: Data, axis: Axes | None) -> bool:
 
 @replaces(np.gradient, examples="a; a.T, 0.5; a, 2, 0.5; a, axis=0")
 def gradient(f: Data, *spacings: float, axis: Axes | None = None) -> Data | tuple[Data, ...]:
-    require(f.dtype.kind in "iufc" and all(np.isscalar(each) for each in spacings))
+    require(
+        f.dtype.kind in "iufc" and all(np.isscalar(each) for each in spacings),
+        "coordinates, or this dtype",
+    )
     f, results = _floats(f), []
     axes = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
     for n, step in zip(
         axes, (spacings or (1.0,)) * (len(axes) if len(spacings) < 2 else 1), strict=True
     ):
-        require(f.shape[n] > 2)
+        require(f.shape[n] > 2, "an axis of fewer than 3 elements")
         result = np.empty_like(f)
         sliced(result, n, 1, -1)[...] = (sliced(f, n, 2, None) - sliced(f, n, 0, -2)) / (2.0 * step)
         sliced(result, n, 0, 1)[...] = (sliced(f, n, 1, 2) - sliced(f, n, 0, 1)) / step
@@ -94,7 +97,7 @@ def gradient(f: Data, *spacings: float, axis: Axes | None = None) -> Data | tupl
 @replaces(np.cross, examples="a, b; a, v; v, [1, 2, 3]")
 def cross(a: Data, b: Data) -> Data:
     a, b = np.asarray(a), np.asarray(b)
-    require(a.shape[-1] == b.shape[-1] == 3)
+    require(a.shape[-1] == b.shape[-1] == 3, "vectors of other than 3 elements")
     dtype = np.promote_types(a.dtype, b.dtype)
     a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
     parts = [a[..., j] * b[..., k] - a[..., k] * b[..., j] for j, k in ((1, 2), (2, 0), (0, 1))]
@@ -104,7 +107,7 @@ def cross(a: Data, b: Data) -> Data:
 @replaces(np.trapezoid, examples="a; a, dx=0.5, axis=0; a, v; a, b")
 def trapezoid(y: Data, x: Data | None = None, dx: float = 1.0, axis: int = -1) -> Data:
     axis = normalize_axis_index(axis, y.ndim)
-    require(x is None or x.ndim in (1, y.ndim))
+    require(x is None or x.ndim in (1, y.ndim), "an x of other axes than y's")
     if x is not None and x.ndim == 1:
         x = x.reshape([-1 if n == axis else 1 for n in range(y.ndim)])
     widths = dx if x is None else diff(x, 1, axis)
@@ -123,7 +126,8 @@ def polyval(p: Data, x: Data) -> Data:
 @replaces(np.sinc, examples="a")
 def sinc(x: Data) -> Data:
     angle = np.pi * x
-    require(angle.dtype in (np.float32, np.float64))  # On float16, NumPy 2.2 gives NaN at 0.
+    # On float16, NumPy 2.2 gives NaN at 0.
+    require(angle.dtype in (np.float32, np.float64), "this dtype")
     angle = np.where(angle == 0, np.finfo(angle.dtype).eps, angle)
     return np.sin(angle) / angle
 
@@ -162,11 +166,12 @@ def rel_entr(x: Data, y: Data, /) -> Data:
 def _in_scipy(*args: Data) -> np.dtype[np.generic]:
     """Return the dtype that a function of `scipy.special` computes in."""
     dtype = np.result_type(*args)
-    require(dtype in (np.float32, np.float64))
+    require(dtype in (np.float32, np.float64), "this dtype")
     require(
         all(
             np.asarray(each).dtype == dtype or (dtype == np.float64 and type(each) is int)
             for each in args
-        )
+        ),
+        "arguments of mixed dtypes",
     )
     return dtype

@@ -27,7 +27,7 @@ def flatten(a: Data, /) -> Data:
 
 @replaces(np.stack, examples="[a, b]; (a, b), -1; [a[0, 0], 2.0]")
 def stack(arrays: Arrays, axis: int = 0) -> Data:
-    require(isinstance(arrays, list | tuple) and isinstance(axis, int))
+    require(isinstance(arrays, list | tuple) and isinstance(axis, int), "these types of arguments")
     return np.concatenate([expand_dims(each, axis) for each in arrays], axis)
 
 
@@ -63,7 +63,7 @@ def tile(A: Data, reps: int | Shape) -> Data:
     counts = tuple(reps) if isinstance(reps, list | tuple) else (reps,)
     a = np.asarray(A)[(*[None] * (len(counts) - np.ndim(A)), ...)]
     pairs = list(zip((1,) * (a.ndim - len(counts)) + counts, a.shape, strict=True))
-    require(math.prod(counts) > 1, is_break=False)
+    require(math.prod(counts) > 1, None)
     spaced = a[(None, slice(None)) * a.ndim]
     copies = np.broadcast_to(spaced, [extent for pair in pairs for extent in pair]).copy()
     return copies.reshape([count * extent for count, extent in pairs])
@@ -81,7 +81,7 @@ def repeat(a: Data, repeats: int, axis: int | None = None) -> Data:
 
 @replaces(np.meshgrid, examples="v, a[:, 0]; v, a, v, indexing='ij'; v, v, sparse=True")
 def meshgrid(*xi: Data, sparse: bool = False, indexing: str = "xy") -> tuple[Data, ...]:
-    require(indexing in ("xy", "ij") and len(xi) > 1)
+    require(indexing in ("xy", "ij") and len(xi) > 1, "this indexing, or one vector")
     axes = [1, 0, *range(2, len(xi))] if indexing == "xy" else range(len(xi))
     lines = [
         np.reshape(x, [-1 if n == axis else 1 for n in range(len(xi))])
@@ -117,7 +117,7 @@ def roll(a: Data, shift: int | Shape, axis: Axes | None = None) -> Data:
 )
 def pad(array: Data, pad_width: int | Shape, mode: str = "constant", **options: float) -> Data:
     fill = options.pop("constant_values", 0) if mode == "constant" else 0
-    require(array.ndim > 0 and np.isscalar(fill) and not options)
+    require(array.ndim > 0 and np.isscalar(fill) and not options, "these options")
     widths = _pairs(pad_width, array.ndim)
     shape = [sum(pair) + extent for extent, pair in zip(array.shape, widths, strict=True)]
     result = np.empty(shape, array.dtype, "F" if array.flags.fnc else "C")
@@ -138,7 +138,10 @@ def _pairs(widths: Data, ndim: int) -> list[Shape]:
     rows = widths if isinstance(widths, list | tuple) else [widths]
     rows = rows if isinstance(rows[0], list | tuple) else [rows]
     pairs = [tuple(each) * (2 // len(each)) for each in rows] * (ndim if len(rows) == 1 else 1)
-    require(all(len(pair) == 2 and type(n) is int and n >= 0 for pair in pairs for n in (*pair, 0)))
+    require(
+        all(len(pair) == 2 and type(n) is int and n >= 0 for pair in pairs for n in (*pair, 0)),
+        "these widths",
+    )
     return pairs
 
 
@@ -150,7 +153,10 @@ def _margin(a: Data, axis: int, width: int, mode: str) -> Data:
             sliced(a, axis, 0, 1), (*a.shape[:axis], width, *a.shape[axis + 1 :])
         )
     skipped = 1 if mode == "reflect" else 0
-    require(mode in ("wrap", "reflect", "symmetric") and width + skipped <= extent)
+    require(
+        mode in ("wrap", "reflect", "symmetric") and width + skipped <= extent,
+        "this mode, or a width beyond the array",
+    )
     if mode == "wrap":
         return sliced(a, axis, extent - width, extent)
     return np.flip(sliced(a, axis, skipped, width + skipped), axis)
@@ -160,18 +166,24 @@ def _margin(a: Data, axis: int, width: int, mode: str) -> Data:
 def copyto(dst: Data, src: Data, *, where: Data | bool = True) -> None:
     require(
         np.result_type(dst, src) == dst.dtype
-        and (where is True or np.result_type(where) == np.bool)
+        and (where is True or np.result_type(where) == np.bool),
+        "a cast",
     )
-    require(np.ndim(where) <= dst.ndim)
-    require(where is True or not (overlaps(dst, src) or overlaps(dst, where)))
+    require(np.ndim(where) <= dst.ndim, "a mask of more axes")
+    require(
+        where is True or not (overlaps(dst, src) or overlaps(dst, where)), "overlapping arguments"
+    )
     dst[...] = src if where is True else np.where(where, np.asarray(src, dst.dtype), dst)
 
 
 @replaces(np.putmask, examples="a.copy(), i > 0, 2; a.copy(), i, b")
 def putmask(a: Data, mask: Data, values: Data, /) -> None:
-    require(mask.shape == a.shape and (np.ndim(values) == 0 or np.shape(values) == a.shape))
-    require(type(values) in (int, float) or np.can_cast(values.dtype, a.dtype))
-    require(not (overlaps(a, mask) or overlaps(a, values)))
+    require(
+        mask.shape == a.shape and (np.ndim(values) == 0 or np.shape(values) == a.shape),
+        "arguments of different shapes",
+    )
+    require(type(values) in (int, float) or np.can_cast(values.dtype, a.dtype), "a cast")
+    require(not (overlaps(a, mask) or overlaps(a, values)), "overlapping arguments")
     a[...] = np.where(mask, np.asarray(values, a.dtype), a)
 
 
@@ -181,8 +193,9 @@ def place(arr: Data, mask: Data, vals: Data) -> None:
     require(
         mask.shape == arr.shape
         and vals.size in (1, arr.size)
-        and np.can_cast(vals.dtype, arr.dtype)
+        and np.can_cast(vals.dtype, arr.dtype),
+        "values that repeat, or a cast",
     )
-    require(at_once(np.all, mask))
-    require(not overlaps(arr, vals))
+    require(at_once(np.all, mask), "a mask that is not set everywhere")
+    require(not overlaps(arr, vals), "overlapping arguments")
     arr[...] = vals.reshape(arr.shape if vals.size > 1 else ())

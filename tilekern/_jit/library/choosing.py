@@ -7,7 +7,10 @@ from .entries import Arrays, Data, as_bool, at_once, replaces, require
 
 @replaces(np.select, examples="[i == 0, i < 2], [a, v]; [i > 0], [1.5], a; [i.T > 0], [a.T], 2")
 def select(condlist: Arrays, choicelist: Arrays, default: Data | float = 0) -> Data:
-    require(len(condlist) > 0 and all(each.dtype == bool for each in condlist))
+    require(
+        len(condlist) > 0 and all(each.dtype == bool for each in condlist),
+        "conditions that are not boolean",
+    )
     choices = [
         v if type(v) in (int, float, complex) else np.asarray(v) for v in (*choicelist, default)
     ]
@@ -20,9 +23,10 @@ def select(condlist: Arrays, choicelist: Arrays, default: Data | float = 0) -> D
 
 @replaces(np.choose, np.ndarray.choose, examples="i, [a, b, v]; i > 0, (a, b); i, [1, 2.5, a]")
 def choose(a: Data, choices: Arrays) -> Data:
-    require(len(choices) > 1 and a.ndim > 0)
+    require(len(choices) > 1 and a.ndim > 0, "one choice, or one index")
     require(
-        a.dtype == bool or (np.can_cast(a.dtype, np.intp) and at_once(_are_below, a, len(choices)))
+        a.dtype == bool or (np.can_cast(a.dtype, np.intp) and at_once(_are_below, a, len(choices))),
+        "indices out of range",
     )
     return select([a == n for n in range(len(choices) - 1)], choices[:-1], choices[-1])
 

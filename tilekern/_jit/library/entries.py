@@ -94,7 +94,7 @@ def _traced(body: Body, t: Trace, /, *args: Value, **named: Value) -> Value:
     try:
         result = t.call(function, *args, **keywords)
     except Fallback as stop:  # The break is named after NumPy's function.
-        raise Fallback(severity=stop.severity) from None
+        raise Fallback(stop.form, stop.severity) from None
     return Call(body.then, (result,)) if body.then else result
 
 
@@ -106,7 +106,7 @@ def _count_arrays(t: Trace, value: Value, depth: int) -> int:
     if kind in (list, tuple) and depth:
         return sum(_count_arrays(t, each, depth - 1) for each in items_of(t, value))
     if not (is_immutable(kind) or kind is type):
-        raise Fallback
+        raise Fallback(f"an argument of the type {kind.__name__}")
     return 0
 
 
@@ -119,20 +119,23 @@ def _scipys(function: object) -> Declaration | None:
 finders.append(_scipys)
 
 
-def require(condition: object, is_break: bool = True) -> None:
-    """Leave the call to NumPy unless the condition holds. If NumPy is just quicker, that is no break."""
+def require(condition: object, otherwise: str | None) -> None:
+    """Leave the call to NumPy unless the condition holds. `otherwise` names the form for `explain`.
+
+    It is None where NumPy is just quicker, which is no break.
+    """
     raise NotImplementedError("the library's functions are only ever traced")
 
 
 @models(require)
-def _require(t: Trace, condition: Value, is_break: Value = True) -> Value:
+def _require(t: Trace, condition: Value, otherwise: str | None) -> Value:
     if not t.resolve(t.call(bool, condition)):
-        raise Fallback if is_break else silently()
+        raise Fallback(otherwise) if otherwise else silently()
     return None
 
 
 @compiles(require)
-def _require_in_a_loop(cx: Context, condition: Value, is_break: Value = True) -> Value:
+def _require_in_a_loop(cx: Context, condition: Value, otherwise: Value) -> Value:
     if not isinstance(condition, Scalar) or condition.dtype != bool:
         return NotImplemented
     cx.check(condition.value)

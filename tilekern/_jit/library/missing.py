@@ -18,7 +18,7 @@ def nanmean(a: Data, axis: Axes | None = None) -> Data:
     if a.dtype.kind not in "fc":
         return np.mean(a, axis)
     counts = np.sum(~np.isnan(a), axis)
-    require(np.count_nonzero(np.asarray(counts)[None] == 0) == 0)  # NumPy warns of an empty slice.
+    require(np.count_nonzero(np.asarray(counts)[None] == 0) == 0, "an empty slice")  # NumPy warns.
     mean = nansum(a, axis) / counts
     return a.dtype.type(mean) if np.ndim(mean) == 0 else mean.astype(a.dtype, copy=False)
 
@@ -27,8 +27,8 @@ def nanmean(a: Data, axis: Axes | None = None) -> Data:
 def isclose(
     a: Data, b: Data, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Data:
-    require(type(rtol) in (int, float) and type(atol) in (int, float))
-    require(math.isfinite(rtol + atol))
+    require(type(rtol) in (int, float) and type(atol) in (int, float), "tolerances that are arrays")
+    require(math.isfinite(rtol + atol), "tolerances that are not finite")
     y = b * 1.0 if np.result_type(b).kind in "biu" else b
     is_close = (abs(a - y) <= atol + rtol * abs(y)) & np.isfinite(y) | (a == y)
     return is_close | np.isnan(a) & np.isnan(y) if equal_nan else is_close

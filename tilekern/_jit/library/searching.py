@@ -8,7 +8,9 @@ from .entries import Data, at_once, replaces, require
 
 @replaces(np.take_along_axis, examples="a, i, 1; a, i[:2], 0")
 def take_along_axis(arr: Data, indices: Data, axis: int = -1) -> Data:
-    require(indices.ndim == arr.ndim and indices.dtype.kind in "iu")
+    require(
+        indices.ndim == arr.ndim and indices.dtype.kind in "iu", "indices of this dtype or shape"
+    )
     axis = normalize_axis_index(axis, arr.ndim)
     ramps = [np.arange(arr.shape[n])[(..., *[None] * (arr.ndim - 1 - n))] for n in range(arr.ndim)]
     return arr[(*ramps[:axis], indices, *ramps[axis + 1 :])]
@@ -23,11 +25,12 @@ def take_along_axis(arr: Data, indices: Data, axis: int = -1) -> Data:
 def searchsorted(a: Data, v: Data, side: str = "left") -> Data:
     a, dtype = np.asarray(a), np.result_type(np.asarray(a), v)
     require(
-        side in ("left", "right") and a.ndim == 1 and dtype.kind in "iuf" and dtype.isbuiltin == 1
+        side in ("left", "right") and a.ndim == 1 and dtype.kind in "iuf" and dtype.isbuiltin == 1,
+        "this side, shape or dtype",
     )
     # The check reads the whole table, and NumPy's answers for an unsorted one depend on its search.
-    require(v.size >= a.size, is_break=False)
-    require(a.size > 0 and at_once(_rises, a, np.less_equal))
+    require(v.size >= a.size, None)
+    require(a.size > 0 and at_once(_rises, a, np.less_equal), "a table that is empty or not sorted")
     v, count, step = v.astype(dtype, copy=False), np.zeros(v.shape, np.intp), 1
     if a.size <= 16:  # Comparing with every entry is quicker than looking any up.
         count = sum(
@@ -59,9 +62,12 @@ def interp(
     x: Data, xp: Data, fp: Data, left: float | None = None, right: float | None = None
 ) -> Data:
     xp, fp = np.asarray(xp), np.asarray(fp)
-    require(all(each.dtype.kind in "iuf" and each.dtype.isbuiltin == 1 for each in (x, xp, fp)))
-    require(xp.ndim == 1 and xp.shape == fp.shape and xp.size > 1)
-    require(x.size >= xp.size, is_break=False)
+    require(
+        all(each.dtype.kind in "iuf" and each.dtype.isbuiltin == 1 for each in (x, xp, fp)),
+        "these dtypes",
+    )
+    require(xp.ndim == 1 and xp.shape == fp.shape and xp.size > 1, "a table of this shape")
+    require(x.size >= xp.size, None)
     knots, values, slopes = at_once(_segments, xp, fp)
     x = x.astype(float, copy=False)
     index = searchsorted(knots, x, "right") - 1

@@ -34,7 +34,7 @@ def moveaxis(a: Data, source: Axes, destination: Axes) -> Data:
 @replaces(np.rollaxis, examples="a[None], 2; a[None], 0, 2")
 def rollaxis(a: Data, axis: int, start: int = 0) -> Data:
     axis = normalize_axis_index(axis, a.ndim)
-    require(0 <= start <= a.ndim)
+    require(0 <= start <= a.ndim, "a start out of range")
     return moveaxis(a, axis, start - 1 if start > axis else start)
 
 
@@ -96,6 +96,6 @@ def split(ary: Data, indices_or_sections: int | list[int], axis: int = 0) -> Arr
         cuts = [0, *indices_or_sections, ary.shape[axis]]
     else:
         count = indices_or_sections
-        require(count > 0 and ary.shape[axis] % count == 0)
+        require(count > 0 and ary.shape[axis] % count == 0, "unequal parts")
         cuts = [ary.shape[axis] // count * n for n in range(count + 1)]
     return [sliced(ary, axis, cuts[n], cuts[n + 1]) for n in range(len(cuts) - 1)]

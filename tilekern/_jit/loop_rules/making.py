@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._language.elements import int64
 from ..._schedule.groups.nodes import DType
 from .. import policy
 from ..loops import cursors
 from ..loops.code import ONE, ZERO, literal
 from ..loops.context import Context, compiles
+from ..loops.frame import UNSET
 from ..loops.sweeps import Place, assign, copied, fill, for_each, store
 from ..loops.values import FLOAT, INT, Lazy, Numeric, Range, Scalar, Shape, View, shape_of
 from ..loops.views import indexed, integer, is_contiguous
@@ -28,6 +30,9 @@ def shape_from(cx: Context, value: Value) -> Shape:
 def _filled(cx: Context, result: View, value: Value) -> View:
     if value is None:
         cx.count_pass(result.shape, policy.MOST_INLINED)
+        if cx.is_checked:
+            size = cx.code.product((*result.shape, result.dtype.itemsize))
+            cx.call_c("memset", int64, result.address, UNSET, size)
         return result
     if not isinstance(number := cx.imported(value), Scalar):
         raise Fallback

@@ -16,7 +16,7 @@ from ..bytecode import primitives
 from ..bytecode.decoding import Kind
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
-from ..tracer.calls import described
+from ..tracer.describing import described
 from ..tracer.effects import Declaration, Effect, declaration_of, own_namespaces
 from ..tracer.interpreter import Interpreter, Request, Result
 from ..tracer.iterators import Indexing

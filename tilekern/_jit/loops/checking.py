@@ -180,8 +180,13 @@ def _are_alike(a: Any, b: Any) -> bool:
     x, y = np.asarray(a), np.asarray(b)
     if (x.dtype, x.shape) != (y.dtype, y.shape):
         return False
+    if x.dtype.hasobject:
+        return True
+    if x.ndim:
+        is_set = x.view(f"V{x.itemsize}") != np.void(bytes([frame.UNSET] * x.itemsize))
+        x, y = x[is_set], y[is_set]
     if x.dtype.kind not in "fc":
-        return x.dtype.hasobject or x.tobytes() == y.tobytes()
+        return x.tobytes() == y.tobytes()
     return all(
         (((p == q) & (np.signbit(p) == np.signbit(q))) | ((p != p) & (q != q))).all()
         for p, q in ((x.real, y.real), (x.imag, y.imag))

@@ -80,7 +80,10 @@ class Path(Protocol):
 
 
 class Context:
-    def __init__(self, t: Trace, path: Path, *, limits_sizes: bool, holds_gil: bool) -> None:
+    def __init__(
+        self, t: Trace, path: Path, *, limits_sizes: bool, holds_gil: bool, is_checked: bool
+    ) -> None:
+        self.is_checked = is_checked
         self.t, self.code, self._path, self._limits_sizes = t, Code(), path, limits_sizes
         self.inputs = Inputs(t, self.code)
         self.fuel, self.identity_base, self._views = self.code.register(), self.code.register(), 0

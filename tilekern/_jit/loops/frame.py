@@ -10,6 +10,7 @@ takes. `PUBLISHED` is the list of what each location that it stores to should ho
 result of its last call of NumPy. `IS_PUBLISHED` is set while the locations are up to date.
  `THREAD` holds the thread's state while the loop runs without the GIL.
 A loop that is being checked counts `ROUNDS` down at each header of its own function, and stops at 0.
+It fills each `np.empty` with the byte `UNSET`, so that elements without a value are not compared.
 """
 NOT_RUN = -1  # In place of an exit.
 SLOTS = ROUNDS + WORD
@@ -20,3 +21,4 @@ MEMOS = SLOTS + SLOT_BYTES * MOST_SLOTS
 MOST_MEMOS, MEMO_BITS = 2, 6
 VALUES = MEMOS + MOST_MEMOS * (2 * WORD << MEMO_BITS)
 """The inputs, a word each. An exit writes its registers over them."""
+UNSET = 0xA5

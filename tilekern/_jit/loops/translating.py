@@ -127,9 +127,12 @@ class _Pass:
         self, interpreter: LoopInterpreter, root: Frame, lessons: _Lessons, options: Options
     ) -> None:
         self._interpreter, self._root, self._lessons = interpreter, root, lessons
-        self._is_checked = options.is_checked
         self._cx = Context(
-            interpreter.trace, self, limits_sizes=options.limits_sizes, holds_gil=lessons.holds_gil
+            interpreter.trace,
+            self,
+            limits_sizes=options.limits_sizes,
+            holds_gil=lessons.holds_gil,
+            is_checked=options.is_checked,
         )
         interpreter.cx = self._cx
         self._code, self._locations = self._cx.code, lessons.locations.copy()
@@ -308,7 +311,7 @@ class _Pass:
         if frame.pc in flow.loops:
             self._store_lazies()
             point = point_of(path.frames)
-            if self._is_checked and len(point) == 1:
+            if self._cx.is_checked and len(point) == 1:
                 left = self._code.sub(self._rounds_left(), 1)
                 self._code.do("store", self._cx.inputs.frame, ROUNDS, left)
             if point in self._lessons.refused:
@@ -402,7 +405,7 @@ class _Pass:
             self._loops.setdefault(snapshot.point, False)
             self._cx.spend(1 + len(body) // policy.OPERATIONS_PER_FUEL)
             self._cx.advance_identities()
-            if self._is_checked and len(snapshot.point) == 1:
+            if self._cx.is_checked and len(snapshot.point) == 1:
                 self._cx.check(code.lt(0, self._rounds_left()))
             publishing.poll(self._cx)
         self._path.known = code.known

@@ -66,7 +66,7 @@ def _op(name: str, plain: Callable[..., object], most: int = sys.maxsize) -> Rul
         ):
             return NotImplemented
         if len(args) > most:
-            raise Fallback
+            raise Fallback(f"more than {most} positional arguments")
         return apply(FUNCTIONS[name], plain, t, *args, **named)
 
     return rule
@@ -112,7 +112,7 @@ def _in_place(
     if not isinstance(x, Array | Selected) or not (
         isinstance(y, Array | Selected) or is_immutable(t.type_of(y))
     ):
-        raise Fallback
+        raise Fallback("a target or an operand that is no array or number")
     shortcut = _shortcut(t, x, y) if name == "power" else None
     function, args = (shortcut, (x,)) if shortcut else (getattr(np, name), (x, y))
     if isinstance(x, Array):
@@ -121,9 +121,9 @@ def _in_place(
     if not isinstance(result, Selected) or not np.can_cast(
         result.values.dtype, x.values.dtype, "same_kind"
     ):
-        raise Fallback
+        raise Fallback("a cast of selected elements")
     if result.values.shape != x.values.shape:
-        raise Fallback
+        raise Fallback("an operand that broadcasts the selected elements")
     x.values = copied(t, result.values, x.values.dtype)
     t.changes += 1
     return x
@@ -198,7 +198,7 @@ def _refuse_wrapping(t: Trace, *args: Value, **named: Value) -> Value:
     """SciPy's softmax subtracts the largest element in the array's own dtype, where it may wrap."""
     x = array_of(t, args[0]) if args else None
     if x and (x.dtype.kind == "u" or x.dtype == np.int8):
-        raise Fallback
+        raise Fallback(f"the dtype {x.dtype}")
     return NotImplemented
 
 

@@ -183,7 +183,8 @@ def _joined(t: Trace, first: Value, second: Value) -> Value:
     kind = t.type_of(first)
     if kind not in (tuple, list) or t.type_of(second) is not kind:
         return NotImplemented
-    items = items_of(t, first) + items_of(t, second)
+    # Each length needs a block of its own, so a sequence that keeps growing is soon left to Python.
+    items = items_of(t, first, policy.MOST_ITEMS) + items_of(t, second, policy.MOST_ITEMS)
     return tuple(items) if kind is tuple else List(items)
 
 

@@ -97,7 +97,7 @@ class _Attempt:
         self._t, self._frames = self._interpreter.trace, self._interpreter.frames
         self._exit, self._has_interrupt_handler = ExitBuilder(self._t), False
         self._loops: list[Loop] = []
-        self._branches, self._ordering, self._statement_of_step = 0, Ordering(self._t), 0
+        self._branches, self._ordering = 0, Ordering(self._t)
 
     def block(self, resumes_in_cpython: bool) -> Block:
         site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
@@ -128,12 +128,13 @@ class _Attempt:
             if resumes_in_cpython and frame.scope.routine.origins[frame.pc].offset is not None:
                 return self._leave("it would cost more than it saves", Severity.SHOWN)
             block = self._step(frame)
-            if block is None and (reason := self._ordering.conflict()):
-                self._cut_before_statement(reason)
+            if block is None and (conflict := self._ordering.conflict()):
+                self._cut_before(*conflict)
+            if self._statement[0] > self._interpreter.steps:
+                self._ordering.begin_statement(self._statement[0])
         return block
 
-    def _cut_before_statement(self, reason: str) -> None:
-        first = self._statement_of_step
+    def _cut_before(self, first: int, reason: str) -> None:
         if 1 < first <= self._interpreter.steps and first not in self._stops:
             self._stops[first] = _Stop(reason, None)
             raise _Restart
@@ -156,13 +157,11 @@ class _Attempt:
         if block := self._at_loops(frame):
             return block
         interpreter.steps += 1
-        self._statement_of_step = self._statement[0]
         if (stop := self._stops.get(interpreter.steps)) and stop.severity is None:
             return self._jump(stop.reason)
         if (kind := frame.scope.routine.operations[pc].kind) in _STATEMENT_ENDS:
             self._statement = interpreter.steps + 1, self._t.pending.writes
-        if kind in _STATEMENT_ENDS or kind is Kind.CALL:
-            self._ordering.follows_call = kind is Kind.CALL
+        self._ordering.has_called |= kind is Kind.CALL
         dropped = _dropped_by_next_step(frame)
         try:
             outcome = interpreter.step(frame)

@@ -14,7 +14,6 @@ from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
 from ..program.sites import Scope, Sites
 from .classes import class_member, is_ordinary_class
-from .describing import described as described  # The loops' translator takes it from here.
 from .describing import explained, unknown_arguments
 from .effects import Declaration, Effect, declaration_of, models, own_namespaces
 from .frame_readers import reach_a_reader

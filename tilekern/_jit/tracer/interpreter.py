@@ -97,8 +97,8 @@ class Interpreter:
                 if outcome:
                     self.answer(frame, outcome, self._completed(outcome.call))
             return outcome
-        except Unsupported:
-            raise Fallback from None
+        except Unsupported as stop:
+            raise Fallback(stop.reason) from None
         finally:
             self._nested.pop()
             self.trace.consumers -= 1

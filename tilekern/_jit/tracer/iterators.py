@@ -106,7 +106,7 @@ def each_of(t: Trace, source: Value) -> typing.Iterator[Value]:
 
 def items_of(t: Trace, source: Value, most: int = policy.MOST_CONSUMED) -> list[Value]:
     if t.type_of(source) is tuple:
-        return [*t.tuple_items(source)]
+        return [*t.tuple_items(source, most)]
     if len(items := [*itertools.islice(each_of(t, source), most + 1)]) > most:
         raise silently()
     return items
