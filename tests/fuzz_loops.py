@@ -131,15 +131,17 @@ class _TooLong(BaseException):
 
 
 def _watching(steps, frame, event, argument):
+    if frame.f_code.co_filename != "<fuzz>":
+        return None
     if next(steps) > MOST_STEPS:
         raise _TooLong
     numbers = *frame.f_locals.values(), frame.f_globals.get("G")
     numbers += (getattr(frame.f_locals.get("P"), "value", 0),)
     if any(type(each) is int and each.bit_length() > MOST_BITS for each in numbers):
         raise _TooLong
-    if any(type(each) is np.ndarray and each.size > MOST_BITS for each in numbers):
+    if any(type(each) is np.ndarray and each.size > MOST_STEPS for each in numbers):
         raise _TooLong
-    return functools.partial(_watching, steps) if frame.f_code.co_filename == "<fuzz>" else None
+    return functools.partial(_watching, steps)
 
 
 def _module(source):
