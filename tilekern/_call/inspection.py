@@ -79,7 +79,8 @@ def _function(caller: str, op: Any) -> Function:
 def explain(op: Callable[..., Any] | str, /, *args: Any, **kwargs: Any) -> Any:
     """The plan of `op(*args, **kwargs)`. None of its kernels is compiled, and nothing is written.
 
-    A jitted function is run, on copies of its array arguments, and the record has its `groups` and `breaks`.
+    A jitted function is run, on copies of its arguments and of what they hold, and the record has
+    its `groups` and `breaks`. Globals, files and generators are not copied, so it may change them.
     """
     if isinstance(op, types.MethodType) and hasattr(op.__func__, "_explain"):
         return op.__func__._explain((op.__self__, *args), kwargs)
