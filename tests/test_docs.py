@@ -35,6 +35,7 @@ def test_the_readmes_example(capsys):
     assert capsys.readouterr().out.strip() == example.rpartition("# ")[2].strip()
 
 
-def test_the_op_reference_is_current():
-    page = runpy.run_path(str(ROOT / "docs/make_op_reference.py"))["page"]()
-    assert (ROOT / "docs/ops.md").read_text("utf-8") == page
+@pytest.mark.parametrize(("script", "name"), [("op_reference", "ops"), ("coverage", "covered")])
+def test_a_generated_page_is_current(script, name):
+    page = runpy.run_path(str(ROOT / f"docs/make_{script}.py"))["page"]()
+    assert (ROOT / f"docs/{name}.md").read_text("utf-8") == page

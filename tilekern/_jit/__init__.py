@@ -2,5 +2,6 @@
 
 `tracer` interprets the function's `bytecode` without changing anything, and asks `python_rules` and
 `numpy_rules` what each step means. The result is a block of a `program`, which `runner` compiles,
-caches and runs. `policy` says what is traced, and when a call is left to Python.
+caches and runs. `loops` compiles a loop by its `loop_rules`. Both take most of NumPy's functions from
+the `library`. `policy` says what is traced, and when a call is left to Python.
 """

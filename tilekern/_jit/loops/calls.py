@@ -6,7 +6,6 @@ the plain function. Any other call goes by the tracer if no round affects it, or
 
 import math
 import operator
-import types
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from ..bytecode.decoding import Kind
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
 from ..tracer.describing import described
-from ..tracer.effects import Declaration, Effect, declaration_of, own_namespaces
+from ..tracer.effects import Declaration, declaration_of, own_namespaces
 from ..tracer.interpreter import Interpreter, Request, Result
 from ..tracer.iterators import Indexing
 from ..tracer.pure import is_immutable
@@ -25,37 +24,19 @@ from ..tracer.stops import Cut, Fallback, Severity
 from ..tracer.values import Call, Frame, List, Method, Ref, Value, Virtual
 from .code import FALSE
 from .context import Context
+from .invariant_calls import ON_OBJECTS, by_tracer, is_shareable, known
 from .numpy_calls import by_numpy
 from .sweeps import long_axes, stored
-from .values import Computed, Cursor, Lazy, Scalar, View, inside, is_computed, members
+from .values import Computed, Lazy, Scalar, View, inside, members
 
-# The tracer's rules for these read no array, and change nothing but the heap.
-_ON_OBJECTS = (
-    getattr,
-    hasattr,
-    setattr,
-    isinstance,
-    len,
-    type,
-    bool,
-    primitives.unpack,
-    operator.is_,
-    operator.getitem,
-    operator.setitem,
-)
-_STORES = setattr, operator.setitem
 # What these do with an array does not depend on the order of its axes in memory.
 _IN_ANY_ORDER = (
-    *(*_ON_OBJECTS, iter, zip, enumerate, primitives.build_tuple, primitives.build_list),
+    *(*ON_OBJECTS, iter, zip, enumerate, primitives.build_tuple, primitives.build_list),
     *(np.ndarray.copy, np.broadcast_to, np.shape, np.ndim, np.size),
 )
 _IDENTITY_TESTS, _ITERATORS = (operator.is_, operator.is_not), (zip, enumerate, reversed)
 _ON_SHAPES = operator.eq, operator.ne, operator.contains, math.prod, sum
 _BINDINGS, _REFUSALS = (Kind.STORE, Kind.STORE_CELL), (Fallback, Cut, *STEP_ERRORS)
-_IMMUTABLE = (
-    *(types.NoneType, int, float, complex, str, bytes, range, slice, type),
-    *(np.bool, np.number, np.dtype, np.finfo, np.iinfo),
-)
 
 
 class LoopInterpreter(Interpreter):
@@ -114,7 +95,7 @@ def _step(cx: Context, interpreter: LoopInterpreter, call: Call) -> Value:
     call = call._replace(function=function)
     if (result := _compiled(cx, interpreter, declaration, call)) is not NotImplemented:
         return result
-    return _by_tracer(cx, interpreter, declaration, _in_memory(cx, call))
+    return by_tracer(cx, interpreter, declaration, _in_memory(cx, call))
 
 
 def _compiled(
@@ -215,8 +196,8 @@ def _in_library(cx: Context, interpreter: LoopInterpreter, call: Call) -> Value:
     function, (_, args, keywords) = cx.t.resolve(call.function), call
     if isinstance(function, Method):
         return Call(function.function, (function.owner, *args), keywords)
-    args = tuple(map(_known, args))
-    call = Call(function, args, {name: _known(each) for name, each in keywords.items()})
+    args = tuple(map(known, args))
+    call = Call(function, args, {name: known(each) for name, each in keywords.items()})
     if not (declaration := declaration_of(cx.t.example(function))):
         return interpreter.by_tracers_rules(call)
     if isinstance(function, Ref):
@@ -248,7 +229,7 @@ def _in_library(cx: Context, interpreter: LoopInterpreter, call: Call) -> Value:
 def _shared(cx: Context, ref: Ref) -> Value:
     """Return a result that all rounds may share."""
     value = cx.t.resolve(ref)
-    if isinstance(value, Ref) and not (callable(own := cx.t.example(ref)) or _is_immutable(own)):
+    if isinstance(value, Ref) and not (callable(own := cx.t.example(ref)) or is_shareable(own)):
         raise Fallback
     return value
 
@@ -272,73 +253,6 @@ def _require_order(value: Value) -> None:
 def _in_memory(cx: Context, call: Call) -> Call:
     args = tuple(stored(cx, each) for each in call.args)
     return Call(call.function, args, {n: stored(cx, each) for n, each in call.keywords.items()})
-
-
-def _by_tracer(
-    cx: Context, interpreter: Interpreter, declaration: Declaration | None, call: Call
-) -> Value:
-    function, t = call.function, cx.t
-    if declaration is None:
-        return _entered(interpreter.dispatch(call))
-    is_store = any(function is each for each in _STORES)
-    args = (*map(_known, call.args[: 2 if is_store else None]), *call.args[2:] * is_store)
-    call = Call(function, args, {name: _known(each) for name, each in call.keywords.items()})
-    if any(function is each for each in _ON_OBJECTS):
-        if is_store:
-            require_lasting(args[2])
-        return _plain(cx, function, interpreter.dispatch(call))
-    if declaration.effect not in (Effect.PURE, Effect.OPERATOR) or is_computed(
-        (args, *call.keywords.values())
-    ):
-        raise Fallback
-    result = interpreter.dispatch(call)
-    # The call is made once for all rounds, which must not share a result that can change.
-    if not all(_is_immutable(t.example(each)) for each in inside(result) if isinstance(each, Ref)):
-        raise Fallback
-    return _plain(cx, function, result)
-
-
-def _is_immutable(value: object) -> bool:
-    if isinstance(value, tuple):
-        return all(map(_is_immutable, value))
-    return isinstance(value, _IMMUTABLE)
-
-
-def _known(value: Value) -> Value:
-    """Return a scalar whose value is known as the plain constant that the tracer expects."""
-    if type(value) is tuple:
-        return tuple(map(_known, value))
-    constant = value.constant() if isinstance(value, Scalar) else None
-    return value if constant is None else constant
-
-
-def _plain(cx: Context, function: Value, result: Value) -> Value:
-    if isinstance(result, Call):
-        return result
-    if any(
-        isinstance(each, Virtual) and not isinstance(each, Computed | Method)
-        for each in inside(result)
-    ):
-        raise Fallback
-    return cx.inputs.integer(result) if function is len else result
-
-
-def _entered(result: Value) -> Value:
-    if isinstance(result, Frame):
-        require_lasting(tuple(result.variables))
-    elif not isinstance(result, Call):
-        raise Fallback
-    return result
-
-
-def require_lasting(value: Value) -> None:
-    """Refuse to store a new mutable object. Each path has its own copy, so aliases would diverge."""
-    for each in inside(value):
-        if isinstance(each, Virtual) and (
-            isinstance(each, Cursor) or not isinstance(each, Computed | Method)
-        ):
-            name = "iterator" if isinstance(each, Cursor) else each.kind.__name__
-            raise Fallback(f"a new {name} that is kept")
 
 
 def _described(cx: Context, call: Call) -> str:

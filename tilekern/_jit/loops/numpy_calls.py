@@ -174,9 +174,8 @@ def _array(cx: Context, result: Operand, expected: Any) -> View:
     cx.check(
         code.eq(field("dtype"), borrowed(cx, dtype)),
         code.eq(field("ndim", int32), expected.ndim),
-        code.ne(
-            code.op("and", field("flags", int32), WRITEABLE), 0
-        ),  # It is no view of an argument.
+        # A view of an argument would be read-only.
+        code.ne(code.op("and", field("flags", int32), WRITEABLE), 0),
     )
     extents, strides = (
         [code.get("load", int64, words, WORD * n) for n in range(expected.ndim)]

@@ -22,10 +22,11 @@ from ..tracer.interpreter import Request, Result, Unsupported
 from ..tracer.stops import Fallback, Severity
 from ..tracer.values import Frame, List, Value
 from . import cursors, publishing
-from .calls import LoopInterpreter, require_lasting, translated
+from .calls import LoopInterpreter, translated
 from .code import Known
 from .context import Context, Fork
 from .frame import ROUNDS
+from .invariant_calls import require_lasting
 from .states import Checkpoint, Point, Snapshot, point_of
 from .sweeps import in_memory
 from .values import Cursor, Lazy, Scalar, Unread, Zipped, inside, is_computed

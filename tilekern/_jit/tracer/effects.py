@@ -65,9 +65,7 @@ class Declaration:
     effect: Effect = Effect.UNKNOWN
     rules: list[Rule] = field(default_factory=list)
     loop_rules: list[LoopRule] = field(default_factory=list)  # What it does in a compiled loop.
-    body: Body | None = (
-        None  # The library's function that stands for it, in groups and loops alike.
-    )
+    body: Body | None = None  # The library's function for it, if a loop may use that.
 
 
 _declarations: dict[int, Declaration] = {}
@@ -79,6 +77,10 @@ own_namespaces: set[int] = set()
 
 def entry_for(function: object) -> Declaration:
     return _declarations.setdefault(id(function), Declaration(function))
+
+
+def declarations() -> list[Declaration]:
+    return [*_declarations.values()]
 
 
 def declare(effect: Effect, *functions: object) -> None:
