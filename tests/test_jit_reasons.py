@@ -34,7 +34,10 @@ def _add_in_place(x):
         (lambda x: np.abs(x, subok=False), "a call of abs: the keyword subok"),
         (lambda x: x.astype("f4", casting="unsafe"), "the method astype: the keyword casting"),
         (lambda x: np.concatenate([x, x], dtype="f4"), "a call of concatenate: the keyword dtype"),
-        (lambda x: np.tril(m=x, k=np.ma.masked_array(1)), "a call of tril"),
+        (
+            lambda x: np.tril(m=x, k=np.ma.masked_array(1)),
+            "a call of tril: an argument of the type MaskedArray",
+        ),
         (lambda x: np.concatenate([x, x], None), "a call of concatenate: axis=None"),
         (lambda x: x.reshape(-1, order="F"), "the method reshape: order='F'"),
         (lambda x: np.take(x, x.astype(int), mode="wrap"), "a call of take: mode='wrap'"),

@@ -194,7 +194,7 @@ def place(arr: Data, mask: Data, vals: Data) -> None:
         mask.shape == arr.shape
         and vals.size in (1, arr.size)
         and np.can_cast(vals.dtype, arr.dtype),
-        "values that repeat, or a cast",
+        "fewer values than elements, or a cast",
     )
     require(at_once(np.all, mask), "a mask that is not set everywhere")
     require(not overlaps(arr, vals), "overlapping arguments")

@@ -130,6 +130,8 @@ def _is_array_op(cx: Context, declaration: Declaration, call: Call) -> bool:
         return False
     if not (is_numpys or (package == "_operator" and function not in _IDENTITY_TESTS)):
         return False
+    if function in ON_OBJECTS:  # A container's item may be an array too.
+        return isinstance(cx.imported(call.args[0]), View | Lazy)
     values = inside(cx.imported((*call.args, *call.keywords.values())))
     kinds = (View, Lazy, Scalar) if is_numpys else (View, Lazy)
     return any(isinstance(each, kinds) for each in values)

@@ -50,14 +50,8 @@ from .signatures import (
 from .views import aligned_mask
 
 _UNROLLED = {"sum": "add", "mean": "add", "max": "maximum", "min": "minimum"}
-_MASKABLE = (
-    "sum",
-    "mean",
-    "var",
-    "std",
-    "any",
-    "all",
-)  # These raise nothing if no element is selected.
+# These raise nothing if no element is selected.
+_MASKABLE = "sum", "mean", "var", "std", "any", "all"
 # Beside floats these convert a Python integer to one, so a table of floats can hold it.
 _THROUGH_FLOATS = "add", "subtract", "multiply", "divide", "maximum", "minimum"
 _MOST_UNROLLED, _MOST_COMPILED_EXPONENT = 9, 4

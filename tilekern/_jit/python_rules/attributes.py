@@ -117,9 +117,8 @@ def _get(t: Trace, owner: Value, name: Value) -> Value:
 def _of_instance(t: Trace, owner: Value, name: str, member: Value) -> Value:
     kind = t.type_of(owner)
     if owner is sys.modules["tilekern"]:
-        hasattr(
-            owner, name
-        )  # It imports its names on first use, which must not cut the first call.
+        # It imports its names on first use, which must not cut the first call.
+        hasattr(owner, name)
     if isinstance(owner, Instance):
         if name in owner.attributes:
             return owner.attributes[name]
