@@ -75,7 +75,7 @@ def _relay(
 ) -> Callable[..., object]:
     """Return a function of some variables and the state, which passes the callee its own."""
     code = _template(len(disguise["co_varnames"]) - 1, arguments if callee else None)
-    known = {"callee": callee, "content": _content}
+    known = {"callee": callee, "Cells": _Cells}
     constants = tuple(known.get(each, each) for each in code.co_consts)
     lines = _on_first_line(len(code.co_code))
     return types.FunctionType(
@@ -99,24 +99,27 @@ def disguised(
 
 @functools.lru_cache(1024)
 def _template(count: int, arguments: tuple[tuple[int, bool], ...] | None) -> types.CodeType:
-    """The two strings are replaced by functions, since the globals are the user's."""
+    """The two strings are replaced by objects, since the globals are the user's."""
     if arguments is None:
         call = "state.pop()(*state.pop(), **state.pop())"
     else:
-        content = "'content'.__call__"
-        reads = (f"{content * is_cell}(state[{n}]), " for n, is_cell in arguments)
-        call = f"'callee'.__call__({''.join(reads)}state)"
+        cell = "'Cells'.unbound if {0} == 'Cells'.empty else {0}.cell_contents"
+        reads = ((cell if is_cell else "{}").format(f"state[{n}]") for n, is_cell in arguments)
+        # The compiler warns of a string that is called directly.
+        call = f"(0 or 'callee')({', '.join([*reads, 'state'])})"
     parameters = "".join(f"v{n}, " for n in range(count))
     code: types.CodeType = eval(f"lambda {parameters}state: {call}").__code__
     return code
 
 
+class _Cells:
+    """A class holds these, since a code's constants must be hashable."""
+
+    empty, unbound = types.CellType(), _NOTHING_KEPT
+
+
 def is_empty(cell: types.CellType) -> bool:
-    return cell == types.CellType()  # This compares no contents, since one has none.
-
-
-def _content(cell: types.CellType) -> object:
-    return _NOTHING_KEPT if is_empty(cell) else cell.cell_contents
+    return cell == _Cells.empty  # This compares no contents, since one has none.
 
 
 def continuation(
