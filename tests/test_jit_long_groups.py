@@ -110,11 +110,11 @@ def test_recycled_arrays_own_their_memory_and_never_share_it():
     jitted, x = tk.jit(lambda x, n: x + n), np.zeros(100_000)
     address = jitted(x, 0.0).ctypes.data
     assert np._core.multiarray.get_handler_name(jitted(x, 0.0)) == "tilekern_recycler"
-    kept = [jitted(x, float(n)) for n in range(96)]
+    kept = [jitted(x, float(n)) for n in range(400)]
     assert kept[0].ctypes.data == address
     del kept[::2]
-    kept += [jitted(x, -1.0) for _ in range(48)]
-    assert [*map(np.unique, kept)] == [*range(1, len(kept), 2), *[-1] * 48]
+    kept += [jitted(x, -1.0) for _ in range(200)]
+    assert [*map(np.unique, kept)] == [*range(1, len(kept), 2), *[-1] * 200]
     last = kept.pop()
     last.resize(200_000, refcheck=False)
     assert last.flags.owndata

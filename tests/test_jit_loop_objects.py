@@ -3,6 +3,7 @@
 import math
 import types
 
+import jit_harness
 import numpy as np
 import pytest
 from loop_outcomes import compiled
@@ -34,7 +35,9 @@ def test_a_number_from_outside_stays_the_same_object(missing, step):
         return last
 
     holder = types.SimpleNamespace(last=None)
-    got = tk.jit(passed_on)(np.zeros(N), holder, missing)
+    with jit_harness.counting_loops() as loops:
+        got = tk.jit(passed_on)(np.zeros(N), holder, missing)
+    assert loops.count
     assert (got is missing) == (holder.last is missing) == (step(missing) is missing)
 
 

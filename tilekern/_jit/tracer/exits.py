@@ -67,8 +67,8 @@ class ExitBuilder:
         self._unfilled: list[tuple[Virtual, Register, tuple[Value, ...]]] = []
         self._results: dict[Storage, Register] = {}
         self._rows: dict[Storage, list[tuple[Register, Call]]] = {}  # Of dequantized arrays.
-        self._first: list[Instruction] = []  # The early stores, and what they rely on.
-        self._early: list[Instruction] = []  # These must not see the block's writes.
+        self._early_stores: list[Instruction] = []  # With what they rely on.
+        self._before_launches: list[Instruction] = []  # These must not see the block's writes.
         self._late: list[Instruction] = []
         self._written = range(0)  # The slots of the arrays that exist and are written.
         self.time = 0  # What the allocations, launches and new instances take.
@@ -165,7 +165,9 @@ class ExitBuilder:
                 self._recorder.register().register,
                 tuple(map(self._recorder.operand, args)),
             )
-            self._early.append(Build(result, cast(Callable[..., object], function), operands))
+            self._before_launches.append(
+                Build(result, cast(Callable[..., object], function), operands)
+            )
             self._note_step(result, "the making of an array", storage)
             return result
         ref = self._recorder.register()
@@ -181,10 +183,10 @@ class ExitBuilder:
                 self._note_step(register, "the dequantizing of rows", storage)
                 if len(views) > 1 or id(whole) in self._built:
                     args = self.operand(whole), operand(index)
-                    self._early.append(Build(register, operator.getitem, args))
+                    self._before_launches.append(Build(register, operator.getitem, args))
                 else:
                     given = *map(operand, storage.maker.args), operand(index)
-                    self._early.append(Build(register, storage.codes.rows, given))
+                    self._before_launches.append(Build(register, storage.codes.rows, given))
 
     def _uncopied(self, array: Array) -> Array:
         """A selection's private copy is not needed if the block leaves its original alone."""
@@ -240,9 +242,11 @@ class ExitBuilder:
             if n >= heap.early:
                 self._late.append(Store(function, tuple(map(self.operand, store.args))))
                 continue
-            self._first.append(Store(function, tuple(map(self._recorder.operand, store.args))))
+            self._early_stores.append(
+                Store(function, tuple(map(self._recorder.operand, store.args)))
+            )
             if read := heap.read_before(store):
-                self._first.insert(0, Confirm(read, is_element(self._t, store)))
+                self._early_stores.insert(0, Confirm(read, is_element(self._t, store)))
 
     def _remains(self, value: Value) -> Value:
         """A variable that is never read again only has to keep existing objects alive."""
@@ -284,7 +288,7 @@ class ExitBuilder:
             launches += self._pass(
                 each, known, reason if is_last else "a later group's need for its results"
             )
-        return [*self._first, *self._early, *launches, *self._late]
+        return [*self._early_stores, *self._before_launches, *launches, *self._late]
 
     def _dense_targets(self, targets: list[Target], slots: list[Operand]) -> Iterator[Target]:
         """A stored node is read from its first target, which an index that wraps needs in C order."""

@@ -18,7 +18,7 @@ from ..bytecode.frames import is_empty
 _MOST_CALLS, _MOST_ITEMS = 6, 16  # Between a function and the reader, and of a table of callees.
 _MOST_ATTRIBUTES = 3  # In a chain such as `module.Class.method`.
 _Function = types.FunctionType
-_distances: weakref.WeakKeyDictionary[_Function, dict[int, bool]] = weakref.WeakKeyDictionary()
+_reaches_reader: weakref.WeakKeyDictionary[_Function, dict[int, bool]] = weakref.WeakKeyDictionary()
 
 
 def reach_a_reader(code: types.CodeType, *objects: object) -> bool:
@@ -28,7 +28,7 @@ def reach_a_reader(code: types.CodeType, *objects: object) -> bool:
 
 def _leads_to_reader(function: _Function, calls: int = _MOST_CALLS) -> bool:
     """Return whether it reads a frame's variables, or names a function that does within so many calls."""
-    known = _distances.setdefault(function, {})
+    known = _reaches_reader.setdefault(function, {})
     if calls not in known:
         names = _names_in(function.__code__)
         is_searched = calls > 0 and not _is_trusted(function)
