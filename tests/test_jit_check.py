@@ -161,3 +161,14 @@ def test_elements_of_an_empty_array_are_not_compared():
     with jit_harness.checking_loops(), jit_harness.counting_loops() as loops:
         assert tk.jit(heads)(np.ones(6)).tolist() == [2000.0] * 3
     assert loops.count
+
+
+def test_a_loop_that_stores_to_one_list_by_two_names():
+    def rotated(items, same, x):
+        for n in range(len(x)):
+            items[0], same[1], items[2] = items[1], same[2], x[n]
+
+    items = [1.0, 2.0, 3.0]
+    with jit_harness.checking_loops(), jit_harness.counting_loops() as loops:
+        tk.jit(rotated)(items, items, np.arange(3000) * 1j)
+    assert (items, loops.count) == ([2997j, 2998j, 2999j], 1)

@@ -132,3 +132,16 @@ def test_loops_are_not_compiled_on_a_numpy_that_has_changed(module, name, value,
         assert_alike(tk.jit(doubled)(np.ones(5000)), np.full(5000, 2.0))
     assert not loop.is_compiled
     assert change in loop.obstacles[0].reason
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_op_in_place_on_a_reversed_vector(step, rng):
+    def turned(z, turn):
+        for _ in range(3000):
+            z *= turn
+
+    def prepare(args):
+        return args[0].copy()[::-1], args[1][::step]
+
+    z, turn = np.exp(1j * rng.random((2, 9))).astype(np.complex64)
+    compiled(turned, z, turn, prepare=prepare, entries=None)

@@ -87,3 +87,10 @@ def test_the_lines_of_a_profile_add_up_to_the_call():
     times = [float(line.split()[0]) for line in repr(report).splitlines()[1:]]
     assert sum(times) == pytest.approx(1e3 * report.seconds, abs=0.001 * len(times))
     assert 0 < report.other_seconds < report.seconds
+
+
+def test_an_op_that_runs_alone_raises_numpys_error():
+    with pytest.raises(
+        ValueError, match=r"^Integers to negative integer powers are not allowed\.$"
+    ):
+        tk.jit(lambda x: x**-x)(np.arange(10_000))

@@ -112,6 +112,10 @@ def _called_into(
     arrays = [(x, dtype) for x, dtype in zip((*given, out), dtypes, strict=True) if shape_of(x)]
     are_vectors = all(len(shape_of(x)) == 1 and shape_of(x) != (ONE,) for x, _ in arrays)
     if out.shape and are_vectors and all(x.dtype == dtype for x, dtype in arrays):
+        # NumPy reverses its operands if none of them goes forwards.
+        views = [x for x, _ in arrays if isinstance(x, View)]
+        if len(views) == len(arrays):
+            cx.check(code.any(*(code.lt(0, x.strides[0]) for x in views)))
         called(cx, ufunc, dtypes, args, out)
         return out
     cx.check(_go_forwards(code, [*given, out]))

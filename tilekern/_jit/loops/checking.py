@@ -100,21 +100,16 @@ class _Checker:
         try:
             before, values = checks(state), checks(own)
             overhead = values and self._runner(own, values, checks, memory)
-            if overhead is None or not is_same(before, checks(state, *firsts)):
-                return own, 0, None, []  # Another thread has changed an input.
             found = [(name, _copied(each)) for name, each in _seen(own, arrays, locations)]
-            return (
-                own,
-                most - _WORD.unpack_from(memory, frame.ROUNDS)[0],
-                cast(int, overhead),
-                found,
-            )
         finally:
             for array, old in zip(arrays, contents, strict=True):
                 if array.tobytes() != old.tobytes():
                     array[...] = old
             for location, first in zip(locations, firsts, strict=True):
                 location.write(first)
+        if overhead is None or not is_same(before, checks(state)):
+            return own, 0, None, []  # Another thread has changed an input.
+        return own, most - _WORD.unpack_from(memory, frame.ROUNDS)[0], cast(int, overhead), found
 
     def _by_python(self, state: State, start: Position, end: int, rounds: int) -> list[object]:
         """Do the frame's operations on real objects, up to the exit. Return its variables and stack."""

@@ -18,6 +18,7 @@ from ..._schedule.groups.nodes import Node, Number, Reduction
 from ..._ship.selection import VariantNotBuiltError
 from .. import policy
 from ..bytecode.primitives import hidden
+from ..program.errors import is_from_signal_handler
 from ..tracer.arrays import Array, Selected, order_like
 from ..tracer.stops import Fallback, silently
 from ..tracer.symbols import is_integer
@@ -162,6 +163,9 @@ def _alone(
         if plain is None:
             raise
         not_built(f"the op {function._op.name}", is_strict)
+    except ValueError as error:  # Nothing has been written, and the error is to be NumPy's own.
+        if plain is None or is_from_signal_handler(error):
+            raise
     return plain(*args, **named)
 
 
