@@ -115,6 +115,7 @@ def test_a_signal_handler_finds_a_state_that_the_plain_loop_passes(body, size):
 
         import sys
         s, passed, found, jitted = start(), set(), [], tk.jit(run)
+        sys._getframe().f_trace_opcodes = True  # Python 3.12 needs one such frame before it starts.
         sys.settrace(lambda frame, *_: note(frame, *_))
         run(s, 3), sys.settrace(None), run(start(), 0)
         for rounds in 999, 1000:
