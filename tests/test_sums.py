@@ -182,7 +182,9 @@ def test_hard_cases():
 def test_nothing_to_reduce(name):
     for shape, axis in ((0,), None), ((0, 3), 0), ((0, 3), 1), ((0, 0), 0):
         x = np.ones(shape, "f4")
-        assert_same(getattr(tk, name)(x, axis), getattr(np, name)(x, axis))
+        want = getattr(np, name)(x, axis)
+        # Before NumPy 2.3, a whole array's count is Python's integer.
+        assert_same(getattr(tk, name)(x, axis), np.intp(want) if type(want) is int else want)
 
 
 def test_keywords_as_in_numpy():
