@@ -144,4 +144,4 @@ def test_an_op_in_place_on_a_reversed_vector(step, rng):
         return args[0].copy()[::-1], args[1][::step]
 
     z, turn = np.exp(1j * rng.random((2, 9))).astype(np.complex64)
-    compiled(turned, z, turn, prepare=prepare, entries=None)
+    compiled(turned, z, turn, prepare=prepare)

@@ -114,9 +114,13 @@ def _called_into(
     if out.shape and are_vectors and all(x.dtype == dtype for x, dtype in arrays):
         # NumPy reverses its operands if none of them goes forwards.
         views = [x for x, _ in arrays if isinstance(x, View)]
-        if len(views) == len(arrays):
-            cx.check(code.any(*(code.lt(0, x.strides[0]) for x in views)))
-        called(cx, ufunc, dtypes, args, out)
+        forwards = (TRUE if x.is_dense else code.lt(0, x.strides[0]) for x in views)
+        if len(views) < len(arrays) or cx.choose(code.any(*forwards)):
+            called(cx, ufunc, dtypes, args, out)
+        else:
+            back = [slice(None, None, cx.imported(-1))]
+            flipped = [indexed(cx, x, back) if isinstance(x, View) else x for x in args]
+            called(cx, ufunc, dtypes, flipped, indexed(cx, out, back))
         return out
     cx.check(_go_forwards(code, [*given, out]))
     return _written(cx, out, called(cx, ufunc, dtypes, args)[0])
