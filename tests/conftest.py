@@ -65,6 +65,9 @@ def pytest_generate_tests(metafunc):
 def pytest_configure(config):
     """Kernels are cached beside pytest's own files, not in the user's cache."""
     os.environ.setdefault("TILEKERN_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
+    # The scripts that tests start need the helpers too.
+    paths = os.environ.get("PYTHONPATH"), str(config.rootpath / "tests" / "helpers")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     gc.set_threshold(100_000)  # the compiler makes millions of objects, and few are garbage
 
 

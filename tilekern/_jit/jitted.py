@@ -9,7 +9,7 @@ from typing import Any, TypeVar, overload
 
 from .._call import recording, selecting
 from .._ir.caching import cached_property
-from .bytecode.primitives import hidden
+from .bytecode.intrinsics import hidden
 from .launch.kernels import MODE
 from .loops.entering import entered
 from .policy import Patience

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from . import primitives as p
-from .primitives import DONE, NULL
+from . import intrinsics
+from .intrinsics import DONE, NULL
 
 _VERSION = sys.version_info[:2]
 _LOOP_SLOTS = 2 if _VERSION >= (3, 15) else 1  # The lower one holds the iterator.
@@ -74,19 +74,19 @@ _OPERATORS = {
 _FUNCTION_PARTS = "__defaults__", "__kwdefaults__", "__annotations__", "__closure__", "__annotate__"
 _CONVERSIONS = str, repr, ascii
 _BUILDERS: dict[str, Callable[..., object]] = {
-    "BUILD_TUPLE": p.build_tuple,
-    "BUILD_LIST": p.build_list,
-    "BUILD_SET": p.build_set,
+    "BUILD_TUPLE": intrinsics.build_tuple,
+    "BUILD_LIST": intrinsics.build_list,
+    "BUILD_SET": intrinsics.build_set,
     "BUILD_SLICE": slice,
-    "BUILD_STRING": p.build_string,
+    "BUILD_STRING": intrinsics.build_string,
 }
 _ADDERS: dict[str, Callable[..., object]] = {
     "LIST_APPEND": list.append,
     "LIST_EXTEND": list.extend,
     "SET_ADD": set.add,
     "SET_UPDATE": set.update,
-    "DICT_UPDATE": p.update,
-    "DICT_MERGE": p.merge_keywords,
+    "DICT_UPDATE": intrinsics.update,
+    "DICT_MERGE": intrinsics.merge_keywords,
 }
 _VARIABLE_KINDS = {
     "LOAD_FAST_AND_CLEAR": Kind.TAKE,
@@ -144,13 +144,13 @@ _FIXED: dict[str, Operations] = {
     "GET_ITER": [_apply(iter, 1), *[_push(NULL)] * (_LOOP_SLOTS - 1)],
     "FORMAT_SIMPLE": [_apply(format, 1)],
     "FORMAT_WITH_SPEC": [_apply(format, 2)],
-    "PUSH_EXC_INFO": [_picking(p.swap_handled, 0, (1,)), Operation(Kind.SWAP, 2)],
-    "POP_EXCEPT": [_apply(p.swap_handled, 1), _POP],
-    "CHECK_EXC_MATCH": [_picking(p.matches, 1, (2, 1))],
+    "PUSH_EXC_INFO": [_picking(intrinsics.swap_handled, 0, (1,)), Operation(Kind.SWAP, 2)],
+    "POP_EXCEPT": [_apply(intrinsics.swap_handled, 1), _POP],
+    "CHECK_EXC_MATCH": [_picking(intrinsics.matches, 1, (2, 1))],
     "BEFORE_WITH": [
-        _picking(p.special_method, 0, (1,), "__enter__"),
+        _picking(intrinsics.special_method, 0, (1,), "__enter__"),
         Operation(Kind.SWAP, 2),
-        _apply(p.special_method, 1, "__exit__"),
+        _apply(intrinsics.special_method, 1, "__exit__"),
         Operation(Kind.SWAP, 2),
         _apply(operator.call, 1),
     ],
@@ -194,9 +194,15 @@ def decode(step: dis.Instruction, keywords: tuple[str, ...]) -> Operations:
             is_callee = arg & 1 if _VERSION >= (3, 12) else name == "LOAD_METHOD"
             return [_apply(getattr, 1, value), *_with_null(is_callee)]
         case "LOAD_SUPER_ATTR":
-            return [_apply(p.super_attribute, 3, value, bool(arg & 2)), *_with_null(arg & 1)]
+            return [
+                _apply(intrinsics.super_attribute, 3, value, bool(arg & 2)),
+                *_with_null(arg & 1),
+            ]
         case "LOAD_SPECIAL" if arg < 2:
-            return [_apply(p.special_method, 1, ("__enter__", "__exit__")[arg]), _push(NULL)]
+            return [
+                _apply(intrinsics.special_method, 1, ("__enter__", "__exit__")[arg]),
+                _push(NULL),
+            ]
         case "STORE_ATTR":
             return [_push(value), _picking(setattr, 3, (2, 1, 3)), _POP]
         case "DELETE_ATTR":
@@ -217,20 +223,20 @@ def decode(step: dis.Instruction, keywords: tuple[str, ...]) -> Operations:
         case "CALL_FUNCTION_EX":
             count = 2 if arg & 1 or _VERSION >= (3, 14) else 1
             callee = count + (2 if _VERSION >= (3, 13) else 1)
-            return [_picking(p.call_unpacked, count + 2, (callee, *range(count, 0, -1)))]
+            return [_picking(intrinsics.call_unpacked, count + 2, (callee, *range(count, 0, -1)))]
         case "FOR_ITER":
             ended = Operation(Kind.JUMP_IF_DONE, value, 2 if _VERSION < (3, 12) else 0)
             return [_picking(next, 0, (_LOOP_SLOTS,), DONE), ended]
         case "BUILD_MAP":
-            return [_apply(p.build_dict, 2 * arg)]
+            return [_apply(intrinsics.build_dict, 2 * arg)]
         case "BUILD_CONST_KEY_MAP":
-            return [_picking(p.build_keyed_dict, arg + 1, (1, *range(arg + 1, 1, -1)))]
+            return [_picking(intrinsics.build_keyed_dict, arg + 1, (1, *range(arg + 1, 1, -1)))]
         case "MAP_ADD":
             return [_picking(operator.setitem, 2, (arg + 2, 2, 1)), _POP]
         case "UNPACK_SEQUENCE":
-            return [_apply(p.unpack, 1, arg, None), Operation(Kind.SPREAD)]
+            return [_apply(intrinsics.unpack, 1, arg, None), Operation(Kind.SPREAD)]
         case "UNPACK_EX":
-            return [_apply(p.unpack, 1, arg & 255, arg >> 8), Operation(Kind.SPREAD)]
+            return [_apply(intrinsics.unpack, 1, arg & 255, arg >> 8), Operation(Kind.SPREAD)]
         case "CONVERT_VALUE":
             return [_apply(_CONVERSIONS[arg - 1], 1)]
         case "FORMAT_VALUE":
@@ -245,7 +251,7 @@ def decode(step: dis.Instruction, keywords: tuple[str, ...]) -> Operations:
             context = [_push(value), Operation(Kind.GLOBALS), _push(None)]
             return [*context, _picking(__import__, 5, (3, 2, 1, 4, 5))]
         case "IMPORT_FROM":
-            return [_picking(p.import_from, 0, (1,), value)]
+            return [_picking(intrinsics.import_from, 0, (1,), value)]
     return [Operation(Kind.NATIVE, 0, name)]
 
 

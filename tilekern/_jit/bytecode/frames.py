@@ -8,7 +8,7 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from .primitives import HIDDEN_FILE
+from .intrinsics import HIDDEN_FILE
 from .routines import Handler, Routine
 
 Namespace: TypeAlias = dict[str, object]

@@ -7,7 +7,7 @@ import types
 import numpy as np
 
 from ..._language.listings import Literal
-from ..bytecode import primitives
+from ..bytecode import intrinsics
 from ..loops import cursors
 from ..loops.code import ONE, ZERO, literal
 from ..loops.context import Context, Unfit, compiles
@@ -37,8 +37,8 @@ from .arithmetic import on_scalars
 from .casts import itself_or
 from .maths import chosen
 
-compiles(primitives.build_tuple)(lambda cx, *items: items)
-compiles(primitives.build_list)(lambda cx, *items: List([*items]))
+compiles(intrinsics.build_tuple)(lambda cx, *items: items)
+compiles(intrinsics.build_list)(lambda cx, *items: List([*items]))
 compiles(slice)(lambda cx, *parts: slice(*parts))
 
 
@@ -67,7 +67,7 @@ def _item(cx: Context, container: Value, index: Value) -> Value:
     return result
 
 
-@compiles(primitives.unpack)
+@compiles(intrinsics.unpack)
 def _unpack(cx: Context, source: Value, before: Value, after: Value) -> Value:
     count = cx.constant(before)
     assert isinstance(count, int)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import policy
-from ..bytecode import primitives
+from ..bytecode import intrinsics
 from ..bytecode.decoding import Kind
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
@@ -31,7 +31,7 @@ from .values import Computed, Lazy, Scalar, View, inside, members
 
 # What these do with an array does not depend on the order of its axes in memory.
 _IN_ANY_ORDER = (
-    *(*ON_OBJECTS, iter, zip, enumerate, primitives.build_tuple, primitives.build_list),
+    *(*ON_OBJECTS, iter, zip, enumerate, intrinsics.build_tuple, intrinsics.build_list),
     *(np.ndarray.copy, np.broadcast_to, np.shape, np.ndim, np.size),
 )
 _IDENTITY_TESTS, _ITERATORS = (operator.is_, operator.is_not), (zip, enumerate, reversed)
@@ -126,7 +126,7 @@ def _is_array_op(cx: Context, declaration: Declaration, call: Call) -> bool:
     owner = getattr(function, "__objclass__", function)
     package = str(getattr(owner, "__module__", "")).partition(".")[0]
     is_numpys = type(function) is np.ufunc or package in ("numpy", "scipy", "tilekern")
-    if not declaration.rules or getattr(function, "__module__", "") == primitives.__name__:
+    if not declaration.rules or getattr(function, "__module__", "") == intrinsics.__name__:
         return False
     if not (is_numpys or (package == "_operator" and function not in _IDENTITY_TESTS)):
         return False

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..bytecode.flow import flow_of
 from ..bytecode.frames import Unkept
-from ..bytecode.primitives import NULL
+from ..bytecode.intrinsics import NULL
 from ..program.errors import STEP_ERRORS
 from ..program.instructions import RunLoop
 from ..program.sites import Position, Sites, State

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._language.listings import Operand
-from ..bytecode.primitives import DONE
+from ..bytecode.intrinsics import DONE
 from ..program.instructions import Relation
 from ..tracer.iterators import OwnEnumerate
 from ..tracer.stops import Fallback

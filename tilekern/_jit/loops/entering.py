@@ -7,7 +7,7 @@ from ..._call import recording, selecting
 from ..._language.listings import Listing
 from .. import policy
 from ..bytecode.flow import flow_of, iterator_depth
-from ..bytecode.primitives import NULL
+from ..bytecode.intrinsics import NULL
 from ..launch import kernels
 from ..program.instructions import RunLoop
 from ..program.sites import Position, Site, Sites

@@ -5,7 +5,7 @@ import types
 
 import numpy as np
 
-from ..bytecode import primitives
+from ..bytecode import intrinsics
 from ..tracer.effects import Declaration, Effect
 from ..tracer.interpreter import Interpreter
 from ..tracer.stops import Fallback
@@ -22,7 +22,7 @@ ON_OBJECTS = (
     len,
     type,
     bool,
-    primitives.unpack,
+    intrinsics.unpack,
     operator.is_,
     operator.getitem,
     operator.setitem,

@@ -13,7 +13,7 @@ from ..._language.elements import Element
 from ..._language.listings import Literal, Operand
 from ..._runtime.platform import data_address, words_at
 from ..bytecode.frames import unkept
-from ..bytecode.primitives import NULL, skipped
+from ..bytecode.intrinsics import NULL, skipped
 from ..program.sites import Site
 from ..tracer.iterators import OwnEnumerate
 from ..tracer.recorder import is_constant

@@ -16,7 +16,7 @@ from ..._language.listings import Listing
 from ..._runtime import registry
 from ..._runtime.platform import python_api
 from .. import policy
-from ..bytecode.primitives import hidden
+from ..bytecode.intrinsics import hidden
 from ..program.sites import State
 from . import frame
 from .resuming import Exit, Memory, word_format

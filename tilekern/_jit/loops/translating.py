@@ -16,7 +16,7 @@ from ..._language.listings import Instruction, Operand, Register
 from .. import policy
 from ..bytecode.decoding import Kind
 from ..bytecode.flow import flow_of, iterator_depth
-from ..bytecode.primitives import DONE, NULL
+from ..bytecode.intrinsics import DONE, NULL
 from ..tracer.heap import Entry, Heap
 from ..tracer.interpreter import Request, Result, Unsupported
 from ..tracer.stops import Fallback, Severity

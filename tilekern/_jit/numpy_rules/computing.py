@@ -17,7 +17,7 @@ from ..._schedule.groups.indices import FIRST, Index, Shape, along, identity
 from ..._schedule.groups.nodes import Node, Number, Reduction
 from ..._ship.selection import VariantNotBuiltError
 from .. import policy
-from ..bytecode.primitives import hidden
+from ..bytecode.intrinsics import hidden
 from ..program.errors import is_from_signal_handler
 from ..tracer.arrays import Array, Selected, order_like
 from ..tracer.stops import Fallback, silently

@@ -10,7 +10,7 @@ import numpy as np
 from ..._call.errors import broadcast
 from ..._schedule.groups.indices import FIRST, Index, Map, Shape, along, broadcast_to, identity
 from .. import policy
-from ..bytecode.primitives import NULL
+from ..bytecode.intrinsics import NULL
 from ..tracer.arrays import Array, Selected
 from ..tracer.effects import models
 from ..tracer.iterators import items_of

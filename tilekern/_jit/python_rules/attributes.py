@@ -8,8 +8,8 @@ import typing
 
 import numpy as np
 
-from ..bytecode import primitives
-from ..bytecode.primitives import NULL
+from ..bytecode import intrinsics
+from ..bytecode.intrinsics import NULL
 from ..bytecode.routines import routine_of
 from ..program.instructions import Relation
 from ..tracer.calls import Wrapper
@@ -44,7 +44,7 @@ _BUILTIN_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
 # Reading one of these runs no code, and no rule writes it.
 _FIELDS = types.MemberDescriptorType, type(vars(Call)["function"])  # The second is a named tuple's.
 
-declare(Effect.ORDINARY, getattr, hasattr, setattr, delattr, super, primitives.super_attribute)
+declare(Effect.ORDINARY, getattr, hasattr, setattr, delattr, super, intrinsics.super_attribute)
 
 
 class Missing(Fallback):
@@ -287,7 +287,7 @@ def _super(t: Trace, owner: Value, instance: Value) -> Value:
     )
 
 
-@models(primitives.super_attribute)
+@models(intrinsics.super_attribute)
 def _super_attribute(
     t: Trace, found: Value, owner: Value, instance: Value, name: str, _: bool
 ) -> Value:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..bytecode import primitives
+from ..bytecode import intrinsics
 from ..tracer.classes import class_member
 from ..tracer.effects import Effect, declare, models
 from ..tracer.stops import silently
@@ -15,8 +15,8 @@ from ..tracer.values import Call, Constructed, Method, Value
 _ERRORS = {"all", "divide", "over", "under", "invalid"}
 
 declare(Effect.ORDINARY, np.errstate, np.errstate.__enter__, np.errstate.__exit__, __import__)
-declare(Effect.ORDINARY, primitives.special_method, primitives.import_from)
-declare(Effect.ORDINARY, primitives.swap_handled, primitives.matches)
+declare(Effect.ORDINARY, intrinsics.special_method, intrinsics.import_from)
+declare(Effect.ORDINARY, intrinsics.swap_handled, intrinsics.matches)
 
 
 @dataclass(eq=False)
@@ -30,7 +30,7 @@ class _QuietState(Constructed):
         return None if self.is_spent else Call(np.errstate, (), dict(self.args))  # type: ignore[arg-type]
 
 
-@models(primitives.special_method)
+@models(intrinsics.special_method)
 def _special_method(t: Trace, manager: Value, name: str) -> Value:
     method = class_member(t, t.type_of(manager), name)
     return Method(method, manager) if t.type_of(method) is types.FunctionType else NotImplemented

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import policy
-from ..bytecode import primitives
-from ..bytecode.primitives import NULL
+from ..bytecode import intrinsics
+from ..bytecode.intrinsics import NULL
 from ..program.instructions import Relation
 from ..tracer.effects import Effect, declare, models
 from ..tracer.iterators import Indexing, items_of, note_resize
@@ -20,8 +20,8 @@ from ..tracer.values import Constructed, Dict, Ref, Value, Virtual
 _VIEWS: dict[type, Callable[..., object]] = {
     type(method({})): method for method in (dict.keys, dict.values, dict.items)
 }
-_BUILDERS = primitives.build_dict, primitives.build_keyed_dict
-declare(Effect.ORDINARY, dict, *_BUILDERS, primitives.update, primitives.merge_keywords)
+_BUILDERS = intrinsics.build_dict, intrinsics.build_keyed_dict
+declare(Effect.ORDINARY, dict, *_BUILDERS, intrinsics.update, intrinsics.merge_keywords)
 
 
 def _key(t: Trace, value: Value) -> Value:
@@ -155,12 +155,12 @@ def _iter(t: Trace, source: Value) -> Value:
     return iterator
 
 
-@models(primitives.build_dict)
+@models(intrinsics.build_dict)
 def _build(t: Trace, *keys_and_values: Value) -> Value:
     return _build_keyed(t, keys_and_values[::2], *keys_and_values[1::2])
 
 
-@models(primitives.build_keyed_dict)
+@models(intrinsics.build_keyed_dict)
 def _build_keyed(t: Trace, keys: Value, *values: Value) -> Value:
     table = Dict({})
     for key, value in zip(t.tuple_items(keys), values, strict=True):
@@ -176,16 +176,16 @@ def _update(t: Trace, table: Value, source: Value = (), /, **named: Value) -> Va
         raise silently()
     pairs = t.call(dict.items, source) if t.type_of(source) is dict else source
     for pair in (*items_of(t, pairs), *named.items()):
-        _write(t, table, *t.tuple_items(t.call(primitives.unpack, pair, 2, None)))
+        _write(t, table, *t.tuple_items(t.call(intrinsics.unpack, pair, 2, None)))
     return None
 
 
-@models(primitives.update)
+@models(intrinsics.update)
 def _update_from_mapping(t: Trace, table: Value, source: Value) -> Value:
     return _update(t, table, source) if t.type_of(source) is dict else NotImplemented
 
 
-@models(primitives.merge_keywords)
+@models(intrinsics.merge_keywords)
 def _merge(t: Trace, table: Value, source: Value) -> Value:
     if t.type_of(source) is not dict or any(
         _contains(t, table, key) for key in items_of(t, source)

@@ -7,8 +7,8 @@ import types
 from collections.abc import Callable
 
 from .. import policy
-from ..bytecode import primitives
-from ..bytecode.primitives import DONE, NULL
+from ..bytecode import intrinsics
+from ..bytecode.intrinsics import DONE, NULL
 from ..tracer.calls import keywords_of
 from ..tracer.classes import builtin_kind
 from ..tracer.effects import Effect, declare, models
@@ -19,7 +19,7 @@ from ..tracer.trace import Trace
 from ..tracer.values import Call, Constructed, List, Ref, Value
 
 declare(
-    Effect.ORDINARY, iter, next, reversed, zip, enumerate, map, primitives.unpack, functools.partial
+    Effect.ORDINARY, iter, next, reversed, zip, enumerate, map, intrinsics.unpack, functools.partial
 )
 
 
@@ -121,7 +121,7 @@ def _map(t: Trace, function: Value, first: Value, *others: Value) -> Value:
     return Mapped(function, Zip([_virtual(t, each) for each in (first, *others)], False))
 
 
-@models(primitives.unpack)
+@models(intrinsics.unpack)
 def _unpack(t: Trace, source: Value, before: int, after: int | None) -> Value:
     items = items_of(t, source, before + 1 if after is None else policy.MOST_CONSUMED)
     if len(items) != before if after is None else len(items) < before + after:
@@ -132,7 +132,7 @@ def _unpack(t: Trace, source: Value, before: int, after: int | None) -> Value:
     return *items[:before], List(items[before:end]), *items[end:]
 
 
-@models(primitives.call_unpacked)
+@models(intrinsics.call_unpacked)
 def _call_unpacked(t: Trace, function: Value, args: Value, keywords: Value = NULL) -> Value:
     named = {} if keywords is NULL else keywords_of(t, keywords)
     return Call(function, tuple(items_of(t, args)), named)

@@ -8,7 +8,7 @@ import operator
 import types
 from collections.abc import Callable
 
-from ..bytecode import primitives
+from ..bytecode import intrinsics
 from ..tracer.effects import Effect, declare, models
 from ..tracer.trace import Trace
 from ..tracer.values import Value
@@ -25,9 +25,9 @@ _OPERATORS = [
 _CALLABLES = types.BuiltinFunctionType, types.MethodDescriptorType
 
 declare(
-    Effect.PURE, *(getattr(builtins, name) for name in _BUILTINS.split()), primitives.build_string
+    Effect.PURE, *(getattr(builtins, name) for name in _BUILTINS.split()), intrinsics.build_string
 )
-declare(Effect.OPERATOR, *_OPERATORS, len, bool, set, frozenset, sorted, primitives.build_set)
+declare(Effect.OPERATOR, *_OPERATORS, len, bool, set, frozenset, sorted, intrinsics.build_set)
 for _owner in math, cmath, int, float, complex, str, bytes:
     declare(Effect.PURE, *(each for each in vars(_owner).values() if type(each) in _CALLABLES))
 

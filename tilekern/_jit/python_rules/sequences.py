@@ -4,7 +4,7 @@ import operator
 import types
 
 from .. import policy
-from ..bytecode import primitives
+from ..bytecode import intrinsics
 from ..tracer.classes import builtin_kind, class_member
 from ..tracer.effects import Effect, declare, models
 from ..tracer.iterators import Iterator, each_of, items_of, note_resize
@@ -19,11 +19,11 @@ _MOST_NESTED_ITEMS = 4096
 for _kind in list, tuple, set, dict:
     _methods = (each for each in vars(_kind).values() if type(each) is types.MethodDescriptorType)
     declare(Effect.ORDINARY, *_methods)
-declare(Effect.ORDINARY, list, tuple, primitives.build_tuple, operator.setitem, operator.delitem)
+declare(Effect.ORDINARY, list, tuple, intrinsics.build_tuple, operator.setitem, operator.delitem)
 declare(Effect.PURE, tuple.index, tuple.count, list.index, list.count)
 
 
-@models(primitives.build_tuple)
+@models(intrinsics.build_tuple)
 def _build_tuple(t: Trace, *items: Value) -> Value:
     return _bounded(items)
 
@@ -38,7 +38,7 @@ def _bounded(items: tuple[Value, ...]) -> Value:
     return items
 
 
-@models(primitives.build_list)
+@models(intrinsics.build_list)
 def _build_list(t: Trace, *items: Value) -> Value:
     return List([*items])
 

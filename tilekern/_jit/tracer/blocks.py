@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import float_errors, policy
-from ..bytecode import primitives
+from ..bytecode import intrinsics
 from ..bytecode.decoding import Kind
 from ..bytecode.flow import flow_of, iterator_depth
 from ..bytecode.frames import continuation
-from ..bytecode.primitives import DONE, INITIALIZING, NULL
+from ..bytecode.intrinsics import DONE, INITIALIZING, NULL
 from ..bytecode.routines import Handler
 from ..program import instructions
 from ..program.instructions import Block, Constant, Exit, Jump, Launch, Register, Return, RunLoop
@@ -143,7 +143,7 @@ class _Attempt:
         args.kind, keywords.kind = tuple, dict
         is_function = type(self._t.example(function)) is types.FunctionType
         return Call(
-            primitives.call_unpacked,
+            intrinsics.call_unpacked,
             (self._recorder.pin(function) if is_function else function, args, keywords),
         )
 
@@ -415,7 +415,7 @@ class _Attempt:
         builder = self._exit
         function, args = builder.operand(call.function), tuple(map(builder.operand, call.args))
         keywords = builder.keywords(call)
-        callees = (call.function, *call.args[: call.function is primitives.call_unpacked])
+        callees = (call.function, *call.args[: call.function is intrinsics.call_unpacked])
         keeps_all = any(map(self._may_read_frames, callees))
         positions, values = builder.state(self._frames, keeps_all=keeps_all)
         site = self._sites.at(positions, True)

@@ -8,7 +8,7 @@ import types
 from collections.abc import Callable, Mapping
 
 from .. import policy
-from ..bytecode.primitives import NULL
+from ..bytecode.intrinsics import NULL
 from ..bytecode.routines import routine_of
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation

@@ -12,9 +12,9 @@ from ..._schedule.groups.indices import dense_strides
 from ..._schedule.groups.nodes import Elementwise, Product, Reduction
 from ..._schedule.groups.placing import Overlap, Pass, Place, Target, schedule
 from .. import policy
-from ..bytecode import primitives
+from ..bytecode import intrinsics
 from ..bytecode.frames import Unkept, unkept
-from ..bytecode.primitives import NULL
+from ..bytecode.intrinsics import NULL
 from ..bytecode.routines import Handler
 from ..program.instructions import (
     Allocate,
@@ -42,9 +42,9 @@ from .values import Call, Cell, Constructed, Dict, Frame, Instance, List, Ref, V
 # These may hold themselves, so they are made empty and then filled.
 _FILLERS: dict[type, Callable[..., object]] = {
     List: lambda empty, *items: empty.extend(items),
-    Dict: lambda empty, *items: empty.update(primitives.build_dict(*items)),
+    Dict: lambda empty, *items: empty.update(intrinsics.build_dict(*items)),
     Cell: lambda empty, *items: setattr(empty, "cell_contents", *items),
-    Instance: primitives.fill_instance,
+    Instance: intrinsics.fill_instance,
 }
 
 
@@ -100,7 +100,7 @@ class ExitBuilder:
 
     def _new(self, value: Value) -> Operand:
         if isinstance(value, tuple):
-            return self._build(Call(primitives.build_tuple, value))
+            return self._build(Call(intrinsics.build_tuple, value))
         if isinstance(value, slice):
             return self._build(Call(slice, (value.start, value.stop, value.step)))
         if isinstance(value, Array):

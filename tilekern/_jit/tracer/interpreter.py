@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from .. import policy
 from ..bytecode.decoding import Kind, Operation, StackCall
-from ..bytecode.primitives import DONE, NULL
+from ..bytecode.intrinsics import DONE, NULL
 from ..program.instructions import Relation
 from ..program.sites import Sites
 from .calls import dispatch

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from .. import policy
-from ..bytecode.primitives import DONE, skipped
+from ..bytecode.intrinsics import DONE, skipped
 from ..program.instructions import Relation
 from .stops import silently
 from .trace import Trace

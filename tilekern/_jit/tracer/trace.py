@@ -12,7 +12,7 @@ import numpy as np
 from ..._call.function import Function as Op
 from ..._ir.dtypes.table import row_for
 from .. import float_errors, policy
-from ..bytecode.primitives import Marker
+from ..bytecode.intrinsics import Marker
 from ..program.instructions import Relation
 from .arrays import Array, Storage
 from .heap import Heap

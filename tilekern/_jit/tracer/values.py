@@ -14,8 +14,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from ..bytecode import primitives
-from ..bytecode.primitives import NULL
+from ..bytecode import intrinsics
+from ..bytecode.intrinsics import NULL
 from ..bytecode.routines import Handler
 from ..program.instructions import Register
 from ..program.sites import Scope
@@ -54,7 +54,7 @@ class List(Virtual):
     kind = list
 
     def constructor(self) -> Call:
-        return Call(primitives.build_list, tuple(self.items))
+        return Call(intrinsics.build_list, tuple(self.items))
 
 
 @dataclass(eq=False)
@@ -63,7 +63,7 @@ class Dict(Virtual):
     kind = dict
 
     def constructor(self) -> Call:
-        return Call(primitives.build_dict, tuple(v for pair in self.items.items() for v in pair))
+        return Call(intrinsics.build_dict, tuple(v for pair in self.items.items() for v in pair))
 
 
 @dataclass(eq=False)
@@ -74,7 +74,7 @@ class Instance(Virtual):
     attributes: dict[str, Value] = field(default_factory=dict)
 
     def constructor(self) -> Call:
-        build = functools.partial(primitives.build_instance, self.kind)
+        build = functools.partial(intrinsics.build_instance, self.kind)
         return Call(build, tuple(part for pair in self.attributes.items() for part in pair))
 
 
@@ -96,7 +96,7 @@ class Function(Virtual):
     kind = types.FunctionType
 
     def constructor(self) -> Call:
-        return Call(primitives.build_function, (self.code, self.outer.names), self.parts)
+        return Call(intrinsics.build_function, (self.code, self.outer.names), self.parts)
 
 
 @dataclass(eq=False)

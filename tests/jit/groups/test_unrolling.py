@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from test_jit import check
+from jit_checks import check
 
 import tilekern as tk
 

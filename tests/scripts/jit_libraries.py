@@ -1,12 +1,12 @@
 """Runs another package's own tests, with that package's public functions jitted.
 
-    python tests/jit_libraries.py MODULE[,MODULE...] [ARGUMENT OF PYTEST ...]
+    python tests/scripts jit_libraries MODULE[,MODULE...] [ARGUMENT OF PYTEST ...]
 
 For example, with the packages installed, and pvlib's tests unpacked from its source distribution:
 
-    python tests/jit_libraries.py scipy.stats --pyargs scipy.stats.tests.test_stats -m "not slow"
-    python tests/jit_libraries.py sklearn.metrics --pyargs sklearn.metrics.tests.test_regression
-    python tests/jit_libraries.py pvlib pvlib-0.16.1/tests
+    python tests/scripts jit_libraries scipy.stats --pyargs scipy.stats.tests.test_stats -m "not slow"
+    python tests/scripts jit_libraries sklearn.metrics --pyargs sklearn.metrics.tests.test_regression
+    python tests/scripts jit_libraries pvlib pvlib-0.16.1/tests
 
 Every function of the modules, and of the public submodules that they import, is replaced wherever the
 package names it. No call is left to Python for being small. Tests that fail are run again without `jit`, and

@@ -1,15 +1,13 @@
 """Random graphs of reductions, broadcasts and views, on extents that include 1.
 
 They try the cutting into groups, which `fuzz_jit` reaches only on matrices of one shape.
-`python tests/test_jit_graphs.py FIRST_SEED GRAPHS` runs more of them, all on kernels.
+`python tests/scripts fuzz_graphs FIRST_SEED GRAPHS` runs them on kernels.
 """
 
 import contextlib
 import sys
 
 import numpy as np
-import pytest
-from jit_harness import on_numpy
 from jit_programs import items_of
 
 import tilekern as tk
@@ -63,27 +61,6 @@ def run(seed):
     for got, want in zip(tk.jit(names["f"], wide=True)(*args), names["f"](*args), strict=True):
         assert type(got) is type(want), context
         np.testing.assert_allclose(got, want, 1e-9, 1e-9, err_msg=context, strict=True)
-
-
-def test_on_numpy():
-    with on_numpy():
-        for seed in range(300):
-            run(seed)
-
-
-@pytest.mark.slow
-def test_on_kernels():
-    for seed in range(20):
-        run(seed)
-
-
-@pytest.mark.parametrize("function", [tk.softmax, tk.log_softmax])
-def test_softmax_of_what_is_the_same_along_its_axis(function):
-    def uniform(v):
-        return function(np.zeros((300, 40)), 1), function(np.broadcast_to(v + 1, (300, 40)), 0)
-
-    v = np.arange(40.0)
-    np.testing.assert_allclose(tk.jit(uniform, strict=True)(v), uniform(v), 1e-15)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The worst error of each inexact function of one float32, over all its inputs, beside NumPy's.
 
-`python tests/every_float32.py [STEP [FUNCTION ...]]` takes every STEPth input, and prints the table in
+`python tests/scripts every_float32 [STEP [FUNCTION ...]]` takes every STEPth input, and prints the table in
 docs/accuracy.md. The reference is tilekern's float64, which `test_math.py` checks against mpmath.
 """
 

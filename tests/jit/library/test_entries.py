@@ -7,6 +7,7 @@ import jit_harness
 import ml_dtypes
 import numpy as np
 import pytest
+from entry_arguments import arguments
 from jit_outcomes import assert_alike
 
 import tilekern as tk
@@ -16,7 +17,6 @@ from tilekern._jit.library.entries import ENTRIES
 USUAL = [(float, False), (float, True), (np.int64, False)]
 DTYPES = [bool, np.uint8, np.float16, np.float32, np.complex128, ml_dtypes.bfloat16]
 OTHERS = [(np.float32, True), *((each, False) for each in DTYPES)]
-SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, 1e-320, 1e300]
 CASES = [(each.replaced, example) for each in ENTRIES for example in each.examples]
 
 
@@ -24,17 +24,6 @@ CASES = [(each.replaced, example) for each in ENTRIES for example in each.exampl
 def _few_kernels():
     with jit_harness.rule_by_rule(), jit_harness.never_left_to_python():
         yield
-
-
-def arguments(rng, dtype, is_special):
-    def values(*shape):
-        data = rng.integers(0 if dtype == np.uint8 else -8, 9, shape) / rng.choice([1, 4], shape)
-        return np.where(
-            is_special & (rng.random(shape) < 0.6), rng.choice(SPECIAL, shape), data
-        ).astype(dtype)
-
-    indices = rng.permuted(np.arange(12) % 3).reshape(4, 3)
-    return values(4, 3), values(4, 3), values(3), indices, np.arange(7).astype(dtype)
 
 
 def outcome(function, args):

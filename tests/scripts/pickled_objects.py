@@ -50,5 +50,5 @@ if __name__ == "__main__":
     from pickled_objects import objects  # The functions must not be pickled as `__main__`'s.
 
     name, protocol = sys.argv[1:]
-    path = Path(__file__).with_name("data") / f"{name}_protocol_{protocol}.pickle"
+    path = Path(__file__).parents[1] / "data" / f"{name}_protocol_{protocol}.pickle"
     path.write_bytes(pickle.dumps(objects(int(protocol)), int(protocol)))

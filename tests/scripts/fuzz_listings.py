@@ -1,6 +1,6 @@
 """Edits the listings of random loops. Each must then be refused by the reader, or compile.
 
-    python tests/fuzz_listings.py FIRST_SEED PROGRAMS [--edits COUNT]
+    python tests/scripts fuzz_listings FIRST_SEED PROGRAMS [--edits COUNT]
 
 After a crash or a hang, the last line on standard error has the seed.
 """

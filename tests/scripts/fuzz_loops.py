@@ -1,6 +1,6 @@
 """A differential fuzzer for the loops that `jit` compiles.
 
-    python tests/fuzz_loops.py FIRST_SEED PROGRAMS [--calls COUNT] [--check]
+    python tests/scripts fuzz_loops FIRST_SEED PROGRAMS [--calls COUNT] [--check]
 
 Each program is called with several sets of arguments, whose arrays lie against guard pages. It must
 leave the plain function's very bits, types, strides, identities and error. A program counts only if

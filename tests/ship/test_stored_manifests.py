@@ -8,7 +8,7 @@ from support import on_linux, run_command, run_python
 
 from tilekern._runtime.cpu import runnable_cpus
 
-DATA = Path(__file__).with_name("data")
+DATA = Path(__file__).parents[1] / "data"
 OLD, SCRIPT = DATA / "79c42c8_manifest.toml", DATA / "recorded_script.py"
 WITH_ANOTHER_GROUP = f"""
 import runpy, sys

@@ -13,7 +13,7 @@ from support import assert_same, run_python
 
 import tilekern as tk
 
-DATA = Path(__file__).with_name("data")
+DATA = Path(__file__).parents[1] / "data"
 
 
 def check(got, want, folder):

@@ -6,9 +6,9 @@ import warnings
 import jit_harness
 import numpy as np
 import pytest
+from entry_arguments import arguments
 from jit_outcomes import assert_alike
 from loop_outcomes import compiled
-from test_jit_library import arguments
 
 import tilekern as tk
 from tilekern._jit.library.entries import ENTRIES

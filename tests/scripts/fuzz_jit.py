@@ -1,6 +1,6 @@
 """A differential fuzzer for `jit`, in its default mode and on real kernels.
 
-    python tests/fuzz_jit.py FIRST_SEED PROGRAMS [--free] [--kernels COUNT] [--float64] [--check]
+    python tests/scripts fuzz_jit FIRST_SEED PROGRAMS [--free] [--kernels COUNT] [--float64] [--check]
 
 Each program is called several times, with new data each time, while some of its circumstances change.
 Each call must do what the plain function does, and give the bits that a freshly jitted copy gives.

@@ -1,6 +1,6 @@
 """Runs CPython's own tests of the language, with each test method jitted.
 
-    python tests/jit_cpython.py [MODULE ...]
+    python tests/scripts jit_cpython [MODULE ...]
 
 It needs a Python that has its `test` package. Only tests that pass without `jit` are reported.
 """

@@ -1,6 +1,6 @@
 """A differential fuzzer: op x dtypes x layouts x overlap x `out` x `where` x tile order, on guard pages.
 
-`python tests/fuzz.py FIRST_SEED SEEDS` runs 1000 cases for each seed. The reference is NumPy. For the
+`python tests/scripts fuzz FIRST_SEED SEEDS` runs 1000 cases for each seed. The reference is NumPy. For the
 ops that do not give its bits, it is tilekern on plain copies, whose accuracy other tests measure.
 """
 
@@ -8,6 +8,7 @@ import sys
 import warnings
 
 import numpy as np
+from binary_ops import EXACT, EXTREMA, INEXACT, reference
 from guard_pages import guarded
 from product_cases import FORMATS, check_product
 from support import (
@@ -22,7 +23,6 @@ from support import (
     relaid,
     values,
 )
-from test_elementwise import EXACT, EXTREMA, INEXACT, reference
 from tile_orders import ORDERS, tile_order
 
 import tilekern as tk

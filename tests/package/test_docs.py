@@ -11,7 +11,7 @@ import pytest
 
 import tilekern as tk
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 TEXTS = {name: getattr(tk, name).__doc__ for name in dir(tk) if name[0] != "_"} | {
     page.name: page.read_text("utf-8").replace("```", "\n")
     for page in sorted(ROOT.glob("docs/*.md"))

@@ -1,6 +1,5 @@
 """The choice of CPU, and the machine code."""
 
-import os
 import re
 
 import pytest
@@ -34,7 +33,6 @@ def test_older_cpus_give_numpys_bits(cpu):
     done = run_python(
         f"""
         import sys
-        sys.path.insert(0, {os.path.dirname(__file__)!r})
         from support import assert_same, values
         rng = np.random.default_rng(0)
         every = np.arange(2**16 - 3, dtype="u2").view("f2")
@@ -60,7 +58,6 @@ def test_older_cpus_give_numpys_bits(cpu):
 def test_every_cpu_gives_the_hosts_bits_in_the_inexact_ops():
     source = f"""
         import hashlib, math, sys
-        sys.path.insert(0, {os.path.dirname(__file__)!r})
         from support import values
         rng, fused = np.random.default_rng(0), tk.fuse(lambda a, b: math.erf(a) + math.log(b))
         for dtype in ("f4", "f8"):

@@ -1,6 +1,6 @@
 """A fuzzer for choices of `jit` that depend on earlier calls.
 
-    python tests/fuzz_orders.py FIRST_SEED PROGRAMS
+    python tests/scripts fuzz_orders FIRST_SEED PROGRAMS
 
 Each program has sums, products or math, whose last bits show which route it took. One jitted copy is
 called with several shapes in a random order. Each call must have the bits of a copy's first call.

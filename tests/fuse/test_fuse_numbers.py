@@ -107,6 +107,6 @@ def test_constants_that_differ_only_in_sign(kind):
 
 def test_a_function_that_the_first_release_pickled():
     """It was `astype(x**n, "i1", saturate=True) * np.float32(0.5) if x > 0 else math.sqrt(-x)`."""
-    function = pickle.loads(Path(__file__).with_name("fused_0.1.0.pickle").read_bytes())
+    function = pickle.loads((Path(__file__).parents[1] / "data/fused_0.1.0.pickle").read_bytes())
     assert_same(function(np.int16([3, 20, -4])), np.float32([4.5, 63.5, 2]))
     assert_same(pickle.loads(pickle.dumps(function))(np.int16([3]), 3), np.float32([13.5]))

@@ -1,10 +1,10 @@
 """`TILEKERN_JIT=check` notices a wrong kernel, and never objects to a right one."""
 
+import fuzz_graphs
 import jit_harness
 import ml_dtypes
 import numpy as np
 import pytest
-import test_jit_graphs
 from jit_programs import items_of
 from support import values
 
@@ -146,7 +146,7 @@ def test_no_op_is_an_error_on_special_values(rng):
 def test_random_graphs_are_no_error():
     with jit_harness.checking():
         for seed in range(150):
-            test_jit_graphs.run(seed)
+            fuzz_graphs.run(seed)
 
 
 def test_elements_of_an_empty_array_are_not_compared():
