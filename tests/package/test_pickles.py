@@ -43,7 +43,7 @@ def test_what_commit_79c42c8_pickled(protocol, tmp_path):
     path = DATA / f"79c42c8_protocol_{protocol}.pickle"
     check(pickle.loads(path.read_bytes()), pickled_objects.objects(protocol), tmp_path)
     source = f"import pickle; print(len(pickle.load(open({str(path)!r}, 'rb'))))"
-    assert run_python(source, cwd=DATA.parent).stdout == "10\n"
+    assert run_python(source, cwd=DATA.with_name("scripts")).stdout == "10\n"
 
 
 @pytest.mark.parametrize("protocol", [2, 5])

@@ -31,7 +31,7 @@ APPLE = other_target("arm64-apple-darwin", "apple-m1", "")
 @pytest.mark.slow
 def test_older_cpus_give_numpys_bits(cpu):
     done = run_python(
-        f"""
+        """
         import sys
         from support import assert_same, values
         rng = np.random.default_rng(0)
@@ -56,7 +56,7 @@ def test_older_cpus_give_numpys_bits(cpu):
 @on_x86
 @pytest.mark.slow
 def test_every_cpu_gives_the_hosts_bits_in_the_inexact_ops():
-    source = f"""
+    source = """
         import hashlib, math, sys
         from support import values
         rng, fused = np.random.default_rng(0), tk.fuse(lambda a, b: math.erf(a) + math.log(b))
