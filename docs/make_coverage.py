@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import tilekern._jit.runner  # noqa: F401  It registers every rule.
-from tilekern._jit.launch.on_numpy import IN_SCIPY
 from tilekern._jit.library.entries import ENTRIES
+from tilekern._jit.primitives.references import IN_SCIPY
 from tilekern._jit.tracer.effects import declarations
 
 INTRODUCTION = """# The functions that `jit` knows
@@ -27,7 +27,7 @@ TOPICS = {
     "Products": ["contracting", "products"],
     "Views": ["views"],
     "Making and assembling": ["making", "writing", "assembling"],
-    "Choosing and looking up": ["choosing", "searching", "indexing"],
+    "Choosing and looking up": ["choosing", "searching", "indexing", "masking", "selecting"],
     "Questions": ["questions"],
 }
 

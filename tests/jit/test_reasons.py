@@ -45,8 +45,6 @@ def _add_in_place(x):
             lambda x: np.exp(x, where=x > 0, out=None),
             "a call of exp: where= without out= or a boolean mask",
         ),
-        (lambda x: x[x > 1.5].max(), "the method max: a reduction of what a mask has selected"),
-        (lambda x: x[x > 1][0], "the operator []: what a mask has selected"),
         (lambda x: (x > 1) ** 2, "the operator **: a power of booleans"),
         (_add_in_place, "the operator += on a MaskedArray"),
         (lambda x: sum(np.sort(x + n) for n in (1, 2)), "a call of sum: a call of sort"),
@@ -69,7 +67,6 @@ def _sorted_by_a_generator(x):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: x[x > 0.5], "a selection by a mask"),
         (lambda x: np.linspace(0, 1, 4 * len(x))[0], "a call of linspace"),
         (lambda x: sorted(np.sort(x).max() for _ in iter([1, 2].pop, 1)), "a call of sorted"),
         (_sorted_by_a_generator, "a call of next"),

@@ -128,6 +128,21 @@ def routines_of(function: Any, target: Target) -> list[Routine]:
         routines = [
             _frontend(target).lower(function, (types.int64,) * function.__code__.co_argcount)
         ]
+    return _with_callees(routines)
+
+
+def call_routine(code: Code, callee: Any, *args: Any) -> Any:
+    """Emit a call of a function of the kernel language, from code that is not written in it."""
+    with global_compiler_lock:
+        return _frontend(code.target)._call_routine(code, callee, *args)
+
+
+def routines_named(names: list[str], target: Target) -> list[Routine]:
+    """Return the routines that `call_routine` has called by these names, and all that they call."""
+    return _with_callees([_frontend(target)._routines[name] for name in names])
+
+
+def _with_callees(routines: list[Routine]) -> list[Routine]:
     for routine in routines:
         routines.extend(callee for callee in routine.callees if callee not in routines)
     return routines

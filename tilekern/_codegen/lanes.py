@@ -106,6 +106,12 @@ def _first_lane(code: Code, mask: Value) -> Value:
     return convert(code, int64, Value(Vector(Element("uint", mask.type.length), 0), first))
 
 
+@emits(lanes.lane_bits)
+def _lane_bits(code: Code, mask: Value) -> Value:
+    bits = Value(Vector(Element("uint", mask.type.length), 0), _mask_bits(code, mask))
+    return convert(code, int64, bits)
+
+
 @emits(lanes.largest_lane)
 def _largest_lane(code: Code, value: Value) -> Value:
     element = value.type.element

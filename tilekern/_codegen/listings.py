@@ -3,13 +3,21 @@
 import collections
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 
 from .._language import lanes, memory
 from .._language.elements import Element, Vector, boolean
-from .._language.listings import SIGNATURES, Instruction, Listing, Literal, Operand, Register
+from .._language.listings import (
+    NARROW_FLOATS,
+    SIGNATURES,
+    Instruction,
+    Listing,
+    Literal,
+    Operand,
+    Register,
+)
 from .._language.target import Target
 from . import lanes as lane_emitters
 from . import memory as memory_emitters
@@ -27,17 +35,27 @@ _PRIMITIVES: dict[str, Callable[..., object]] = {
     **{"shl": operator.lshift, "shr": operator.rshift},
     **{"copysign": lanes.with_sign, "trailing_zeros": lanes.trailing_zeros},
 }
-_ON_LANES = {*_PRIMITIVES, "convert", "load_item", "store_item"}
+_ON_LANES = {*_PRIMITIVES, "convert", "bitcast", "load_item", "store_item"}
 _MOST_LANES = 16
 _RARELY_FALSE = [10_000, 1]
 
 
-def module_text(listing: Listing, symbol: str, target: Target) -> str:
+Codecs: TypeAlias = Callable[[str], Sequence[Callable[..., Any]]]
+"""For a narrow float's name, it gives the kernel language's functions that decode and encode it."""
+
+
+def module_text(listing: Listing, symbol: str, target: Target, codecs: Codecs | None = None) -> str:
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(WORD, [WORD]), symbol)
     function.attributes.add("nounwind")
-    _Lowering(function, versioned(listing.instructions()), target).run()
+    _Lowering(function, versioned(listing.instructions()), target, codecs).run()
     return str(module)
+
+
+def _call_routine(code: Code, callee: Any, *args: Any) -> Any:
+    from .frontend import call_routine  # It imports Numba, which only a codec needs.
+
+    return call_routine(code, callee, *args)
 
 
 def _variables(instructions: Sequence[Instruction]) -> list[Register]:
@@ -57,10 +75,12 @@ def _variables(instructions: Sequence[Instruction]) -> list[Register]:
 
 
 class _Lowering:
-    def __init__(self, function: Any, instructions: list[Instruction], target: Target) -> None:
-        self._function, self._instructions = function, instructions
+    def __init__(
+        self, function: Any, instructions: list[Instruction], target: Target, codecs: Codecs | None
+    ) -> None:
+        self._function, self._instructions, self._codecs = function, instructions, codecs
         self._builder = builder = ir.IRBuilder(function.append_basic_block())
-        self._code = Code(builder, target, lambda code, callee, *args: NotImplemented)
+        self._code = Code(builder, target, _call_routine)
         self._variables = {
             each: builder.alloca(llvm_type(each.element)) for each in _variables(instructions)
         }
@@ -189,6 +209,10 @@ class _Lowering:
         match op:
             case "copy":
                 return values[0]
+            case "bitcast":
+                return EMITTERS[lanes.bitcast](code, values[0], element)  # type: ignore[no-any-return]
+            case "convert" if {element.kind, values[0].type.element.kind} & NARROW_FLOATS.keys():
+                return self._coded(values[0], element)
             case "convert":
                 return convert(code, element, values[0])
             case "argument":
@@ -211,6 +235,21 @@ class _Lowering:
         assert SIGNATURES[op][0] == "ww>b"
         both = getattr(builder, f"s{op.removesuffix('_overflows')}_with_overflow")(*words)
         return Value(Vector(boolean, 0), builder.extract_value(both, 1))
+
+    def _coded(self, value: Value, to: Element) -> Value:
+        """Decode or encode a narrow float. A codec takes lanes, so a scalar goes as a vector of one."""
+        assert self._codecs
+        (source, length), builder = value.type, self._builder
+        is_decoded = source.kind in NARROW_FLOATS
+        decode, encode = self._codecs((source if is_decoded else to).kind)
+        plain = Element("uint", source.bits) if is_decoded else source
+        given = like(
+            self._code, Vector(plain, length or 1), Value(Vector(plain, length), value.llvm)
+        )
+        result = self._code.call(decode if is_decoded else encode, given).llvm
+        return Value(
+            Vector(to, length), result if length else builder.extract_element(result, WORD(0))
+        )
 
     def _address(self, pointer: Any) -> Value:
         return Value(INTEGER, self._builder.ptrtoint(pointer, WORD))

@@ -51,6 +51,12 @@ MOST_LOOP_INSTRUCTIONS = 8000
 OPERATIONS_PER_FUEL, CALL_FUEL, BOXED_CALL_FUEL, NUMPY_CALL_FUEL = 4, 8, 64, 256
 FUEL_SAVING = 10_000  # The time that a unit saves.
 
+# How a selection is done. Math on all the elements, in the pass of the ops around it, beats compacting
+# them first if this share is selected, or if the math is cheap beside the passes of NumPy's that it joins.
+LEAST_DENSE_SHARE, SPECULATED_COST_PER_PASS = 0.5, 24
+# Rows of so many bytes are copied whole, and NumPy does that for a small result.
+LEAST_ROW_BYTES, MOST_GATHERED_AT_ONCE = 48, 1 << 17
+
 # Where a block ends.
 
 MOST_STEPS, MOST_NODES, MOST_WRITES, MOST_STORES = 100_000, 4000, 32, 48
@@ -152,6 +158,5 @@ def _largest(values: Iterable[Any], depth: int) -> int:
 # What is kept and compiled.
 
 FEW_ELEMENTS = 128  # A group of no more runs op by op on the stock kernels, in one launch.
-LARGE_ARRAY_BYTES = 1 << 18  # From this size on, an array's memory is recycled.
 MOST_BLOCKS = 80  # At one site. The oldest is dropped.
 MOST_COMPILATIONS = 12  # Of blocks at one site. Later groups run op by op on the stock kernels.

@@ -1,6 +1,6 @@
 """The types of lanes."""
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 Lanes: TypeAlias = Any
 """A vector in compiled code, which has no counterpart at run time. Complex values are pairs."""
@@ -9,7 +9,9 @@ Lanes: TypeAlias = Any
 class Element(NamedTuple):
     """The type of one lane."""
 
-    kind: Literal["bool", "int", "uint", "float"]
+    kind: (
+        str  # It is "bool", "int", "uint" or "float". In a listing it may be a narrow float's name.
+    )
     bits: int
 
     def __call__(self, value: Lanes) -> Lanes:

@@ -105,6 +105,10 @@ def first_lane(mask: Lanes) -> Any:
     """The number of the first lane that is set, or the number of lanes if none is."""
 
 
+def lane_bits(mask: Lanes) -> Any:
+    """A word with one bit for each of up to 64 lanes, the first lane lowest."""
+
+
 def largest_lane(value: Lanes) -> Any:
     """The largest of some signed integer lanes, as a scalar."""
 

@@ -15,7 +15,15 @@ from typing import NamedTuple, TypeAlias
 
 from .elements import Element, boolean, float32, float64, int64
 
-_ELEMENTS = {
+_EIGHT_BITS = """
+    float8_e3m4 float8_e4m3 float8_e4m3b11fnuz float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz
+    float6_e2m3fn float6_e3m2fn float4_e2m1fn
+"""
+NARROW_FLOATS = {name: Element(name, 16) for name in ("float16", "bfloat16")} | {
+    name: Element(name, 8) for name in _EIGHT_BITS.split()
+}
+"""These hold stored bits. They can be moved, and converted to and from float32."""
+_ELEMENTS = NARROW_FLOATS | {
     f"{each.kind[0]}{each.bits}": each
     for each in (
         *(boolean, float32, float64),
@@ -60,6 +68,9 @@ class Instruction(NamedTuple):
         return (result or "") + " ".join([self.op, *map(str, self.args)])
 
 
+_ANY_KIND = " ".join(["bool int uint float", *NARROW_FLOATS])
+
+
 def _ops(
     names: str, signature: str, kinds: str = "bool int uint float"
 ) -> dict[str, tuple[str, str]]:
@@ -80,9 +91,10 @@ SIGNATURES = {
     **_ops("eq ne lt le", "TT>b"),
     **_ops("add_overflows sub_overflows mul_overflows", "ww>b"),
     **_ops("trailing_zeros", "w>w"),
-    **_ops("select", "bTT>T"),
-    **_ops("copy", "T>T"),
+    **_ops("select", "bTT>T", _ANY_KIND),
+    **_ops("copy", "T>T", _ANY_KIND),
     **_ops("convert", "a>a"),
+    **_ops("bitcast", "m>m"),
     **_ops("argument", ">w"),
     **_ops("stack", "n>w"),  # It gives the address of so many bytes.
     **_ops("load load_item", "ww>m"),  # They take an address, and an offset or a stride.
@@ -190,6 +202,12 @@ class _Reader:
         if len(taken) != len(args) or len(args) > _MOST_OPERANDS or bool(given) != bool(result):
             raise ValueError("has too many or too few operands")
         pairs = [*zip(taken + given, (*args, result) if result else args, strict=True)]
+        types = {each.element for _, each in pairs}
+        is_coded = op == "convert" and any(each.kind in NARROW_FLOATS for each in types)
+        if (is_coded and float32 not in types) or (
+            op == "bitcast" and len({each.bits for each in types}) > 1
+        ):
+            raise ValueError("has types that do not fit each other")
         common = next((each.element for letter, each in pairs if letter == "T"), None)
         for letter, each in pairs:
             is_number = isinstance(each, Literal) and each.element == int64

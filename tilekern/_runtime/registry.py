@@ -71,6 +71,8 @@ def object_code(kernel: Kernel, target: Target) -> bytes:
 
 
 def compiled(kernel: Kernel, target: Target) -> bytes:
+    from .._ir.dtypes.codecs import codec
+    from .._ir.dtypes.table import DTYPES
     from .loader import load
     from .numba_releases import check_numba, failures_explained
 
@@ -80,4 +82,6 @@ def compiled(kernel: Kernel, target: Target) -> bytes:
 
         if callable(source):  # A loop's listing needs no Numba.
             check_numba(load)
-        return backend.object_code(source, _symbol(kernel), target)
+        return backend.object_code(
+            source, _symbol(kernel), target, lambda name: codec(DTYPES[name], target)
+        )

@@ -66,6 +66,11 @@ def provide(threads: int) -> None:
     run_uninterruptibly(lambda: _provide(threads))
 
 
+def provide_if_lacking(threads: int) -> None:
+    if threads > _provided.value:
+        provide(threads)
+
+
 def _provide(threads: int) -> None:
     field(Pool, POOL, "launch").value = address_of(routine(launch))
     while len(_workers) + 1 < threads and (worker := _start_worker()):

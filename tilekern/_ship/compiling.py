@@ -17,10 +17,11 @@ from .._ir.dtypes.table import DTYPES, DType
 from .._ir.ops import CompoundOp, FusedOp, Op
 from .._ir.products import Product
 from .._ir.recipes import checked_graph
+from .._kernels.analysis import selecting
 from .._kernels.tile import Kernel
 from .._language.listings import Listing
 from .._language.target import Target
-from .._runtime import threads
+from .._runtime import tasks, threads
 from .._runtime.registry import object_code
 from .._schedule.needs import runtime_kernels
 from .coverage import kernels_for, kernels_for_group
@@ -77,6 +78,8 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             )
         own, feeders = kernels_for_group(graph)
         groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
+    if selection.has_jitted:  # Whether a selection is compacted depends on the data.
+        groups[JITTED] = [*groups.get(JITTED, ()), *selecting.KERNELS, *tasks.ROUTINES]
     if selection.loops:
         groups[LOOPS] = [*selection.loops]
         contents.groups.extend(sorted(each.name for each in selection.loops))

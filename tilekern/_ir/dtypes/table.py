@@ -74,7 +74,7 @@ class DType(Fields):
     def compute(self) -> Element:
         """The lanes that rules see."""
         wide = self.compute_dtype.part
-        return Element(wide.kind, wide.bits)  # type: ignore[arg-type]
+        return Element(wide.kind, wide.bits)
 
     @cached_property
     def compute_dtype(self) -> "DType":

@@ -5,9 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, op_names
-from .error_bounds import Bounded, bounded, distance
-from .on_numpy import Array, Box, Value, box_of, evaluate
+from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, Step, op_names
+from ..primitives import primitive_of
+from ..primitives.bounds import Bounded, Inputs, distance, rounded_again, values_of
+from ..primitives.references import Array, Box, Value, given_value
+from .on_numpy import box_of
 
 
 def checked(launch: Callable[..., object], recipe: Recipe, place: str) -> Callable[..., None]:
@@ -38,14 +40,24 @@ def _expected(recipe: Recipe, box: Box) -> list[Bounded]:
         if step.op == OPERAND:
             found.append(Bounded(next(operands)))
         elif step.op in (CONSTANT, ENTRY):
-            found.append(Bounded(evaluate(step, [], box)))
+            found.append(Bounded(given_value(step, box)))
         else:
             inputs = [None if n is None else found[n] for n in step.args]
-            found.append(bounded(step, inputs, box, recipe.is_wide))
+            found.append(_bounded(step, inputs, box, recipe.is_wide))
     return [
         Bounded(np.asarray(found[n].value).astype(out.dtype), found[n].bound)
         for (n, _), out in zip(recipe.results, box.outs, strict=True)
     ]
+
+
+def _bounded(step: Step, inputs: Inputs, box: Box, is_wide: bool) -> Bounded:
+    """Return NumPy's value of an op, and how far the kernel's may lie from it."""
+    primitive = primitive_of(step)
+    value = np.asarray(primitive.reference(step, values_of(inputs), box))
+    result = primitive.bound(step, inputs, value, box)
+    if is_wide:  # The kernel keeps more digits than NumPy does.
+        result = rounded_again(result)
+    return Bounded(result.value, np.where(np.isnan(result.bound), np.inf, result.bound))
 
 
 def _difference(out: Array, expected: Bounded) -> str | None:

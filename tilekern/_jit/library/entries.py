@@ -1,16 +1,19 @@
 """What the library's functions are written with."""
 
 import functools
+import operator
 import typing
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..loops.context import Context, compiles
+from ..bytecode.intrinsics import hidden
+from ..loops.context import Context
 from ..loops.sweeps import may_overlap
 from ..loops.values import Scalar, View
 from ..numpy_rules import writing
+from ..numpy_rules.building import count_pass
 from ..numpy_rules.functions import in_scipy
 from ..tracer.arrays import Array
 from ..tracer.effects import (
@@ -20,12 +23,13 @@ from ..tracer.effects import (
     declare,
     entry_for,
     finders,
+    lowers,
     models,
     own_namespaces,
 )
 from ..tracer.iterators import items_of
 from ..tracer.pure import is_immutable
-from ..tracer.stops import Fallback, silently
+from ..tracer.stops import Cut, Fallback, runs_alone, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, List, Value
 
@@ -55,18 +59,24 @@ def replaces(
     examples: str,
     then: Callable[..., object] | None = None,
     is_exact: bool = True,
+    has_stages: bool = False,
 ) -> Callable[[Function], Function]:
     """Trace the decorated function in place of these. `examples` has argument lists between semicolons.
 
     `then` is a step on the result that may have to wait for its values. A loop must have NumPy's bits, so
     unless the function `is_exact`, doing NumPy's very ops in NumPy's order, a loop calls the original.
+    If it `has_stages`, groups may end inside it, so it can use their results. It must write no argument
+    before its last `require`.
     """
 
     def register(function: Function) -> Function:
         own_namespaces.add(id(function.__globals__))
         for each in functions:
             entry = Entry(
-                each, [*map(str.strip, examples.split(";"))], Body(function, then), is_exact
+                each,
+                [*map(str.strip, examples.split(";"))],
+                Body(function, then, has_stages),
+                is_exact,
             )
             ENTRIES.append(entry)
             if callable(each):
@@ -78,12 +88,12 @@ def replaces(
 
 def _declare(declaration: Declaration, entry: Entry) -> Declaration:
     declaration.effect = Effect.PURE  # That covers calls on numbers alone.
-    declaration.rules.append(functools.partial(_traced, entry.body))
+    declaration.rules.append(functools.partial(_traced, declaration.function, entry.body))
     declaration.body = entry.body if entry.is_exact else None
     return declaration
 
 
-def _traced(body: Body, t: Trace, /, *args: Value, **named: Value) -> Value:
+def _traced(original: object, body: Body, t: Trace, /, *args: Value, **named: Value) -> Value:
     def constant(value: Value) -> Value:
         is_list = t.type_of(value) is list
         return List([*map(t.constant, items_of(t, value))]) if is_list else t.constant(value)
@@ -93,9 +103,25 @@ def _traced(body: Body, t: Trace, /, *args: Value, **named: Value) -> Value:
     function, args, keywords = body.call(args, named, constant)
     try:
         result = t.call(function, *args, **keywords)
-    except Fallback as stop:  # The break is named after NumPy's function.
-        raise Fallback(stop.form, stop.severity) from None
+    except (Cut, Fallback) as stop:
+        if body.has_stages and (isinstance(stop, Cut) or stop.ends_stage):
+            return Call(_in_stages, (function, original, *args), keywords)
+        if isinstance(stop, Cut):
+            raise
+        raise Fallback(stop.form, stop.severity) from None  # It is named after NumPy's function.
     return Call(body.then, (result,)) if body.then else result
+
+
+@hidden
+def _in_stages(function: Any, original: Any, /, *args: object, **named: object) -> object:
+    try:
+        return function(*args, **named)
+    except NotImplementedError:
+        pass
+    return as_it_is(original, *args, **named)
+
+
+own_namespaces.add(id(globals()))
 
 
 def _count_arrays(t: Trace, value: Value, depth: int) -> int:
@@ -124,7 +150,8 @@ def require(condition: object, otherwise: str | None) -> None:
 
     It is None where NumPy is just quicker, which is no break.
     """
-    raise NotImplementedError("the library's functions are only ever traced")
+    if not condition:
+        raise NotImplementedError(otherwise)
 
 
 @models(require)
@@ -134,7 +161,7 @@ def _require(t: Trace, condition: Value, otherwise: str | None) -> Value:
     return None
 
 
-@compiles(require)
+@lowers(require)
 def _require_in_a_loop(cx: Context, condition: Value, otherwise: Value) -> Value:
     if not isinstance(condition, Scalar) or condition.dtype != bool:
         return NotImplemented
@@ -152,7 +179,26 @@ def _at_once(t: Trace, function: Value, *args: Value) -> Value:
     return t.at_once(typing.cast(Callable[..., object], t.resolve(function)), *args)
 
 
-compiles(at_once)(lambda cx, function, *args: Call(function, args))
+lowers(at_once)(lambda cx, function, *args: Call(function, args))
+
+
+def alone(function: Callable[..., Result], /, *args: object) -> Result:
+    """Run a function once the groups before it have run. `explain` shows it as a group of its own."""
+    return function(*args)
+
+
+@models(alone)
+def _alone(t: Trace, function: Value, /, *args: Value) -> Value:
+    t.require_quiet_floats()
+    arrays = [array for array in map(t.resolve, args) if isinstance(array, Array)]
+    count_pass(t, sum(array.size for array in arrays), 8, reduces=True)
+    raise runs_alone(t.example(function).__name__.lstrip("_"), operator.call)  # type: ignore[attr-defined]
+
+
+@hidden
+def as_it_is(function: Callable[..., Result], /, *args: object, **named: object) -> Result:
+    """Call NumPy's own function, without tracing it."""
+    return function(*args, **named)
 
 
 def overlaps(a: Data, b: Data) -> bool:
@@ -166,7 +212,7 @@ def _overlaps(t: Trace, *pair: Value) -> Value:
     return isinstance(a, Array) and isinstance(b, Array) and writing.overlap(t, a, b)
 
 
-@compiles(overlaps)
+@lowers(overlaps)
 def _overlaps_in_a_loop(cx: Context, a: Value, b: Value) -> Value:
     if isinstance(a, View) and isinstance(b, View):
         cx.check(cx.code.not_(may_overlap(cx, a, b)))
@@ -178,4 +224,4 @@ def as_bool(value: object) -> bool:
     return bool(value)
 
 
-declare(Effect.ORDINARY, as_bool)
+declare(Effect.ORDINARY, as_bool, as_it_is)

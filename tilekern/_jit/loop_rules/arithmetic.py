@@ -11,7 +11,7 @@ from ..._language.elements import float64
 from ..._language.listings import Operand
 from ..loops import foreign
 from ..loops.code import FALSE, TRUE, integer_of, literal
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.values import (
     BOOL,
     COMPLEX,
@@ -25,11 +25,13 @@ from ..loops.values import (
     python_number,
 )
 from ..numpy_rules.functions import ARITHMETIC, OTHER_OPERATORS
+from ..tracer.effects import lowers
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from .casts import are_numeric, converted, is_exact_as_float, numeric, operand_as
 from .elements import inlined, is_finite
-from .ufuncs import COMPARISONS, applied, called, loop_dtypes
+from .narrow import has_narrow
+from .ufuncs import COMPARISONS, applied, called, loop_dtypes, on_narrow
 
 # Elsewhere C compilers contract the products of complex numbers, each in its own way.
 _ROUNDS_EACH_PRODUCT = platform.machine().lower() in ("x86_64", "amd64")
@@ -37,6 +39,10 @@ _MIXES_REAL_AND_COMPLEX = sys.version_info >= (3, 14)  # It does not make the re
 _OVERFLOWS = {np.add: "add_overflows", np.subtract: "sub_overflows", np.multiply: "mul_overflows"}
 _BITWISE = np.bitwise_and, np.bitwise_or, np.bitwise_xor
 _MOST_SQUARINGS = 100  # Up to this exponent, Python multiplies a complex number by itself.
+_OPERATORS = {
+    getattr(np, name): getattr(operator, f"__{own}__")
+    for own, name in (ARITHMETIC | OTHER_OPERATORS).items()
+}
 _LEAST = -(2**63)
 
 
@@ -46,6 +52,8 @@ def operated(ufunc: np.ufunc, cx: Context, *args: Value, out: View | None = None
     ):
         return NotImplemented
     values = [numeric(cx, each) for each in args]
+    if has_narrow(*values):
+        return on_narrow(cx, _OPERATORS[ufunc], ufunc, values, out)
     scalars = [each for each in values if isinstance(each, Scalar)]
     if len(scalars) == len(values):
         return on_scalars(cx, ufunc, *scalars)
@@ -94,18 +102,16 @@ def _equals(cx: Context, x: Operand, number: float) -> Operand:
 
 for _own, _name in (ARITHMETIC | OTHER_OPERATORS).items():
     _ufunc = getattr(np, _name)
-    compiles(getattr(operator, f"__{_own}__"), takes_lazies=True)(
-        functools.partial(operated, _ufunc)
-    )
+    lowers(getattr(operator, f"__{_own}__"), takes_lazies=True)(functools.partial(operated, _ufunc))
     if _own in ARITHMETIC:
-        compiles(getattr(operator, f"__i{_own}__"), takes_lazies=True)(
+        lowers(getattr(operator, f"__i{_own}__"), takes_lazies=True)(
             functools.partial(_in_place, _ufunc)
         )
-compiles(abs, takes_lazies=True)(functools.partial(operated, np.absolute))
-compiles(pow)(lambda cx, *args: operated(np.power, cx, *args) if len(args) == 2 else NotImplemented)
+lowers(abs, takes_lazies=True)(functools.partial(operated, np.absolute))
+lowers(pow)(lambda cx, *args: operated(np.power, cx, *args) if len(args) == 2 else NotImplemented)
 
 
-@compiles(divmod)
+@lowers(divmod)
 def _divmod(cx: Context, a: Value, b: Value, /) -> Value:
     if not (isinstance(a, Scalar) and isinstance(b, Scalar)):
         return NotImplemented
@@ -115,6 +121,8 @@ def _divmod(cx: Context, a: Value, b: Value, /) -> Value:
 def on_scalars(cx: Context, ufunc: np.ufunc, *args: Scalar) -> Scalar:
     """Python's and NumPy's numbers differ mainly in their errors, so most code serves both."""
     code = cx.code
+    if has_narrow(*args):
+        return on_narrow(cx, _OPERATORS[ufunc], ufunc, args, None)  # type: ignore[return-value]
     if [each.dtype for each in args] == [COMPLEX, FLOAT] and not cx.decide(args[0].is_numpy):
         # To Python's complex, a float64 is a float.
         args = args[0], python_number(FLOAT, args[1].value)

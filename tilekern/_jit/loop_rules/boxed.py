@@ -10,8 +10,9 @@ from ..._schedule.groups.nodes import DType
 from .. import policy
 from ..loops.boxing import applied, borrowed, boxed
 from ..loops.code import FALSE
-from ..loops.context import Context, compiles
-from ..loops.values import BOOL, FLOAT, INT, Scalar
+from ..loops.context import Context
+from ..loops.values import BOOL, FLOAT, INT, Scalar, is_narrow
+from ..tracer.effects import lowers
 from ..tracer.values import Value
 from .casts import converted
 
@@ -46,7 +47,11 @@ def _called(cx: Context, function: object, args: Sequence[Scalar], dtype: DType)
 
 def _reals(args: Sequence[Value]) -> list[Scalar]:
     """Return no numbers unless all are integers or floats."""
-    reals = [each for each in args if isinstance(each, Scalar) and each.dtype.kind in "iuf"]
+    reals = [
+        each
+        for each in args
+        if isinstance(each, Scalar) and each.dtype.kind in "iuf" and not is_narrow(each.dtype)
+    ]
     return reals if len(reals) == len(args) else []
 
 
@@ -60,17 +65,17 @@ def _of_math(function: object, dtype: DType, cx: Context, *args: Value) -> Value
 
 for _dtype, _names in _RESULTS.items():
     for _function in (getattr(math, each) for each in _names.split()):
-        compiles(_function)(functools.partial(_of_math, _function, _dtype))
+        lowers(_function)(functools.partial(_of_math, _function, _dtype))
 
 
-@compiles(round)
+@lowers(round)
 def _round(cx: Context, *args: Value) -> Value:
     if len(reals := _reals(args)) != 2:
         return NotImplemented
     return Scalar(reals[0].dtype, (_called(cx, round, reals, reals[0].dtype),), reals[0].is_numpy)
 
 
-@compiles(pow)
+@lowers(pow)
 def _modular_power(cx: Context, *args: Value) -> Value:
     if len(reals := _reals(args)) != 3 or any(each.dtype != INT for each in reals):
         return NotImplemented

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._language.elements import boolean, float64
+from ..._language.elements import Element, boolean, float32, float64, int32
 from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from ..loops.code import FALSE, TRUE, Code, literal
@@ -23,9 +23,12 @@ from ..loops.values import (
     Scalar,
     View,
     element_of,
+    is_narrow,
 )
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
+
+_FLOAT32 = np.dtype(np.float32)
 
 
 def numeric(cx: Context, value: Value) -> Numeric:
@@ -76,6 +79,11 @@ def cast(cx: Context, x: Numeric, dtype: DType) -> Numeric:
         return x
     if x.dtype.kind == "c" and dtype.kind not in "cb":
         raise Fallback("a cast that drops an imaginary part")
+    if is_narrow(dtype):
+        return _narrowed(cx, x, dtype)
+    if is_narrow(x.dtype):
+        x = mapped(cx, _FLOAT32, lambda parts: converted(code, parts, _FLOAT32), x)
+        return cast(cx, x, dtype)
     if x.dtype.kind != "f" or dtype.kind not in "iu":
         return mapped(cx, dtype, lambda parts: converted(code, parts, dtype), x)
 
@@ -86,11 +94,52 @@ def cast(cx: Context, x: Numeric, dtype: DType) -> Numeric:
     return stored(cx, mapped(cx, dtype, truncated, x))
 
 
+def _narrowed(cx: Context, x: Numeric, dtype: DType) -> Numeric:
+    """Round to a narrow float. Whether ml_dtypes rounds twice varies, so Python decides where that shows."""
+    code, element = cx.code, element_of(dtype)
+    is_exact = x.dtype == _FLOAT32 or x.dtype.itemsize < 4
+    if is_narrow(x.dtype) and dtype.isbuiltin == x.dtype.isbuiltin:
+        raise Fallback("a cast between two dtypes of ml_dtypes")
+
+    def rounded(parts: Parts) -> Parts:
+        near = code.convert(parts[0], float32)
+        if is_exact:
+            return (code.convert(near, element),)
+        # A float32 that is rounded to odd keeps all that a second rounding needs.
+        wide, back, bits = (
+            code.convert(parts[0], float64),
+            code.convert(near, float64),
+            code.bitcast(near, int32),
+        )
+        is_even = code.all(code.ne(wide, back), code.eq(code.op("and", bits, 1), 0))
+        is_low = code.lt(code.op("abs", back), code.op("abs", wide))
+        odd = code.select(is_even, code.select(is_low, code.add(bits, 1), code.sub(bits, 1)), bits)
+        once = code.convert(code.bitcast(odd, float32), element)
+        if dtype.isbuiltin != 1:
+            storage = Element("uint", element.bits)
+            cx.check(
+                code.eq(
+                    *(code.bitcast(each, storage) for each in (once, code.convert(near, element)))
+                )
+            )
+        return (once,)
+
+    result = mapped(cx, dtype, rounded, x)
+    return result if is_exact or dtype.isbuiltin == 1 else stored(cx, result)
+
+
 def packed(cx: Context, x: Scalar, dtype: DType) -> Scalar:
     """Convert a number as a store to an array does: an integer must fit, and rounds through a float64."""
+    if (
+        is_narrow(dtype)
+        and x.dtype != dtype
+        and dtype.isbuiltin != 1
+        and x.dtype not in (INT, FLOAT, _FLOAT32)
+    ):
+        raise Fallback(f"this number as a {dtype}")
     if x.dtype.kind in "iu" and dtype.kind in "iu":
         cx.check(fits(cx.code, x.value, dtype))
-    elif dtype.kind in "fc" and element_of(dtype) != float64:
+    elif dtype.kind in "fcV" and element_of(dtype) != float64:
         cx.check(is_exact_as_float(cx.code, x))
     return Scalar(dtype, cast(cx, x, dtype).parts)  # type: ignore[union-attr]
 
@@ -118,6 +167,11 @@ def promotion_types(cx: Context, args: Sequence[Numeric]) -> list[DType | type]:
 
 
 def common_dtype(cx: Context, args: Sequence[Numeric]) -> DType:
+    if (
+        any(x.dtype.isbuiltin != 1 and is_narrow(x.dtype) for x in args)
+        and len({x.dtype for x in args}) > 1
+    ):
+        raise Fallback("a dtype of ml_dtypes beside another")
     return np.result_type(
         *(each() if isinstance(each, type) else each for each in promotion_types(cx, args))
     )

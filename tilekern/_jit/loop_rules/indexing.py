@@ -4,10 +4,12 @@ import dataclasses
 import operator
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from ..._language.elements import int64
 from ..._language.listings import Operand
 from ..loops.code import FALSE, ZERO
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.sweeps import (
     Place,
     assign,
@@ -25,6 +27,11 @@ from ..loops.sweeps import (
 )
 from ..loops.values import BOOL, INT, Lazy, Numeric, Parts, Scalar, View
 from ..loops.views import indexed, integer, position
+from ..primitives import (
+    COMPACT,
+    GATHER,
+    SCATTER,
+)
 from ..tracer.pure import slice_parts
 from ..tracer.stops import Fallback
 from ..tracer.values import Ref, Value
@@ -49,7 +56,7 @@ def _arrays_in(parts: Sequence[Value]) -> list[View | Lazy]:
     return [each for each in parts if isinstance(each, View | Lazy)]
 
 
-@compiles(operator.getitem, takes_lazies=True)
+@GATHER.in_loops(operator.getitem, takes_lazies=True)
 def _get(cx: Context, x: Value, index: Value) -> Value:
     if not isinstance(x, View | Lazy):
         return NotImplemented
@@ -63,7 +70,7 @@ def _get(cx: Context, x: Value, index: Value) -> Value:
     return stored(cx, mapped(cx, dtype, lambda at: load(cx.code, dtype, base, at[0]), offsets))
 
 
-@compiles(operator.setitem, takes_lazies=True)
+@SCATTER.in_loops(operator.setitem, takes_lazies=True)
 def _set(cx: Context, x: Value, index: Value, value: Value) -> Value:
     if not isinstance(x, View):
         return NotImplemented
@@ -209,3 +216,18 @@ def _set_selected(cx: Context, x: View, parts: Sequence[Value], value: Numeric) 
             at.write(target, value.parts if isinstance(value, Scalar) else parts)
 
     _counting(cx, mask, [target], put)
+
+
+@COMPACT.in_loops(np.flatnonzero, takes_lazies=True)
+def _flatnonzero(cx: Context, a: Value) -> View:
+    if not isinstance(a, View | Lazy) or not a.shape:
+        raise Fallback
+    code, mask = cx.code, cast(cx, a, BOOL)
+    assert not isinstance(mask, Scalar)
+    result, counter = cx.allocate(INT, (code.product(a.shape),)), code.variable(ZERO)
+
+    def note(at: Place, count: Operand) -> None:
+        store(code, (index := code.read(counter),), result.address, code.mul(count, INT.itemsize))
+        code.assign(counter, code.add(index, 1))
+
+    return dataclasses.replace(result, shape=(_counting(cx, mask, [], note),))

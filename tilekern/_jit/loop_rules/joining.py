@@ -3,17 +3,20 @@
 import numpy as np
 
 from ..loops.code import ZERO
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.sweeps import fill
 from ..loops.values import View
+from ..primitives import (
+    JOIN,
+)
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
-from .casts import cast
+from .casts import cast, common_dtype
 from .making import array_of
 from .shaping import along, array, axis_of
 
 
-@compiles(np.concatenate)
+@JOIN.in_loops(np.concatenate)
 def _concatenate(cx: Context, arrays: Value, /, axis: Value = 0) -> View:
     """The result is in C order only if all the parts are."""
     if not (items := cx.items_of(arrays)):
@@ -21,6 +24,7 @@ def _concatenate(cx: Context, arrays: Value, /, axis: Value = 0) -> View:
     parts = [each if isinstance(each, View) else array_of(cx, each, None) for each in items]
     code, shape = cx.code, [*array(parts[0]).shape]
     own, dtype = axis_of(cx, axis, len(shape)), np.result_type(*(each.dtype for each in parts))
+    common_dtype(cx, parts)  # It refuses a mix whose promotion a loop does not know.
     for each in parts:
         if each.order != tuple(range(len(shape))):
             raise Fallback

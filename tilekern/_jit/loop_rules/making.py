@@ -1,5 +1,6 @@
 """New arrays and copies. Each goes into a slot, so a round allocates nothing."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -10,11 +11,16 @@ from ..._schedule.groups.nodes import DType
 from .. import policy
 from ..loops import cursors
 from ..loops.code import ONE, ZERO, literal
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.frame import UNSET
 from ..loops.sweeps import Place, assign, copied, fill, for_each, store
 from ..loops.values import FLOAT, INT, Lazy, Numeric, Range, Scalar, Shape, View, shape_of
 from ..loops.views import indexed, integer, is_contiguous
+from ..primitives import (
+    ALLOCATE,
+    INSPECT,
+    SCATTER,
+)
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from .casts import cast, numeric, packed
@@ -55,12 +61,12 @@ def _new_like(value: Value, cx: Context, a: Value, /, dtype: Value = None) -> Vi
 
 
 for _name, _value in {"empty": None, "zeros": 0, "ones": 1}.items():
-    compiles(getattr(np, _name))(functools.partial(_new, _value))
-    compiles(getattr(np, f"{_name}_like"))(functools.partial(_new_like, _value))
-compiles(np.ndarray)(functools.partial(_new, None))
+    ALLOCATE.in_loops(getattr(np, _name))(functools.partial(_new, _value))
+    ALLOCATE.in_loops(getattr(np, f"{_name}_like"))(functools.partial(_new_like, _value))
+ALLOCATE.in_loops(np.ndarray)(functools.partial(_new, None))
 
 
-@compiles(np.eye, np.identity)
+@ALLOCATE.in_loops(np.eye, np.identity)
 def _eye(cx: Context, n: Value, /, *, dtype: Value = None) -> View:
     x = _new(0, cx, (n, n), dtype)
     diagonal = x.viewed(x.address, x.shape[:1], (cx.code.add(*x.strides),), [0], False)
@@ -68,25 +74,25 @@ def _eye(cx: Context, n: Value, /, *, dtype: Value = None) -> View:
     return x
 
 
-@compiles(np.full)
+@ALLOCATE.in_loops(np.full)
 def _full(cx: Context, shape: Value, fill_value: Value, dtype: Value = None) -> View:
     number = numeric(cx, fill_value)
     return _new(number, cx, shape, number.dtype if dtype is None else dtype)
 
 
-@compiles(np.full_like)
+@ALLOCATE.in_loops(np.full_like)
 def _full_like(cx: Context, a: Value, fill_value: Value, dtype: Value = None) -> View:
     return _new_like(numeric(cx, fill_value), cx, a, dtype)
 
 
-@compiles(np.ndarray.fill)
+@SCATTER.in_loops(np.ndarray.fill)
 def _fill(cx: Context, x: Value, value: Value, /) -> None:
     if not (isinstance(x, View) and isinstance(value, Scalar)):
         raise Fallback
     assign(cx, x, packed(cx, value, x.dtype))
 
 
-@compiles(np.arange)
+@ALLOCATE.in_loops(np.arange)
 def _arange(cx: Context, *args: Value) -> View:
     code, numbers = cx.code, [integer(cx, each) for each in args]
     if any(numeric(cx, each).dtype != INT for each in args) or not 1 <= len(args) <= 2:
@@ -114,14 +120,14 @@ def _order(cx: Context, order: Value, ndim: int) -> Sequence[int] | None:
     return None if name in (None, "K") else range(ndim)[:: 1 if name == "C" else -1]
 
 
-@compiles(np.ndarray.copy, takes_lazies=True)
+@ALLOCATE.in_loops(np.ndarray.copy, takes_lazies=True)
 def _copy(cx: Context, x: Value, /, order: Value = "C") -> View:
     if not isinstance(x, View | Lazy) or (isinstance(x, View) and not x.is_apart and order != "C"):
         raise Fallback
     return copied(cx, x, _order(cx, order, len(x.shape)))
 
 
-@compiles(np.ndarray.astype, takes_lazies=True)
+@ALLOCATE.in_loops(np.ndarray.astype, takes_lazies=True)
 def _astype(cx: Context, x: Value, /, dtype: Value, *, copy: Value = True) -> Value:
     if not isinstance(x, View | Lazy) or not x.shape:
         raise Fallback
@@ -129,7 +135,14 @@ def _astype(cx: Context, x: Value, /, dtype: Value, *, copy: Value = True) -> Va
     return copied(cx, x) if result is x and cx.constant(copy) else result
 
 
-@compiles(np.asarray, np.asanyarray)
+@INSPECT.in_loops(np.asarray)
+def _of_map(cx: Context, *args: Value, **named: Value) -> Value:
+    if named or len(args) > 1 or not (isinstance(x := args[0], View) and x.is_mapped):
+        return NotImplemented
+    return dataclasses.replace(indexed(cx, x, [...]), is_mapped=False)
+
+
+@ALLOCATE.in_loops(np.asarray, np.asanyarray)
 def _asarray(cx: Context, a: Value, dtype: Value = None, order: Value = None) -> View:
     if not isinstance(a, View) or not (dtype is None or cx.dtype(dtype) == a.dtype):
         return _array(cx, a, dtype, order=order)
@@ -138,7 +151,7 @@ def _asarray(cx: Context, a: Value, dtype: Value = None, order: Value = None) ->
     return _array(cx, a, order=order)
 
 
-@compiles(np.array)
+@ALLOCATE.in_loops(np.array)
 def _array(cx: Context, source: Value, /, dtype: Value = None, *, order: Value = None) -> View:
     own = None if dtype is None else cx.dtype(dtype)
     if isinstance(source, View) and source.shape:

@@ -10,9 +10,10 @@ import numpy as np
 from ..._language.elements import float64, int32, int64
 from ..._language.listings import Operand
 from ..loops.code import FALSE
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.sweeps import load
-from ..loops.values import BOOL, COMPLEX, DTYPES, FLOAT, INT, Scalar, View, python_number
+from ..loops.values import BOOL, COMPLEX, DTYPES, FLOAT, INT, Scalar, View, is_narrow, python_number
+from ..tracer.effects import lowers
 from ..tracer.stops import Fallback
 from ..tracer.values import List, Value
 from .arithmetic import on_scalars, power
@@ -44,7 +45,7 @@ def _on_reals(count: int, *functions: object) -> Callable[[Callable[..., Value]]
     """Register a rule that takes so many float64 operands, converted as `float` does."""
 
     def register(rule: Callable[..., Value]) -> None:
-        @compiles(*functions)
+        @lowers(*functions)
         def converting(cx: Context, *args: Value) -> Value:
             reals = [each for each in args if isinstance(each, Scalar) and each.dtype.kind != "c"]
             if not len(args) == len(reals) == count:
@@ -108,14 +109,14 @@ def _frexp(cx: Context, x: Operand) -> Value:
     return fraction, python_number(INT, code.convert(code.get("load", int32, place, 0), int64))
 
 
-@compiles(complex)
+@lowers(complex)
 def _complex(cx: Context, *args: Value) -> Value:
     if len(args) != 1 or not isinstance(x := args[0], Scalar):
         return NotImplemented
     return itself_or(cx, x, python_number(COMPLEX, *converted(cx.code, x.parts, COMPLEX)))
 
 
-@compiles(float)
+@lowers(float)
 def _float(cx: Context, *args: Value) -> Value:
     if len(args) != 1 or not isinstance(x := args[0], Scalar) or x.dtype.kind == "c":
         return NotImplemented
@@ -128,7 +129,7 @@ def _rounded(function: object, cx: Context, *args: Value) -> Value:
         return NotImplemented
     if function is not int:
         # Only float64 among NumPy's scalars has all these methods, and `math` makes a float of the others.
-        if x.dtype == BOOL or (function is math.trunc and x.dtype != FLOAT):
+        if x.dtype == BOOL or is_narrow(x.dtype) or (function is math.trunc and x.dtype != FLOAT):
             raise Fallback
         cx.check(is_exact_as_float(cx.code, x))
     if x.dtype.kind == "f" and function is not int:
@@ -137,14 +138,14 @@ def _rounded(function: object, cx: Context, *args: Value) -> Value:
 
 
 for _function in _ROUNDINGS:
-    compiles(_function)(functools.partial(_rounded, _function))
+    lowers(_function)(functools.partial(_rounded, _function))
 
 
-@compiles(np.generic.item)
+@lowers(np.generic.item)
 def _item(cx: Context, x: Value) -> Value:
     if not isinstance(x, Scalar):
         return NotImplemented
-    dtype = {"b": BOOL, "f": FLOAT, "c": COMPLEX}.get(x.dtype.kind, INT)
+    dtype = {"b": BOOL, "f": FLOAT, "V": FLOAT, "c": COMPLEX}.get(x.dtype.kind, INT)
     return python_number(dtype, *packed(cx, x, dtype).parts)
 
 
@@ -157,10 +158,10 @@ def _numpy_scalar(dtype: np.dtype[np.generic], cx: Context, *args: Value) -> Val
 
 
 for _kind, _dtype in DTYPES.items():
-    compiles(_kind)(functools.partial(_numpy_scalar, _dtype))
+    lowers(_kind)(functools.partial(_numpy_scalar, _dtype))
 
 
-@compiles(bool, operator.truth)
+@lowers(bool, operator.truth)
 def _truth(cx: Context, *args: Value) -> Value:
     if len(args) != 1 or not isinstance(x := args[0], Scalar | View):
         return NotImplemented
@@ -170,7 +171,7 @@ def _truth(cx: Context, *args: Value) -> Value:
     return python_number(BOOL, *converted(cx.code, parts, BOOL))
 
 
-@compiles(operator.not_)
+@lowers(operator.not_)
 def _not(cx: Context, x: Value) -> Value:
     """The decoder has already made its argument a bool."""
     return (
@@ -206,5 +207,5 @@ def chosen(cx: Context, condition: Operand, a: Scalar, b: Scalar) -> Scalar:
     return Scalar(a.dtype, tuple(parts), is_numpy, source)
 
 
-compiles(min)(functools.partial(_extreme, np.less))
-compiles(max)(functools.partial(_extreme, np.greater))
+lowers(min)(functools.partial(_extreme, np.less))
+lowers(max)(functools.partial(_extreme, np.greater))

@@ -10,7 +10,7 @@ from ..._language.listings import Literal
 from ..bytecode import intrinsics
 from ..loops import cursors
 from ..loops.code import ONE, ZERO, literal
-from ..loops.context import Context, Unfit, compiles
+from ..loops.context import Context, Unfit
 from ..loops.values import (
     BOOL,
     INT,
@@ -31,18 +31,19 @@ from ..loops.values import (
     python_number,
 )
 from ..loops.views import integer, is_contiguous, position, row, transposed
+from ..tracer.effects import lowers
 from ..tracer.stops import Fallback, silently
 from ..tracer.values import List, Method, Value
 from .arithmetic import on_scalars
 from .casts import itself_or
 from .maths import chosen
 
-compiles(intrinsics.build_tuple)(lambda cx, *items: items)
-compiles(intrinsics.build_list)(lambda cx, *items: List([*items]))
-compiles(slice)(lambda cx, *parts: slice(*parts))
+lowers(intrinsics.build_tuple)(lambda cx, *items: items)
+lowers(intrinsics.build_list)(lambda cx, *items: List([*items]))
+lowers(slice)(lambda cx, *parts: slice(*parts))
 
 
-@compiles(operator.getitem)
+@lowers(operator.getitem)
 def _item(cx: Context, container: Value, index: Value) -> Value:
     is_own = type(container) is tuple or isinstance(container, List)
     if is_own and type(index) is slice:
@@ -67,7 +68,7 @@ def _item(cx: Context, container: Value, index: Value) -> Value:
     return result
 
 
-@compiles(intrinsics.unpack)
+@lowers(intrinsics.unpack)
 def _unpack(cx: Context, source: Value, before: Value, after: Value) -> Value:
     count = cx.constant(before)
     assert isinstance(count, int)
@@ -79,13 +80,13 @@ def _unpack(cx: Context, source: Value, before: Value, after: Value) -> Value:
     return tuple(items)
 
 
-@compiles(tuple)
+@lowers(tuple)
 def _tuple(cx: Context, *args: Value) -> Value:
     is_new = len(args) == 1 and isinstance(args[0], List)
     return tuple(members(args[0])) if is_new else NotImplemented
 
 
-@compiles(len)
+@lowers(len)
 def _len(cx: Context, x: Value) -> Value:
     if isinstance(x, View):
         return python_number(INT, x.shape[0])
@@ -93,7 +94,7 @@ def _len(cx: Context, x: Value) -> Value:
     return NotImplemented if items is None else len(items)
 
 
-@compiles(operator.is_)
+@lowers(operator.is_)
 def _is(cx: Context, a: Value, b: Value) -> Value:
     if not (is_computed(a) or is_computed(b)):
         return NotImplemented
@@ -112,7 +113,7 @@ def _is_from_outside(x: Scalar) -> bool:
     return x.dtype == BOOL or (isinstance(x.source, Literal) and x.source != NO_PLACE)
 
 
-@compiles(operator.contains)
+@lowers(operator.contains)
 def _contains(cx: Context, container: Value, item: Value) -> Value:
     """Only a NaN would be found by its identity and not by its value."""
     if not isinstance(item, Scalar) or (items := cx.items_of(container)) is None:
@@ -125,7 +126,7 @@ def _contains(cx: Context, container: Value, item: Value) -> Value:
     return python_number(BOOL, cx.code.any(*found))
 
 
-@compiles(getattr)
+@lowers(getattr)
 def _attribute(cx: Context, owner: Value, name: Value, *default: Value) -> Value:
     if default or not isinstance(owner, Computed):
         return NotImplemented
@@ -153,7 +154,7 @@ def _attribute(cx: Context, owner: Value, name: Value, *default: Value) -> Value
         "itemsize": owner.dtype.itemsize,
         "flags": Flags(owner),
     }
-    return known[name] if name in known else _method(np.ndarray, owner, name)
+    return known[name] if name in known else _method(owner.kind, owner, name)
 
 
 def _of_scalar(cx: Context, x: Scalar, name: Value) -> Value:
@@ -185,7 +186,7 @@ def part_of(cx: Context, x: Scalar | View, name: Value) -> Value:
     return dataclasses.replace(x.viewed(address, x.shape, x.strides, x.order, False), dtype=part)
 
 
-@compiles(complex.conjugate)
+@lowers(complex.conjugate)
 def _conjugate(cx: Context, z: Value) -> Value:
     if not isinstance(z, Scalar) or z.dtype.kind != "c":
         raise Fallback
@@ -195,7 +196,7 @@ def _conjugate(cx: Context, z: Value) -> Value:
 # Iteration.
 
 
-@compiles(range)
+@lowers(range)
 def _range(cx: Context, *args: Value) -> Range:
     numbers = [integer(cx, each) for each in args]
     start, stop, step = (
@@ -208,7 +209,7 @@ def _range(cx: Context, *args: Value) -> Range:
     return Range(start, stop, step)
 
 
-@compiles(iter)
+@lowers(iter)
 def _iter(cx: Context, source: Value, /) -> Cursor:
     if isinstance(source, Cursor):
         return source
@@ -226,7 +227,7 @@ def _iter(cx: Context, source: Value, /) -> Cursor:
     return Items(source, 0)
 
 
-@compiles(reversed)
+@lowers(reversed)
 def _reversed(cx: Context, source: Value, /) -> Cursor:
     if not isinstance(source, Range):
         raise Fallback
@@ -237,12 +238,12 @@ def _reversed(cx: Context, source: Value, /) -> Cursor:
     return Counting(Range(last, code.sub(start, step), code.op("neg", step)))
 
 
-@compiles(zip)
+@lowers(zip)
 def _zip(cx: Context, first: Value, /, *others: Value, strict: Value = False) -> Cursor:
     return Zipped(tuple(_iter(cx, each) for each in (first, *others)), bool(cx.constant(strict)))
 
 
-@compiles(enumerate)
+@lowers(enumerate)
 def _enumerate(cx: Context, iterable: Value, start: Value = 0) -> Cursor:
     count = integer(cx, cx.imported(start))
     cx.check(cursors.is_modest(cx.code, count))

@@ -6,9 +6,12 @@ import numpy as np
 
 from .. import policy
 from ..loops.code import ONE, ZERO, integer_of
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.sweeps import cell, copied, load
 from ..loops.values import Lazy, Numeric, Scalar, View
+from ..primitives import (
+    CONTRACT,
+)
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from .casts import cast
@@ -50,17 +53,17 @@ def _product(cx: Context, x: View, y: View) -> Numeric:
     return result or Scalar(x.dtype, load(code, x.dtype, address))
 
 
-@compiles(operator.matmul)
+@CONTRACT.in_loops(operator.matmul)
 def _matmul(cx: Context, a: Value, b: Value, /) -> Numeric:
     return _product(cx, *_operands(cx, a, b, keeps_order=False))
 
 
-@compiles(np.ufunc)
+@CONTRACT.in_loops(np.ufunc)
 def _as_ufunc(cx: Context, ufunc: np.ufunc, *args: Value) -> Value:
     return _matmul(cx, *args) if ufunc is np.matmul else NotImplemented
 
 
-@compiles(np.dot, np.ndarray.dot)
+@CONTRACT.in_loops(np.dot, np.ndarray.dot)
 def _dot(cx: Context, a: Value, b: Value, /) -> Numeric:
     x, y = _operands(cx, a, b)
     if x.dtype.kind in "fc":
@@ -88,12 +91,12 @@ def _for_blas(cx: Context, x: View, has_matrix: bool) -> View:
     return x if cx.decide(code.lt(0, x.strides[0])) else copied(cx, x)
 
 
-@compiles(np.inner)
+@CONTRACT.in_loops(np.inner)
 def _inner(cx: Context, a: Value, b: Value, /) -> Value:
     return _dot(cx, a, b) if len(array(a).shape) == len(array(b).shape) == 1 else NotImplemented
 
 
-@compiles(np.linalg.norm)
+@CONTRACT.in_loops(np.linalg.norm)
 def _norm(cx: Context, x: Value, /, *, axis: Value = None, keepdims: Value = False) -> Numeric:
     own, keeps = array(x), bool(cx.constant(keepdims))
     if own.dtype.kind != "f" or (keeps and axis is None):

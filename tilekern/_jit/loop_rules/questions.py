@@ -7,10 +7,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.sweeps import broadcast_extents
 from ..loops.values import BOOL, INT, Lazy, Scalar, View, is_computed, python_number, shape_of
 from ..loops.views import integer
+from ..primitives import (
+    INSPECT,
+)
+from ..tracer.effects import lowers
 from ..tracer.values import Value
 from .arithmetic import on_scalars
 
@@ -24,7 +28,7 @@ def _of_shape(name: str, cx: Context, a: Value) -> Value:
 
 
 for _name in "shape", "ndim", "size":
-    compiles(getattr(np, _name), takes_lazies=True)(functools.partial(_of_shape, _name))
+    INSPECT.in_loops(getattr(np, _name), takes_lazies=True)(functools.partial(_of_shape, _name))
 
 
 def _of_types(function: Callable[..., object], cx: Context, *args: Value) -> Value:
@@ -41,10 +45,10 @@ def _of_types(function: Callable[..., object], cx: Context, *args: Value) -> Val
 
 
 for _function in np.result_type, np.isscalar, np.iscomplexobj, np.isrealobj:
-    compiles(_function, takes_lazies=True)(functools.partial(_of_types, _function))
+    INSPECT.in_loops(_function, takes_lazies=True)(functools.partial(_of_types, _function))
 
 
-@compiles(operator.index)
+@lowers(operator.index)
 def _index(cx: Context, x: Value, /) -> Value:
     return python_number(INT, integer(cx, x)) if isinstance(x, Scalar) else NotImplemented
 
@@ -66,8 +70,8 @@ def _compared(is_equality: bool, cx: Context, *pair: Value) -> Value:
     return python_number(BOOL, are_equal if is_equality else code.not_(are_equal))
 
 
-compiles(operator.eq, takes_lazies=True)(functools.partial(_compared, True))
-compiles(operator.ne, takes_lazies=True)(functools.partial(_compared, False))
+lowers(operator.eq, takes_lazies=True)(functools.partial(_compared, True))
+lowers(operator.ne, takes_lazies=True)(functools.partial(_compared, False))
 
 
 def _folded(ufunc: np.ufunc, cx: Context, *args: Value) -> Value:
@@ -76,11 +80,11 @@ def _folded(ufunc: np.ufunc, cx: Context, *args: Value) -> Value:
     return functools.reduce(functools.partial(on_scalars, cx, ufunc), numbers)
 
 
-compiles(math.prod)(functools.partial(_folded, np.multiply))
-compiles(sum, takes_lazies=True)(functools.partial(_folded, np.add))
+lowers(math.prod)(functools.partial(_folded, np.multiply))
+lowers(sum, takes_lazies=True)(functools.partial(_folded, np.add))
 
 
-@compiles(np.broadcast_shapes)
+@INSPECT.in_loops(np.broadcast_shapes)
 def _broadcast_shapes(cx: Context, *shapes: Value) -> Value:
     if any(_integers(each) is None for each in shapes):
         return NotImplemented

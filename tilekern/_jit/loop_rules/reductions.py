@@ -12,10 +12,14 @@ from ..._schedule.groups.nodes import DType
 from .. import policy
 from ..loops import foreign, internals
 from ..loops.code import FALSE, ONE, TRUE, ZERO
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.sweeps import Place, cell, copied, fill, for_each, in_memory, load, nested
 from ..loops.values import BOOL, FLOAT, INT, Lazy, Numeric, Scalar, View
 from ..loops.views import arranged, integer
+from ..primitives import (
+    REDUCE,
+    SCAN,
+)
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from .casts import cast, converted
@@ -118,14 +122,14 @@ def _reduction(
 
 
 for _name, _ufunc in _UFUNCS.items():
-    compiles(getattr(np, _name), getattr(np.ndarray, _name), takes_lazies=True)(
+    REDUCE.in_loops(getattr(np, _name), getattr(np.ndarray, _name), takes_lazies=True)(
         functools.partial(_reduction, _ufunc)
     )
-compiles(np.amax, takes_lazies=True)(functools.partial(_reduction, np.maximum))
-compiles(np.amin, takes_lazies=True)(functools.partial(_reduction, np.minimum))
+REDUCE.in_loops(np.amax, takes_lazies=True)(functools.partial(_reduction, np.maximum))
+REDUCE.in_loops(np.amin, takes_lazies=True)(functools.partial(_reduction, np.minimum))
 
 
-@compiles(np.count_nonzero, takes_lazies=True)
+@REDUCE.in_loops(np.count_nonzero, takes_lazies=True)
 def _count_nonzero(cx: Context, a: Value, /) -> Scalar:
     mask = _array(cast(cx, _array(a), BOOL))
     total = _folded(cx, np.add, cast(cx, mask, INT), Scalar.of(0))
@@ -154,7 +158,7 @@ def _folded(
     return Scalar(x.dtype, tuple(map(code.read, totals)))
 
 
-@compiles(sum, takes_lazies=True)
+@REDUCE.in_loops(sum, takes_lazies=True)
 def _builtin_sum(cx: Context, *args: Value) -> Value:
     if len(args) != 1 or not isinstance(x := args[0], View | Lazy) or len(x.shape) != 1:
         return NotImplemented
@@ -173,7 +177,7 @@ def _cumulative(ufunc: np.ufunc, first: complex, cx: Context, a: Value, /) -> Vi
 
 for _name, _ufunc, _first in ("cumsum", np.add, complex(-0.0, -0.0)), ("cumprod", np.multiply, 1):
     _rule = functools.partial(_cumulative, _ufunc, _first)
-    compiles(getattr(np, _name), getattr(np.ndarray, _name), takes_lazies=True)(_rule)
+    SCAN.in_loops(getattr(np, _name), getattr(np.ndarray, _name), takes_lazies=True)(_rule)
 
 
 def _averaged(
@@ -191,14 +195,14 @@ def _averaged(
     )
 
 
-@compiles(np.mean, np.ndarray.mean, takes_lazies=True)
+@REDUCE.in_loops(np.mean, np.ndarray.mean, takes_lazies=True)
 def _mean(cx: Context, a: Value, /, axis: Value = None, *, keepdims: Value = False) -> Numeric:
     return _averaged(
         cx, _array(a), axes_of(cx, axis, len(_array(a).shape)), bool(cx.constant(keepdims))
     )
 
 
-@compiles(np.var, np.ndarray.var)
+@REDUCE.in_loops(np.var, np.ndarray.var)
 def _var(
     cx: Context, a: Value, /, axis: Value = None, *, ddof: Value = None, keepdims: Value = False
 ) -> Numeric:
@@ -220,7 +224,7 @@ def _var(
     )
 
 
-@compiles(np.std, np.ndarray.std)
+@REDUCE.in_loops(np.std, np.ndarray.std)
 def _std(cx: Context, *args: Value, **named: Value) -> Numeric:
     return result_of(cx, np.sqrt, _var(cx, *args, **named))
 
@@ -238,4 +242,4 @@ def _search(name: str, cx: Context, a: Value, /) -> Scalar:
 
 for _name in "argmax", "argmin":
     _both = getattr(np, _name), getattr(np.ndarray, _name)
-    compiles(*_both, takes_lazies=True)(functools.partial(_search, _name))
+    REDUCE.in_loops(*_both, takes_lazies=True)(functools.partial(_search, _name))

@@ -9,10 +9,14 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..._language.listings import Operand
 from ..loops.code import ONE, integer_of
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.sweeps import copied, load, require_fit, strides_in
 from ..loops.values import Scalar, View
 from ..loops.views import arranged, indexed, integer, is_contiguous, transposed
+from ..primitives import (
+    GATHER,
+    VIEW,
+)
 from ..tracer.stops import Fallback
 from ..tracer.values import Call, List, Value
 from .objects import part_of
@@ -46,14 +50,14 @@ def along(cx: Context, x: View, axis: int, start: Operand, count: Operand) -> Vi
     return arranged(x, address, shape, x.strides, x.order, x.is_dense and x.order[0] == axis)
 
 
-@compiles(np.ndarray.transpose)
+@VIEW.in_loops(np.ndarray.transpose)
 def _transpose(cx: Context, a: Value, /, *axes: Value) -> View:
     x, given = array(a), axes[0] if len(axes) == 1 else axes or None
     order = axes_of(cx, tuple(given.items) if isinstance(given, List) else given, len(x.shape))
     return transposed(x, order[::-1] if given is None else order)
 
 
-compiles(np.transpose)(lambda cx, a, axes=None: _transpose(cx, a, axes))
+VIEW.in_loops(np.transpose)(lambda cx, a, axes=None: _transpose(cx, a, axes))
 
 
 def _part(name: str, cx: Context, val: Value) -> Value:
@@ -62,15 +66,15 @@ def _part(name: str, cx: Context, val: Value) -> Value:
     return NotImplemented
 
 
-compiles(np.real)(functools.partial(_part, "real"))
-compiles(np.imag)(functools.partial(_part, "imag"))
-compiles(np.ndarray.conj, np.ndarray.conjugate)(
+VIEW.in_loops(np.real)(functools.partial(_part, "real"))
+VIEW.in_loops(np.imag)(functools.partial(_part, "imag"))
+VIEW.in_loops(np.ndarray.conj, np.ndarray.conjugate)(
     lambda cx, x: applied(cx, np.conjugate, x) if x.dtype.kind == "c" else array(x)
 )
-compiles(np.ndarray.view)(lambda cx, x: indexed(cx, array(x), [...]))
+VIEW.in_loops(np.ndarray.view)(lambda cx, x: indexed(cx, array(x), [...]))
 
 
-@compiles(np.ndarray.item)
+@GATHER.in_loops(np.ndarray.item)
 def _item(cx: Context, a: Value, /) -> Value:
     x = array(a)
     cx.check(*(cx.code.eq(extent, 1) for extent in x.shape))
@@ -83,7 +87,7 @@ def reshaped(cx: Context, x: View, shape: Sequence[Operand]) -> View:
     return x.viewed(x.address, tuple(shape), tuple(strides), range(len(shape)), True)
 
 
-@compiles(np.ravel, np.ndarray.ravel)
+@VIEW.in_loops(np.ravel, np.ndarray.ravel)
 def _ravel(cx: Context, a: Value, /) -> View:
     if not isinstance(x := a, View):
         raise Fallback
@@ -92,7 +96,7 @@ def _ravel(cx: Context, a: Value, /) -> View:
     return reshaped(cx, x, [cx.code.product(x.shape)])
 
 
-@compiles(np.ndarray.reshape)
+@VIEW.in_loops(np.ndarray.reshape)
 def _reshape(cx: Context, a: Value, first: Value, /, *others: Value) -> View:
     code, x = cx.code, a
     # Whether NumPy copies any other array depends on its extents.
@@ -113,10 +117,10 @@ def _reshape(cx: Context, a: Value, first: Value, /, *others: Value) -> View:
     return x.viewed(x.address, tuple(shape), strides, range(len(shape)), False)
 
 
-compiles(np.reshape)(lambda cx, a, shape, /: _reshape(cx, a, shape))
+VIEW.in_loops(np.reshape)(lambda cx, a, shape, /: _reshape(cx, a, shape))
 
 
-@compiles(np.broadcast_to)
+@VIEW.in_loops(np.broadcast_to)
 def _broadcast_to(cx: Context, array: Value, shape: Value) -> View:
     items = cx.items_of(shape)
     extents = tuple(integer(cx, each) for each in ([shape] if items is None else items))
@@ -130,7 +134,7 @@ def _broadcast_to(cx: Context, array: Value, shape: Value) -> View:
     return dataclasses.replace(view, is_apart=False, is_writable=False, is_read_only=True)
 
 
-@compiles(np.diagonal, np.ndarray.diagonal)
+@VIEW.in_loops(np.diagonal, np.ndarray.diagonal)
 def _diagonal(cx: Context, a: Value, /) -> View:
     if len((x := array(a)).shape) != 2:
         raise Fallback
@@ -139,7 +143,7 @@ def _diagonal(cx: Context, a: Value, /) -> View:
     return dataclasses.replace(view, is_writable=False, is_read_only=True)
 
 
-@compiles(np.squeeze, np.ndarray.squeeze)
+@VIEW.in_loops(np.squeeze, np.ndarray.squeeze)
 def _squeeze(cx: Context, a: Value, axis: Value = None) -> View:
     x, code = array(a), cx.code
     if axis is None:

@@ -2,17 +2,17 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..._language.elements import Element, float64, int64, uint64
+from ..._language.elements import float64, int64, uint64
 from ..._language.listings import Operand
 from ..._schedule.groups.nodes import DType
 from .. import policy
 from ..loops import foreign, frame
 from ..loops.code import FALSE, ONE, TRUE, ZERO, Code, literal
-from ..loops.context import Context, compiles
+from ..loops.context import Context
 from ..loops.sweeps import (
     assign,
     begin_write,
@@ -27,13 +27,17 @@ from ..loops.sweeps import (
     scalar_in,
     strides_in,
 )
-from ..loops.values import BOOL, FLOAT, Lazy, Numeric, Scalar, Shape, View, element_of, shape_of
+from ..loops.values import BOOL, FLOAT, Lazy, Numeric, Scalar, Shape, View, is_narrow, shape_of
 from ..loops.views import indexed
 from ..numpy_rules.functions import in_scipy
+from ..primitives import (
+    MAP,
+)
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from .casts import are_numeric, cast, common_dtype, numeric, operand_as, promotion_types
 from .elements import inlined
+from .narrow import computed, has_narrow, promoted
 
 COMPARISONS = np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal
 _CLIP: np.ufunc = np._core.umath.clip  # type: ignore[attr-defined]
@@ -42,7 +46,7 @@ _POWERS = np.power, np.float_power
 _SCRAMBLER = 0x9E3779B97F4A7C15  # It is 2**64 over the golden ratio, for Fibonacci hashing.
 
 
-@compiles(np.ufunc, takes_lazies=True)
+@MAP.in_loops(np.ufunc, takes_lazies=True)
 def _ufunc(cx: Context, ufunc: np.ufunc, *args: Value, out: Value = None) -> Value:
     if ufunc is np.matmul or not any(map(are_numeric, args)):
         return NotImplemented
@@ -69,13 +73,16 @@ def loop_dtypes(cx: Context, ufunc: np.ufunc, args: Sequence[Numeric]) -> tuple[
     # `longlong` and `long` are one type here.
     dtypes = tuple(np.dtype(each.str) for each in dtypes)
     for each in dtypes:
-        element_of(each)  # It refuses what a loop cannot compute on.
+        if is_narrow(each):
+            raise Fallback(f"the dtype {each}")
     return dtypes
 
 
 def applied(cx: Context, ufunc: np.ufunc, *given: Numeric, out: Value = None) -> Value:
     if out is not None and (not isinstance(out, View) or ufunc.nout > 1):
         raise Fallback
+    if has_narrow(*given):
+        return on_narrow(cx, ufunc, ufunc, given, out)
     given = tuple(scalar_in(cx, each) for each in given)
     dtypes = loop_dtypes(cx, ufunc, given)
     args = tuple(map(functools.partial(operand_as, cx), given, dtypes))
@@ -94,6 +101,23 @@ def applied(cx: Context, ufunc: np.ufunc, *given: Numeric, out: Value = None) ->
         return _remembered(cx, ufunc, args[0])
     results = called(cx, ufunc, dtypes, args)
     return results[0] if ufunc.nout == 1 else tuple(results)
+
+
+def on_narrow(
+    cx: Context,
+    function: Callable[..., object],
+    ufunc: np.ufunc,
+    args: Sequence[Numeric],
+    out: View | None,
+) -> Value:
+    """`function` is the ufunc or its operator, which ml_dtypes may let promote otherwise."""
+    args = promoted(cx, function, ufunc, args)
+    if not has_narrow(*args):
+        return applied(cx, ufunc, *args, out=out)
+    result = computed(cx, ufunc, args)
+    if out and out.dtype != result.dtype:
+        raise Fallback("an `out` of another dtype than a narrow result's")
+    return _written(cx, out, result) if out else result
 
 
 def _called_into(
@@ -132,7 +156,7 @@ def _remembered(cx: Context, ufunc: np.ufunc, x: Scalar) -> Numeric:
     if (table := cx.memos.setdefault(ufunc, len(cx.memos))) >= frame.MOST_MEMOS:
         return called(cx, ufunc, [FLOAT] * 2, [x])[0]
     # With every bit inverted, an empty entry says that a NaN gives a NaN.
-    key = code.op("invert", _reinterpreted(cx, x.value, uint64))
+    key = code.op("invert", code.bitcast(x.value, uint64))
     place = code.convert(code.op("shr", code.mul(key, _SCRAMBLER), 64 - frame.MEMO_BITS), int64)
     entry = code.add(
         code.mul(code.add(place, table << frame.MEMO_BITS), 2 * frame.WORD), frame.MEMOS
@@ -142,13 +166,9 @@ def _remembered(cx: Context, ufunc: np.ufunc, x: Scalar) -> Numeric:
         (new,) = called(cx, ufunc, [FLOAT] * 2, [x])
         assert isinstance(new, Scalar)
         code.do("store", base, entry, key)
-        code.do("store", base, result, code.op("invert", _reinterpreted(cx, new.value, uint64)))
+        code.do("store", base, result, code.op("invert", code.bitcast(new.value, uint64)))
     bits = code.op("invert", code.get("load", uint64, base, result))
-    return Scalar(FLOAT, (_reinterpreted(cx, bits, float64),))
-
-
-def _reinterpreted(cx: Context, value: Operand, element: Element) -> Operand:
-    return cx.code.get("load", element, cx.on_stack([value]), 0)
+    return Scalar(FLOAT, (code.bitcast(bits, float64),))
 
 
 def result_of(cx: Context, ufunc: np.ufunc, *args: Numeric) -> Numeric:
@@ -237,7 +257,7 @@ def _as_row(
     return code.select(is_one_run, x.address, copy.address), code.select(is_one_run, stride, size)
 
 
-@compiles(np.where, takes_lazies=True)
+@MAP.in_loops(np.where, takes_lazies=True)
 def where(cx: Context, condition: Value, if_true: Value, if_false: Value, /) -> Numeric:
     mask, choices = (
         cast(cx, numeric(cx, condition), BOOL),
@@ -252,7 +272,7 @@ def where(cx: Context, condition: Value, if_true: Value, if_false: Value, /) -> 
     return fill(cx, cx.allocate(dtype, ()), result) if isinstance(result, Scalar) else result
 
 
-@compiles(np.clip, np.ndarray.clip, takes_lazies=True)
+@MAP.in_loops(np.clip, np.ndarray.clip, takes_lazies=True)
 def _clip(cx: Context, a: Value, low: Value, high: Value, /, out: Value = None) -> Value:
     x = numeric(cx, a)
     x = Scalar(x.dtype, x.parts) if isinstance(x, Scalar) else x
@@ -263,12 +283,12 @@ def _clip(cx: Context, a: Value, low: Value, high: Value, /, out: Value = None) 
     return applied(cx, ufunc, x, *bounds, out=out)
 
 
-@compiles(np.round, np.around, np.ndarray.round, takes_lazies=True)
+@MAP.in_loops(np.round, np.around, np.ndarray.round, takes_lazies=True)
 def _round(cx: Context, a: Value) -> Value:
     return applied(cx, np.rint, x) if (x := numeric(cx, a)).dtype.kind == "f" else NotImplemented
 
 
-@compiles(np.ufunc.outer)
+@MAP.in_loops(np.ufunc.outer)
 def outer(cx: Context, ufunc: Value, a: Value, b: Value, /) -> Value:
     if (
         not isinstance(ufunc, np.ufunc)

@@ -5,6 +5,8 @@ A function here that returns a new reference returns 0 instead if memory runs ou
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..._language.elements import int32, int64
 from ..._language.listings import Operand
 from ..._runtime.platform import numpy_constructors
@@ -17,7 +19,6 @@ from .sweeps import cell
 from .values import (
     BOOL,
     COMPLEX,
-    DTYPES,
     FLOAT,
     INT,
     PYTHON_TYPES,
@@ -66,7 +67,7 @@ def _number(cx: Context, x: Scalar) -> Operand:
     if (is_numpys := code.all(is_new, x.is_numpy)) != FALSE:
         with code.when(is_numpys):
             make = cx.inputs.address("PyArray_Scalar", numpy_constructors()[1])
-            dtype = borrowed(cx, DTYPES[x.dtype.type])
+            dtype = borrowed(cx, np.dtype(x.dtype.type))
             code.assign(made, code.get("call", int64, make, cell(cx, x), dtype, 0))
     if (is_pythons := code.all(is_new, code.not_(x.is_numpy))) != FALSE and x.dtype in PYTHON_TYPES:
         with code.when(is_pythons):
@@ -78,7 +79,7 @@ def _number(cx: Context, x: Scalar) -> Operand:
 def new_array(cx: Context, x: View, data: Term) -> Operand:
     """Return a new array with this layout. It has memory of its own if `data` is 0."""
     make = cx.inputs.address("PyArray_NewFromDescr", numpy_constructors()[0])
-    kinds = borrowed(cx, View.kind), owned(cx, borrowed(cx, DTYPES[x.dtype.type]))
+    kinds = borrowed(cx, np.ndarray), owned(cx, borrowed(cx, np.dtype(x.dtype.type)))
     layout = len(x.shape), cx.on_stack(x.shape), cx.on_stack(x.strides)
     return cx.code.get("call", int64, make, *kinds, *layout, data, 0, 0)
 

@@ -27,7 +27,7 @@ from .context import Context
 from .invariant_calls import ON_OBJECTS, by_tracer, is_shareable, known
 from .numpy_calls import by_numpy
 from .sweeps import long_axes, stored
-from .values import Computed, Lazy, Scalar, View, inside, members
+from .values import Computed, Lazy, Scalar, View, inside, is_narrow, members
 
 # What these do with an array does not depend on the order of its axes in memory.
 _IN_ANY_ORDER = (
@@ -143,13 +143,22 @@ def _by_rules(
     function, leading = call.function, tuple[Value, ...]()
     if type(function) is np.ufunc:  # They all share a rule, which takes the ufunc first.
         declaration, leading = declaration_of(np.ufunc), (function,)
-    for rule, takes_lazies in declaration.loop_rules if declaration else ():
+    for rule, takes_lazies, takes_maps, takes_narrow in (
+        declaration.loop_rules if declaration else ()
+    ):
         if not takes_lazies:
             call = _in_memory(cx, call)
         named = {name: cx.imported(each) for name, each in call.keywords.items()}
         args = tuple(map(cx.imported, call.args))
         if not any(function is each for each in _IN_ANY_ORDER):
             _require_order((args, *named.values()))
+        numerics = [
+            x for x in inside((args, *named.values())) if isinstance(x, Scalar | View | Lazy)
+        ]
+        if not takes_maps and any(isinstance(x, View) and x.is_mapped for x in numerics):
+            raise Fallback(f"{_described(cx, call)} on a memory map")
+        if not takes_narrow and any(is_narrow(x.dtype) for x in numerics):
+            continue
         if (result := rule(cx, *leading, *args, **named)) is not NotImplemented:
             return result
     return NotImplemented
@@ -162,6 +171,8 @@ def _by_library(cx: Context, interpreter: LoopInterpreter, declaration: Any, cal
         value = cx.imported(value)
         if isinstance(value, Scalar):
             return cx.settled(value)
+        if isinstance(value, View) and value.is_mapped:
+            raise Fallback
         if isinstance(value, View | Lazy):
             return stored(cx, value)
         kind = cx.t.type_of(value)

@@ -7,8 +7,9 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
-from ..._language.elements import Element, boolean, int64
-from ..._language.listings import SIGNATURES, Instruction, Literal, Operand, Register
+from ..._language.elements import Element, boolean, float32, int64
+from ..._language.listings import NARROW_FLOATS, SIGNATURES, Instruction, Literal, Operand, Register
+from ..tracer.stops import Fallback
 
 Term: TypeAlias = Operand | float
 """An operand, or a number that takes the type of the operands beside it."""
@@ -39,7 +40,7 @@ TRUE, FALSE, ZERO, ONE = literal(1, boolean), literal(0, boolean), literal(0), l
 
 
 def integer_of(operand: Operand) -> int | None:
-    is_integer = isinstance(operand, Literal) and operand.element.kind != "float"
+    is_integer = isinstance(operand, Literal) and operand.element.kind in ("bool", "int", "uint")
     return int(operand.text) if isinstance(operand, Literal) and is_integer else None
 
 
@@ -83,6 +84,8 @@ class Code:
         """Return the result of a pure instruction."""
         typed = (each.element for each in terms[op == "select" :] if isinstance(each, tuple))
         element = next(typed, int64)
+        if element.kind not in SIGNATURES[op][1].split():
+            raise Fallback(f"this op on {element.kind}")
         args = _operands(terms, element)
         result = boolean if SIGNATURES[op][0].endswith("b") else element
         return self._folded(op, args, result) or self._shared(op, args, result)
@@ -91,9 +94,17 @@ class Code:
         number = integer_of(value)
         if value.element == element:
             return value
-        if number is not None and (element.kind != "float" or abs(number) < 2**24):
+        if value.element.kind in NARROW_FLOATS:
+            return self.convert(self._shared("convert", (value,), float32), element)
+        if element.kind in NARROW_FLOATS:
+            if value.element != float32:
+                raise Fallback(f"this conversion to {element.kind}")
+        elif number is not None and (element.kind != "float" or abs(number) < 2**24):
             return literal(bool(number) if element == boolean else number, element)
         return self._shared("convert", (value,), element)
+
+    def bitcast(self, value: Operand, element: Element) -> Operand:
+        return value if value.element == element else self._shared("bitcast", (value,), element)
 
     def _shared(self, op: str, args: tuple[Operand, ...], element: Element) -> Operand:
         if (key := (op, element, *args)) not in self.known:

@@ -9,8 +9,8 @@ import contextlib
 import dataclasses
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from ..._schedule.groups.nodes import DType
 from .. import policy
 from ..program.errors import STEP_ERRORS
 from ..tracer.classes import builtin_kind
-from ..tracer.effects import LoopRule, entry_for
 from ..tracer.heap import Entry
 from ..tracer.stops import Cut, Fallback, Severity
 from ..tracer.trace import Trace
@@ -42,17 +41,7 @@ from .values import (
     replaced,
 )
 
-SomeRule = TypeVar("SomeRule", bound=Callable[..., Value])
 _MOST_ELEMENTS, _VIEWS_PER_ROUND = 2**56, 2**16
-
-
-def compiles(*functions: object, takes_lazies: bool = False) -> Callable[[SomeRule], SomeRule]:
-    def register(rule: SomeRule) -> SomeRule:
-        for each in functions:
-            entry_for(each).loop_rules.append(LoopRule(rule, takes_lazies))
-        return rule
-
-    return register
 
 
 class Fork(Exception):
@@ -64,6 +53,10 @@ class Fork(Exception):
 
 class Unfit(Exception):
     """The step keeps the whole loop from being compiled, and not just its own round."""
+
+
+class ForGroups(Exception):
+    """The op is so large that the loop leaves it, and the rest of the round, to fused kernels."""
 
 
 class Path(Protocol):
@@ -265,7 +258,7 @@ class Context:
             for each in map(self.inputs.estimate, shape):
                 size = size if each is None else size * each
             if size > most:
-                raise Unfit("arrays so large that fused kernels are quicker")
+                raise ForGroups
 
     def allocate(self, dtype: DType, shape: Shape, order: Sequence[int] | None = None) -> View:
         """Return a dense array in the lowest slot that no value holds."""

@@ -22,7 +22,7 @@ from .calls import LoopInterpreter
 from .context import Unfit
 from .resuming import Exit
 from .running import Runner
-from .states import Snapshot
+from .states import Checkpoint
 from .translating import Options, Refusal, Stop, Translation, stop_at, translate
 from .values import Counting, Rows, inside
 
@@ -70,8 +70,13 @@ def _exit_through(
     held = (value for each in frames[:-1] for value in (*each.variables, *each.stack))
     outer = [each for each in held if each is not NULL]
     exits = [
-        Exit(_site(sites, recorder.site, root, each, is_resumed), outer, each, inputs.place)
-        for each in (checkpoint.snapshot for checkpoint in translation.exits)
+        Exit(
+            _site(sites, recorder.site, root, checkpoint, is_resumed),
+            outer,
+            checkpoint.snapshot,
+            inputs.place,
+        )
+        for checkpoint in translation.exits
     ]
     words, elements = zip(*inputs.words, strict=True)
     firsts = [each.value for each in translation.locations]
@@ -123,13 +128,13 @@ def _require_built(
         raise Refusal(stop)
 
 
-def _site(sites: Sites, entry: Site, root: Frame, snapshot: Snapshot, is_resumed: bool) -> Site:
+def _site(sites: Sites, entry: Site, root: Frame, checkpoint: Checkpoint, is_resumed: bool) -> Site:
     """Return where Python goes on. It uses NumPy's own ops, and does a round before it reenters a loop."""
-    positions = [*entry.positions[:-1]]
+    positions, snapshot = [*entry.positions[:-1]], checkpoint.snapshot
     for (scope, pc), slots in zip(snapshot.point, snapshot.slots, strict=True):
         position = Position(scope, pc, tuple(each is not NULL for each in slots))
         if len(positions) < len(entry.positions):
-            own = root.compiled_loop if is_resumed else root.pc
+            own = root.compiled_loop if is_resumed or checkpoint.is_for_groups else root.pc
             position = position._replace(declined=root.declined, compiled_loop=own)
         positions.append(position)
     scope, pc, *_ = last = positions[-1]

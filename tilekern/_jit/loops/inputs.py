@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +23,20 @@ from ..tracer.values import Ref, Value
 from . import frame
 from .code import FALSE, ONE, TRUE, ZERO, Code, integer_of, literal
 from .foreign import DATA, SHAPE, STRIDES
-from .values import DTYPES, INT, PYTHON_TYPES, Scalar, View, element_of, python_number
+from .values import (
+    DTYPES,
+    INT,
+    PYTHON_TYPES,
+    Scalar,
+    View,
+    bits_of,
+    dtype_of,
+    element_of,
+    is_narrow,
+    python_number,
+)
 
 _ALIGNED, _WARNS_ON_WRITE = 0x100, 0x80000000
-_NUMBER_TYPES = {*DTYPES, *PYTHON_TYPES.values()}
 _ESTIMATED: dict[str, Callable[..., int]] = {
     **{
         name: getattr(operator, name)
@@ -36,6 +47,15 @@ _ESTIMATED: dict[str, Callable[..., int]] = {
     "quotient": lambda a, b: a // b if b else 0,
     "select": lambda condition, a, b: a if condition else b,
 }
+
+
+def _is_number(kind: type) -> bool:
+    return kind in PYTHON_TYPES.values() or dtype_of(kind) is not None
+
+
+def _has_map(array: Any) -> bool:
+    """A copy of a memory map has its type, but unlike the map it gives plain views."""
+    return array._mmap is not None
 
 
 def _flags(array: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> int:
@@ -92,7 +112,7 @@ class Inputs:
     def imported(self, value: Value) -> Value:
         """Return a number as a `Scalar` and an array as a `View`, if they can be. Leave anything else."""
         kind = type(value)
-        if kind in _NUMBER_TYPES:
+        if _is_number(kind):
             is_long = isinstance(value, int) and value.bit_length() > 63
             if is_long:
                 return value
@@ -106,15 +126,20 @@ class Inputs:
 
     def _new(self, value: Value) -> Value:
         t, kind = self._t, self._t.type_of(value)
-        if kind is np.ndarray and isinstance(value, Ref):
+        is_map = kind is np.memmap and t.resolve(t.compute(_has_map, value))
+        if (kind is np.ndarray or is_map) and isinstance(value, Ref):
             return self._array(value)
         if kind is int and not t.test(t.compute(int.bit_length, value), Relation.LESS, 64):
             return value
         if kind is bool:  # Each setting of a flag has its own listing.
             return Scalar.of(bool(t.resolve(value)))
-        if kind not in _NUMBER_TYPES:
+        if not _is_number(kind):
             return t.resolve(value)
         dtype = np.dtype(kind)
+        if is_narrow(dtype):
+            return self._from(
+                value, Scalar(dtype, (self.word(t.compute(bits_of, value), element_of(dtype)),))
+            )
         parts = (
             [t.compute(getattr, value, each) for each in ("real", "imag")]
             if dtype.kind == "c"
@@ -133,7 +158,7 @@ class Inputs:
 
     def _array(self, ref: Ref) -> Value:
         t, array = self._t, self._t.existing_array(ref)
-        if array is None or array.dtype.type not in DTYPES or not array.dtype.isnative:
+        if array is None or dtype_of(array.dtype.type) is None or not array.dtype.isnative:
             return ref
         flags = t.recorder.pin(t.compute(_flags, ref), Relation.EQUALS)
         if flags not in (_ALIGNED, _ALIGNED | WRITEABLE, _ALIGNED | WRITEABLE | _WARNS_ON_WRITE):
@@ -158,7 +183,9 @@ class Inputs:
         is_writable = flags == _ALIGNED | WRITEABLE and is_apart
         layout = address, tuple(shape), tuple(strides), order, is_dense, is_apart
         source = literal(self.place(ref))
-        self.arrays[source] = View(array.dtype, *layout, is_writable, source, ZERO, ZERO)
+        self.arrays[source] = View(
+            array.dtype, *layout, is_writable, source, ZERO, ZERO, is_mapped=array.kind is np.memmap
+        )
         return self.arrays[source]
 
     def constant(self, scalar: Scalar) -> object:

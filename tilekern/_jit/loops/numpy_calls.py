@@ -28,7 +28,7 @@ from .code import ONE, integer_of
 from .context import Context
 from .publishing import letting_python_run
 from .sweeps import load, stored
-from .values import BOOL, DTYPES, INT, Scalar, View, inside, members, python_number
+from .values import BOOL, INT, Scalar, View, dtype_of, inside, members, python_number
 
 _FIELDS = {name: HEADER + WORD * n for n, name in enumerate(fields_of(Array))}
 _MOST_RESULTS, _USUAL_EXTENT = 8, 3
@@ -86,6 +86,8 @@ def is_left_to_python(error: BaseException) -> bool:
 def _private(cx: Context, value: Value) -> Value:
     """Return an argument of which the callee can change nothing, and in which none of the user's code is."""
     value = stored(cx, cx.imported(value))
+    if isinstance(value, View) and value.is_mapped:
+        raise Fallback("a memory map")
     if isinstance(value, Scalar | View):
         return value
     if isinstance(value, tuple | slice | List):
@@ -149,8 +151,8 @@ def _unboxed(cx: Context, result: Operand, expected: Any) -> Value:
         cx.check(code.eq(cx.call_c("PyTuple_Size", int64, result), len(expected)))
         items = (cx.call_c("PyTuple_GetItem", int64, result, n) for n in range(len(expected)))
         return tuple(_unboxed(cx, *pair) for pair in zip(items, expected, strict=True))
-    if kind in DTYPES:
-        return Scalar(DTYPES[kind], load(code, DTYPES[kind], result, HEADER))
+    if (dtype := dtype_of(kind)) is not None:
+        return Scalar(dtype, load(code, dtype, result, HEADER))
     if kind is bool:
         return python_number(BOOL, code.eq(result, borrowed(cx, True)))
     if kind is not np.ndarray or not expected.flags.writeable:
@@ -166,7 +168,7 @@ def _array(cx: Context, result: Operand, expected: Any) -> View:
         return code.get("load", element, result, _FIELDS[name])
 
     dtype = expected.dtype
-    if id(dtype) not in map(id, DTYPES.values()):
+    if id(dtype) != id(dtype_of(dtype.type)):
         raise Fallback(f"the dtype {dtype}")
     order = sorted(range(expected.ndim), key=lambda axis: -expected.strides[axis])
     if not expected.transpose(order).flags.c_contiguous:

@@ -33,6 +33,7 @@ from .values import (
     View,
     Zipped,
     inside,
+    is_narrow,
     members,
 )
 
@@ -47,7 +48,8 @@ _CODES = {"bool": "?", "int": "bhiq", "uint": "BHIQ", "float": "..fd"}
 def word_format(elements: Sequence[Element]) -> struct.Struct:
     sizes = [max(bits // 8, 1) for _, bits in elements]
     codes = (
-        _CODES[kind][size.bit_length() - 1] for (kind, _), size in zip(elements, sizes, strict=True)
+        _CODES.get(kind, _CODES["uint"])[size.bit_length() - 1]
+        for (kind, _), size in zip(elements, sizes, strict=True)
     )
     return struct.Struct(
         "="
@@ -74,7 +76,16 @@ class Exit:
             (
                 x.dtype,
                 self._maker(
-                    (x.identity, x.source, x.slot, x.address, x.shape, x.strides, x.is_read_only)
+                    (
+                        x.identity,
+                        x.source,
+                        x.slot,
+                        x.address,
+                        x.shape,
+                        x.strides,
+                        x.is_read_only,
+                        x.is_mapped,
+                    )
                 ),
             )
             for x in views
@@ -123,9 +134,13 @@ class Exit:
             self._maker, (scalar.source, scalar.is_numpy, *scalar.parts)
         )
 
+        storage = f"u{scalar.dtype.itemsize}" if is_narrow(scalar.dtype) else None
+
         def make(values: list[Any]) -> object:
             if (place := source(values)) >= 0:
                 return values[first + place]
+            if storage:
+                return np.array(real(values), storage).view(own)[()]
             number = complex(real(values), imag[0](values)) if imag else real(values)
             return own(number) if is_numpy(values) else number
 
@@ -166,13 +181,13 @@ def _arrays(
     """
     # For each slot, a copy and the original's address.
     owners = {slot: (copy, address) for (_, _, _, slot, address, *_), copy in copies if slot}
-    for dtype, identity, _, slot, address, shape, strides, _ in views:
+    for dtype, identity, _, slot, address, shape, strides, *_ in views:
         if slot and not identity and slot not in owners:
             whole = np.ndarray(shape, dtype, strides=strides if all(shape) else None)
             owners[slot] = _filled(whole, address), address
     built: dict[tuple[Any, ...], Array] = {}
     for view in views:
-        dtype, identity, source, slot, address, shape, strides, is_read_only = view
+        dtype, identity, source, slot, address, shape, strides, is_read_only, is_mapped = view
         if slot and slot not in owners:
             start, size = words_at(
                 base + frame.SLOTS + frame.SLOT_BYTES * (slot.bit_length() - 1), 2
@@ -183,6 +198,9 @@ def _arrays(
             built[view] = (
                 _view(owner, address - start, dtype, shape, strides) if identity else owner
             )
+            if is_mapped and identity:
+                built[view] = built[view].view(np.memmap)
+                built[view].__array_finalize__(owner)
         if is_read_only:
             built[view].flags.writeable = False
     return [built[each] for each in views]
@@ -205,9 +223,9 @@ def _view(
     data = data_address(owner) + (offset if all(shape) else 0), not owner.flags.writeable
     interface = {
         "data": data,
-        "typestr": dtype.str,
+        "typestr": f"V{dtype.itemsize}",
         "shape": shape,
         "strides": strides,
         "version": 3,
     }
-    return np.asarray(types.SimpleNamespace(__array_interface__=interface, base=owner))
+    return np.asarray(types.SimpleNamespace(__array_interface__=interface, base=owner)).view(dtype)

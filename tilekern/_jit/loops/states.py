@@ -56,3 +56,4 @@ class Checkpoint:
 
     snapshot: Snapshot
     label: Operand | None = None
+    is_for_groups: bool = False  # Groups do the rest of the round, rather than NumPy.

@@ -11,7 +11,7 @@ from .. import policy
 from ..tracer.arrays import order_for
 from ..tracer.stops import Fallback, silently
 from ..tracer.values import Value
-from .code import FALSE, ONE, ZERO, Code, Term, integer_of, literal
+from .code import FALSE, ONE, TRUE, ZERO, Code, Term, integer_of, literal
 from .context import Context
 from .values import (
     NO_PLACE,
@@ -274,6 +274,8 @@ def _are_same(a: View, b: View) -> bool:
 
 def may_overlap(cx: Context, a: View, b: View) -> Operand:
     code, inputs = cx.code, cx.inputs.arrays
+    if a.is_mapped and b.is_mapped and a.source != b.source:  # They may be maps of one file.
+        return TRUE
     if NO_PLACE in (a.source, b.source):
         if code.op("and", a.slot, b.slot) == ZERO:
             return FALSE

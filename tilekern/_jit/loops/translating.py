@@ -24,7 +24,7 @@ from ..tracer.values import Frame, List, Value
 from . import cursors, publishing
 from .calls import LoopInterpreter, translated
 from .code import Known
-from .context import Context, Fork
+from .context import Context, ForGroups, Fork
 from .frame import ROUNDS
 from .invariant_calls import require_lasting
 from .states import Checkpoint, Point, Snapshot, point_of
@@ -32,6 +32,7 @@ from .sweeps import in_memory
 from .values import Cursor, Lazy, Scalar, Unread, Zipped, inside, is_computed
 
 _MOST_PASSES, _MOST_FORMS, _MOST_FORKS = 16, 24, 20
+_FOR_GROUPS = "arrays so large that fused kernels are quicker"
 _UNKNOWN_STEP = "a step that has no compiled form"
 
 
@@ -70,10 +71,11 @@ class _Lessons:
     # The inner loops of which every round meets a step that Python must do, with that step.
     refused: dict[Point, Stop] = field(default_factory=dict)
     holds_gil: bool = False
+    has_large_ops: bool = False
 
     def count(self) -> int:
         forms = len(self.varying) + len(self.shared)
-        return forms + len(self.locations) + len(self.refused) + self.holds_gil
+        return forms + len(self.locations) + len(self.refused) + self.holds_gil + self.has_large_ops
 
 
 @dataclass
@@ -264,6 +266,11 @@ class _Pass:
             except Fork as fork:
                 self._fork(fork.condition)
                 return
+            except ForGroups:
+                del path.lines[start:]
+                self._stop(point, _FOR_GROUPS)
+                self._lessons.has_large_ops = True
+                return
             except (Fallback, Unsupported) as stop:
                 del path.lines[start:]
                 self._stop(point, stop.reason)
@@ -273,6 +280,8 @@ class _Pass:
 
     def _stop(self, point: Point, reason: str | Stop) -> None:
         self._stops[point] = _stop_at_point(point, reason) if isinstance(reason, str) else reason
+        if self._stops[point].reason == _FOR_GROUPS:
+            self._path.checkpoint = Checkpoint(self._path.checkpoint.snapshot, is_for_groups=True)
         self._code.do("jump", self.exit_label())
 
     def _fork(self, condition: Operand) -> None:
@@ -383,9 +392,9 @@ class _Pass:
         body = flow_of(scope.routine).loops.get(pc)
         version.operands = operands = snapshot.operands()
         if len(version.edges) == 1 and not body and form not in self._lessons.shared:
-            return _Path(
-                snapshot.frames(), [*snapshot.stored], path.checkpoint, path.known, path.lines
-            )
+            # An exit for groups must lie past the header, so that the next round is compiled again.
+            checkpoint = Checkpoint(snapshot) if self._lessons.has_large_ops else path.checkpoint
+            return _Path(snapshot.frames(), [*snapshot.stored], checkpoint, path.known, path.lines)
         others = [each.operands() for _, each in version.edges[1:]]
         for n, first in enumerate(operands.copy()):
             if (form, n) in self._lessons.varying or any(each[n] != first for each in others):

@@ -4,14 +4,15 @@ Objects that the loop only reads from outside stay the tracer's values: constant
 """
 
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from ..._language.elements import Element, boolean
-from ..._language.listings import Literal, Operand, Register
+from ..._language.listings import NARROW_FLOATS, Literal, Operand, Register
 from ..._schedule.groups.nodes import DType
 from ..bytecode.frames import Unkept
 from ..tracer.stops import Fallback
@@ -29,7 +30,7 @@ DTYPES: dict[type, DType] = {
     np.dtype(code).type: np.dtype(code)
     for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()  # noqa: SIM905
 }
-"""Those that a loop can compute on, by their scalar types."""
+"""Those that a loop can compute on, by their scalar types. `dtype_of` knows the narrow floats too."""
 NO_PLACE = literal(-1)
 """It stands for a place among the loop's objects, in a value that is none of them."""
 UNNAMED = literal(-2)
@@ -37,10 +38,22 @@ UNNAMED = literal(-2)
 integer of the loop's may equal it."""
 
 
+def dtype_of(kind: type) -> DType | None:
+    """Return the dtype of one of NumPy's scalar types, if a loop can hold its values."""
+    is_narrow_float = kind.__name__ in NARROW_FLOATS and kind.__module__ in ("numpy", "ml_dtypes")
+    return np.dtype(kind) if is_narrow_float else DTYPES.get(kind)
+
+
+def is_narrow(dtype: DType) -> bool:
+    return dtype.type not in DTYPES
+
+
 def element_of(dtype: DType) -> Element:
     """Return the type of the registers that hold a number, or each part of a complex one."""
-    if dtype.type not in DTYPES or not dtype.isnative or dtype.metadata:
+    if dtype_of(dtype.type) is None or not dtype.isnative or dtype.metadata:
         raise Fallback(f"the dtype {dtype}")
+    if is_narrow(dtype):
+        return NARROW_FLOATS[dtype.name]
     if dtype.kind == "b":
         return boolean
     if dtype.kind in "fc":
@@ -65,6 +78,8 @@ class Scalar(Computed):
     @classmethod
     def of(cls, number: complex | np.generic) -> "Scalar":
         dtype = np.dtype(type(number))
+        if is_narrow(dtype):
+            return cls(dtype, (literal(bits_of(number), element_of(dtype)),))
         value = number.item() if isinstance(number, np.generic) else number
         parts = (value.real, value.imag)[: 1 + (dtype.kind == "c")]
         is_numpy = TRUE if isinstance(number, np.generic) else FALSE
@@ -83,9 +98,13 @@ class Scalar(Computed):
     def constant(self) -> object:
         """Return the number itself if it is known, or else None."""
         known = [each.value for each in (*self.parts, self.is_numpy) if isinstance(each, Literal)]
-        if len(known) <= len(self.parts):
+        if len(known) <= len(self.parts) or is_narrow(self.dtype):
             return None
         return self.kind(complex(*known[:2]) if len(self.parts) == 2 else known[0])
+
+
+def bits_of(number: Any) -> int:
+    return int.from_bytes(number.tobytes(), sys.byteorder)
 
 
 def python_number(dtype: DType, *parts: Operand) -> Scalar:
@@ -108,7 +127,11 @@ class View(Computed):
     slot: Operand  # A word in which only the slot's bit is set, or 0.
     identity: Operand  # It is 0 for the input or the slot's array itself. Each view has its own.
     is_read_only: bool = False  # NumPy clears the flag of this view, whatever its owner's is.
-    kind = np.ndarray
+    is_mapped: bool = False  # It is an `np.memmap`.
+
+    @property
+    def kind(self) -> type:  # type: ignore[override]
+        return np.memmap if self.is_mapped else np.ndarray
 
     def viewed(
         self, address: Operand, shape: Shape, strides: Shape, order: Sequence[int], is_dense: bool
@@ -122,6 +145,7 @@ class View(Computed):
             self.slot,
             UNNAMED,
             self.is_read_only,
+            self.is_mapped,
         )
 
     @property

@@ -109,6 +109,8 @@ def indexed(cx: Context, x: View, parts: Sequence[Value]) -> View:
         and (axis == long[first] or shape[kept[axis]] == x.shape[axis])
         for axis in long[first:]
     )
+    if x.is_mapped:  # An empty view of a memory map is a plain array.
+        cx.check(code.ne(code.product(shape), 0))
     return arranged(
         x, address, shape, strides, [kept[axis] for axis in x.order if axis in kept], is_dense
     )

@@ -282,4 +282,6 @@ def _on_selected(
         raise Fallback(stop.form or "an op on what a mask has selected") from None
     if not isinstance(result, Array):
         raise silently()
+    if t.pending.read(result).cost > selected.most_cost:
+        raise Fallback("costly math on what a mask has selected")
     return values[0] if result is whole[0] else dataclasses.replace(selected, values=result)

@@ -13,10 +13,16 @@ import numpy as np
 
 from ..._call.function import Function
 from ..._ir.catalog import FUNCTIONS
-from ..launch.on_numpy import IN_SCIPY
+from ..primitives import (
+    MAP,
+    PRIMITIVES,
+    REDUCE,
+    SCAN,
+)
+from ..primitives.references import IN_SCIPY
 from ..program.instructions import Relation
 from ..tracer.arrays import Array, Selected
-from ..tracer.effects import Declaration, Effect, Rule, declare, finders, models
+from ..tracer.effects import Declaration, Effect, Rule, declare, finders
 from ..tracer.pure import is_immutable
 from ..tracer.stops import Fallback
 from ..tracer.trace import Trace
@@ -25,20 +31,10 @@ from .building import array_of, copied, plain_array
 from .computing import apply
 from .quantized import dequantized
 
-_SAME_NAMES = """
-    absolute add all amax amin angle any arccos arccosh arcsin arcsinh arctan arctan2 arctanh argmax
-    argmin around bitwise_and bitwise_count bitwise_or bitwise_xor cbrt ceil clip conjugate copysign cos
-    cosh count_nonzero cumprod cumsum cumulative_prod cumulative_sum deg2rad degrees divide divmod equal exp
-    exp2 expm1 fabs float_power floor floor_divide fmax fmin fmod frexp gcd greater greater_equal heaviside
-    hypot invert isclose isfinite isinf isnan lcm ldexp left_shift less less_equal log log10 log1p log2
-    logaddexp logaddexp2 logical_and logical_not logical_or logical_xor max maximum mean min minimum modf
-    multiply nan_to_num nanargmax nanargmin nancumprod nancumsum nanmax nanmean nanmin nanprod nanstd nansum
-    nanvar negative nextafter not_equal positive power prod rad2deg radians reciprocal remainder right_shift
-    rint round sign signbit sin sinh spacing sqrt square std subtract sum tan tanh trunc var where
-"""
-_METHODS = (
-    "sum prod mean var std max min any all argmax argmin cumsum cumprod clip round conjugate conj"
-)
+_METHODS = {
+    name: (name,)
+    for name in "sum prod mean var std max min any all argmax argmin cumsum cumprod clip round".split()  # noqa: SIM905
+} | {"conjugate": ("conjugate", "conj")}
 ARITHMETIC = {
     **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "mod": "remainder"},
     **{"floordiv": "floor_divide", "pow": "power", "lshift": "left_shift", "rshift": "right_shift"},
@@ -65,6 +61,8 @@ def _op(name: str, plain: Callable[..., object], most: int = sys.maxsize) -> Rul
             isinstance(t.resolve(each), Array | Selected) for each in (*args, *named.values())
         ):
             return NotImplemented
+        if name == "where" and len(args) == 1:  # That is `nonzero`.
+            return NotImplemented
         if len(args) > most:
             raise Fallback(f"more than {most} positional arguments")
         return apply(FUNCTIONS[name], plain, t, *args, **named)
@@ -72,7 +70,7 @@ def _op(name: str, plain: Callable[..., object], most: int = sys.maxsize) -> Rul
     return rule
 
 
-@models(operator.pow)
+@MAP.in_groups(operator.pow)
 def _power(t: Trace, base: Value, exponent: Value) -> Value:
     shortcut = _shortcut(t, base, exponent)
     return Call(shortcut, (base,)) if shortcut else NotImplemented
@@ -129,23 +127,26 @@ def _in_place(
     return x
 
 
-for _name in _SAME_NAMES.split():
-    models(getattr(np, _name))(_op(_name, getattr(np, _name)))
-    declare(Effect.PURE, getattr(np, _name))
-for _name in _METHODS.split():
-    for _method in getattr(np.ndarray, _name), getattr(np.generic, _name):
-        models(_method)(_op(_name, _method, 3 if _name == "clip" else 2))
-    declare(Effect.PURE, getattr(np.generic, _name))
+for _primitive in PRIMITIVES:
+    for _name in _primitive.ops.split():
+        _primitive.in_groups(getattr(np, _name))(_op(_name, getattr(np, _name)))
+        declare(Effect.PURE, getattr(np, _name))
+        for _own in _METHODS.get(_name, ()):
+            for _method in getattr(np.ndarray, _own), getattr(np.generic, _own):
+                _primitive.in_groups(_method)(_op(_own, _method, 3 if _own == "clip" else 2))
+            declare(Effect.PURE, getattr(np.generic, _own))
 for _own, _name in (ARITHMETIC | OTHER_OPERATORS).items():
     _operator = getattr(operator, f"__{_own}__")
-    models(_operator)(_op(_name, _operator))
+    MAP.in_groups(_operator)(_op(_name, _operator))
     if _own in ARITHMETIC:
-        models(getattr(operator, f"__i{_own}__"))(functools.partial(_in_place, _name, _operator))
-models(abs)(_op("absolute", abs))
-models(divmod)(_op("divmod", divmod))
+        MAP.in_groups(getattr(operator, f"__i{_own}__"))(
+            functools.partial(_in_place, _name, _operator)
+        )
+MAP.in_groups(abs)(_op("absolute", abs))
+MAP.in_groups(divmod)(_op("divmod", divmod))
 
 
-@models(np.ufunc.outer)
+@MAP.in_groups(np.ufunc.outer)
 def _outer(t: Trace, ufunc: Value, a: Value, b: Value, /) -> Value:
     column = t.call(operator.getitem, plain_array(t, a), (..., *[None] * plain_array(t, b).ndim))
     return t.call(ufunc, column, b) if getattr(t.resolve(ufunc), "nin", 0) == 2 else NotImplemented
@@ -173,8 +174,8 @@ def _without_first(
     return function(*args, **named)
 
 
-for _name in "reduce", "accumulate":
-    models(getattr(np.ufunc, _name))(functools.partial(_ufunc_method, _name))
+for _primitive, _name in (REDUCE, "reduce"), (SCAN, "accumulate"):
+    _primitive.in_groups(getattr(np.ufunc, _name))(functools.partial(_ufunc_method, _name))
 
 
 def _tilekerns(function: object) -> Declaration | None:

@@ -12,30 +12,35 @@ from ..._ir.dtypes.table import INTEGERS, row_for
 from ..._runtime.platform import data_address
 from ..._schedule.groups.nodes import Node
 from .. import policy
+from ..launch import alone
+from ..primitives import (
+    GATHER,
+    SCATTER,
+)
 from ..tracer.aliasing import AnyArray
 from ..tracer.arrays import Array, Selected, by_stride, order_like
 from ..tracer.effects import models
 from ..tracer.iterators import Indexing
-from ..tracer.stops import Fallback, silently
+from ..tracer.stops import Fallback, runs_alone, silently
 from ..tracer.symbols import is_integer
 from ..tracer.trace import Trace
-from ..tracer.values import Value
+from ..tracer.values import Call, Value
 from . import writing
 from .building import (
     applied,
     array_of,
     cast,
     computable,
-    copied,
     count_pass,
     literal,
     node_of,
     placed,
     plain_array,
 )
-from .views import aligned_mask, axis_of, basic_index, indexed, is_basic
+from .masking import has_mask, selected, write_masked
+from .views import axis_of, basic_index, indexed, is_basic
 
-_INT64, _MASK = np.dtype(np.int64), np.ones(1, bool)
+_INT64 = np.dtype(np.int64)
 
 
 def _parts_of(t: Trace, index: Value) -> list[Value]:
@@ -50,7 +55,7 @@ def _is_element(x: Array, parts: Sequence[Value]) -> bool:
     return len(parts) == x.ndim and all(map(is_integer, parts))
 
 
-@models(operator.getitem)
+@GATHER.in_groups(operator.getitem)
 def _read(t: Trace, container: Value, index: Value) -> Value:
     x = t.resolve(container)
     if not isinstance(x, Array):
@@ -62,7 +67,7 @@ def _read(t: Trace, container: Value, index: Value) -> Value:
         arrays = [each for each in (x, *parts) if not is_basic(t, each)]
         if all(isinstance(each, Array) and t.is_evaluated_at_once(each) for each in arrays):
             return t.at_once(operator.getitem, x, tuple(parts))
-        return _selected(t, x, parts) if _has_mask(parts) else _looked_up(t, x, parts)
+        return selected(t, x, parts) if has_mask(parts) else _looked_up(t, x, parts)
     view = indexed(t, x, plain := basic_index(t, parts))
     if not _is_element(x, plain):
         return view
@@ -72,20 +77,20 @@ def _read(t: Trace, container: Value, index: Value) -> Value:
     return t.compute(operator.getitem, t.existing(x), plain)
 
 
-@models(operator.setitem)
+@SCATTER.in_groups(operator.setitem)
 def _set_item(t: Trace, container: Value, index: Value, value: Value) -> Value:
     if (x := array_of(t, container)) is None:
         if issubclass(t.type_of(container), np.ndarray):
             raise Fallback("an array of a subclass, or of a dtype that tilekern lacks")
         return NotImplemented
     parts = _parts_of(t, index)
-    (_write_masked if _has_mask(parts) else _write)(t, x, parts, t.resolve(value))
+    (write_masked if has_mask(parts) else _write)(t, x, parts, t.resolve(value))
     return None
 
 
 def _write(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
     if not all(is_basic(t, each) for each in parts) or isinstance(value, Selected):
-        raise Fallback("an assignment through indices")
+        raise runs_alone("scatter", alone.scatter)
     view = indexed(t, x, plain := basic_index(t, parts))
     if _is_element(x, plain):
         writing.assign_element(t, x, plain, view, value)
@@ -100,7 +105,7 @@ def _write(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
         writing.assign(t, view, value)
 
 
-@models(np.ndarray.fill)
+@SCATTER.in_groups(np.ndarray.fill)
 def _fill(t: Trace, a: Value, value: Value, /) -> Value:
     x, value = array_of(t, a), t.resolve(value)
     if x is None or isinstance(value, Array):
@@ -121,72 +126,6 @@ def _iter(t: Trace, source: Value) -> Value:
         return NotImplemented
     most = policy.MOST_ITEMS if x.ndim > 1 else policy.MOST_INDICES
     return Indexing.over(t, x, np.empty(0), x.shape[0], most)
-
-
-# Masks.
-
-
-def _has_mask(parts: Sequence[Value]) -> bool:
-    return any(isinstance(each, Array) and each.dtype == bool for each in parts)
-
-
-def _under_mask(t: Trace, x: Array, parts: list[Value]) -> Selected:
-    """Apply the other parts of an index. The result has that view itself as its values."""
-    at, *others = (n for n, each in enumerate(parts) if not is_basic(t, each))
-    mask = parts[at]
-    if others or not isinstance(mask, Array) or not mask.shape or x.storage.kind is not np.ndarray:
-        raise Fallback("indexing by a mask and other arrays")
-    if not x.size:
-        raise silently()
-    before, after = basic_index(t, parts[:at]), basic_index(t, parts[at + 1 :])
-    view = indexed(t, x, (*before, *[slice(None)] * mask.ndim, *after))
-    counts = [
-        sum(each is None or isinstance(each, slice) for each in side) for side in (before, after)
-    ]
-    first = view.ndim - mask.ndim - counts[1] if any(each is ... for each in before) else counts[0]
-    if view.shape[first : first + mask.ndim] != mask.shape:
-        raise IndexError
-    return Selected(view, mask, first)
-
-
-def _is_in_order(parts: list[Value], target: Selected) -> bool:
-    """An integer that a slice separates from the mask would move the selected axis to the front."""
-    return target.first == 0 or all(
-        isinstance(each, Array | slice) or each is ... for each in parts
-    )
-
-
-def _selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
-    part = _under_mask(t, x, parts)
-    if not _is_in_order(parts, part):
-        raise Fallback("indexing by a mask and an integer apart from it")
-    count_pass(t, part.values.size, x.dtype.itemsize, 20)
-    # A later write to either array must not change the selection, so it has copies of its own.
-    values = copied(t, plain_array(t, part.values), order=by_stride(part.values))
-    selected = Selected(values, copied(t, part.mask), part.first)
-    for copy, original in (selected.values, part.values), (selected.mask, part.mask):
-        copy.storage.original = None if original.is_pending else original
-    return selected
-
-
-def _write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
-    part = _under_mask(t, x, parts)
-    if writing.overlap(t, part.mask, x) and not writing.is_same_view(part.mask, part.values):
-        raise Fallback("an assignment to a mask that is part of the same array")
-    if (
-        isinstance(value, Selected)
-        and _is_in_order(parts, part)
-        and writing.select_alike(t, value, part)
-    ):
-        value = value.values
-    elif isinstance(value, Selected) or (isinstance(value, Array) and value.shape):
-        raise Fallback("an assignment to a mask of what another has selected")
-    elif not isinstance(value, Array):
-        value = writing.converted(t, value, x.dtype, _MASK)
-    writing.assign(t, part.values, value, aligned_mask(t, part))
-
-
-# Look-ups.
 
 
 def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
@@ -210,6 +149,13 @@ def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
         raise IndexError
     (axis, only), *others = indices.items()
     if (
+        parts[0] is only
+        and len(parts) <= table.ndim
+        and _are_whole(parts[1:])
+        and (rows := _rows(t, table, only))
+    ):
+        return rows
+    if (
         not others
         and len(places) == 1
         and axis > 0
@@ -221,6 +167,24 @@ def _looked_up(t: Trace, table: Array, parts: list[Value]) -> Array:
     are_adjacent = places[-1] - places[0] == len(places) - 1
     view, first = indexed(t, table, tuple(plain)), first if are_adjacent else 0
     return t.pending.array(gathered(t, view, indices, first), _order(view, indices, first))
+
+
+def _are_whole(parts: list[Value]) -> bool:
+    return all(part is ... or (type(part) is slice and part == slice(None)) for part in parts)
+
+
+def _rows(t: Trace, table: Array, indices: Array) -> Array | None:
+    """Copy long contiguous rows whole. Return None for any others, which a group looks up by elements."""
+    if table.ndim < 2 or not table.size or table.kind is not np.ndarray or not table.dtype.isnative:
+        return None
+    row = indexed(t, table, (0,))
+    width = row.size * row.dtype.itemsize
+    if width < policy.LEAST_ROW_BYTES or not (row.is_contiguous() and indices.is_contiguous()):
+        return None
+    if indices.size * width > policy.MOST_GATHERED_AT_ONCE:
+        count_pass(t, indices.size * row.size // 2, row.dtype.itemsize)
+        raise runs_alone("gather", alone.gather)
+    return array_of(t, t.at_once(operator.getitem, table, indices))
 
 
 def _order(table: Array, indices: Mapping[int, Array], first: int) -> list[int]:
@@ -255,7 +219,7 @@ def _indices(t: Trace, value: Value) -> Array:
     return array
 
 
-@models(np.take, np.ndarray.take)
+@GATHER.in_groups(np.take, np.ndarray.take)
 def _take(
     t: Trace, a: Value, indices: Value, axis: Value = None, *, mode: Value = "raise"
 ) -> Value:
@@ -263,6 +227,14 @@ def _take(
     if t.resolve(axis) is None:
         table, axis = plain_array(t, t.call(np.ravel, table)), 0
     axis, mode = axis_of(t, axis, table.ndim), t.constant(mode)
+    if (
+        mode == "raise"
+        and axis == 0
+        and table.ndim > 1
+        and table.is_contiguous()
+        and chosen.is_contiguous()
+    ):
+        return Call(operator.getitem, (table, chosen))
     if mode not in ("raise", "clip"):
         raise Fallback(f"mode={mode!r}")
     return t.pending.array(gathered(t, table, {axis: chosen}, axis, clips=mode == "clip"))

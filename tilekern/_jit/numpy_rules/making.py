@@ -1,5 +1,6 @@
 """New arrays: filled, copied, converted, or joined from others."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -8,8 +9,12 @@ import numpy as np
 
 from ..._schedule.groups.indices import Shape
 from ..._schedule.groups.nodes import DType
+from ..primitives import (
+    ALLOCATE,
+    JOIN,
+)
 from ..tracer.arrays import Array, Selected, by_stride
-from ..tracer.effects import Effect, declare, models
+from ..tracer.effects import Effect, declare
 from ..tracer.iterators import items_of
 from ..tracer.pending import native
 from ..tracer.stops import Fallback, silently
@@ -92,8 +97,8 @@ def _filled_like(
 
 for _make in _FILLINGS:
     _like = getattr(np, f"{_make.__name__}_like")
-    models(_make)(functools.partial(_filled, _make))
-    models(_like)(functools.partial(_filled_like, _make))
+    ALLOCATE.in_groups(_make)(functools.partial(_filled, _make))
+    ALLOCATE.in_groups(_like)(functools.partial(_filled_like, _make))
     declare(Effect.PURE, _like)
 
 
@@ -112,7 +117,7 @@ def _full(t: Trace, shape: Shape, fill: Value, dtype: Value, order: list[int]) -
     return t.pending.array(computable(t, node), order)
 
 
-@models(np.full)
+@ALLOCATE.in_groups(np.full)
 def _full_of_shape(
     t: Trace, shape: Value, fill_value: Value, dtype: Value = None, order: Value = "C"
 ) -> Value:
@@ -124,7 +129,7 @@ def _full_of_shape(
     return _full(t, extents, fill_value, dtype, _order(t, order, len(extents)))
 
 
-@models(np.full_like)
+@ALLOCATE.in_groups(np.full_like)
 def _full_like(
     t: Trace, a: Value, fill_value: Value, dtype: Value = None, order: Value = "K"
 ) -> Value:
@@ -138,11 +143,11 @@ def _full_like(
     )
 
 
-@models(np.ndarray.astype, np.generic.astype)
+@ALLOCATE.in_groups(np.ndarray.astype, np.generic.astype)
 def astype(t: Trace, a: Value, dtype: Value, order: Value = "K", *, copy: Value = True) -> Value:
     x = t.resolve(a)
     if isinstance(x, Selected) and t.resolve(copy) is True:
-        return Selected(plain_array(t, astype(t, x.values, dtype)), x.mask, x.first)
+        return dataclasses.replace(x, values=plain_array(t, astype(t, x.values, dtype)))
     if not isinstance(x, Array):
         return NotImplemented
     wanted, order = _dtype(t, dtype), t.constant(order)
@@ -159,20 +164,20 @@ def astype(t: Trace, a: Value, dtype: Value, order: Value = "K", *, copy: Value 
     return Array.of(result.storage, is_scalar=x.is_scalar)
 
 
-@models(np.astype)
+@ALLOCATE.in_groups(np.astype)
 def _astype_function(t: Trace, x: Value, dtype: Value, /, *, copy: Value = True) -> Value:
     return astype(t, x, dtype, copy=copy)
 
 
-@models(np.ndarray.copy)
+@ALLOCATE.in_groups(np.ndarray.copy)
 def _copy(t: Trace, a: Value, order: Value = "C") -> Value:
     x = t.resolve(a)
     if isinstance(x, Selected):
-        return Selected(x.values, x.mask, x.first)
+        return dataclasses.replace(x)
     return astype(t, x, x.dtype, order) if isinstance(x, Array) else NotImplemented
 
 
-@models(np.array)
+@ALLOCATE.in_groups(np.array)
 def _array(
     t: Trace,
     source: Value,
@@ -210,7 +215,7 @@ def _array(
     )
 
 
-@models(np.asarray)
+@ALLOCATE.in_groups(np.asarray)
 def _asarray(
     t: Trace,
     a: Value,
@@ -225,7 +230,7 @@ def _asarray(
     )
 
 
-@models(np.asanyarray)
+@ALLOCATE.in_groups(np.asanyarray)
 def _asanyarray(t: Trace, a: Value, *args: Value, **named: Value) -> Value:
     return NotImplemented if t.type_of(a) is np.memmap else _asarray(t, a, *args, **named)
 
@@ -250,7 +255,7 @@ def _from_nested(t: Trace, items: Value, dtype: Value) -> Value:
     return t.call(np.asarray, whole, order="C")
 
 
-@models(np.concatenate)
+@JOIN.in_groups(np.concatenate)
 def _concatenate(t: Trace, arrays: Value, /, axis: Value = 0) -> Value:
     if t.type_of(arrays) not in (list, tuple):
         raise Fallback(f"a {t.type_of(arrays).__name__} in place of a list of arrays")

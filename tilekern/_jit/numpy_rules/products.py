@@ -22,8 +22,11 @@ from ..._products.results import (
     without_terms,
 )
 from ..._schedule.groups.indices import along
+from ..primitives import (
+    CONTRACT,
+)
 from ..tracer.arrays import Array, Selected
-from ..tracer.effects import Declaration, finders, models
+from ..tracer.effects import Declaration, finders
 from ..tracer.stops import Fallback, Severity, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
@@ -227,12 +230,12 @@ def _without_options(name: str, is_tilekern_call: bool, t: Trace, a: Value, b: V
     return _product(name, t, (a, b), is_tilekern_call=is_tilekern_call)
 
 
-@models(operator.matmul)
+@CONTRACT.in_groups(operator.matmul)
 def _operator(t: Trace, a: Value, b: Value) -> Value:
     return _product("matmul", t, (a, b), is_tilekern_call=is_quantized(t, a) or is_quantized(t, b))
 
 
-@models(operator.imatmul)
+@CONTRACT.in_groups(operator.imatmul)
 def _in_place(t: Trace, a: Value, b: Value) -> Value:
     x, y = array_of(t, a), array_of(t, b)
     if not (x and y and y.ndim > 1):
@@ -240,12 +243,12 @@ def _in_place(t: Trace, a: Value, b: Value) -> Value:
     return _product("matmul", t, (x, y), out=x)
 
 
-@models(np.ndarray.dot)
+@CONTRACT.in_groups(np.ndarray.dot)
 def _method(t: Trace, a: Value, b: Value, /) -> Value:
     return _product("dot", t, (a, b))
 
 
-@models(np.tensordot)
+@CONTRACT.in_groups(np.tensordot)
 def _tensordot(t: Trace, a: Value, b: Value, axes: Value = 2) -> Value:
     if t.type_of(axes) is int:
         return _product("tensordot", t, (a, b), t.constant(axes))
@@ -253,7 +256,7 @@ def _tensordot(t: Trace, a: Value, b: Value, axes: Value = 2) -> Value:
     return _product("tensordot", t, (a, b), tuple(t.constant(integers(t, each)) for each in sides))
 
 
-@models(np.einsum)
+@CONTRACT.in_groups(np.einsum)
 def _einsum(
     t: Trace,
     subscripts: Value,
@@ -280,7 +283,7 @@ def _own_einsum(
     )
 
 
-@models(np.vdot)
+@CONTRACT.in_groups(np.vdot)
 def _left_to_numpy(t: Trace, *args: Value) -> Value:
     if any(isinstance(t.resolve(each), Array | Selected) for each in args):
         raise _to_blas()
@@ -289,9 +292,9 @@ def _left_to_numpy(t: Trace, *args: Value) -> Value:
 
 _UFUNCS = "matmul", "vecdot", "matvec", "vecmat"
 for _name in _UFUNCS:
-    models(getattr(np, _name))(_ufunc(_name, False))
+    CONTRACT.in_groups(getattr(np, _name))(_ufunc(_name, False))
 for _name in "dot", "inner":
-    models(getattr(np, _name))(functools.partial(_without_options, _name, False))
+    CONTRACT.in_groups(getattr(np, _name))(functools.partial(_without_options, _name, False))
 
 _OWN_RULES = {name: _ufunc(name, True) for name in _UFUNCS}
 _OWN_RULES |= {"dot": functools.partial(_without_options, "dot", True), "einsum": _own_einsum}

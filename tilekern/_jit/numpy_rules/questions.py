@@ -9,6 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._call.function import Function
+from ..primitives import (
+    GATHER,
+    INSPECT,
+    VIEW,
+)
 from ..python_rules.attributes import Missing
 from ..tracer.arrays import Array, Selected
 from ..tracer.effects import Declaration, Effect, declare, finders, models
@@ -116,8 +121,8 @@ def _part(name: str, t: Trace, val: Value) -> Value:
     return made_by_numpy(t, getattr, x, name)
 
 
-models(np.real)(functools.partial(_part, "real"))
-models(np.imag)(functools.partial(_part, "imag"))
+VIEW.in_groups(np.real)(functools.partial(_part, "real"))
+VIEW.in_groups(np.imag)(functools.partial(_part, "imag"))
 
 
 def _by_attribute(name: str, t: Trace, a: Value) -> Value:
@@ -127,7 +132,7 @@ def _by_attribute(name: str, t: Trace, a: Value) -> Value:
 
 
 for _name in "ndim", "shape", "size":
-    models(getattr(np, _name))(functools.partial(_by_attribute, _name))
+    INSPECT.in_groups(getattr(np, _name))(functools.partial(_by_attribute, _name))
 
 
 def _by_type(function: Callable[..., object], t: Trace, *args: Value, **named: Value) -> Value:
@@ -160,7 +165,7 @@ for _function in (
     np.isrealobj,
     np.iterable,
 ):
-    models(_function)(functools.partial(_by_type, _function))
+    INSPECT.in_groups(_function)(functools.partial(_by_type, _function))
 
 
 def _as_number(function: Callable[..., object], t: Trace, value: Value) -> Value:
@@ -174,9 +179,9 @@ def _as_number(function: Callable[..., object], t: Trace, value: Value) -> Value
 
 
 for _reader in bool, int, float, complex, operator.index, np.ndarray.item:
-    models(_reader)(functools.partial(_as_number, _reader))
+    GATHER.in_groups(_reader)(functools.partial(_as_number, _reader))
 
 
-@models(np.ndarray.__array_namespace__)
+@INSPECT.in_groups(np.ndarray.__array_namespace__)
 def _namespace(t: Trace, x: Value, *, api_version: Value = None) -> Value:
     return np if t.resolve(api_version) is None and array_of(t, x) else NotImplemented

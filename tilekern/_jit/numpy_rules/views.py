@@ -11,8 +11,10 @@ from ..._call.errors import broadcast
 from ..._schedule.groups.indices import FIRST, Index, Map, Shape, along, broadcast_to, identity
 from .. import policy
 from ..bytecode.intrinsics import NULL
+from ..primitives import (
+    VIEW,
+)
 from ..tracer.arrays import Array, Selected
-from ..tracer.effects import models
 from ..tracer.iterators import items_of
 from ..tracer.pure import slice_parts
 from ..tracer.stops import Cut, Fallback, silently
@@ -125,12 +127,12 @@ def _span(part: slice, extent: int) -> tuple[int, int, int]:
     return start, step, max(-((start - stop) // step), 0)
 
 
-@models(np.ndarray.transpose)
+@VIEW.in_groups(np.ndarray.transpose)
 def _transpose_method(t: Trace, a: Value, /, *axes: Value) -> Value:
     return transposed(t, a, axes if len(axes) > 1 else axes[0] if axes else None)
 
 
-@models(np.transpose)
+@VIEW.in_groups(np.transpose)
 def transposed(t: Trace, a: Value, axes: Value = None) -> Array:
     x = _array(t, a)
     order = (
@@ -144,14 +146,14 @@ def transposed(t: Trace, a: Value, axes: Value = None) -> Array:
     return _view(t, x, [x.shape[n] for n in order], index, np.ndarray.transpose, tuple(order))
 
 
-@models(np.ndarray.reshape)
+@VIEW.in_groups(np.ndarray.reshape)
 def _reshape_method(
     t: Trace, a: Value, first: Value, /, *others: Value, order: Value = "C"
 ) -> Value:
     return reshaped(t, a, (first, *others) if others else first, order)
 
 
-@models(np.reshape)
+@VIEW.in_groups(np.reshape)
 def reshaped(t: Trace, a: Value, /, shape: Value, order: Value = "C") -> Array:
     x, wanted = _array(t, a), integers(t, shape)
     if t.constant(order) != "C":
@@ -193,13 +195,13 @@ def _regrouped(x: Array, shape: Shape) -> tuple[Map, bool] | None:
     return tuple(index), merges
 
 
-@models(np.ravel, np.ndarray.ravel)
+@VIEW.in_groups(np.ravel, np.ndarray.ravel)
 def _ravel(t: Trace, a: Value, order: Value = "C") -> Value:
     x = _array(t, a)
     return reshaped(t, x if x.is_contiguous() else copied(t, plain_array(t, x)), -1, order)
 
 
-@models(np.squeeze, np.ndarray.squeeze)
+@VIEW.in_groups(np.squeeze, np.ndarray.squeeze)
 def _squeeze(t: Trace, a: Value, axis: Value = None) -> Value:
     x = _array(t, a)
     if t.resolve(axis) is None:
@@ -232,10 +234,10 @@ def broadcast_beside(array: np.ndarray, shape: Shape) -> object:
 
 
 for _function in np.broadcast_to, broadcast_beside:
-    models(_function)(functools.partial(_broadcast, _function))
+    VIEW.in_groups(_function)(functools.partial(_broadcast, _function))
 
 
-@models(np.diagonal, np.ndarray.diagonal)
+@VIEW.in_groups(np.diagonal, np.ndarray.diagonal)
 def _diagonal(t: Trace, a: Value, offset: Value = 0, axis1: Value = 0, axis2: Value = 1) -> Value:
     x, shift = _array(t, a), t.integer(offset)
     rows, columns = axis_of(t, axis1, x.ndim), axis_of(t, axis2, x.ndim)
@@ -264,7 +266,7 @@ def _diagonal(t: Trace, a: Value, offset: Value = 0, axis1: Value = 0, axis2: Va
     return view
 
 
-@models(np.ndarray.view)
+@VIEW.in_groups(np.ndarray.view)
 def _reinterpreted(t: Trace, a: Value, dtype: Value = NULL) -> Value:
     x = _array(t, a)
     if dtype is NULL:

@@ -112,7 +112,7 @@ def assign(
         t.pending.write(target, node)
     else:
         storage.node = _patched(t, target, node) if target.source else node
-        storage.maker = storage.original = None
+        storage.maker = None
     t.changes += 1
 
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..._call.call import BY_SLOTS
+from ..._runtime.recycler import recycling_caller
 from ..bytecode.intrinsics import HIDDEN_FILE, build_list, build_tuple, hidden
-from ..launch.memory import recycling_caller
 from .errors import STEP_ERRORS, is_from_signal_handler
 from .instructions import (
     Allocate,

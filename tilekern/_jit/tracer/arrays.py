@@ -38,7 +38,6 @@ class Storage:
     # A call that makes the array sooner than a kernel would. A write to the array clears it.
     maker: Call | None = None
     codes: Codes | None = None  # If the maker is `dequantize`. They count only while it is set.
-    original: "Array | None" = None  # An array that exists, of which this is an unchanged copy.
 
 
 @dataclass(eq=False)
@@ -102,12 +101,20 @@ class Array(Virtual):
 
 @dataclass(eq=False)
 class Selected(Virtual):
-    """`values[mask]` or `values[:, mask]`, of unknown length. Ops on it are done on all of the values."""
+    """`values[mask]` or `values[:, mask]`, for as long as ops on it can be done on all of the values.
+
+    That serves a masked write or a reduction. If it outlives its block, it is compacted where it was made.
+    """
 
     values: Array
     mask: Array
     first: int  # It is the first of the values' axes that the mask covers.
+    step: int = 0
+    most_cost: float = math.inf  # Of an element, beyond which compacting is quicker.
     kind = np.ndarray
+
+    def constructor(self) -> None:
+        return None
 
 
 def codes_of(array: Array) -> Codes | None:

@@ -4,8 +4,9 @@ Tracing changes nothing outside the tracer. So a step that fails halfway is undo
 the site and stopping before it. The guards of the first attempt stay, since they explain the failure.
 """
 
+import operator
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,15 @@ from ..bytecode.flow import flow_of, iterator_depth
 from ..bytecode.frames import continuation
 from ..bytecode.intrinsics import DONE, INITIALIZING, NULL
 from ..bytecode.routines import Handler
+from ..launch import alone
 from ..program import instructions
 from ..program.instructions import Block, Constant, Exit, Jump, Launch, Register, Return, RunLoop
 from ..program.sites import Site, Sites
 from ..report import Break, Group, Loop, Step
-from .arrays import Array, codes_of
+from .arrays import Array, Selected, codes_of
 from .calls import initialized, is_record
 from .describing import described, explained, is_operator
+from .effects import own_namespaces
 from .exits import ExitBuilder, Unbuildable
 from .frame_readers import may_read_frames
 from .interpreter import Interpreter, Request, Result, Unsupported
@@ -32,7 +35,7 @@ from .ordering import Ordering
 from .pending import Write
 from .recorder import Recorder
 from .stops import Cut, Fallback, Severity
-from .values import Call, Constructed, Frame, Function, Instance, Method, Ref, Value
+from .values import Call, Constructed, Frame, Function, Instance, Method, Ref, Value, Virtual
 
 _END_OF_ROUND = "the end of a loop's round"
 _STATEMENT_ENDS = Kind.STORE, Kind.POP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
@@ -55,6 +58,7 @@ class _Stop(NamedTuple):
 
     reason: str
     severity: Severity | None
+    replacement: Callable[..., object] | None = None  # It runs in place of the step's `[]`.
 
 
 class _Restart(Exception):
@@ -78,10 +82,17 @@ def record(
                 except _Restart:
                     pass
                 except Unbuildable as error:
-                    breaks = (each for each in stops.values() if each.severity is Severity.BREAK)
-                    stops[error.step] = next(breaks, _Stop("a generator", Severity.SHOWN))
+                    stops[error.value.step] = _stop_for(error.value, stops.values())
     finally:
         recorder.close()
+
+
+def _stop_for(unbuildable: Virtual, stops: Iterable[_Stop]) -> _Stop:
+    """Return how to run the step that made an object which cannot outlive its block."""
+    if isinstance(unbuildable, Selected):
+        return _Stop("a selection by a mask", Severity.SILENT, alone.compact)
+    breaks = (stop for stop in stops if stop.severity is Severity.BREAK)
+    return next(breaks, _Stop("a generator", Severity.SHOWN))
 
 
 class _Attempt:
@@ -125,7 +136,13 @@ class _Attempt:
             )
         while block is None:
             frame = frames[-1]
-            if resumes_in_cpython and frame.scope.routine.origins[frame.pc].offset is not None:
+            # The library's functions are only quick when they are traced.
+            is_users = id(frame.scope.names) not in own_namespaces
+            if (
+                resumes_in_cpython
+                and is_users
+                and frame.scope.routine.origins[frame.pc].offset is not None
+            ):
                 return self._leave("it would cost more than it saves", Severity.SHOWN)
             block = self._step(frame)
             if block is None and (conflict := self._ordering.conflict()):
@@ -355,6 +372,8 @@ class _Attempt:
     def _stopped(self, request: Request, call: Call, stop: _Stop) -> Block:
         if stop.severity is None:
             return self._jump(stop.reason)
+        if stop.replacement and call.function is operator.getitem:
+            return self._external(request, call._replace(function=stop.replacement), "compact")
         return self._external(request, call, stop.reason, stop.severity)
 
     def _external(
@@ -371,6 +390,8 @@ class _Attempt:
             group = Group((reason,), (line,), (), 0, ended_by="an op that runs alone", file=file)
             return self._exit_through(call, group, f"{reason}, which runs alone")
         event = Break(reason or described(self._t, call), line, file=file)
+        for arg in call.args:  # A selection among them is compacted, which may avoid the break.
+            self._exit.operand(arg)
         return self._exit_through(*self._judged(call, event, severity), reason)
 
     def _is_plain_next(self, call: Call) -> bool:
@@ -398,6 +419,8 @@ class _Attempt:
         return block._replace(instructions=(*block.instructions, build), resumes_in_cpython=True)
 
     def _judged(self, call: Call, event: Break, severity: Severity) -> tuple[Call, Break]:
+        if self._frames and id(self._frames[-1].scope.names) in own_namespaces:
+            severity = Severity.SILENT  # The library has chosen to leave this step to NumPy.
         if severity is Severity.BREAK and self._settings.is_strict and not self._is_in_record():
             place = f"at line {event.line} of {event.file}"
             message = f"jit: {event.reason}, {place}, is a break; move it out, or drop strict=True"

@@ -56,6 +56,8 @@ def _dispatched(t: Trace, sites: Sites, call: Call, frames: list[Frame]) -> Valu
     kind = t.type_of(function)
     if kind is types.FunctionType:
         declaration = declaration_of(t.example(function))
+        if isinstance(function, Ref) and id(t.example(function).__globals__) in own_namespaces:  # type: ignore[attr-defined]
+            function = t.recorder.pin(function)
         if declaration is None:
             return _entered(t, sites, function, call, frames)
         function = t.recorder.pin(function) if isinstance(function, Ref) else function

@@ -39,11 +39,14 @@ class Effect(enum.Enum):
 class LoopRule(NamedTuple):
     function: Rule
     takes_lazies: bool  # Otherwise its arguments are in memory.
+    takes_maps: bool = True
+    takes_narrow: bool = True
 
 
 class Body(NamedTuple):
     function: Callable[..., object]
     then: Callable[..., object] | None  # A step on the result that may have to wait for its values.
+    has_stages: bool
 
     def call(self, args: Sequence[Value], named: Mapping[str, Value], constant: Rule) -> Call:
         """Bind the arguments, and make each option a constant so that loops over it can be unrolled."""
@@ -95,6 +98,17 @@ def models(*functions: object, is_first: bool = False) -> Callable[[SomeRule], S
         for each in functions:
             if rule not in entry_for(each).rules:
                 entry_for(each).rules.insert(0 if is_first else len(entry_for(each).rules), rule)
+        return rule
+
+    return register
+
+
+def lowers(*functions: object, takes_lazies: bool = False) -> Callable[[SomeRule], SomeRule]:
+    """Add a rule that turns one of Python's own operations into instructions of a compiled loop."""
+
+    def register(rule: SomeRule) -> SomeRule:
+        for function in functions:
+            entry_for(function).loop_rules.append(LoopRule(rule, takes_lazies))
         return rule
 
     return register

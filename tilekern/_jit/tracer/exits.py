@@ -8,6 +8,7 @@ from typing import cast
 
 import numpy as np
 
+from ..._runtime.recycler import LARGE_BYTES
 from ..._schedule.groups.indices import dense_strides
 from ..._schedule.groups.nodes import Elementwise, Product, Reduction
 from ..._schedule.groups.placing import Overlap, Pass, Place, Target, schedule
@@ -51,8 +52,8 @@ _FILLERS: dict[type, Callable[..., object]] = {
 class Unbuildable(Exception):
     """An object that outlives the block cannot be built. The step that made it must run for real."""
 
-    def __init__(self, step: int) -> None:
-        self.step = step
+    def __init__(self, value: Virtual) -> None:
+        self.value = value
 
 
 class _Cycle(Exception):
@@ -105,14 +106,9 @@ class ExitBuilder:
             return self._build(Call(slice, (value.start, value.stop, value.step)))
         if isinstance(value, Array):
             return self._array(value)
-        if isinstance(value, Selected):
-            index = *[slice(None)] * value.first, self._uncopied(value.mask)
-            result = self._build(Call(operator.getitem, (self._uncopied(value.values), index)))
-            self._note_step(result, "a selection by a mask", value.mask.storage)
-            return result
         assert isinstance(value, Virtual)
         if (call := value.constructor()) is None:
-            raise Unbuildable(value.step)
+            raise Unbuildable(value)
         if isinstance(value, Instance):  # It is slower to build than its constructor is.
             self.time += policy.ALLOCATION_TIME * (2 + len(value.attributes))
         if isinstance(value, Indexing):
@@ -120,7 +116,7 @@ class ExitBuilder:
             if (
                 self._unfilled or id(value.container) in self._building
             ):  # It may hold its own iterator.
-                raise Unbuildable(value.step)
+                raise Unbuildable(value)
         if type(value) not in _FILLERS or not any(map(_may_hold_others, call.args)):
             return self._build(call)
         empty = self._build(Call(call.function))
@@ -187,15 +183,6 @@ class ExitBuilder:
                 else:
                     given = *map(operand, storage.maker.args), operand(index)
                     self._before_launches.append(Build(register, storage.codes.rows, given))
-
-    def _uncopied(self, array: Array) -> Array:
-        """A selection's private copy is not needed if the block leaves its original alone."""
-        original, pending = array.storage.original, self._t.pending
-        if original is None or any(
-            pending.overlap(original, each.target) for each in pending.writes
-        ):
-            return array
-        return original
 
     def state(
         self, frames: Sequence[Frame], within: Handler | None = None, *, keeps_all: bool = False
@@ -304,7 +291,8 @@ class ExitBuilder:
         for slot, shape, dtype, strides in planned.allocations:
             register = cast(Register, slots.get(slot) or self._recorder.register().register)
             slots[slot] = register
-            is_large = math.prod(shape) * dtype.itemsize >= policy.LARGE_ARRAY_BYTES
+            # It changes no value, so it needs no guard.
+            is_large = example_of(math.prod(shape)) * dtype.itemsize >= LARGE_BYTES
             yield Allocate(register, operand(shape), dtype, operand(strides), is_large)
         is_small = sum(each.size for each in planned.launches) <= policy.FEW_ELEMENTS
         for recipe, used, space, _, numbers in planned.launches:

@@ -52,10 +52,13 @@ class Interpreter:
         self._nested: list[Frame] = []
 
     def line(self) -> tuple[str, int]:
-        if not self.frames:
-            return "", 0
-        routine = self.frames[-1].scope.routine
-        return routine.code.co_filename, routine.origins[self.frames[-1].pc].line
+        """Return the user's file and line, which the library's frames do not count for."""
+        for frame in reversed(self.frames):
+            if id(frame.scope.names) not in own_namespaces:
+                routine = frame.scope.routine
+                pc = frame.pc if frame is self.frames[-1] else frame.pc - 1
+                return routine.code.co_filename, routine.origins[pc].line
+        return "", 0
 
     def dispatch(self, call: Call) -> Value:
         """Take one step of a call. The result is a value, a further `Call`, or a `Frame` to enter."""

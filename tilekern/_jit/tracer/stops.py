@@ -25,6 +25,7 @@ class Fallback(Exception):
     ) -> None:
         self.reason, self.severity, self.replacement = reason, severity, replacement
         self.form = f"{reason}, which runs alone" if replacement else reason
+        self.ends_stage = replacement is not None  # A function of the library's can go on after it.
         self.caller: object = None  # The frame whose call the reason names.
 
 
@@ -37,6 +38,11 @@ class Cut(Exception):
 
     def __init__(self, reason: str, *, is_after_write: bool = False) -> None:
         self.reason, self.is_after_write = reason, is_after_write
+
+
+def runs_alone(name: str, function: Callable[..., object]) -> Fallback:
+    """Return the stop for a step that this function does between two groups. That is no break."""
+    return Fallback(name, replacement=function)
 
 
 def silently() -> Fallback:

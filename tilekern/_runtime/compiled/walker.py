@@ -81,11 +81,11 @@ def walk(job_address: int, thread: int, first: int, stop: int) -> int:
         while first >= stop:
             if turn == job.threads:
                 return 0
-            first, stop = _claim(job, (thread + turn) % job.threads)
+            first, stop = claim(job, (thread + turn) % job.threads)
             turn += first >= stop
 
 
-def _claim(job: Job, owner: int) -> Any:
+def claim(job: Job, owner: int) -> Any:
     share = record_at(Share, job.shares + owner * SHARE_BYTES)
     if share.next >= share.stop:
         return share.stop, share.stop

@@ -1,4 +1,4 @@
-"""Allocates a block's large arrays through a NumPy memory handler that recycles their memory.
+"""Allocates large results through a NumPy memory handler that recycles their memory.
 
 They are ordinary arrays that own their data. The handler is only set in a private context.
 """
@@ -6,17 +6,20 @@ They are ordinary arrays that own their data. The handler is only set in a priva
 import contextvars
 import ctypes
 import functools
+import math
 import operator
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ..._language.records import WORD, pack
-from ..._runtime import platform
-from ..._runtime.compiled import recycling
-from ..._runtime.compiled.records import routine
-from ..._runtime.registry import address_of
+from .._language.records import WORD, pack
+from . import platform
+from .compiled import recycling
+from .compiled.records import routine
+from .registry import address_of
 
+LARGE_BYTES = 1 << 18  # From this size on, an array's memory is recycled.
 _SET_HANDLER = 304  # NumPy's ABI fixes this place in its table.
 _NAME = b"mem_handler"
 _handler_name = np._core.multiarray.get_handler_name  # type: ignore[attr-defined]
@@ -29,6 +32,12 @@ class _Handler(ctypes.Structure):
         ("version", ctypes.c_uint8),
         *((name, ctypes.c_size_t) for name in ("context", "malloc", "calloc", "realloc", "free")),
     )
+
+
+def new_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    if math.prod(shape) * dtype.itemsize < LARGE_BYTES:
+        return np.empty(shape, dtype)
+    return recycling_caller()(np.empty, shape, dtype)
 
 
 def recycling_caller() -> Callable[..., object]:

@@ -7,18 +7,24 @@ that is too close to call, or after an op that has no rule here and whose input 
 import functools
 import itertools
 import math
+import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from ..._ir.recipes import Step, op_of
-from .on_numpy import IN_SCIPY, Array, Box, Value, evaluate, factors_of
+from . import references
+from .references import IN_SCIPY, Array, Box, Value, factors_of
 
 _ULPS = 16  # This covers tilekern's fast precision and NumPy's own error together.
 _SCIPY_ULPS = 2048  # SciPy's `erfc` loses this much in its tail.
-_finfo: Callable[[object], "np.finfo[Any]"] = ml_dtypes.finfo
+
+
+def _finfo(dtype: Any) -> "np.finfo[Any]":
+    """Return the limits of a float. A program that has one of ml_dtypes has imported that."""
+    owner = sys.modules["ml_dtypes"] if np.dtype(dtype).isbuiltin == 2 else np
+    return owner.finfo(dtype)  # type: ignore[no-any-return]
 
 
 def _names(text: str) -> set[str]:
@@ -48,36 +54,49 @@ class Bounded(NamedTuple):
     bound: Array = np.zeros(())
 
 
-def bounded(step: Step, inputs: Sequence[Bounded | None], box: Box, is_wide: bool) -> Bounded:
-    """Return NumPy's value of an op, and how far the kernel's may lie from it."""
-    args, name = [each and each.value for each in inputs], op_of(step).name
-    given, value = [each for each in inputs if each], np.asarray(evaluate(step, args, box))
-    is_rounded = is_wide and _is_narrow(value)  # The kernel keeps more digits than NumPy does.
-    if op_of(step).reduces:
-        value, bound = _of_reduction(step, args, given, value, box)
-    elif name == "product":
-        value, bound = _of_product(step, args, value)
-    else:
-        bound = _carried(name, lambda moved: evaluate(step, moved, box), inputs, value)
-        bound = np.where(_is_unspecified(name, given, value), np.inf, bound)
-        is_complex = any(map(_is_complex, (value, *(each.value for each in given))))
-        if _is_float(value) and (
-            name in _INEXACT or (is_complex and name not in _EXACT_ON_COMPLEX)
-        ):
-            size = magnitude(value) + bound + name.startswith("logaddexp")
-            bound = bound + _rounding(value, size, _SCIPY_ULPS if name in IN_SCIPY else _ULPS)
-        if name == "multiply_add" and _is_float(value):  # The kernel does not round the product.
-            size = magnitude(given[0].value) * magnitude(given[1].value) + magnitude(value)
-            bound = (
-                bound
-                + _rounding(value, size + bound, 0)
-                + np.where(size < _finfo(value.dtype).max, 0, np.inf)
-            )
-        # From a wider dtype than float32, ml_dtypes rounds twice.
-        is_rounded |= name == "astype" and value.dtype.isbuiltin == 2 and _is_narrow(value)
-    if is_rounded:
+Inputs: TypeAlias = Sequence[Bounded | None]
+
+
+def of_map(step: Step, inputs: Inputs, value: Array, box: Box) -> Bounded:
+    name, given = op_of(step).name, [*filter(None, inputs)]
+    bound = _carried(name, lambda moved: references.of_map(step, moved, box), inputs, value)
+    bound = np.where(_is_unspecified(name, given, value), np.inf, bound)
+    is_complex = any(map(_is_complex, (value, *(operand.value for operand in given))))
+    if _is_float(value) and (name in _INEXACT or (is_complex and name not in _EXACT_ON_COMPLEX)):
+        size = magnitude(value) + bound + name.startswith("logaddexp")
+        bound = bound + _rounding(value, size, _SCIPY_ULPS if name in IN_SCIPY else _ULPS)
+    if name == "multiply_add" and _is_float(value):  # The kernel does not round the product.
+        size = magnitude(given[0].value) * magnitude(given[1].value) + magnitude(value)
+        overflow = np.where(size < _finfo(value.dtype).max, 0, np.inf)
+        bound = bound + _rounding(value, size + bound, 0) + overflow
+    # From a wider dtype than float32, ml_dtypes rounds twice.
+    rounds_twice = name == "astype" and value.dtype.isbuiltin == 2
+    return rounded_again(Bounded(value, bound)) if rounds_twice else Bounded(value, bound)
+
+
+def of_gather(step: Step, inputs: Inputs, value: Array, box: Box) -> Bounded:
+    """An element is exact if its offset is."""
+    return Bounded(value, np.where(sum(operand.bound for operand in inputs if operand), np.inf, 0))
+
+
+def of_product(step: Step, inputs: Inputs, value: Array, box: Box) -> Bounded:
+    return Bounded(*_of_product(step, values_of(inputs), value))
+
+
+def of_reduction(step: Step, inputs: Inputs, value: Array, box: Box) -> Bounded:
+    return Bounded(*_of_reduction(step, values_of(inputs), [*filter(None, inputs)], value, box))
+
+
+def rounded_again(result: Bounded) -> Bounded:
+    """Widen the bound of a narrow float by one more rounding. Leave any other as it is."""
+    value, bound = np.asarray(result.value), result.bound
+    if _is_narrow(value):
         bound = bound + _rounding(value, magnitude(value) + bound, 1)
-    return Bounded(value, np.where(np.isnan(bound), np.inf, bound))
+    return Bounded(value, bound)
+
+
+def values_of(inputs: Inputs) -> list[Value | None]:
+    return [operand and operand.value for operand in inputs]
 
 
 def magnitude(value: Value) -> Array:
@@ -215,7 +234,7 @@ def _of_reduction(
         _computed_in(value),
         _widened(x).astype(np.result_type(_widened(x), np.longdouble)),
     )
-    precise = np.asarray(evaluate(step, [terms, *args[1:]], box))
+    precise = np.asarray(references.of_reduction(step, [terms, *args[1:]], box))
     relative = (16 + math.log2(count)) * float(compute.eps) + count * float(
         np.finfo(terms.dtype).eps
     )
@@ -232,7 +251,7 @@ def _of_reduction(
                 for each in args[1:]
             ),
         ]
-        bound = relative * magnitude(evaluate(step, sizes, box)) + moved * (
+        bound = relative * magnitude(references.of_reduction(step, sizes, box)) + moved * (
             count if "sum" in name else 1
         )
     else:

@@ -1,0 +1,77 @@
+"""The primitives that run between two groups, each with the arguments of the call that it stands for.
+
+Their results are exact. So NumPy does whatever is too small for a kernel, or has no kernel, or must fail.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..._analysis.selecting import Selection, gathered_rows, row_stride
+from ..bytecode.intrinsics import hidden
+
+_LEAST_ELEMENTS = 4096
+
+
+def _leading_mask(x: Any, index: Any) -> Any:
+    """Return the mask of an index, if it covers the first axes of an array that the kernels can take."""
+    mask = _only_array(index)
+    is_mask = mask is not None and mask.dtype == bool and mask.flags.c_contiguous
+    if not (is_mask and type(x) is np.ndarray and x.size >= _LEAST_ELEMENTS and x.dtype.isnative):
+        return None
+    fits = mask.ndim and x.shape[: mask.ndim] == mask.shape
+    return mask if fits and row_stride(x, mask.ndim) is not None else None
+
+
+def _only_array(index: Any) -> Any:
+    """Return the array with which an index begins, if the rest of it selects everything."""
+    first, *rest = index if type(index) is tuple and index else (index,)
+    are_whole = all(part is ... or (type(part) is slice and part == slice(None)) for part in rest)
+    return first if type(first) is np.ndarray and are_whole else None
+
+
+def _width(x: Any, mask: Any) -> int:
+    return int(x.itemsize * math.prod(x.shape[mask.ndim :]))
+
+
+@hidden
+def compact(x: Any, index: Any) -> Any:
+    if (mask := _leading_mask(x, index)) is None:
+        return x[index]
+    return Selection(mask, _width(x, mask)).compacted(x)
+
+
+@hidden
+def scatter(x: Any, index: Any, values: Any) -> None:
+    mask = _leading_mask(x, index)
+    if mask is not None and type(values) is float and x.dtype in (np.float64, np.float32):
+        values = x.dtype.type(values)
+    is_plain = isinstance(values, np.generic) or type(values) is np.ndarray
+    if mask is not None and is_plain and values.dtype == x.dtype and x.flags.writeable:
+        packed = np.asarray(values)
+        selection, rest = Selection(mask, _width(x, mask)), x.shape[mask.ndim :]
+        is_apart = not (np.may_share_memory(x, packed) or np.may_share_memory(x, mask))
+        if (
+            is_apart
+            and packed.flags.c_contiguous
+            and packed.shape in (rest, (selection.count, *rest))
+        ):
+            return selection.expand(x, packed, 0 if packed.shape == rest else _width(x, mask))
+    x[index] = values
+    return None
+
+
+@hidden
+def flatnonzero(a: Any) -> Any:
+    if a.dtype != bool or a.size < _LEAST_ELEMENTS or not a.flags.c_contiguous:
+        return np.flatnonzero(a)
+    selection = Selection(a, np.dtype(np.int64).itemsize)
+    return selection.positions() if selection.count else np.flatnonzero(a[:0])
+
+
+@hidden
+def gather(table: Any, index: Any) -> Any:
+    indices = _only_array(index)
+    result = None if indices is None else gathered_rows(table, indices)
+    return table[index] if result is None else result

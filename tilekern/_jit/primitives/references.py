@@ -1,0 +1,209 @@
+"""Computes one step of a recipe on NumPy, from the same memory as its kernel would read."""
+
+import functools
+import operator
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._call.call import Call
+from ..._call.function import Function
+from ..._ir.catalog import FUNCTIONS
+from ..._ir.dtypes.blocks import FORMATS, BlockFormat
+from ..._ir.dtypes.table import DTYPES, row_for
+from ..._ir.ops import Op
+from ..._ir.recipes import CONSTANT, Step, op_of
+from ..._kernels.products.reading import Geometry
+from ..._language.records import WORD, words_in
+from ..._ship.fallbacks import in_numpy
+
+Array: TypeAlias = NDArray[Any]
+Value: TypeAlias = Array | np.generic | complex
+"""An operand or a step's result. Python's numbers stay as they are, so that they promote weakly."""
+
+Args: TypeAlias = Sequence[Value | None]
+
+IN_SCIPY = {"sigmoid": "expit"} | {
+    name: name for name in ("erf", "erfc", "softmax", "log_softmax", "logsumexp")
+}
+"""The name in `scipy.special` of each op that NumPy lacks and SciPy has."""
+
+
+class Box(NamedTuple):
+    """The index space of one launch, with its operands and outs as views that broadcast to it."""
+
+    shape: tuple[int, ...]
+    reduced: tuple[int, ...]
+    operands: list[Value]
+    outs: list[Array]
+
+
+def given_value(step: Step, box: Box) -> Value:
+    """Return a constant, or an entry of the table of numbers that is the first operand."""
+    options = dict(step.options)
+    if step.op == CONSTANT:
+        constant: Value = options["value"]
+        return constant
+    address = np.asarray(box.operands[0]).ctypes.data + 8 * options["index"]
+    entry = float(array_at(address, np.dtype(float), [], []))
+    return np.float64(entry) if options["type"] == "float64" else entry
+
+
+def of_map(step: Step, args: Args, box: Box) -> Value:
+    op, options = op_of(step), _options(step)
+    if op.name == "multiply_add":
+        return args[0] * args[1] + args[2]  # type: ignore[operator]
+    if op.name == "as_if" or (op.name == "astype" and not options.get("saturate")):
+        return np.asarray(args[0]).astype(options["dtype"])
+    if not (function := _foreign_function(step, np.asarray(args[0]).dtype)):
+        return on_kernels(step, args, box)
+    inputs = zip(op.inputs, _with_scalars(op, args), strict=True)
+    given = [
+        (parameter.name, parameter.default if arg is None else arg) for parameter, arg in inputs
+    ]
+    # The followers go by name, since NumPy's function has other parameters before them.
+    first = min(op.followers, default=len(given))
+    return _part(
+        step, function(*(arg for _, arg in given[:first]), **dict(given[first:]), **options)
+    )
+
+
+def of_reduction(step: Step, args: Args, box: Box) -> Value:
+    """Return a reduction's result, which keeps its axes with the extent 1."""
+    if not (function := _foreign_function(step, np.asarray(args[0]).dtype)):
+        return on_kernels(step, args, box)
+    op = op_of(step)
+    named = zip(op.inputs[1:], _with_scalars(op, args)[1:], strict=True)
+    options = _options(step) | {parameter.name: arg for parameter, arg in named if arg is not None}
+    x = np.broadcast_to(np.asarray(args[0]), box.shape)
+    return _part(step, _reduce(function, op, x, options, box))
+
+
+def of_gather(step: Step, args: Args, box: Box) -> Value:
+    look_up = _look_up if step.op == "look_up" else _look_up_packed
+    return look_up(np.asarray(args[0]).item(0), np.asarray(args[1]), _options(step)["dtype"])
+
+
+def of_product(step: Step, args: Args, box: Box) -> Value:
+    product: Array = np.vecdot(*factors_of(_options(step), args))
+    return product
+
+
+def _options(step: Step) -> dict[str, Any]:
+    return {name: DTYPES[value].numpy if name == "dtype" else value for name, value in step.options}
+
+
+def _with_scalars(op: Op, args: Args) -> Args:
+    """Drop the axes that the box has given to an argument that must be a number."""
+    return [
+        arg.reshape(()) if n in op.scalars and isinstance(arg, np.ndarray) else arg
+        for n, arg in enumerate(args)
+    ]
+
+
+def _part(step: Step, result: Any) -> Value:
+    value: Value = result[step.part] if op_of(step).results > 1 else result
+    return value
+
+
+def _foreign_function(step: Step, dtype: np.dtype[Any]) -> Callable[..., Any] | None:
+    """Return NumPy's function, or SciPy's if it is imported."""
+    # SciPy refuses the dtypes of ml_dtypes, which are not built in.
+    is_scipys = step.op in IN_SCIPY and not step.options and dtype.isbuiltin != 2
+    special = sys.modules.get("scipy.special") if is_scipys else None
+    return getattr(special, IN_SCIPY[step.op]) if special else in_numpy(step)
+
+
+def on_kernels(step: Step, args: Args, box: Box) -> Value:
+    """Call tilekern's own op."""
+    op = op_of(step)
+    function = _fused(op) if op is step.op else FUNCTIONS[op.name]
+    inputs = [
+        own.default if arg is None else arg
+        for own, arg in zip(op.inputs, _with_scalars(op, args), strict=True)
+    ]
+    if op.reduces:
+        inputs[0] = np.broadcast_to(inputs[0], box.shape)
+    given = op.defaults | step.keywords | {"keepdims": True}
+    options = {name: given[name] for name in function._option_names}
+    scope = box.reduced if op.reduces else True
+    return _part(step, Call(function, tuple(inputs), (None,) * op.results, scope, options).run())
+
+
+@functools.lru_cache(256)
+def _fused(op: Op) -> Function:
+    return Function(op)
+
+
+def _reduce(
+    function: Callable[..., Value], op: Op, x: Array, options: dict[str, object], box: Box
+) -> Value:
+    if function in (np.argmax, np.argmin):  # These take only one axis.
+        rows = np.moveaxis(x, box.reduced, range(-len(box.reduced), 0))
+        rows = rows.reshape(*rows.shape[: x.ndim - len(box.reduced)], -1)
+        return np.expand_dims(function(rows, -1), box.reduced)
+    keeps = {"keepdims": True} if "keepdims" in op.defaults else {}
+    return function(x, axis=box.reduced, **options, **keeps)
+
+
+def array_at(address: int, dtype: np.dtype[Any], shape: list[int], strides: list[int]) -> Array:
+    """Return a view of memory that something else keeps alive."""
+    interface = {
+        "data": (address, False),
+        "typestr": f"V{dtype.itemsize}",
+        "shape": tuple(shape),
+        "strides": tuple(strides),
+    }
+    return np.asarray(type("Memory", (), {"__array_interface__": interface})()).view(dtype)
+
+
+def factors_of(options: Mapping[str, Any], args: Sequence[Value | None]) -> list[Array]:
+    """Return a product's two factors in the dtype of its sums, each with the terms on a last axis."""
+    depth, *rest = (np.asarray(each) for each in args if each is not None)
+    factors = []
+    for side in "ab":
+        first, second, *rest = rest
+        start = first.ctypes.data
+        shape, strides = [*first.shape, int(depth)], [*first.strides, second.ctypes.data - start]
+        if form := options.get(f"{side}_format"):
+            offsets = np.asarray(sum(map(operator.mul, np.indices(shape, sparse=True), strides)))
+            factor = _dequantized(FORMATS[form], start + offsets, *rest[:4])
+            rest = rest[4:]
+        else:
+            factor = array_at(start, first.dtype, shape, strides)
+        factor = factor.astype(options.get(f"{side}_rounded", factor.dtype), copy=False)
+        factors.append(factor.astype(options["dtype"], copy=False))
+    return factors
+
+
+def _dequantized(
+    form: BlockFormat, places: Array, data: Array, scales: Array, words: Array, overall: Array
+) -> Array:
+    """Return the elements at some positions. See `_kernels.products.reading`."""
+    fields = array_at(words.ctypes.data, np.dtype(np.int64), [words_in(Geometry)], [WORD])
+    own, start = Geometry(*fields.tolist()), data.ctypes.data
+    rest, col = np.divmod(places - start, 1 << own.col_bits)
+    matrix, row = np.divmod(rest, 1 << own.row_bits)
+    bits = 8 * (matrix * own.data_matrix + row * own.data_row) + col * form.element.bits
+    block = row // own.block_rows * own.scale_row + col // own.block_cols * own.scale_col
+    scale = _look_up(scales.ctypes.data, matrix * own.scale_matrix + block, scales.dtype)
+    codes = _look_up_packed(start, bits, form.element.numpy).astype(np.float32)
+    values: Array = codes * (overall.flat[0] * scale.astype(np.float32))
+    return values
+
+
+def _look_up(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
+    """Return the elements that lie `offsets` bytes from the address `start`."""
+    low, high = int(offsets.min()), int(offsets.max())
+    return np.asarray(array_at(start + low, dtype, [high - low + 1], [1])[offsets - low])
+
+
+def _look_up_packed(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
+    """Return the elements of at most 8 bits that lie `offsets` bits from the address `start`."""
+    bits = row_for("jit", dtype).bits
+    low, high = (_look_up(start, (offsets + n) >> 3, np.dtype("u1")) for n in (0, bits - 1))
+    codes: Array = (low | high.astype(np.uint16) << 8) >> (offsets & 7) & (1 << bits) - 1
+    return codes.astype(np.uint8).view(dtype)
