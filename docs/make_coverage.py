@@ -28,6 +28,7 @@ TOPICS = {
     "Views": ["views"],
     "Making and assembling": ["making", "writing", "assembling"],
     "Choosing and looking up": ["choosing", "searching", "indexing", "masking", "selecting"],
+    "Order statistics": ["ordering"],
     "Questions": ["questions"],
 }
 

@@ -12,7 +12,7 @@ import tilekern as tk
 def outcome(function, args):
     try:
         return function(*args), args
-    except (ArithmeticError, IndexError, TypeError, ValueError) as error:
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         return repr(error), args
 
 

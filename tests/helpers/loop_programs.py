@@ -1,14 +1,15 @@
 """Writes random functions that are one Python loop, for `fuzz_loops.py`.
 
 A function takes the vectors `a` and `b`, the matrix `m`, the integers `at`, a count `n`, a number `k`
-and an object `P`, and has a list `r`. In a template, each capital between braces is a random piece of
+and an object `P`, and has the lists `r` and `h`, a dict `d`, a set `e` and a deque `o`.
+In a template, each capital between braces is a random piece of
 that kind.
 """
 
 import re
 
 PRELUDE = """
-import math
+import collections, heapq, math
 import numpy as np
 
 nan, inf, TABLE = float("nan"), float("inf"), (3, 1.5, -2)
@@ -79,7 +80,7 @@ _WORDS = {
     "i": _words("+ + - - * // % & | ^"),
     "c": _words("< <= > >= == !="),
     "e": _words("2 2 3 0 1 -1 0.5 1.5 2.0 -2"),
-    "d": _words("int8 uint8 int32 uint32 int64 uint64 float32 float64 float32 bool_"),
+    "d": _words("int8 uint8 int32 uint32 int64 uint64 float32 float64 float32 float16 bool_"),
     "f": _words(
         "sqrt exp log sin cos tanh fabs floor ceil trunc isnan isinf log1p atan erf degrees"
     ),
@@ -93,6 +94,10 @@ _WORDS = {
     "t": _words("sum max min mean any"),
     "l": _words("r r P.items"),
     "v": _words("u v"),
+    "k": _words("h h h P.log"),
+    "m": _words("d d P.counts"),
+    "n": _words("P.rng P.rng P.legacy"),
+    "q": _words("sum min max any all"),
 }
 _LEAVES = {
     "I": _words(
@@ -127,6 +132,12 @@ _FORMS = {
         np.count_nonzero({R})
         divmod({I}, {I})[1]
         ({I} if {C} else {I})
+        len({k})
+        len({m})
+        len(e)
+        P.rng.integers({J}, 9)
+        P.legacy.randint(-3, {J})
+        P.random.randint(0, {J})
     """,
     "J": """
         4| {I} % len(a)
@@ -186,6 +197,23 @@ _FORMS = {
         getattr(P, "level", 0)
         np.sum({M} * 0.1)
         (+{N})
+        2| ({k}[{J} % len({k})] if {k} else 0)
+        2| {m}.get({J}, {N})
+        {m}.get((i, j % 2), 0)
+        {q}({N} for y in {R})
+        {q}([{N} for y in {R} if {C}] + [1])
+        sum({k})
+        sum(o)
+        {n}.random()
+        {n}.normal({N}, 2)
+        {n}.uniform(0, {N})
+        {n}.poisson(i + 1)
+        {n}.exponential()
+        {n}.choice({V})
+        P.random.gauss({N}, 1)
+        P.random.uniform(0, {N})
+        np.linalg.det(np.eye(2) * {N} + m[:2, :2])
+        np.median({R})
     """,
     "C": """
         8| {N} {c} {N}
@@ -200,6 +228,10 @@ _FORMS = {
         x is y
         {N} in {l}
         {J} in (0, 2)
+        {J} in {m}
+        {J} not in e
+        {N} in {k}
+        {n}.random() < 0.5
         ({V} {c} {N}).any()
     """,
     "V": """
@@ -235,6 +267,9 @@ _FORMS = {
         np.take({V}, at)
         np.einsum("ij,j", {M}, m[{J}])
         bump({a}, {J})
+        {n}.normal(size=len(a))
+        np.sort({V})
+        np.array([{N} for y in a])
     """,
     "R": """
         5| {V}
@@ -267,6 +302,8 @@ _FORMS = {
         np.column_stack(({V}, {M}))[{J}]
         np.eye(3)[{J}]
         np.array({l})
+        np.array({k})
+        np.linalg.solve(np.eye(2) * 9 + m[:2, :2], ({V})[:2])
         getattr(P, "origin", None)
         ({M}).reshape(-1)
         ({M} @ ({M}).T)[{J}]
@@ -358,7 +395,32 @@ _FORMS = {
         P.table["x"] = {N}
         P.items[{J} % 3] {o}= {N}
         {s} = P.items[{J} % 3]
-        P.log.append({N})
+        4| {k}.append({N})
+        P.rows.append({R})
+        P.rows.append({v}); {v}[0] = {N}
+        P.rows.append(({N}, {J}))
+        P.rows.append([{N}]); P.rows[-1].append({N})
+        if P.rows: P.force = P.rows.pop(0)
+        2| if {k}: {s} = {k}.pop()
+        if {k}: {k}[{J} % len({k})] {o}= {N}
+        {k}.extend({l})
+        h = [{N} for y in {R}]
+        h = h[-2:]
+        if i == 2: P.log = h
+        heapq.heappush({k}, {N})
+        if {k}: {s} = heapq.heappop({k})
+        3| {m}[{J}] = {N}
+        2| {m}[{J}] = {m}.get({J}, 0) + {N}
+        {m}[i, j % 2] = {N}
+        {s} = {m}.pop({J}, 0)
+        P.counts[{J}] += {N}
+        for p, {s} in {m}.items(): z = z + 1
+        2| e.add({J})
+        e.discard({J})
+        o.append({N})
+        if o: {s} = o.popleft()
+        {s} = {n}.standard_normal() + {N}
+        for {s} in {k}[:3]:{B}
         if i == 2: P.log.append(repr({N}))
         assert {C} or i < 3, i
         if {C}: continue
@@ -394,15 +456,17 @@ _LOOPS = _templates("""
     while i < n - 1:\\n    i += 1{B}
 """)
 # Faults need several statements on one subject to meet. So half of the programs favour one of these.
-_SUBJECTS = [r"\{l\}", r"\{l\}", r"P\.", r"\bg\b", r"\bg\b", r"\{v\}|\bv\b", r"out=|:.*\] ="]
+_SUBJECTS = [r"\{k\}|\bh\b|rows", r"\{k\}|rows", r"\{m\}|counts|\be\.|\bo\b", r"\{n\}|append"]
+_SUBJECTS += [r"\{l\}", r"\{l\}", r"P\.", r"\bg\b", r"\bg\b", r"\{v\}|\bv\b", r"out=|:.*\] ="]
 _FUNCTION = """
 def f(a, b, m, at, n, k, P):
     global G
     i = j = 0
     p, q, x, y, z, w, g = {}, {}, {}, {}, {}, {}, m
     r, u, v = {}, a, b
+    h, d, e, o = {}, {}, set(), collections.deque([], 3)
     {}
-    return i, j, p, q, x, y, z, w, g, r, u, v
+    return i, j, p, q, x, y, z, w, g, r, u, v, h, d, [*e], [*o]
 """
 
 
@@ -442,4 +506,5 @@ def source_of(rng):
         statements = statements + own * (len(statements) // len(own))
     loop = _filled(rng, rng.choice(_LOOPS), 0, 0, statements).replace("\n", "\n    ")
     items = rng.choice(["[0, 0, 0]", "[0.5, k, nan]", "P.items"])
-    return _FUNCTION.format(*integers, *numbers, rng.choice("ab"), items, loop)
+    containers = rng.choice(["[]", "[]", "[0.5]", "[k, 1]"]), rng.choice(["{}", "{}", "{0: 1.5}"])
+    return _FUNCTION.format(*integers, *numbers, rng.choice("ab"), items, *containers, loop)

@@ -9,6 +9,7 @@ After a crash, the last line on standard error has the seed.
 """
 
 import argparse
+import collections
 import contextlib
 import faulthandler
 import functools
@@ -28,6 +29,7 @@ import tilekern as tk
 
 CALLS, SECONDS_TO_HANG, MOST_BITS, MOST_STEPS = 3, 120, 2000, 10**5
 DTYPES = ["f8"] * 8 + ["f4", "f4", "f4", "i8", "i8", "i4", "u1", "i1", "u8", "i2", "?", "c16", "c8"]
+DTYPES += ["f2"]
 NUMBERS = [1.5, 2.0, -0.5, 0.0, 1, 3, 0, -2, True, 2**62, 1 + 2j]
 NUMBERS += [np.float32(3), np.float64(0.3), np.int64(2), np.uint8(200), np.int32(-5)]
 LAYOUTS = ["C"] * 8 + ["F", "F", "stepped", "backward", "reversed", "read-only"]
@@ -107,7 +109,10 @@ def outcome(names, function, now):
     a.flags.writeable = now["layout"] != "read-only"
     holder, names["G"] = names["Holder"](), 0.25
     vars(holder).update(value=1, gain=0.75, table={"x": 0}, items=[1.0, 2.0, 3.0], log=[])
-    vars(holder).update(vector=b.copy(), force=np.zeros(3), cache={})
+    vars(holder).update(vector=b.copy(), force=np.zeros(3), cache={}, rows=[])
+    generators = np.random.default_rng(1), np.random.RandomState(2), random.Random(3)
+    holder.rng, holder.legacy, holder.random = generators
+    holder.counts = collections.defaultdict(int)
     arguments = a, b, m, at, holder, holder.vector, holder.force, holder.cache
     result = raised = None
     try:
@@ -116,12 +121,16 @@ def outcome(names, function, now):
             result = function(a, b, m, at, length + (rng.random() < 0.1), now["k"], holder)
     except Exception as error:
         raised = repr(error)
+    draws = [(g.random(), g.gauss() if g is generators[2] else g.normal()) for g in generators]
+    del holder.rng, holder.legacy, holder.random
+    holder.counts = [*holder.counts.items()]
     numbers = result, holder.value, holder.items, names["G"]
     return {
         "raised": raised,
         "result": result,
         "arguments": arguments,
         "G": names["G"],
+        "draws": draws,
         "identities": _places_among((names["nan"], names["inf"], now["k"]), numbers),
     }
 
@@ -138,6 +147,8 @@ def _watching(steps, frame, event, argument):
     numbers = *frame.f_locals.values(), frame.f_globals.get("G")
     numbers += (getattr(frame.f_locals.get("P"), "value", 0),)
     if any(type(each) is int and each.bit_length() > MOST_BITS for each in numbers):
+        raise _TooLong
+    if any(type(each) is list and len(each) > MOST_BITS for each in numbers):
         raise _TooLong
     if any(type(each) is np.ndarray and each.size > MOST_STEPS for each in numbers):
         raise _TooLong

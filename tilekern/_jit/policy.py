@@ -46,9 +46,15 @@ LEAST_LOOP_TIME = 100_000_000
 MOST_INLINED, MOST_CALLED = 1 << 16, 1 << 12
 MOST_GATHERED = 1 << 13  # Of a reduction that has to convert or gather its elements first.
 MOST_LOOP_ITEMS = 16  # Of a tuple or a list that a compiled loop goes over, or picks from.
-MOST_LOOP_INSTRUCTIONS = 8000
+MOST_UNROLLED_ROUNDS, MOST_UNROLLED_BODY = (
+    4,
+    64,
+)  # Of a range in a compiled loop. The body is in operations.
+MOST_LOOP_INSTRUCTIONS, MOST_COMPILED_COLUMNS = 8000, 3
 # A loop counts its work in fuel, of which an element of an array op takes one unit.
 OPERATIONS_PER_FUEL, CALL_FUEL, BOXED_CALL_FUEL, NUMPY_CALL_FUEL = 4, 8, 64, 256
+ARRAY_OP_FUEL, BOXED_ITEM_FUEL, LOOK_UP_FUEL, DRAW_FUEL = 32, 8, 2, 16
+MOST_PACKED_AGAIN = 64  # The items of a container that is packed each time a loop is entered.
 FUEL_SAVING = 10_000  # The time that a unit saves.
 
 # How a selection is done. Math on all the elements, in the pass of the ops around it, beats compacting
@@ -71,7 +77,7 @@ BLOCK_TIME, INPUT_TIME, LAUNCH_TIME, ALLOCATION_TIME = 900_000, 300_000, 1_000_0
 VIEW_TIME = 150_000  # For a view that NumPy need not make.
 LABELS_TIME = 30 * _MICROSECOND  # For an op that pandas or xarray need not see.
 IDLE_ROUND_WEIGHT = 4  # A loop's round without kernels counts more, since many like it may follow.
-LOOP_TIME = 8 * _MICROSECOND  # For entering and leaving a compiled loop.
+LOOP_TIME = 20 * _MICROSECOND  # For entering and leaving a compiled loop.
 BYTE_TIME = 10  # For each byte that a kernel moves.
 _FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
 _ELEMENT_ALLOWANCE = 200
@@ -122,7 +128,7 @@ class Budget:
         if has_loop_ahead:
             rounds = max(_LEAST_ROUNDS, _largest(values, 2), *map(_rounds, values))
             earned = max(earned, min(rounds * _ROUND_ALLOWANCE, _MOST_LOOP_ALLOWANCE))
-        share = earned // (self._frames_left + 1)
+        share = earned >> self._frames_left
         if share > self._granted:
             more, self._granted = share - self._granted, share
             return more

@@ -67,12 +67,10 @@ class Program:
         for attempt in itertools.count():
             resumes_in_cpython = blocks is site.leaving_blocks or attempt >= _MOST_ATTEMPTS
             try:
-                block, steps = record(
-                    self.sites, site, state[1:], self.settings, resumes_in_cpython
-                )
+                block, steps = record(self.sites, site, state, self.settings, resumes_in_cpython)
             except RecursionError:
                 # The values are nested too deeply, or the caller is near the limit.
-                block, steps = record(self.sites, site, state[1:], self.settings, True)
+                block, steps = record(self.sites, site, state, self.settings, True)
                 attempt = _MOST_ATTEMPTS
             verify(block)
             function = self.compiled(block, steps)

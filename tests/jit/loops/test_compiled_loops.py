@@ -215,7 +215,7 @@ def test_python_does_a_rare_step_and_the_loop_goes_on(rng, capsys):
 def test_explain_names_the_line_that_python_does(rng):
     def collecting(x, found):
         for i in range(len(x)):
-            found.append(x[i])
+            found.append(repr(x[i]))
 
     line = chatty.__code__.co_firstlineno
     (loop,) = tk.explain(tk.jit(chatty), rng.random(N)).loops

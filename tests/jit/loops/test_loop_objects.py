@@ -99,7 +99,7 @@ class Body:
     rest = property(lambda self: np.array([0.0, 0.0]))
 
 
-@pytest.mark.parametrize(("name", "entries"), [("speed", 1), ("restarted", 1), ("forgotten", 0)])
+@pytest.mark.parametrize(("name", "entries"), [("speed", 1), ("restarted", 1), ("forgotten", 1)])
 def test_a_setter_runs_in_every_round(name, entries, rng):
     def pushed(pushes, body):
         for each in pushes:

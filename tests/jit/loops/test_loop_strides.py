@@ -110,8 +110,8 @@ def test_this_numpy_is_as_loops_assume():
         ),
         (
             foreign,
-            "search",
-            lambda name, dtype, find=foreign.search: find("argmax", dtype),
+            "array_function",
+            lambda name, dtype, find=foreign.array_function: find("argmax", dtype),
             "layout of dtypes",
         ),
         (internals, "longest_run", lambda: 24, "order of summing"),

@@ -41,7 +41,11 @@ def compress(condition: Data, a: Data, axis: int | None = None) -> Data:
     if axis is None:
         a, axis = a.ravel(), 0
     require(condition.shape == (a.shape[axis],), "a condition of another length")
-    return np.take(a, np.flatnonzero(condition), axis) if a.ndim > 1 else alone(compact, a, condition != 0)
+    return (
+        np.take(a, np.flatnonzero(condition), axis)
+        if a.ndim > 1
+        else alone(compact, a, condition != 0)
+    )
 
 
 @replaces(np.extract, examples="i, a", has_stages=True)

@@ -3,14 +3,18 @@
 from . import (
     arithmetic,
     boxed,
+    draws,
     indexing,
     joining,
+    lists,
     making,
     maths,
     objects,
     products,
     questions,
     reductions,
+    systems,
+    tables,
 )
 
 RULE_MODULES = (
@@ -24,4 +28,8 @@ RULE_MODULES = (
     products,
     questions,
     reductions,
+    draws,
+    lists,
+    systems,
+    tables,
 )

@@ -7,10 +7,10 @@ import sys
 
 import numpy as np
 
-from ..._language.elements import float64
+from ..._language.elements import float64, int64
 from ..._language.listings import Operand
 from ..loops import foreign
-from ..loops.code import FALSE, TRUE, integer_of, literal
+from ..loops.code import FALSE, TRUE, Code, integer_of, literal
 from ..loops.context import Context
 from ..loops.values import (
     BOOL,
@@ -33,8 +33,8 @@ from .elements import inlined, is_finite
 from .narrow import has_narrow
 from .ufuncs import COMPARISONS, applied, called, loop_dtypes, on_narrow
 
-# Elsewhere C compilers contract the products of complex numbers, each in its own way.
-_ROUNDS_EACH_PRODUCT = platform.machine().lower() in ("x86_64", "amd64")
+# Elsewhere C compilers contract products and sums, each in its own way.
+ROUNDS_EACH_PRODUCT = platform.machine().lower() in ("x86_64", "amd64")
 _MIXES_REAL_AND_COMPLEX = sys.version_info >= (3, 14)  # It does not make the real operand complex.
 _OVERFLOWS = {np.add: "add_overflows", np.subtract: "sub_overflows", np.multiply: "mul_overflows"}
 _BITWISE = np.bitwise_and, np.bitwise_or, np.bitwise_xor
@@ -266,24 +266,46 @@ def _on_floats(
 
 
 def power(cx: Context, base: Operand, exponent: Operand) -> Operand:
-    """Return the C library's `pow`, which for a square is not always the rounded product."""
-    code = cx.code
-    may_be_square = (
-        _equals(cx, exponent, 2) if base.element == float64 and foreign.is_glibc() else FALSE
+    """Return the C library's `pow`, which is not always the rounded square or root.
+
+    For moderate numbers glibc's error is under 0.514 ULP, so it rounds rightly unless it is near a tie.
+    """
+    code, name = cx.code, "pow" if base.element == float64 else "powf"
+    is_root = name == "pow" and _equals(cx, exponent, 0.5) == TRUE
+    applies = (
+        _equals(cx, exponent, 0.5 if is_root else 2)
+        if name == "pow" and foreign.is_glibc()
+        else FALSE
     )
-    if may_be_square == FALSE:
-        return cx.call_c("pow" if base.element == float64 else "powf", base.element, base, exponent)
-    # Here glibc's error is under 0.514 ULP, so it rounds rightly unless the square is near a tie.
-    square = code.mul(base, base)
-    error = code.op("fma", base, base, code.op("neg", square))
-    is_clear = code.eq(code.op("fma", error, 1.03, square), square)
-    is_moderate = code.all(
-        code.lt(square, 1e30), code.any(code.lt(1e-30, square), code.eq(base, 0))
-    )
-    result = code.variable(square)
-    with code.otherwise(code.all(may_be_square, is_clear, is_moderate)):
-        code.assign(result, cx.call_c("pow", float64, base, exponent))
+    if applies == FALSE:
+        return cx.call_c(name, base.element, base, exponent)
+    rounded, is_clear = (_root if is_root else _square)(code, base)
+    large = base if is_root else rounded
+    is_zero = code.eq(code.bitcast(base if is_root else code.op("abs", base), int64), 0)
+    is_moderate = code.all(code.lt(large, 1e30), code.any(code.lt(1e-30, large), is_zero))
+    result = code.variable(rounded)
+    with code.otherwise(code.all(applies, is_clear, is_moderate)):
+        code.assign(result, cx.call_c(name, float64, base, exponent))
     return code.read(result)
+
+
+def _square(code: Code, x: Operand) -> tuple[Operand, Operand]:
+    """Return the rounded square, and whether the exact one is clear of a tie."""
+    square = code.mul(x, x)
+    error = code.op("fma", x, x, code.op("neg", square))
+    return square, code.eq(code.op("fma", error, 1.03, square), square)
+
+
+def _root(code: Code, x: Operand) -> tuple[Operand, Operand]:
+    """Like `_square`. The residual is twice the root times its error."""
+    root = code.op("sqrt", x)
+    residual = code.op("abs", code.op("fma", root, root, code.op("neg", x)))
+    # This is the power of two that the smaller of the gaps around the root belongs to.
+    scale = code.bitcast(
+        code.op("and", code.sub(code.bitcast(root, int64), 1), 0x7FF << 52), float64
+    )
+    is_clear = code.le(residual, code.mul(code.mul(root, scale), 0.97 * 2.0**-52))
+    return root, code.any(is_clear, code.eq(x, 0))
 
 
 def _on_complex(
@@ -296,7 +318,7 @@ def _on_complex(
         return (size,)
     if ufunc not in (np.add, np.subtract, np.multiply, np.divide, np.power):
         return None
-    if ufunc not in (np.add, np.subtract) and not _ROUNDS_EACH_PRODUCT:
+    if ufunc not in (np.add, np.subtract) and not ROUNDS_EACH_PRODUCT:
         raise Fallback("a product of complex numbers")
     is_mixed = (
         _MIXES_REAL_AND_COMPLEX

@@ -81,3 +81,10 @@ def _modular_power(cx: Context, *args: Value) -> Value:
         return NotImplemented
     cx.check(*(cx.code.not_(each.is_numpy) for each in reals))
     return Scalar(INT, (_called(cx, pow, reals, INT),), FALSE)
+
+
+@lowers(int.bit_length)
+def _bit_length(cx: Context, x: Value, /) -> Value:
+    if not isinstance(x, Scalar) or x.dtype != INT:
+        return NotImplemented
+    return Scalar(INT, (_called(cx, int.bit_length, [x], INT),), FALSE)

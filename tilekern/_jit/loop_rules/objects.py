@@ -20,7 +20,9 @@ from ..loops.values import (
     Cursor,
     Flags,
     Items,
+    Named,
     Numbered,
+    Opaque,
     Range,
     Rows,
     Scalar,
@@ -33,9 +35,11 @@ from ..loops.values import (
 from ..loops.views import integer, is_contiguous, position, row, transposed
 from ..tracer.effects import lowers
 from ..tracer.stops import Fallback, silently
-from ..tracer.values import List, Method, Value
+from ..tracer.symbols import example_of
+from ..tracer.values import Call, List, Method, Value
 from .arithmetic import on_scalars
 from .casts import itself_or
+from .lists import over_container
 from .maths import chosen
 
 lowers(intrinsics.build_tuple)(lambda cx, *items: items)
@@ -45,6 +49,7 @@ lowers(slice)(lambda cx, *parts: slice(*parts))
 
 @lowers(operator.getitem)
 def _item(cx: Context, container: Value, index: Value) -> Value:
+    container = container.items if isinstance(container, Named) else container
     is_own = type(container) is tuple or isinstance(container, List)
     if is_own and type(index) is slice:
         parts = cx.constant((index.start, index.stop, index.step))
@@ -98,19 +103,51 @@ def _len(cx: Context, x: Value) -> Value:
 def _is(cx: Context, a: Value, b: Value) -> Value:
     if not (is_computed(a) or is_computed(b)):
         return NotImplemented
+    if isinstance(a, Opaque) or isinstance(b, Opaque):
+        raise Fallback
     known = [each.constant() for each in (a, b) if isinstance(each, Scalar)]
     if a is None or b is None or {type(a), type(b)} == {Scalar, View}:
         return False
     if len(known) == 2 and all(type(each) is bool for each in known):
         return known[0] is known[1]
+    if isinstance(a, Scalar) and isinstance(b, Scalar) and (small := _interned(cx, a, b)):
+        code = cx.code
+        cx.check(code.not_(small.is_numpy), code.le(-5, small.value), code.le(small.value, 256))
+        is_python = code.not_(code.any(a.is_numpy, b.is_numpy))
+        return python_number(BOOL, code.all(is_python, code.eq(a.value, b.value)))
     if all(isinstance(each, Scalar) and not _is_from_outside(each) for each in (a, b)):
         # Python could not tell either, since an exit makes a new object for each computed number.
         raise Unfit("`is` between two numbers that the loop computes")
     raise Fallback
 
 
+def _interned(cx: Context, *numbers: Scalar) -> Scalar | None:
+    """Return one of some integers that is small in all rounds. CPython has one object for each such value."""
+    for x in numbers if all(x.dtype == INT for x in numbers) else ():
+        is_fixed = isinstance(x.value, Literal) or x.value in cx.inputs.origins
+        known = cx.inputs.estimate(x.value) if is_fixed else None
+        if known is not None and -5 <= example_of(known) <= 256:
+            return x
+    return None
+
+
 def _is_from_outside(x: Scalar) -> bool:
     return x.dtype == BOOL or (isinstance(x.source, Literal) and x.source != NO_PLACE)
+
+
+@lowers(type)
+def _type(cx: Context, *args: Value) -> Value:
+    return (
+        cx.settled(args[0]).kind
+        if len(args) == 1 and isinstance(args[0], Scalar)
+        else NotImplemented
+    )
+
+
+@lowers(isinstance)
+def _isinstance(cx: Context, x: Value, classes: Value, /) -> Value:
+    is_open = isinstance(x, Scalar) and not isinstance(x.is_numpy, Literal)
+    return Call(isinstance, (cx.settled(x), classes)) if is_open else NotImplemented  # type: ignore[arg-type]
 
 
 @lowers(operator.contains)
@@ -134,6 +171,8 @@ def _attribute(cx: Context, owner: Value, name: Value, *default: Value) -> Value
         if name in ("shape", "ndim", "size") and cx.decide(owner.is_numpy):
             return getattr(np.float64(0), str(name))
         return _of_scalar(cx, owner, name)
+    if isinstance(owner, Named):
+        return owner.items[owner.type._fields.index(name)]
     if isinstance(owner, Flags):
         c, f = (is_contiguous(cx, owner.array, each) for each in "CF")
         flags = {"c_contiguous": c, "f_contiguous": f, "fnc": cx.code.all(f, cx.code.not_(c))}
@@ -160,6 +199,8 @@ def _attribute(cx: Context, owner: Value, name: Value, *default: Value) -> Value
 def _of_scalar(cx: Context, x: Scalar, name: Value) -> Value:
     if name in ("real", "imag") and x.dtype.kind in "fc":
         return part_of(cx, x, name)
+    if name == "bit_length" and x.dtype == INT and not cx.decide(x.is_numpy):
+        return Method(int.bit_length, x, name)
     if name == "conjugate" and x.dtype.kind == "c":
         return Method(complex.conjugate, x, name)
     if not cx.decide(x.is_numpy) or type(name) is not str:
@@ -213,6 +254,8 @@ def _range(cx: Context, *args: Value) -> Range:
 def _iter(cx: Context, source: Value, /) -> Cursor:
     if isinstance(source, Cursor):
         return source
+    if cursor := over_container(cx, source):
+        return cursor
     if isinstance(source, View):
         if not source.shape:
             raise silently()

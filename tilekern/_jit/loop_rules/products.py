@@ -48,7 +48,8 @@ def _product(cx: Context, x: View, y: View) -> Numeric:
     steps = [ZERO] * 3 + [*(ZERO, *x.strides)[-2:], *(*y.strides, ZERO)[:2], *out_strides]
     address = result.address if result else cell(cx)
     cx.call_numpy(np.matmul, [x.dtype] * 3, [x.address, y.address, address], extents, steps)
-    cx.spend(code.op("quotient", code.product(extents), _PRODUCTS_PER_FUEL))
+    cx.spend(code.op("quotient", code.product(extents), _PRODUCTS_PER_FUEL), saves=False)
+    cx.spend(policy.ARRAY_OP_FUEL)
     cx.has_array_ops, cx.python_time = True, cx.python_time + policy.ARRAY_OP_TIME
     return result or Scalar(x.dtype, load(code, x.dtype, address))
 

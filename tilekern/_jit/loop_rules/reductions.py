@@ -235,7 +235,10 @@ def _search(name: str, cx: Context, a: Value, /) -> Scalar:
     if not (isinstance(x, View) and x.is_c_contiguous):
         x = copied(cx, x, range(len(x.shape)))
     cx.count_pass(x.shape, policy.MOST_INLINED)
-    function, found = cx.inputs.address((name, x.dtype), foreign.search(name, x.dtype)), cell(cx)
+    function, found = (
+        cx.inputs.address((name, x.dtype), foreign.array_function(name, x.dtype)),
+        cell(cx),
+    )
     code.get("call", int32, function, x.address, size, found, 0)
     return Scalar(INT, load(code, INT, found))
 

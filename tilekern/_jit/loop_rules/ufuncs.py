@@ -204,7 +204,7 @@ def called(
     ]
     if shape:
         cx.count_pass(shape, policy.MOST_CALLED)
-        cx.spend(code.product((*shape, policy.CALL_FUEL)))
+        cx.spend(code.product((*shape, policy.CALL_FUEL)), saves=False)
     if out:
         begin_write(cx, out)
     cx.call_numpy(

@@ -1,11 +1,15 @@
 """Puts a translation's code between its entry and its exits, and drops what nothing uses."""
 
 import collections
-from collections.abc import Hashable
+import itertools
+from collections.abc import Hashable, Iterator
+from typing import Any
 
 from ..._language.elements import int64
-from ..._language.listings import Instruction, Listing, Operand, Register
+from ..._language.listings import SIGNATURES, Instruction, Listing, Operand, Register
 from . import frame, publishing
+from .code import literal
+from .context import Unfit
 from .states import Snapshot
 from .sweeps import store
 from .translating import Translation
@@ -58,12 +62,27 @@ def assembled(translation: Translation) -> tuple[Listing, int]:
         frame.VALUES + frame.WORD * max(len(cx.inputs.words), *map(len, outputs)) + frame.ALIGNMENT
     )
     first = code.op("and", code.add(base, storage), -frame.ALIGNMENT)
-    for n in range(cx.slot_count):
+    for n in range(cx.slots.count):
         entry = frame.SLOTS + frame.SLOT_BYTES * n
         code.do("store", base, entry, code.add(first, n * frame.FIRST_CAPACITY))
         code.do("store", base, entry + frame.WORD, frame.FIRST_CAPACITY)
     lines = [*cx.inputs.prelude, *code.lines, *translation.lines, *ending]
-    return Listing.of(_used(lines)), storage + cx.slot_count * frame.FIRST_CAPACITY
+    return Listing.of(_renumbered(_used(lines))), storage + cx.slots.count * frame.FIRST_CAPACITY
+
+
+def _renumbered(lines: list[Instruction]) -> Iterator[Instruction]:
+    """Number registers and labels as they appear, so that dropped code leaves no mark on the text."""
+    registers = collections.defaultdict[Operand, int](itertools.count().__next__)
+    labels = collections.defaultdict[Operand, int](itertools.count().__next__)
+
+    def renamed(operand: Operand, letter: str = "") -> Any:
+        if type(operand) is Register:
+            return Register(registers[operand], operand.element)
+        return literal(labels[operand]) if letter == "l" else operand
+
+    for op, args, result in lines:
+        letters = itertools.chain(SIGNATURES[op][0], itertools.repeat(""))
+        yield Instruction(op, tuple(map(renamed, args, letters)), result and renamed(result))
 
 
 def _used(lines: list[Instruction]) -> list[Instruction]:
@@ -74,6 +93,8 @@ def _used(lines: list[Instruction]) -> list[Instruction]:
     while pending:
         for arg in pending.pop().args:
             if type(arg) is Register and arg not in used:
+                if arg not in definitions:  # A step was dropped after it had changed the state.
+                    raise Unfit("a step that has no compiled form")
                 used.add(arg)
                 pending += definitions[arg]
     return [each for each in lines if not each.result or each.op == "call" or each.result in used]

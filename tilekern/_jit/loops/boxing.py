@@ -3,14 +3,16 @@
 A function here that returns a new reference returns 0 instead if memory runs out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ..._language.elements import int32, int64
 from ..._language.listings import Operand
-from ..._runtime.platform import numpy_constructors
+from ..._runtime.platform import WRITEABLE, numpy_constructors
 from ..._schedule.groups.nodes import DType
+from ..tracer.recorder import is_constant
+from ..tracer.stops import Fallback
 from ..tracer.values import List, Value
 from . import frame
 from .code import FALSE, Term
@@ -22,7 +24,11 @@ from .values import (
     FLOAT,
     INT,
     PYTHON_TYPES,
+    Boxed,
+    Opaque,
+    Packed,
     Scalar,
+    TableView,
     View,
     is_computed,
     members,
@@ -36,15 +42,23 @@ _FROM_C: dict[DType, str] = {
 }
 
 
-def boxed(cx: Context, value: Value) -> Operand:
-    """Return a new reference. An array becomes a read-only view, which must not outlive its slot."""
+def boxed(cx: Context, value: Value, of_array: Callable[[View], Operand] | None = None) -> Operand:
+    """Return a new reference. By default an array is a read-only view, which must not outlive its slot."""
     if isinstance(value, Scalar):
         return _number(cx, value)
     if isinstance(value, View):
-        return new_array(cx, value, value.address)
+        return of_array(value) if of_array else new_array(cx, value, value.address)
+    if isinstance(value, Boxed | Opaque):
+        return owned(cx, value.reference)
+    if isinstance(value, Packed):
+        cx.catalog.require_boxed(value.origin)
+    if isinstance(value, TableView):
+        return applied(cx, value.method, [boxed(cx, value.table)])
     if not (is_computed(value) or isinstance(value, List)):
         return owned(cx, borrowed(cx, value))
-    items = [boxed(cx, each) for each in members(value)]
+    if not isinstance(value, tuple | slice | List):
+        raise Fallback("this object as an argument or an item")
+    items = [boxed(cx, each, of_array) for each in members(value)]
     if type(value) is slice:
         return applied(cx, slice, items)
     code, kind = cx.code, "List" if isinstance(value, List) else "Tuple"
@@ -76,12 +90,14 @@ def _number(cx: Context, x: Scalar) -> Operand:
     return code.read(made)
 
 
-def new_array(cx: Context, x: View, data: Term) -> Operand:
+def new_array(cx: Context, x: View, data: Term, *, is_writable: bool = False) -> Operand:
     """Return a new array with this layout. It has memory of its own if `data` is 0."""
     make = cx.inputs.address("PyArray_NewFromDescr", numpy_constructors()[0])
     kinds = borrowed(cx, np.ndarray), owned(cx, borrowed(cx, np.dtype(x.dtype.type)))
     layout = len(x.shape), cx.on_stack(x.shape), cx.on_stack(x.strides)
-    return cx.code.get("call", int64, make, *kinds, *layout, data, 0, 0)
+    return cx.code.get(
+        "call", int64, make, *kinds, *layout, data, WRITEABLE if is_writable else 0, 0
+    )
 
 
 def copy_bytes(cx: Context, like: View, to: Operand, source: Operand) -> None:
@@ -108,12 +124,15 @@ def applied(
 
 def borrowed(cx: Context, value: Value) -> Operand:
     """Return the address of a constant's or a `Ref`'s object."""
-    return object_at(cx, cx.inputs.place(value))
+    if not is_constant(value):  # A poll may make it anew, so its address is no input.
+        return object_at(cx, cx.inputs.place(value))
+    place = cx.inputs.place(value)
+    return cx.inputs.address(("object", place), id(cx.inputs.objects[place]))
 
 
 def object_at(cx: Context, place: Term) -> Operand:
     objects = cx.code.get("load", int64, cx.inputs.frame, frame.OBJECTS)
-    return cx.call_c("PyTuple_GetItem", int64, objects, place)
+    return cx.call_c("PyList_GetItem", int64, objects, place)
 
 
 def owned(cx: Context, reference: Operand) -> Operand:

@@ -15,24 +15,56 @@ from ..bytecode import intrinsics
 from ..bytecode.decoding import Kind
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
+from ..tracer.calls import dispatch
 from ..tracer.describing import described
 from ..tracer.effects import Declaration, declaration_of, own_namespaces
 from ..tracer.interpreter import Interpreter, Request, Result
 from ..tracer.iterators import Indexing
 from ..tracer.pure import is_immutable
 from ..tracer.stops import Cut, Fallback, Severity
-from ..tracer.values import Call, Frame, List, Method, Ref, Value, Virtual
+from ..tracer.values import Call, Frame, Function, List, Method, Ref, Value, Virtual
 from .code import FALSE
+from .consumers import CONSUMERS
+from .containers import as_array, container_of, is_open
 from .context import Context
 from .invariant_calls import ON_OBJECTS, by_tracer, is_shareable, known
+from .items import SEQUENCES
 from .numpy_calls import by_numpy
 from .sweeps import long_axes, stored
-from .values import Computed, Lazy, Scalar, View, inside, is_narrow, members
+from .values import Closure, Computed, Lazy, Scalar, View, inside, is_computed, is_narrow, members
 
 # What these do with an array does not depend on the order of its axes in memory.
 _IN_ANY_ORDER = (
     *(*ON_OBJECTS, iter, zip, enumerate, intrinsics.build_tuple, intrinsics.build_list),
-    *(np.ndarray.copy, np.broadcast_to, np.shape, np.ndim, np.size),
+    *(list.append, np.ndarray.copy, np.broadcast_to, np.shape, np.ndim, np.size),
+)
+_OF_SEQUENCES = (
+    *(
+        np.array,
+        np.asarray,
+        np.sum,
+        np.prod,
+        np.mean,
+        np.var,
+        np.std,
+        np.min,
+        np.max,
+        np.argmin,
+        np.argmax,
+    ),
+    *(np.any, np.all, np.median, np.sort, np.argsort, np.cumsum, np.diff, np.dot, np.linalg.norm),
+)
+_MAKERS = (
+    np.arange,
+    np.linspace,
+    np.eye,
+    np.identity,
+    np.tri,
+    np.zeros,
+    np.ones,
+    np.empty,
+    np.full,
+    np.array,
 )
 _IDENTITY_TESTS, _ITERATORS = (operator.is_, operator.is_not), (zip, enumerate, reversed)
 _ON_SHAPES = operator.eq, operator.ne, operator.contains, math.prod, sum
@@ -46,7 +78,9 @@ class LoopInterpreter(Interpreter):
 
     def dispatch(self, call: Call) -> Value:
         if not self.is_in_library:
-            return super().dispatch(call)
+            return dispatch(
+                self.trace, self._sites, call, self.frames
+            )  # A generator too gives a frame.
         return _in_library(self.cx, self, call)
 
     @property
@@ -88,14 +122,30 @@ def _step(cx: Context, interpreter: LoopInterpreter, call: Call) -> Value:
     function = cx.t.resolve(call.function)
     if isinstance(function, Method):
         return Call(function.function, (function.owner, *call.args), call.keywords)
+    if isinstance(function, Closure):
+        function = Function(
+            function.code, function.scope, dict(zip(function.names, function.parts, strict=True))
+        )
     if isinstance(function, Computed | Lazy):
         raise Fallback
     if declaration := declaration_of(cx.t.example(function)):
         function = cx.t.recorder.pin(function) if isinstance(function, Ref) else function
     call = call._replace(function=function)
+    if declaration and _takes_arrays(function):
+        call = call._replace(args=(*(_as_array(cx, arg) for arg in call.args[:1]), *call.args[1:]))
     if (result := _compiled(cx, interpreter, declaration, call)) is not NotImplemented:
         return result
     return by_tracer(cx, interpreter, declaration, _in_memory(cx, call))
+
+
+def _takes_arrays(function: Any) -> bool:
+    """Return whether it is a function of NumPy's that makes an array of a list as its first argument."""
+    return type(function) is np.ufunc or any(function is known for known in _OF_SEQUENCES)
+
+
+def _as_array(cx: Context, value: Value) -> Value:
+    items = container_of(cx, value, *SEQUENCES, opens=False)
+    return as_array(cx, items) if items else value
 
 
 def _compiled(
@@ -103,6 +153,8 @@ def _compiled(
 ) -> Value:
     """Try the callable's own rules, then the library's function for it, and then the callable itself."""
     ways = [_by_rules]
+    if not interpreter.is_in_library and declaration and id(declaration.function) in CONSUMERS:
+        ways.append(_by_consumer)
     if declaration and _is_array_op(cx, declaration, call):
         ways += [_by_library, _by_itself] if declaration.body else [_by_itself]
     refusal = None
@@ -120,9 +172,22 @@ def _compiled(
     return NotImplemented
 
 
+def _by_consumer(cx: Context, interpreter: LoopInterpreter, declaration: Any, call: Call) -> Value:
+    function, (_, args, named) = declaration.function, call
+    if len(args) > 1 and function in (min, max):
+        args = (args,)
+    if args and isinstance(args[0], List):
+        args = tuple(args[0].items), *args[1:]
+    if not (args and (is_computed((args, *named.values())) or is_open(cx, args[0]))):
+        return NotImplemented
+    return Call(CONSUMERS[id(function)], args, named)
+
+
 def _is_array_op(cx: Context, declaration: Declaration, call: Call) -> bool:
     """Return whether it is a call that could fuse outside a loop, on values of the loop's own."""
     function = declaration.function
+    if any(function is maker for maker in _MAKERS):  # Rounds cannot share its result.
+        return True
     owner = getattr(function, "__objclass__", function)
     package = str(getattr(owner, "__module__", "")).partition(".")[0]
     is_numpys = type(function) is np.ufunc or package in ("numpy", "scipy", "tilekern")
@@ -143,9 +208,11 @@ def _by_rules(
     function, leading = call.function, tuple[Value, ...]()
     if type(function) is np.ufunc:  # They all share a rule, which takes the ufunc first.
         declaration, leading = declaration_of(np.ufunc), (function,)
-    for rule, takes_lazies, takes_maps, takes_narrow in (
+    for rule, takes_lazies, takes_maps, takes_narrow, in_library in (
         declaration.loop_rules if declaration else ()
     ):
+        if interpreter.is_in_library and not in_library:
+            continue
         if not takes_lazies:
             call = _in_memory(cx, call)
         named = {name: cx.imported(each) for name, each in call.keywords.items()}
@@ -199,7 +266,7 @@ def _by_library(cx: Context, interpreter: LoopInterpreter, declaration: Any, cal
 def _by_itself(cx: Context, interpreter: LoopInterpreter, declaration: Any, call: Call) -> Value:
     if interpreter.is_in_library:  # One call of the whole function is quicker.
         return NotImplemented
-    result = by_numpy(cx, interpreter.frames[-1], call)
+    result = by_numpy(cx, call)
     cx.notes.append(f"{_described(cx, call)}, without leaving the loop")
     return result
 

@@ -27,7 +27,7 @@ from ..tracer.values import Frame
 from . import frame
 from .cursors import duplicated
 from .running import Checks, Runner, Values, is_same
-from .translating import Stop
+from .states import Stop
 
 _MOST_ROUNDS = 1 << 20  # Of one entry, so that an endless loop is checked too.
 _WORD = struct.Struct("q")

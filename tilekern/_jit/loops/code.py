@@ -204,6 +204,13 @@ class Code:
             self.do("jump", head)
 
     @contextlib.contextmanager
+    def as_long_as(self, condition: Callable[[], Operand]) -> Iterator[None]:
+        self.do("label", head := self.label())
+        with self._nested(), self.when(condition()):
+            yield
+            self.do("jump", head)
+
+    @contextlib.contextmanager
     def chunks(self, count: Operand, most: Operand) -> Iterator[tuple[Operand, Operand]]:
         """Write a loop over runs of at most so many indices, and yield each one's start and length."""
         counter, head = self.variable(ZERO), self.label()

@@ -5,12 +5,14 @@ returns the result, or `NotImplemented` for the callable's next rule, or raises 
 its checks and decisions before its first write, since a failed check makes Python repeat the step.
 """
 
+import collections
 import contextlib
 import dataclasses
+import functools
 import math
 import operator
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,20 +25,23 @@ from ..tracer.classes import builtin_kind
 from ..tracer.heap import Entry
 from ..tracer.stops import Cut, Fallback, Severity
 from ..tracer.trace import Trace
-from ..tracer.values import List, Ref, Value
+from ..tracer.values import Frame, List, Ref, Value
 from . import foreign, frame
 from .code import FALSE, ONE, TRUE, ZERO, Code, Term, integer_of, literal
 from .inputs import Inputs
+from .items import Catalog
+from .slots import Slots
+from .states import Point, Stop
 from .values import (
     NO_PLACE,
     UNNAMED,
     Lazy,
+    Named,
     Scalar,
     Shape,
     Some,
     View,
     element_of,
-    inside,
     members,
     replaced,
 )
@@ -59,6 +64,50 @@ class ForGroups(Exception):
     """The op is so large that the loop leaves it, and the rest of the round, to fused kernels."""
 
 
+class Options(NamedTuple):
+    limits_sizes: bool  # An op on large arrays is left to groups.
+    is_checked: bool  # It counts its rounds, so that Python can do the same ones.
+    most_packed: (
+        float  # The items of a container from outside that are worth copying on each entry.
+    )
+
+
+@dataclasses.dataclass
+class Lessons:
+    """What earlier passes have found out too late to use."""
+
+    catalog: Catalog
+    # The operands that differ between the paths to a form: each is the form and a number.
+    varying: set[tuple[Hashable, int]] = dataclasses.field(default_factory=set)
+    shared: set[Hashable] = dataclasses.field(
+        default_factory=set
+    )  # The forms that several paths reach.
+    locations: list[Entry] = dataclasses.field(default_factory=list)
+    # The inner loops of which every round meets a step that Python must do, with that step.
+    refused: dict[Point, Stop] = dataclasses.field(default_factory=dict)
+    locks: dict[Ref, None] = dataclasses.field(
+        default_factory=dict
+    )  # Of the generators that it draws from.
+    # What the guards read on entry alone, since the loop may change it.
+    entry_facts: dict[Ref, None] = dataclasses.field(default_factory=dict)
+    containers: dict[Ref, bool] = dataclasses.field(
+        default_factory=dict
+    )  # Whether each one met is open.
+    holds_gil: bool = False
+    has_large_ops: bool = False
+    is_crowded: bool = False
+
+    def count(self) -> int:
+        tables: tuple[Sized, ...] = (
+            self.varying,
+            self.shared,
+            self.locations,
+            self.refused,
+            self.locks,
+        )
+        return sum(map(len, tables)) + self.catalog.count() + self.holds_gil + self.has_large_ops
+
+
 class Path(Protocol):
     def exit_label(self) -> Operand:
         """Return where to go so that Python repeats what has been done since the last write."""
@@ -66,27 +115,74 @@ class Path(Protocol):
     def held(self) -> Iterable[Value]:
         """Return the values that the function or that exit may still use."""
 
-    def before_write(self) -> None: ...
-
     def stores(self) -> tuple[Sequence[Entry], Sequence[Value]]:
         """Return the locations that the loop stores to, and their values at that exit."""
 
+    def commit(self) -> None:
+        """Let a later check leave just before the present step."""
+
+    def finish_with(self, result: Value) -> None:
+        """Let a later check leave just after the present step, which has then had this result."""
+
+    def before_write(self) -> None: ...
+    def frame(self) -> Frame: ...
+    def point(self) -> Point: ...
+    def done(self) -> dict[Hashable, object]: ...
+    def is_frozen(self) -> bool: ...
+
 
 class Context:
-    def __init__(
-        self, t: Trace, path: Path, *, limits_sizes: bool, holds_gil: bool, is_checked: bool
-    ) -> None:
-        self.is_checked = is_checked
-        self.t, self.code, self._path, self._limits_sizes = t, Code(), path, limits_sizes
-        self.inputs = Inputs(t, self.code)
+    def __init__(self, t: Trace, path: Path, lessons: Lessons, options: Options) -> None:
+        self.t, self.code, self._path, self.lessons = t, Code(), path, lessons
+        self.is_checked, self._limits_sizes = options.is_checked, options.limits_sizes
+        self.inputs, self.catalog = Inputs(t, self.code, lessons.entry_facts), lessons.catalog
+        self.slots = Slots(self.code, self.inputs.frame, path.held, self.check, self.call_c)
         self.fuel, self.identity_base, self._views = self.code.register(), self.code.register(), 0
-        self.slot_count = 0
         self.memos: dict[np.ufunc, int] = {}  # The number of each function's table in the frame.
-        self.fresh: list[View] = []  # The temporaries of the present operation.
-        self.has_array_ops, self._holds_gil, self.needs_gil = False, holds_gil, holds_gil
-        self.python_time = 0  # What the present operation would take without `jit`.
-        self.before_write, self.stores = path.before_write, path.stores
-        self.notes: list[str] = []  # The steps of the present operation that NumPy does.
+        self._holds_gil = self.needs_gil = lessons.holds_gil
+        self.has_array_ops = self._is_private = False
+        self.stores, self.commit, self.finish_with = path.stores, path.commit, path.finish_with
+        self.frame, self.point, self.is_frozen = path.frame, path.point, path.is_frozen
+        self.begin_step()
+
+    def begin_step(self) -> None:
+        self.fresh: list[View] = []  # Its temporaries.
+        self.python_time = policy.OPERATION_TIME  # What it would take without `jit`.
+        self.notes: list[str] = []  # Its parts that NumPy does.
+        self.renames: list[Callable[[View], View]] = []  # They apply to the state once it is done.
+        self.slots.taken, self._asked = [], collections.Counter[str]()
+
+    def once(self, name: str, write: Callable[[], Some]) -> Some:
+        """Write code that the step's forks share, such as a load that it decides on, or a call."""
+        key, done = (name, self._asked[name]), self._path.done()
+        self._asked[name] += 1
+        if key not in done:
+            done[key] = write()
+        return done[key]  # type: ignore[return-value]
+
+    def before_write(self) -> None:
+        if not self._is_private:
+            self._path.before_write()
+
+    @contextlib.contextmanager
+    def privately(self) -> Iterator[None]:
+        """Write only what Python would make anew if it repeated the step."""
+        before, self._is_private = self._is_private, True
+        try:
+            yield
+        finally:
+            self._is_private = before
+
+    def rename(self, change: Callable[[View], View]) -> None:
+        self.renames.append(change)
+
+    def renamed(self, x: View) -> View:
+        return functools.reduce(lambda view, change: change(view), self.renames, x)
+
+    def require_free(self, lock: Ref) -> None:
+        self.keep_gil()
+        self.t.type_of(lock)
+        self.lessons.locks[lock] = None
 
     def check(self, *conditions: Operand) -> None:
         """Leave to Python unless they all hold."""
@@ -133,11 +229,14 @@ class Context:
         """If the step falls back, drop the code that it has written."""
         code = self.code
         count, known, fresh = len(code.lines), code.known.copy(), self.fresh.copy()
+        renames, done, taken = self.renames.copy(), self._path.done().copy(), len(self.slots.taken)
         try:
             yield
         except (Fallback, Cut, *STEP_ERRORS):
-            del code.lines[count:]
-            code.known, self.fresh = known, fresh
+            del code.lines[count:], self.slots.taken[taken:]
+            code.known, self.fresh, self.renames = known, fresh, renames
+            for key in self._path.done().keys() - done.keys():
+                del self._path.done()[key]
             raise
 
     def dtype(self, value: Value) -> DType:
@@ -161,6 +260,8 @@ class Context:
         t = self.t
         if type(value) is tuple or isinstance(value, List):
             return members(value)
+        if isinstance(value, Named):
+            return value.items
         if not isinstance(value, Ref) or builtin_kind(t, value) not in (tuple, list):
             return None
         if (count := t.integer(t.call(len, value))) > policy.MOST_LOOP_ITEMS:
@@ -173,6 +274,11 @@ class Context:
         """Call a function of CPython's or, by a lower-case name, of the C library."""
         find = foreign.in_c_library if name.islower() else foreign.in_python
         return self.code.get("call", element, self.inputs.address(name, find(name)), *args)
+
+    def call_numpy_api(self, name: str, element: Element, *args: Term) -> Operand:
+        return self.code.get(
+            "call", element, self.inputs.address(name, foreign.in_numpy(name)), *args
+        )
 
     def on_stack(self, words: Sequence[Term], spacing: int = frame.WORD) -> Operand:
         address = self.code.get("stack", int64, spacing * len(words))
@@ -212,8 +318,22 @@ class Context:
             state = self.code.get("load", int64, self.inputs.frame, frame.THREAD)
             self.call_c("PyEval_RestoreThread", int64, state)
 
-    def spend(self, work: Term) -> None:
-        self.code.assign(self.fuel, self.code.sub(self.code.read(self.fuel), work))
+    def spend(self, work: Term, *, saves: bool = True) -> None:
+        """Count fuel. Work that `saves` time would be done by Python's interpreter without `jit`."""
+        code, base = self.code, self.inputs.frame
+        code.assign(self.fuel, code.sub(code.read(self.fuel), work))
+        amount = integer_of(work) if isinstance(work, tuple) else work
+        if not saves and (amount is None or amount > policy.ARRAY_OP_FUEL):
+            code.do(
+                "store",
+                base,
+                frame.UNSAVED,
+                code.add(code.get("load", int64, base, frame.UNSAVED), work),
+            )
+
+    def spend_on_operations(self, count: int) -> None:
+        """The count is an input, so that the listing is the same for each release's bytecode."""
+        self.spend(self.inputs.address(self.point(), 1 + count // policy.OPERATIONS_PER_FUEL))
 
     def serve(self) -> None:
         """Let Python run signal handlers and other threads. It refuels unless an input has changed."""
@@ -252,7 +372,8 @@ class Context:
         """Account for an array op. With more than `most` elements, kernels would be quicker."""
         self.has_array_ops = True
         self.python_time += policy.ARRAY_OP_TIME
-        self.spend(self.code.product(shape))
+        self.spend(policy.ARRAY_OP_FUEL)
+        self.spend(self.code.product(shape), saves=False)
         if self._limits_sizes:
             size = 1
             for each in map(self.inputs.estimate, shape):
@@ -262,42 +383,17 @@ class Context:
 
     def allocate(self, dtype: DType, shape: Shape, order: Sequence[int] | None = None) -> View:
         """Return a dense array in the lowest slot that no value holds."""
-        code, base, order = self.code, self.inputs.frame, tuple(order or range(len(shape)))
+        code, order = self.code, tuple(order or range(len(shape)))
         element_of(dtype)
         strides: list[Operand] = [ZERO] * len(shape)
         size: Operand = literal(dtype.itemsize)
         for axis in reversed(order):
             strides[axis], size = size, code.mul(size, shape[axis])
         self.require_size(shape)
-        views = (
-            each for each in inside((*self._path.held(), *self.fresh)) if isinstance(each, View)
-        )
-        taken = [*dict.fromkeys(each.slot for each in views if each.slot != ZERO)]
-        if len(taken) >= frame.MOST_SLOTS:
-            raise Fallback("too many temporary arrays")
-        self.slot_count = max(self.slot_count, len(taken) + 1)
-        used = code.fold("or", sorted(taken, key=lambda each: integer_of(each) is None), ZERO)
-        bit = code.op("and", code.op("invert", used), code.add(used, 1))
-        slot = code.op("trailing_zeros", bit)
-        entry = code.add(code.mul(slot, frame.SLOT_BYTES), frame.SLOTS)
-        if code.le(size, frame.FIRST_CAPACITY) != TRUE:
-            self._grow(code.add(base, entry), size)
-        layout = code.get("load", int64, base, entry), shape, tuple(strides), order, True, True
-        self.fresh.append(View(dtype, *layout, True, NO_PLACE, bit, ZERO))
+        self.slots.reserve(slot := self.slots.take(), size)
+        layout = self.slots.read(slot, frame.ADDRESS), shape, tuple(strides), order, True, True
+        self.fresh.append(View(dtype, *layout, True, NO_PLACE, slot, ZERO))
         return self.fresh[-1]
-
-    def _grow(self, entry: Operand, size: Operand) -> None:
-        """Make a slot large enough. No Python code may run here, since the stores are not published."""
-        code = self.code
-        capacity: Operand = code.get("load", int64, entry, frame.WORD)
-        with code.otherwise(code.le(size, capacity)):
-            capacity = code.op("max", size, code.add(capacity, code.op("shr", capacity, 1)))
-            old = code.get("load", int64, entry, 2 * frame.WORD)
-            block = self.call_c("PyMem_RawRealloc", int64, old, code.add(capacity, frame.ALIGNMENT))
-            self.check(code.ne(block, 0))  # Python repeats the step, and raises its own error.
-            start = code.op("and", code.add(block, frame.ALIGNMENT), -frame.ALIGNMENT)
-            for n, word in enumerate((start, capacity, block)):
-                code.do("store", entry, n * frame.WORD, word)
 
     def require_size(self, shape: Shape) -> None:
         """Check that the bytes of an array of this shape can be counted without overflow."""

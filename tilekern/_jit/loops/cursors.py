@@ -1,11 +1,17 @@
 """Iterators in compiled loops: how one advances, and how a real one is read and set."""
 
+import collections
+import contextlib
 import copy
+import gc
+import itertools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..._language.elements import int64
 from ..._language.listings import Operand
 from ..bytecode.intrinsics import DONE
 from ..program.instructions import Relation
@@ -13,13 +19,18 @@ from ..tracer.iterators import OwnEnumerate
 from ..tracer.stops import Fallback
 from ..tracer.values import Ref, Value
 from .code import FALSE, TRUE, ZERO, Code, integer_of, literal
+from .containers import container_of, length_in, sequence
 from .context import Context
+from .items import CONTAINERS, ItemType, contents_of
+from .unboxing import received
 from .values import (
     INT,
     Counting,
     Cursor,
     Items,
+    Iterating,
     Numbered,
+    Positions,
     Range,
     Rows,
     Scalar,
@@ -30,12 +41,39 @@ from .values import (
 from .views import row
 
 _RANGE_ITERATOR, _ROW_ITERATOR = type(iter(range(1))), type(iter(np.empty(1)))
+_SEQUENCE_ITERATORS = type(iter([0])), type(iter((0,)))
+_METHODS: dict[type, Any] = {
+    **{type(iter(method({}))): method for method in (dict.keys, dict.values, dict.items)},
+    type(iter(set())): dict.keys,
+    type(iter(collections.deque())): dict.values,
+}
 _LONGEST_STEP = 2**62
 
 
 def advanced(cx: Context, cursor: Cursor) -> tuple[Value, Cursor]:
     """Return the next item or DONE, and the iterator as it is afterwards."""
-    return _taken(cx, cursor) if cx.decide(_has_next(cx, cursor)) else (DONE, cursor)
+    if isinstance(cursor, Iterating):
+        return _iterated(cx, cursor), cursor
+    has_next = cx.once("has_next", lambda: _has_next(cx, cursor))
+    return _taken(cx, cursor) if cx.decide(has_next) else (DONE, cursor)
+
+
+def _iterated(cx: Context, cursor: Iterating) -> Value:
+    """An error, as of a dict that has changed its size, goes on from this step."""
+
+    def next_item() -> Operand:
+        cx.commit()
+        return cx.call_c("PyIter_Next", int64, cursor.reference)
+
+    if cx.decide(cx.code.eq(reference := cx.once("next", next_item), 0)):
+        cx.check(cx.code.eq(cx.call_c("PyErr_Occurred", int64), 0))
+        return DONE
+    keys, items = cx.catalog.keys[cursor.origin], cx.catalog.items[cursor.origin]
+    pairs = [ItemType(tuple, members=pair) for pair in itertools.product(keys, items)]
+    types = {dict.keys: keys, dict.values: items, dict.items: pairs}[cursor.method]
+    # In a generator, the iterator too is made anew if Python repeats the call.
+    with cx.privately() if cx.is_frozen() else contextlib.nullcontext():
+        return received(cx, lambda: reference, types)
 
 
 def _has_next(cx: Context, cursor: Cursor) -> Operand:
@@ -49,7 +87,10 @@ def _has_next(cx: Context, cursor: Cursor) -> Operand:
             return TRUE if position < cx.t.integer(cx.t.call(len, source)) else FALSE
         case Numbered(inner):
             return _has_next(cx, inner)
-    assert isinstance(cursor, Zipped)
+        case Positions(items, position):
+            return code.lt(position, length_in(cx, items))
+    if not isinstance(cursor, Zipped):
+        raise Fallback("a generator or a dict's, set's or deque's items in zip or enumerate")
     first, *others = (_has_next(cx, each) for each in cursor.cursors)
     cx.check(*(code.eq(first, each) for each in others if cursor.is_strict))
     return code.all(first, *others)
@@ -66,6 +107,8 @@ def _taken(cx: Context, cursor: Cursor) -> tuple[Value, Cursor]:
             return row(cx, array, position), Rows(array, code.add(position, 1), real)
         case Items(source, position):
             return cx.t.call(operator.getitem, source, position), Items(source, position + 1)
+        case Positions(own, position, real):
+            return sequence(cx, own).get(position), Positions(own, code.add(position, 1), real)
         case Numbered(inner, count):
             item, inner = _taken(cx, inner)
             return (python_number(INT, count), item), Numbered(inner, code.add(count, 1))
@@ -93,13 +136,18 @@ def length_of(code: Code, numbers: Range) -> Operand:
 def opened(cx: Context, iterator: Value, seen: list[Value]) -> Cursor:
     """Return the cursor for the iterator of the loop that is being entered."""
     t, kind = cx.t, cx.t.type_of(iterator)
-    if kind not in (_RANGE_ITERATOR, _ROW_ITERATOR, zip, OwnEnumerate) or not isinstance(
-        iterator, Ref
-    ):
+    if kind not in (*_PARTS, *_METHODS) or not isinstance(iterator, Ref):
         raise Fallback(f"a loop over a {kind.__name__}")
     if any(t.test(iterator, Relation.IS, each) for each in seen):
         raise Fallback("a loop that uses one iterator twice")
     seen.append(iterator)
+    if kind in _METHODS:
+        cx.keep_gil()
+        cx.catalog.open_all()
+        origin = cx.catalog.origin(id(t.example(iterator)))
+        sample: Any = t.recorder.pin(cx.inputs.on_entry(_sample_behind, iterator), Relation.EQUALS)
+        cx.catalog.learn(origin, sample)
+        return Iterating(_METHODS[kind], origin, ZERO, cx.inputs.reference(iterator), iterator)
     parts = t.tuple_items(t.compute(_PARTS[kind], iterator))
     if kind is zip:
         return Zipped(
@@ -112,6 +160,12 @@ def opened(cx: Context, iterator: Value, seen: list[Value]) -> Cursor:
         units = (literal(each) for each in (1, -1) if t.test(parts[2], Relation.EQUALS, each))
         step = next(units, None) or _integer(cx, parts[2])
         return Counting(Range(start, stop, step), iterator)
+    if (
+        kind in _SEQUENCE_ITERATORS
+        and len(parts) == 2
+        and (items := container_of(cx, parts[0], list, tuple))
+    ):
+        return Positions(items, _integer(cx, parts[1]), iterator)
     if not isinstance(array := cx.imported(parts[0]), View):
         raise Fallback(
             f"a loop over a {t.type_of(array).__name__} of other elements than plain numbers"
@@ -129,6 +183,11 @@ def _integer(cx: Context, value: Value) -> Operand:
     return (
         number.value if t.test(value, Relation.LESS, 0) else cx.code.op("max", number.value, ZERO)
     )
+
+
+def _sample_behind(iterator: object) -> ItemType:
+    behind = (each for each in gc.get_referents(iterator) if type(each) in CONTAINERS)
+    return contents_of(next(behind, []))
 
 
 def _range_parts(iterator: Any) -> tuple[int, int, int]:
@@ -150,9 +209,10 @@ def _enumerate_parts(iterator: Any) -> tuple[object, ...]:
     return iterator.__reduce__()[1]  # type: ignore[no-any-return]
 
 
-_PARTS = {
+_PARTS: dict[type, Callable[[Any], tuple[object, ...]]] = {
     _RANGE_ITERATOR: _range_parts,
     _ROW_ITERATOR: _row_parts,
+    **dict.fromkeys(_SEQUENCE_ITERATORS, _row_parts),
     zip: _zip_parts,
     OwnEnumerate: _enumerate_parts,
 }

@@ -1,6 +1,9 @@
 """Decides whether the loop at a block's start is compiled, and if so makes the exit that runs it."""
 
+import math
+import operator
 import os
+import random
 from collections.abc import Sequence
 
 from ..._call import recording, selecting
@@ -9,7 +12,7 @@ from .. import policy
 from ..bytecode.flow import flow_of, iterator_depth
 from ..bytecode.intrinsics import NULL
 from ..launch import kernels
-from ..program.instructions import RunLoop
+from ..program.instructions import Relation, RunLoop
 from ..program.sites import Position, Site, Sites
 from ..report import Break, Loop
 from ..tracer.blocks import Settings
@@ -19,12 +22,12 @@ from ..tracer.values import Frame
 from . import cursors, internals
 from .assembling import assembled
 from .calls import LoopInterpreter
-from .context import Unfit
+from .context import Options, Unfit
 from .resuming import Exit
 from .running import Runner
-from .states import Checkpoint
-from .translating import Options, Refusal, Stop, Translation, stop_at, translate
-from .values import Counting, Rows, inside
+from .states import Checkpoint, Snapshot, Stop, stop_at
+from .translating import Refusal, Translation, translate
+from .values import Counting, Iterating, Packed, Positions, Rows, inside
 
 
 def entered(
@@ -32,17 +35,25 @@ def entered(
 ) -> tuple[RunLoop | None, Loop]:
     """The innermost frame is at the loop's header. Return the exit or None, and what `explain` says."""
     root, is_resumed = frames[-1], any(each.compiled_loop is not None for each in frames)
-    interpreter = LoopInterpreter(recorder, sites, is_strict=False, is_wide=settings.is_wide)
-    interpreter.trace.pending.is_closed = True
+
+    def new_interpreter() -> LoopInterpreter:
+        interpreter = LoopInterpreter(recorder, sites, is_strict=False, is_wide=settings.is_wide)
+        interpreter.trace.pending.is_closed, interpreter.trace.also_followed = True, vars(random)
+        interpreter.trace.require_quiet_floats()
+        return interpreter
+
+    is_repeated = is_resumed or any(frame.declined for frame in frames)
+    most_packed = policy.MOST_PACKED_AGAIN if is_repeated else math.inf
     # A selection has the loops that a recorded run had, which must serve other extents too.
     has_choice = not is_resumed and selecting.current() is None
     # Counting rounds changes the listing, and a wheel has only the one that was recorded.
     is_checked = kernels.MODE == "check" and selecting.current() is None and not recording.is_on()
     try:
-        interpreter.trace.require_quiet_floats()
         if change := internals.what_has_changed():
             raise Fallback(f"a NumPy that has another {change}")
-        translation = translate(interpreter, root, Options(has_choice, is_checked))
+        translation = translate(
+            recorder, new_interpreter, root, Options(has_choice, is_checked, most_packed)
+        )
         if has_choice and not recording.is_on() and _is_brief(translation, root):
             raise Refusal(stop_at(root, "too few rounds to repay entering compiled code"))
         listing, size = assembled(translation)
@@ -55,7 +66,7 @@ def entered(
     except Refusal as refusal:
         return None, _summary(root, refusal.stop)
     except Unfit as reason:
-        return None, _summary(root, stop_at(interpreter.frames[-1], str(reason)))
+        return None, _summary(root, stop_at(root, str(reason)))
     except Fallback as stop:
         return None, _summary(root, stop_at(root, stop.reason))
     return end, _summary(root, None, translation.stops)
@@ -75,14 +86,21 @@ def _exit_through(
             outer,
             checkpoint.snapshot,
             inputs.place,
+            cx.catalog,
         )
         for checkpoint in translation.exits
     ]
     words, elements = zip(*inputs.words, strict=True)
-    firsts = [each.value for each in translation.locations]
-    runner = Runner(listing, size, elements, len(firsts), cx.slot_count, exits)
+    firsts = [*(location.value for location in translation.locations), *cx.lessons.entry_facts]
+    runner = Runner(listing, size, elements, len(firsts), cx.slots.count, exits)
     operands = tuple(map(recorder.operand, (*words, *firsts, *inputs.objects)))
-    return RunLoop(runner, listing, operands, operands[len(words) : len(words) + len(firsts)])
+    return RunLoop(
+        runner,
+        listing,
+        operands,
+        operands[len(words) : len(words) + len(firsts)],
+        (*inputs.unshared,),
+    )
 
 
 def _summary(root: Frame, obstacle: Stop | None, stops: Sequence[Stop] = ()) -> Loop:
@@ -104,7 +122,10 @@ def _is_brief(translation: Translation, root: Frame) -> bool:
     cx, least = translation.cx, policy.LEAST_LOOP_TIME // int(translation.python_time)
     cx.code.lines, cx.code.known = [], {}
     for each in inside(translation.first.slots[0][-depth]):
-        if isinstance(each, Counting | Rows):
+        if isinstance(each, Positions | Iterating):
+            if cx.t.test(cx.inputs.on_entry(operator.length_hint, each.real), Relation.LESS, least):
+                return True
+        elif isinstance(each, Counting | Rows):
             count = (
                 cursors.length_of(cx.code, each.rest)
                 if isinstance(each, Counting)
@@ -138,6 +159,24 @@ def _site(sites: Sites, entry: Site, root: Frame, checkpoint: Checkpoint, is_res
             position = position._replace(declined=root.declined, compiled_loop=own)
         positions.append(position)
     scope, pc, *_ = last = positions[-1]
+    if len(snapshot.point) == 1 and not any(map(_is_watched, positions)):
+        positions[-1] = last = last._replace(unlisted=_lone_lists(snapshot))
     if pc in flow_of(scope.routine).loops:
         positions[-1] = last._replace(declined=(*last.declined, pc))
     return sites.at(tuple(positions), False)
+
+
+def _is_watched(position: Position) -> bool:
+    routine = position.scope.routine
+    origins = routine.origins[max(0, position.pc - 1) : position.pc + 1]
+    return any(routine.interrupt_handlers(origin.handler) for origin in origins)
+
+
+def _lone_lists(snapshot: Snapshot) -> tuple[int, ...]:
+    """List the slots that hold a packed list which nothing else can be."""
+    origins = [part.origin for part in inside(snapshot.slots) if isinstance(part, Packed)]
+    return tuple(
+        n
+        for n, value in enumerate(snapshot.slots[0])
+        if isinstance(value, Packed) and value.type is list and origins.count(value.origin) == 1
+    )

@@ -12,7 +12,8 @@ from ..._schedule.groups.nodes import DType
 from ..tracer.stops import Fallback
 
 # NumPy's ABI fixes these places in its table of C functions, and in PyArray_ArrFuncs.
-_GET_ARRAY_FUNCTIONS, _SEARCHES = 365, {"argmax": 26, "argmin": 46}
+_IN_NUMPY = {"PyDataType_GetArrFuncs": 365, "PyArray_SetBaseObject": 282}
+_ARRAY_FUNCTIONS = {"argmax": 26, "sort": 33, "argmin": 46}
 DATA, SHAPE, STRIDES = (HEADER + 8 * n for n in (0, 2, 3))
 """The offsets of an array's pointers."""
 
@@ -45,11 +46,17 @@ def inner_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> InnerLoop:
 
 
 @functools.cache
-def search(name: str, dtype: DType) -> int:
-    """Return a dtype's `argmax` or `argmin`. It takes the data, a count, a place for the index and 0."""
-    getter = numpy_api(_GET_ARRAY_FUNCTIONS)
+def array_function(name: str, dtype: DType) -> int:
+    """Return a dtype's search or sort. It takes the data, a count, for a search the index's place, and 0."""
+    getter = in_numpy("PyDataType_GetArrFuncs")
     functions = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object)(getter)(dtype)
-    return words_at(functions + 8 * _SEARCHES[name], 1)[0]
+    if not (address := words_at(functions + 8 * _ARRAY_FUNCTIONS[name], 1)[0]):
+        raise Fallback(f"{name} of {dtype}")
+    return address
+
+
+def in_numpy(name: str) -> int:
+    return numpy_api(_IN_NUMPY[name])
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """Brings numbers and arrays from outside into a loop, and guards what the listing assumes of them.
 
-No number or extent is compiled in. The guards go to the block that enters the loop.
+No number is compiled in, and no extent but a very short one. The guards go to the block that enters the loop.
 """
 
 import dataclasses
@@ -14,6 +14,7 @@ import numpy as np
 from ..._language.elements import Element, boolean, int64, uint8
 from ..._language.listings import Instruction, Operand, Register
 from ..._runtime.platform import WRITEABLE
+from .. import policy
 from ..program.instructions import Constant, Relation
 from ..tracer.arrays import Array
 from ..tracer.stops import Fallback
@@ -21,7 +22,7 @@ from ..tracer.symbols import Symbolic
 from ..tracer.trace import Trace
 from ..tracer.values import Ref, Value
 from . import frame
-from .code import FALSE, ONE, TRUE, ZERO, Code, integer_of, literal
+from .code import FALSE, TRUE, ZERO, Code, integer_of, literal
 from .foreign import DATA, SHAPE, STRIDES
 from .values import (
     DTYPES,
@@ -63,8 +64,9 @@ def _flags(array: np.ndarray[tuple[int, ...], np.dtype[np.generic]]) -> int:
 
 
 class Inputs:
-    def __init__(self, t: Trace, code: Code) -> None:
-        self._t, self._code = t, code
+    def __init__(self, t: Trace, code: Code, entry_facts: dict[Ref, None]) -> None:
+        self._t, self._code, self._entry_facts = t, code, entry_facts
+        self.unshared: list[int] = []  # The block's inputs that it relies on nothing else holding.
         # It reads the inputs, while the loop still has the GIL.
         self.prelude: list[Instruction] = []
         self.frame = self._early("argument", int64)
@@ -100,6 +102,22 @@ class Inputs:
         if read not in self._imported:
             self._imported[read] = self.word(self._t.compute(read))
         return self._imported[read]  # type: ignore[return-value]
+
+    def computed(self, function: Callable[..., int], ref: Ref) -> Operand:
+        """Return a register with a number that is read from an object on each entry."""
+        if (function, ref) not in self._imported:
+            self._imported[function, ref] = self.word(self._t.compute(function, ref))
+        return self._imported[function, ref]  # type: ignore[return-value]
+
+    def reference(self, ref: Ref) -> Operand:
+        """Return the address of an object, which stays alive while the loop runs."""
+        self.place(ref)
+        return self.computed(id, ref)
+
+    def on_entry(self, function: Callable[..., object], value: Value) -> Ref:
+        """Record a read that the polls do not repeat, of something that the loop may change."""
+        self._entry_facts[fact := self._t.compute(function, value)] = None
+        return fact
 
     def place(self, value: Value) -> int:
         """Return where a constant or a `Ref` is among the loop's objects."""
@@ -170,8 +188,13 @@ class Inputs:
         shape, strides = list[Operand](), list[Operand]()
         for n, (extent, stride) in enumerate(zip(array.shape, array.storage.strides, strict=True)):
             is_unit = stride == array.dtype.itemsize
+            # A table's few columns are mostly coordinates or channels, over which loops are then unrolled.
+            is_few = 0 < n == array.ndim - 1 and 0 < extent <= policy.MOST_COMPILED_COLUMNS
+            is_known = is_few or extent == 1
             shape.append(
-                ONE if extent == 1 else self._early("load", int64, extents, frame.WORD * n)
+                literal(operator.index(extent))
+                if is_known
+                else self._early("load", int64, extents, frame.WORD * n)
             )
             strides.append(
                 literal(array.dtype.itemsize)

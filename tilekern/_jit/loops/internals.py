@@ -18,6 +18,7 @@ from . import foreign
 _BUFFER, _LONG = 64, 1000  # The probes use a small buffer, so that they need few elements.
 _FLOAT = np.dtype(float)
 _Loop = ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 4)
+_Sort = ctypes.PYFUNCTYPE(ctypes.c_int, *[ctypes.c_size_t] * 2, ctypes.c_void_p)
 _Search = ctypes.PYFUNCTYPE(ctypes.c_int, *[ctypes.c_size_t] * 2, *[ctypes.c_void_p] * 2)
 
 
@@ -92,10 +93,18 @@ def _has_ufunc_loops() -> bool:
 def _has_searches() -> bool:
     x, found = np.array([2.0, 3.0, 1.0]), ctypes.c_ssize_t()
     for name in "argmax", "argmin":
-        _Search(foreign.search(name, _FLOAT))(data_address(x), len(x), ctypes.byref(found), None)
+        _Search(foreign.array_function(name, _FLOAT))(
+            data_address(x), len(x), ctypes.byref(found), None
+        )
         if found.value != getattr(x, name)():
             return False
     return True
+
+
+def _has_sorts() -> bool:
+    x = np.array([2.0, np.nan, 3.0, 1.0])
+    _Sort(foreign.array_function("sort", _FLOAT))(data_address(x), len(x), None)
+    return np.array_equal(x[:3], [1, 2, 3])
 
 
 def _sums_in_order() -> bool:
@@ -114,6 +123,6 @@ def _sums_in_order() -> bool:
 _PROBES: dict[str, Callable[[], bool]] = {
     "layout of arrays": _has_array_fields,
     "layout of ufuncs": _has_ufunc_loops,
-    "layout of dtypes": _has_searches,
+    "layout of dtypes": lambda: _has_searches() and _has_sorts(),
     "order of summing": _sums_in_order,
 }

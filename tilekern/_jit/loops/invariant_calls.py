@@ -1,5 +1,6 @@
 """Lets the tracer do a call in a loop once for all rounds, if no round affects its result."""
 
+import functools
 import operator
 import types
 
@@ -10,7 +11,9 @@ from ..tracer.effects import Declaration, Effect
 from ..tracer.interpreter import Interpreter
 from ..tracer.stops import Fallback
 from ..tracer.values import Call, Frame, Method, Ref, Value, Virtual
+from .containers import materialized
 from .context import Context
+from .paths import is_consumer
 from .values import Computed, Cursor, Scalar, inside, is_computed
 
 # The tracer's rules for these read no array, and change nothing but the heap.
@@ -38,14 +41,15 @@ def by_tracer(
     cx: Context, interpreter: Interpreter, declaration: Declaration | None, call: Call
 ) -> Value:
     function, t = call.function, cx.t
-    if declaration is None:
-        return _entered(interpreter.dispatch(call))
+    if declaration is None or not declaration.is_traced:
+        return _entered(cx, interpreter.dispatch(call))
     is_store = any(function is each for each in _STORES)
     args = (*map(known, call.args[: 2 if is_store else None]), *call.args[2:] * is_store)
     call = Call(function, args, {name: known(each) for name, each in call.keywords.items()})
     if any(function is each for each in ON_OBJECTS):
         if is_store:
-            require_lasting(args[2])
+            call = call._replace(args=(*args[:2], materialized(cx, args[2])))
+            require_lasting(call.args[2])
         return _plain(cx, function, interpreter.dispatch(call))
     if declaration.effect not in (Effect.PURE, Effect.OPERATOR) or is_computed(
         (args, *call.keywords.values())
@@ -83,9 +87,13 @@ def _plain(cx: Context, function: Value, result: Value) -> Value:
     return cx.inputs.integer(result) if function is len else result
 
 
-def _entered(result: Value) -> Value:
+def _entered(cx: Context, result: Value) -> Value:
     if isinstance(result, Frame):
-        require_lasting(tuple(result.variables))
+        names = result.scope.routine.variables
+        result.variables[:] = map(functools.partial(materialized, cx), result.variables, names)
+        # A comprehension and a consumer use their iterator once.
+        takes_iterator = names[:1] == (".0",) or is_consumer(result)
+        require_lasting(tuple(result.variables[takes_iterator:]))
     elif not isinstance(result, Call):
         raise Fallback
     return result

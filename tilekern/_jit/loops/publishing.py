@@ -6,30 +6,34 @@ runs. Others then find the state of a point that the plain loop passes, and none
 """
 
 import contextlib
+import types
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..._language.elements import Element, int32, int64
 from ..._language.listings import Operand
+from ..bytecode.frames import is_empty
+from ..bytecode.intrinsics import NULL
 from ..tracer.heap import Entry
 from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from . import foreign, frame
-from .boxing import borrowed, boxed, copy_bytes, new_array, object_at, owned
+from .boxing import applied, borrowed, boxed, copy_bytes, new_array, object_at, owned
+from .containers import require_whole
 from .context import Context
-from .values import Scalar, View, is_computed
+from .values import Boxed, Opaque, Packed, Scalar, View, is_computed
 
 
 def require_publishable(cx: Context, value: Value, is_item: bool = False) -> None:
     """Leave a store to Python unless `publish` can make its object."""
     if isinstance(value, View) and not is_item:
-        made = cx.code.definitions.get(value.identity)  # type: ignore[arg-type]
-        if made and made.op == "add":  # `Context.named` has made it.
-            raise Fallback("a store of a view to an attribute, an item or a global")
-        cx.check(cx.code.eq(value.identity, 0))
+        require_whole(cx, value)
     elif type(value) is tuple:
         for each in value:
             require_publishable(cx, each, True)
-    elif is_computed(value) and not isinstance(value, Scalar):
+    elif isinstance(value, Packed):
+        cx.catalog.require_boxed(value.origin)
+    elif is_computed(value) and not isinstance(value, Scalar | Boxed | Opaque):
         raise Fallback("a store of this object to an attribute, an item or a global")
 
 
@@ -41,7 +45,9 @@ def are_unchanged(cx: Context, locations: Sequence[Entry]) -> Operand:
         cx.call_c("Py_DecRef", int64, now)
         with code.otherwise(code.ne(now, 0)):
             cx.call_c("PyErr_Clear", int64)
-        found.append(code.eq(now, _published(cx, n)))
+        found.append(
+            code.eq(code.select(code.ne(now, 0), now, borrowed(cx, NULL)), _published(cx, n))
+        )
     return code.all(*found)
 
 
@@ -49,6 +55,8 @@ def publish(cx: Context, locations: Sequence[Entry], values: Sequence[Value]) ->
     """Store the values. If there is no memory for one, its MemoryError stays set."""
     code, published = cx.code, cx.code.get("load", int64, cx.inputs.frame, frame.PUBLISHED)
     for n, (location, value) in enumerate(zip(locations, values, strict=True)):
+        if value is NULL:  # It is a cell that is still empty.
+            continue
         made = _array(cx, value, values[:n]) if isinstance(value, View) else boxed(cx, value)
         with code.when(code.ne(made, 0)):
             _access(cx, "Set", location, int32, made)
@@ -61,6 +69,7 @@ def letting_python_run(cx: Context) -> Iterator[None]:
     code, base, (locations, values) = cx.code, cx.inputs.frame, cx.stores()
     if not locations:
         yield
+        require_free_locks(cx)
         return
     publish(cx, locations, values)
     code.do("store", base, frame.IS_PUBLISHED, 1)
@@ -71,11 +80,26 @@ def letting_python_run(cx: Context) -> Iterator[None]:
     yield
     cx.check(are_unchanged(cx, locations))
     for (x, made), count in zip(arrays, counts, strict=True):
-        with code.when(code.ne(x.slot, 0)):
+        with code.when(code.all(code.ne(x.slot, 0), code.eq(x.owner, 0))):
             cx.check(code.eq(code.get("load", int32, made, 0), count))
             data = code.get("load", int64, made, foreign.DATA)
             copy_bytes(cx, x, x.address, data)
     code.do("store", base, frame.IS_PUBLISHED, 0)
+    require_free_locks(cx)
+
+
+def require_free_locks(cx: Context) -> None:
+    """Check that no other thread is drawing from the loop's generators. None can start without the GIL."""
+    for lock in cx.lessons.locks:
+        kind: Any = cx.t.type_of(lock)
+        is_taken = applied(cx, kind.acquire, [boxed(cx, lock), boxed(cx, False)])
+        cx.call_c("Py_DecRef", int64, is_taken)
+        cx.check(cx.code.eq(is_taken, borrowed(cx, True)))
+        cx.call_c("Py_DecRef", int64, applied(cx, kind.release, [boxed(cx, lock)]))
+
+
+def content_of(cell: types.CellType) -> object:
+    return NULL if is_empty(cell) else cell.cell_contents
 
 
 def poll(cx: Context) -> None:
@@ -88,12 +112,14 @@ def _array(cx: Context, x: View, earlier: Sequence[Value]) -> Operand:
     """Return a new reference to an input, or to a copy of a slot's array that all its locations share."""
     code = cx.code
     made, is_input = code.register(), code.eq(x.slot, 0)
-    code.assign(made, 0)
+    code.assign(made, x.owner)
     with code.when(is_input):
         code.assign(made, object_at(cx, x.source))
     for n, other in enumerate(earlier):
         if isinstance(other, View):
-            with code.when(code.all(code.not_(is_input), code.eq(other.slot, x.slot))):
+            with code.when(
+                code.all(code.not_(is_input), code.eq(x.owner, 0), code.eq(other.slot, x.slot))
+            ):
                 code.assign(made, _published(cx, n))
     with code.when(code.eq(owned(cx, code.read(made)), 0)):
         code.assign(made, copy := new_array(cx, x, 0))

@@ -5,30 +5,42 @@ import operator
 import struct
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..._language.elements import Element
 from ..._language.listings import Literal, Operand
-from ..._runtime.platform import data_address, words_at
 from ..bytecode.frames import unkept
-from ..bytecode.intrinsics import NULL, skipped
+from ..bytecode.intrinsics import NULL, build_function, skipped
 from ..program.sites import Site
 from ..tracer.iterators import OwnEnumerate
 from ..tracer.recorder import is_constant
 from ..tracer.values import List, Method, Value
 from . import cursors, frame
+from .arrays import Described, arrays_for, object_at
 from .assembling import registers_of
+from .items import Catalog
 from .states import Snapshot
+from .unpacking import unpacked
 from .values import (
+    Box,
+    Boxed,
+    Closure,
     Counting,
     Flags,
     Items,
+    Iterating,
+    Named,
     Numbered,
+    OneOf,
+    Opaque,
+    Packed,
+    Positions,
     Range,
     Rows,
     Scalar,
+    TableView,
     Unread,
     View,
     Zipped,
@@ -38,11 +50,18 @@ from .values import (
 )
 
 Maker: TypeAlias = Callable[[list[Any]], Any]
-"""It takes the exit's registers, then its arrays, then the objects that the loop was given."""
+"""It takes the exit's registers, then its arrays, then the loop's objects, and last a `_Shared`."""
 Memory: TypeAlias = ctypes.Array[ctypes.c_char]
-Array: TypeAlias = np.ndarray[Any, Any]
 
 _CODES = {"bool": "?", "int": "bhiq", "uint": "BHIQ", "float": "..fd"}
+
+
+class _Shared(NamedTuple):
+    memory: Memory
+    objects: Sequence[object]
+    made: dict[
+        object, object
+    ]  # The containers and cells so far, since several values may name one.
 
 
 def word_format(elements: Sequence[Element]) -> struct.Struct:
@@ -64,40 +83,48 @@ class Exit:
         outer: Sequence[Value],
         snapshot: Snapshot,
         place_of: Callable[[Value], int],
+        catalog: Catalog,
     ) -> None:
         """`outer` is what the callers' frames hold. `place_of` numbers the objects that the loop takes."""
         registers = registers_of(snapshot)
-        self.site, self._place_of = site, place_of
-        self._format = word_format([each.element for each in registers])
+        self.site, self._place_of, self._catalog = site, place_of, catalog
+        self._format = word_format([register.element for register in registers])
         everything = inside((snapshot.slots, snapshot.stored))
-        views = [*dict.fromkeys(each for each in everything if isinstance(each, View))]
-        self._places: dict[Value, int] = {each: n for n, each in enumerate((*registers, *views))}
+        views = [*dict.fromkeys(value for value in everything if isinstance(value, View))]
+        self._places: dict[Value, int] = {value: n for n, value in enumerate((*registers, *views))}
         self._views = [
-            (
-                x.dtype,
-                self._maker(
-                    (
-                        x.identity,
-                        x.source,
-                        x.slot,
-                        x.address,
-                        x.shape,
-                        x.strides,
-                        x.is_read_only,
-                        x.is_mapped,
-                    )
-                ),
+            self._maker(
+                (
+                    x.dtype,
+                    x.identity,
+                    x.source,
+                    x.slot,
+                    x.owner,
+                    x.address,
+                    x.shape,
+                    x.strides,
+                    x.is_read_only,
+                    x.is_mapped,
+                )
             )
             for x in views
         ]
         self._published = [
-            (n, views.index(each))
-            for n, each in enumerate(snapshot.stored)
-            if isinstance(each, View)
+            (n, views.index(value))
+            for n, value in enumerate(snapshot.stored)
+            if isinstance(value, View)
         ]
-        slots = (each for own in snapshot.slots for each in own if each is not NULL)
-        self._values = [*map(self._maker, (*outer, *slots))]
-        del self._place_of  # It holds the tracer.
+        unlisted = site.positions[-1].unlisted
+        self._values = [*map(self._maker, outer)] + [
+            self._packed(value, is_listed=False) if n in unlisted else self._maker(value)  # type: ignore[arg-type]
+            for slots in snapshot.slots
+            for n, value in enumerate(slots)
+            if value is not NULL
+        ]
+        del (
+            self._place_of,
+            self._catalog,
+        )  # They hold the tracer, and the objects of the traced call.
 
     def state(
         self, memory: Memory, objects: Sequence[Any], published: Sequence[Any]
@@ -105,11 +132,46 @@ class Exit:
         """Return the next state. It may be called again after an interrupt."""
         values = [*self._format.unpack_from(memory, frame.VALUES)]
         if self._views:
-            views = [(dtype, *make(values)) for dtype, make in self._views]
-            copies = [(views[place], published[n]) for n, place in self._published]
-            values += _arrays(views, copies, objects, ctypes.addressof(memory))
-        values += objects
+            views = [Described(*make(values)) for make in self._views]
+            values += arrays_for(
+                views, [(views[place], published[n]) for n, place in self._published], objects
+            )
+        values += *objects, _Shared(memory, objects, {})
         return [self.site, *[make(values) for make in self._values]]
+
+    def _packed(self, packed: Packed, *, is_listed: bool = True) -> Maker:
+        known = (table[packed.origin] for table in (self._catalog.keys, self._catalog.items))
+        key, item = (next(iter(types), None) for types in known)
+        parts = self._maker((packed.slot, packed.original))
+        kind = packed.type
+
+        def make(values: list[Any]) -> object:
+            (slot, original), (memory, objects, made) = parts(values), values[-1]
+            if slot not in made:
+                entry = (
+                    ctypes.addressof(memory)
+                    + frame.SLOTS
+                    + frame.SLOT_BYTES * (slot.bit_length() - 1)
+                )
+                found = unpacked(kind, (key, item), entry, original, objects)
+                made[slot] = found.as_list() if kind is list and is_listed else found
+            return made[slot]
+
+        return make
+
+    def _box(self, box: Box) -> Maker:
+        content, key = self._maker(box.value), (Box, box.key)
+
+        def make(values: list[Any]) -> object:
+            if key not in (made := values[-1].made):
+                made[key] = types.CellType(*[own for own in [content(values)] if own is not NULL])
+            return made[key]
+
+        return make
+
+    def _one_of(self, union: OneOf) -> Maker:
+        tag, makers = self._maker(union.tag), {x.dtype.num: self._scalar(x) for x in union.choices}
+        return lambda values: makers[tag(values)](values)
 
     def _maker(self, value: Value) -> Maker:
         if type(value) is Literal:
@@ -119,6 +181,11 @@ class Exit:
             return operator.itemgetter(self._places[value])
         if isinstance(value, Scalar):
             return self._scalar(value)
+        if isinstance(value, Boxed | Opaque | Iterating):
+            reference = self._maker(value.reference)
+            return lambda values: object_at(reference(values))
+        if special := {Packed: self._packed, Box: self._box, OneOf: self._one_of}.get(type(value)):
+            return special(value)  # type: ignore[no-any-return, operator]
         if not members(value) and not isinstance(value, List):
             return (
                 (lambda _: value)
@@ -166,66 +233,12 @@ _BUILDERS: dict[type, Callable[..., object]] = {
     Items: lambda source, position: skipped(iter(source), position),
     Zipped: lambda iterators, is_strict: zip(*iterators, strict=is_strict),
     Numbered: OwnEnumerate,
+    Positions: lambda items, position, real: cursors.moved_to_row(
+        iter(items) if real is None else real, position
+    ),
+    TableView: operator.call,
+    Named: lambda kind, items: kind(*items),
+    Closure: lambda code, scope, names, parts: build_function(
+        code, scope.names, **dict(zip(names, parts, strict=True))
+    ),
 }
-
-
-def _arrays(
-    views: list[tuple[Any, ...]],
-    copies: list[tuple[tuple[Any, ...], Array]],
-    inputs: Sequence[Array],
-    base: int,
-) -> list[Array]:
-    """Return an array for each description. Temporaries are copied, and views of one share its copy.
-
-    `copies` has the arrays that the loop has already published.
-    """
-    # For each slot, a copy and the original's address.
-    owners = {slot: (copy, address) for (_, _, _, slot, address, *_), copy in copies if slot}
-    for dtype, identity, _, slot, address, shape, strides, *_ in views:
-        if slot and not identity and slot not in owners:
-            whole = np.ndarray(shape, dtype, strides=strides if all(shape) else None)
-            owners[slot] = _filled(whole, address), address
-    built: dict[tuple[Any, ...], Array] = {}
-    for view in views:
-        dtype, identity, source, slot, address, shape, strides, is_read_only, is_mapped = view
-        if slot and slot not in owners:
-            start, size = words_at(
-                base + frame.SLOTS + frame.SLOT_BYTES * (slot.bit_length() - 1), 2
-            )
-            owners[slot] = _filled(np.empty(size // dtype.itemsize, dtype), start), start
-        owner, start = owners[slot] if slot else (inputs[source], data_address(inputs[source]))
-        if view not in built:
-            built[view] = (
-                _view(owner, address - start, dtype, shape, strides) if identity else owner
-            )
-            if is_mapped and identity:
-                built[view] = built[view].view(np.memmap)
-                built[view].__array_finalize__(owner)
-        if is_read_only:
-            built[view].flags.writeable = False
-    return [built[each] for each in views]
-
-
-def _filled(array: Array, address: int) -> Array:
-    ctypes.memmove(data_address(array), address, array.nbytes)
-    return array
-
-
-def _view(
-    owner: Array,
-    offset: int,
-    dtype: np.dtype[Any],
-    shape: tuple[int, ...],
-    strides: tuple[int, ...],
-) -> Array:
-    if owner.flags.forc and all(shape):
-        return np.ndarray(shape, dtype, owner, offset, strides)
-    data = data_address(owner) + (offset if all(shape) else 0), not owner.flags.writeable
-    interface = {
-        "data": data,
-        "typestr": f"V{dtype.itemsize}",
-        "shape": shape,
-        "strides": strides,
-        "version": 3,
-    }
-    return np.asarray(types.SimpleNamespace(__array_interface__=interface, base=owner)).view(dtype)

@@ -34,6 +34,9 @@ _POLL_SECONDS, _FIRST_FUEL, _MOST_FUEL = 0.004, 1 << 19, 1 << 24
 _free = python_api("PyMem_RawFree", None, ctypes.c_size_t)
 
 
+_release = python_api("Py_DecRef", None, ctypes.c_size_t)
+
+
 class Runner:
     """The values that it takes are the frame's inputs, the locations' first values, and the objects."""
 
@@ -49,7 +52,9 @@ class Runner:
         self._listing, self.new_memory, self._exits = listing, ctypes.c_char * size, exits
         self._format = word_format(inputs)
         self._firsts = slice(len(inputs), len(inputs) + locations)
-        self._blocks = struct.Struct("16xQ" * slots)
+        self._blocks = struct.Struct(
+            f"{frame.BLOCK}xQQ{frame.SLOT_BYTES - frame.OWNER - frame.WORD}x" * slots
+        )
 
     @cached_property
     def _function(self) -> Callable[[object], int]:
@@ -64,8 +69,8 @@ class Runner:
         """Return the overhead, or None if a location has changed since the values were read."""
         function, memory, firsts = self._function, memory or self.new_memory(), values[self._firsts]
         objects, published, held = (
-            values[self._firsts.stop :],
-            [*firsts, None],
+            [*values[self._firsts.stop :]],
+            [*firsts],
             list[BaseException](),
         )
         service = _Service(memory, values, functools.partial(checks, state, *firsts))
@@ -89,10 +94,13 @@ class Runner:
                         raise
                     held.append(error)
         finally:
-            any(map(_free, filter(None, self._blocks.unpack_from(memory, frame.SLOTS))))
+            words = self._blocks.unpack_from(memory, frame.SLOTS)
+            any(map(_free, filter(None, words[::2])))
+            any(map(_release, filter(None, words[1::2])))
         if held:
             raise held.pop(0)
-        saving: int = policy.FUEL_SAVING * (service.granted - fuel)
+        (unsaved,) = _WORD.unpack_from(memory, frame.UNSAVED)
+        saving: int = policy.FUEL_SAVING * (service.granted - fuel - unsaved)
         return None if number == frame.NOT_RUN else policy.LOOP_TIME - saving
 
 

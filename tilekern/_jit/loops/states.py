@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from ..._language.listings import Operand
 from ..program.instructions import Constant
 from ..program.sites import Scope
-from ..tracer.values import Frame, Value
+from ..tracer.values import Frame, List, Value
 from .values import inside, is_operand, members, replaced
 
 Point: TypeAlias = tuple[tuple[Scope, int], ...]
@@ -47,7 +47,8 @@ class Snapshot(NamedTuple):
 def _form_of(value: Value) -> object:
     if is_operand(value):
         return value.element  # type: ignore[attr-defined]
-    return (type(value), len(own)) if (own := members(value)) else Constant(value)
+    own = members(value)
+    return (type(value), len(own)) if own or isinstance(value, List) else Constant(value)
 
 
 @dataclass(eq=False)
@@ -57,3 +58,16 @@ class Checkpoint:
     snapshot: Snapshot
     label: Operand | None = None
     is_for_groups: bool = False  # Groups do the rest of the round, rather than NumPy.
+
+
+class Stop(NamedTuple):
+    """A step that compiled code cannot do."""
+
+    reason: str
+    file: str
+    line: int
+
+
+def stop_at(frame: Frame, reason: str) -> Stop:
+    routine = frame.scope.routine
+    return Stop(reason, routine.code.co_filename, routine.origins[frame.pc].line)

@@ -213,7 +213,13 @@ def mapped(cx: Context, dtype: DType, function: Callable[..., Parts], *args: Num
         return Scalar(dtype, function(*(each.parts for each in args if isinstance(each, Scalar))))
     element_of(dtype)
     cx.python_time += policy.ARRAY_OP_TIME
-    return Lazy(dtype, *broadcast(cx, args), function, args)
+    shape, order = broadcast(cx, args)
+    # An operand that is broadcast would be computed again for each of its copies.
+    count = sum(extent != ONE for extent in shape)
+    args = tuple(
+        copied(cx, x) if isinstance(x, Lazy) and len(long_axes(x, 0)) < count else x for x in args
+    )
+    return Lazy(dtype, shape, order, function, args)
 
 
 def require_fit(cx: Context, shape: Shape, value: Numeric) -> None:

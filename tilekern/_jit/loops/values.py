@@ -3,8 +3,10 @@
 Objects that the loop only reads from outside stay the tracer's values: constants and `Ref`s.
 """
 
+import builtins
 import operator
 import sys
+import types
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
@@ -17,7 +19,7 @@ from ..._schedule.groups.nodes import DType
 from ..bytecode.frames import Unkept
 from ..tracer.stops import Fallback
 from ..tracer.values import List, Method, Value, Virtual
-from .code import FALSE, ONE, TRUE, literal
+from .code import FALSE, ONE, TRUE, ZERO, literal
 
 Parts: TypeAlias = tuple[Operand, ...]
 """One element: a real number alone, or the two parts of a complex one."""
@@ -33,6 +35,8 @@ DTYPES: dict[type, DType] = {
 """Those that a loop can compute on, by their scalar types. `dtype_of` knows the narrow floats too."""
 NO_PLACE = literal(-1)
 """It stands for a place among the loop's objects, in a value that is none of them."""
+HELD = literal(-3)
+"""The source of an array that has an `owner`. It may share memory with any other."""
 UNNAMED = literal(-2)
 """The identity of a view until the step that makes it is done. It is recognized by `is`, since an
 integer of the loop's may equal it."""
@@ -112,7 +116,19 @@ def python_number(dtype: DType, *parts: Operand) -> Scalar:
 
 
 @dataclass(frozen=True)
-class View(Computed):
+class OneOf(Computed):
+    """A number whose dtype depends on the path. Only a variable or the stack holds one."""
+
+    tag: Operand  # It is that dtype's `num`.
+    choices: tuple[Scalar, ...]
+
+
+class InSlot(Computed):
+    slot: Operand  # A word in which only the slot's bit is set, or 0.
+
+
+@dataclass(frozen=True)
+class View(InSlot):
     """An array in memory, which belongs to one of the loop's inputs or to one of its slots."""
 
     dtype: DType
@@ -124,10 +140,11 @@ class View(Computed):
     is_apart: bool  # No two elements share memory. Otherwise NumPy may choose another order.
     is_writable: bool
     source: Operand  # The input's place among the loop's objects.
-    slot: Operand  # A word in which only the slot's bit is set, or 0.
+    slot: Operand
     identity: Operand  # It is 0 for the input or the slot's array itself. Each view has its own.
     is_read_only: bool = False  # NumPy clears the flag of this view, whatever its owner's is.
     is_mapped: bool = False  # It is an `np.memmap`.
+    owner: Operand = ZERO  # The array whose memory it is in, if its slot keeps that alive.
 
     @property
     def kind(self) -> type:  # type: ignore[override]
@@ -146,6 +163,7 @@ class View(Computed):
             UNNAMED,
             self.is_read_only,
             self.is_mapped,
+            self.owner,
         )
 
     @property
@@ -195,6 +213,81 @@ class Unread(Computed):
     kind = Unkept
 
 
+@dataclass(frozen=True)
+class Container(InSlot):
+    type: type
+    origin: int  # See `items`.
+    slot: Operand
+
+    @property
+    def kind(self) -> builtins.type:  # type: ignore[override]
+        return self.type
+
+
+@dataclass(frozen=True)
+class Boxed(Container):
+    reference: Operand
+
+
+@dataclass(frozen=True)
+class Packed(Container):
+    original: Value = None  # A dict or a set from outside, which gets the new keys at an exit.
+
+
+@dataclass(frozen=True)
+class TableView(Computed):
+    """What `keys`, `values` or `items` gives."""
+
+    method: Any
+    table: Boxed
+
+    @property
+    def kind(self) -> type:  # type: ignore[override]
+        return type(self.method({}))
+
+
+@dataclass(frozen=True)
+class Opaque(InSlot):
+    """An object of an unknown type, which the loop can only pass on."""
+
+    reference: Operand
+    slot: Operand
+
+    @property
+    def kind(self) -> type:  # type: ignore[override]
+        raise Fallback("an item of this type")
+
+
+@dataclass(frozen=True)
+class Named(Computed):
+    """A named tuple."""
+
+    type: Any
+    items: tuple[Value, ...]
+
+    @property
+    def kind(self) -> builtins.type:  # type: ignore[override]
+        return self.type  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Box(Computed):
+    """A helper's cell. All that have the same key are one cell, so a store replaces them all."""
+
+    key: int
+    value: Value
+    kind = types.CellType
+
+
+@dataclass(frozen=True)
+class Closure(Computed):
+    code: types.CodeType
+    scope: Any
+    names: tuple[str, ...]  # Of its parts, such as `__closure__`.
+    parts: tuple[Value, ...]
+    kind = types.FunctionType
+
+
 class Cursor(Computed):
     """An iterator. Only the stack holds one, so a loop's `next` can replace it by its successor."""
 
@@ -234,6 +327,37 @@ class Numbered(Cursor):
     count: Operand
 
 
+@dataclass(frozen=True)
+class Positions(Cursor):
+    items: Container
+    position: Operand
+    real: Value = None
+
+
+@dataclass(frozen=True)
+class Iterating(Cursor, InSlot):
+    """Python's own iterator over a dict, a set or a deque. `method` is the dict's that gives such items."""
+
+    method: Any
+    origin: int
+    slot: Operand
+    reference: Operand
+    real: Value = None
+
+
+@dataclass(frozen=True)
+class Suspended(Cursor):
+    """A generator between two items. Its `pc` is negative once it has ended."""
+
+    scope: Any
+    pc: int
+    variables: tuple[Value, ...]
+    stack: tuple[Value, ...]
+
+
+RUNNING = Suspended(None, -1, (), ())
+
+
 def members(value: Value) -> Sequence[Value]:
     """Return the values and operands directly inside a value."""
     if isinstance(value, Computed | Method):
@@ -265,6 +389,17 @@ def replaced(value: Some, change: Callable[[Value], Value]) -> Some:
     else:
         result = type(value)(*items)
     return result  # type: ignore[return-value]
+
+
+def exchanged(value: Value, kind: type, change: Callable[[Any], Value]) -> Value:
+    """Return a copy with `change` applied to each value of this kind inside, the innermost first."""
+    if isinstance(value, Lazy | Scalar) or not (old := members(value)):
+        return value
+    items = old if isinstance(value, View) else [exchanged(member, kind, change) for member in old]
+    if not all(map(operator.is_, items, old)):
+        is_plain = type(value) is tuple or isinstance(value, List)
+        value = type(value)(items) if is_plain else type(value)(*items)  # type: ignore[call-arg]
+    return change(value) if isinstance(value, kind) else value
 
 
 def is_operand(value: Value) -> bool:

@@ -56,6 +56,8 @@ GATHER = Primitive(
 )
 COMPACT = Primitive("compact", takes_maps=True)
 SCATTER = Primitive("scatter", takes_maps=True)
+SORT = Primitive("sort", takes_narrow=False)
+FOREIGN = Primitive("foreign", takes_narrow=False)  # It runs another library's own loop.
 VIEW = Primitive("view")
 ALLOCATE = Primitive("allocate")
 JOIN = Primitive("join")
@@ -63,7 +65,21 @@ INSPECT = Primitive(
     "inspect", takes_maps=True
 )  # It asks for a shape or a dtype, and reads no data.
 
-PRIMITIVES = MAP, REDUCE, SCAN, CONTRACT, GATHER, COMPACT, SCATTER, VIEW, ALLOCATE, JOIN, INSPECT
+PRIMITIVES = (
+    MAP,
+    REDUCE,
+    SCAN,
+    CONTRACT,
+    GATHER,
+    COMPACT,
+    SCATTER,
+    SORT,
+    FOREIGN,
+    VIEW,
+    ALLOCATE,
+    JOIN,
+    INSPECT,
+)
 _BY_STEP = {step: primitive for primitive in PRIMITIVES for step in primitive.steps.split()}
 
 

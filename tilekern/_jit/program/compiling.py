@@ -33,7 +33,7 @@ from .instructions import (
     registers_in,
 )
 from .printing import Writer
-from .sites import Compiled, State
+from .sites import Compiled, State, is_unshared
 
 KernelFor: TypeAlias = Callable[[Launch], Callable[..., object]]
 _DISPLAYS = (build_list, "[{}]"), (build_tuple, "({},)")
@@ -83,14 +83,21 @@ def compiled(block: Block, kernel_for: KernelFor) -> Compiled:
     exec(compile("\n".join(lines), HIDDEN_FILE, "exec"), names)
     function: Any = names.pop("block")
     return (
-        functools.partial(_run_loop, function, end.runner) if isinstance(end, RunLoop) else function
+        functools.partial(_run_loop, function, end.runner, end.unshared)
+        if isinstance(end, RunLoop)
+        else function
     )
 
 
 @hidden
 def _run_loop(
-    checks: Callable[[State], object], runner: Callable[..., int | None], state: State
+    checks: Callable[[State], object],
+    runner: Callable[..., int | None],
+    unshared: tuple[int, ...],
+    state: State,
 ) -> int | None:
+    if unshared and not all(is_unshared(state, number) for number in unshared):
+        return None
     while (values := checks(state)) is not None:
         if (overhead := runner(state, values, checks)) is not None:
             return overhead

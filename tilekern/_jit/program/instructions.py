@@ -152,6 +152,7 @@ class RunLoop(NamedTuple):
     listing: Listing
     args: tuple[Operand, ...]
     firsts: tuple[Operand, ...]  # What was read from each location that the loop stores to.
+    unshared: tuple[int, ...]  # The inputs that nothing but the state may hold.
 
 
 Instruction: TypeAlias = Compute | Guard | Allocate | Launch | Release | Build | Confirm | Store

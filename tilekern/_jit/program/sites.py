@@ -4,6 +4,8 @@ A state is a list: the site, and then the bound variables and stack slots of eac
 When the function has returned, it is `[None, result]`.
 """
 
+import sys
+import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -17,6 +19,15 @@ Compiled: TypeAlias = Callable[[State], int | None]
 """A block as Python code. It returns None if a guard fails. Else it updates the state."""
 
 _MOST_SITES, _MOST_SOURCES = 4096, 4096
+
+
+def is_unshared(state: State, number: int) -> bool:
+    """Return whether nothing but the state holds one of its values, which are numbered from 0."""
+    is_only_held = sys.getrefcount(state[number + 1]) == _SOLE_COUNT
+    return is_only_held and not weakref.getweakrefcount(state[number + 1])
+
+
+_SOLE_COUNT = (lambda state: sys.getrefcount(state[0]))([[]])
 
 
 @dataclass(eq=False)
@@ -39,6 +50,7 @@ class Position(NamedTuple):
     declined: tuple[int, ...] = ()  # The headers of the running loops that are not to be compiled.
     # The header of a compiled loop, while Python does one of its rounds.
     compiled_loop: int | None = None
+    unlisted: tuple[int, ...] = ()  # The slots that have an `Unlisted` in place of their list.
 
 
 class Site:

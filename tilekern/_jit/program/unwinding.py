@@ -46,7 +46,8 @@ def _found(sites: Sites, positions: tuple[Position, ...], is_in_call: bool) -> _
             kept = sum(sum(each.is_bound) for each in positions) + sum(is_bound)
             if not handler.pushes_lasti:
                 pc = routine.at_offset[handler.offset]
-                position = own._replace(pc=pc, is_bound=is_bound, within=None)
+                unlisted = tuple(n for n in own.unlisted if n < len(is_bound) - 1)
+                position = own._replace(pc=pc, is_bound=is_bound, within=None, unlisted=unlisted)
                 return _Catcher(sites.at((*positions, position), False), kept)
             # This handler takes a value that only CPython can make.
             resume = functools.partial(continuation(routine, is_bound, handler), scope.names)

@@ -107,6 +107,7 @@ def _contains(t: Trace, container: Value, key: Value) -> Value:
         container = container.args[0]
     kind = t.type_of(container)
     if kind is set or kind is frozenset:  # No rule changes a set, so it is as the block found it.
+        t.heap.require_unwritten(container)
         return t.test(_key(t, key), Relation.IN, container)
     return _read(t, container, key) is not NULL if kind is dict else NotImplemented
 

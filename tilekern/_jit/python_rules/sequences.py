@@ -65,7 +65,7 @@ def _len(t: Trace, container: Value) -> Value:
     kind = builtin_kind(t, container)
     if kind is range:
         return range_parts(t, container)[2]
-    if kind is list:
+    if kind is list or kind is set:
         t.heap.require_old_size(container)
     return t.recorder.length(container) if kind in (tuple, list, set, frozenset) else NotImplemented
 

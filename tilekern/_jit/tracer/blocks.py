@@ -6,6 +6,7 @@ the site and stopping before it. The guards of the first attempt stay, since the
 
 import operator
 import types
+import typing
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from ..bytecode.routines import Handler
 from ..launch import alone
 from ..program import instructions
 from ..program.instructions import Block, Constant, Exit, Jump, Launch, Register, Return, RunLoop
-from ..program.sites import Site, Sites
+from ..program.sites import Site, Sites, State, is_unshared
 from ..report import Break, Group, Loop, Step
 from .arrays import Array, Selected, codes_of
 from .calls import initialized, is_record
@@ -35,6 +36,7 @@ from .ordering import Ordering
 from .pending import Write
 from .recorder import Recorder
 from .stops import Cut, Fallback, Severity
+from .unlisted import UnmadeList, answer
 from .values import Call, Constructed, Frame, Function, Instance, Method, Ref, Value, Virtual
 
 _END_OF_ROUND = "the end of a loop's round"
@@ -66,13 +68,14 @@ class _Restart(Exception):
 
 
 def record(
-    sites: Sites, site: Site, inputs: Sequence[object], settings: Settings, resumes_in_cpython: bool
+    sites: Sites, site: Site, state: State, settings: Settings, resumes_in_cpython: bool
 ) -> tuple[Block, dict[Register, Step]]:
     """Return the block, and the steps that NumPy does inside it.
 
     With `resumes_in_cpython`, the block hands the innermost frame to CPython as soon as it can.
     """
-    recorder, stops = Recorder(site, inputs), dict[int, _Stop]()
+    unshared = [n for n in range(len(state) - 1) if is_unshared(state, n)]
+    recorder, stops = Recorder(site, state[1:], unshared), dict[int, _Stop]()
     try:
         with float_errors.warnings_raised():
             while True:
@@ -112,8 +115,10 @@ class _Attempt:
 
     def block(self, resumes_in_cpython: bool) -> Block:
         site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
-        for scope, pc, is_bound, _, declined, compiled_loop in site.positions:
+        for scope, pc, is_bound, _, declined, compiled_loop, unlisted in site.positions:
             slots: list[Value] = [next(inputs) if each else NULL for each in is_bound]
+            for n in (n for n in unlisted if n < len(slots)):
+                slots[n] = UnmadeList(typing.cast(Ref, slots[n]))
             count = len(scope.routine.variables)
             frames.append(
                 Frame(scope, pc, slots[:count], slots[count:], None, None, declined, compiled_loop)
@@ -218,6 +223,7 @@ class _Attempt:
                 self._interpreter.steps
                 or self._recorder.site.caller
                 or not self._recorder.site.positions
+                or self._recorder.site.positions[-1].unlisted
             ):
                 return self._jump("the start of a loop")
             end, loop = self._settings.enter_loop(
@@ -310,6 +316,13 @@ class _Attempt:
         t, interpreter, call = self._t, self._interpreter, request.call
         if stop := self._stops.get(interpreter.steps):
             return self._stopped(request, call, stop)
+        if any(isinstance(arg, UnmadeList) for arg in (*call.args, *call.keywords.values())):
+            result = answer(t, call)
+            return (
+                self._jump("a step on a list")
+                if result is NotImplemented
+                else self._answer(request, result)
+            )
         at_start, is_empty = t.changes, not (t.pending.nodes or t.heap.stores)
         while True:
             before, letters = t.changes, t.letters

@@ -58,10 +58,14 @@ def _dispatched(t: Trace, sites: Sites, call: Call, frames: list[Frame]) -> Valu
         declaration = declaration_of(t.example(function))
         if isinstance(function, Ref) and id(t.example(function).__globals__) in own_namespaces:  # type: ignore[attr-defined]
             function = t.recorder.pin(function)
-        if declaration is None:
+        if declaration is None or not declaration.is_traced:
             return _entered(t, sites, function, call, frames)
         function = t.recorder.pin(function) if isinstance(function, Ref) else function
-    if is_constant(function) and (declaration := declaration_of(function)):
+    if (
+        is_constant(function)
+        and (declaration := declaration_of(function))
+        and declaration.is_traced
+    ):
         try:
             return _modelled(t, declaration, args, keywords)
         except Fallback as stop:
@@ -223,7 +227,9 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
     if type(names) is not dict or type(builtins) is not dict:
         raise Fallback("a function whose globals are no plain dict")
     is_local = not frames or names is frames[-1].scope.names or isinstance(function, Function)
-    if not (is_own or is_local or policy.is_followed(names.get("__name__"))):
+    if not (
+        is_own or is_local or policy.is_followed(names.get("__name__")) or names is t.also_followed
+    ):
         raise _no_rule()
     routine = routine_of(code)
     if routine is None or routine.obstacle:

@@ -41,6 +41,7 @@ class LoopRule(NamedTuple):
     takes_lazies: bool  # Otherwise its arguments are in memory.
     takes_maps: bool = True
     takes_narrow: bool = True
+    in_library: bool = True  # It also serves calls in the library's functions.
 
 
 class Body(NamedTuple):
@@ -69,6 +70,11 @@ class Declaration:
     rules: list[Rule] = field(default_factory=list)
     loop_rules: list[LoopRule] = field(default_factory=list)  # What it does in a compiled loop.
     body: Body | None = None  # The library's function for it, if a loop may use that.
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether the tracer knows anything of it, and not only a compiled loop."""
+        return bool(self.rules) or self.effect is not Effect.UNKNOWN
 
 
 _declarations: dict[int, Declaration] = {}
@@ -103,12 +109,16 @@ def models(*functions: object, is_first: bool = False) -> Callable[[SomeRule], S
     return register
 
 
-def lowers(*functions: object, takes_lazies: bool = False) -> Callable[[SomeRule], SomeRule]:
+def lowers(
+    *functions: object, takes_lazies: bool = False, in_library: bool = True
+) -> Callable[[SomeRule], SomeRule]:
     """Add a rule that turns one of Python's own operations into instructions of a compiled loop."""
 
     def register(rule: SomeRule) -> SomeRule:
         for function in functions:
-            entry_for(function).loop_rules.append(LoopRule(rule, takes_lazies))
+            entry_for(function).loop_rules.append(
+                LoopRule(rule, takes_lazies, in_library=in_library)
+            )
         return rule
 
     return register

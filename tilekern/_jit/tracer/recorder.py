@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
 
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import (
@@ -34,7 +35,7 @@ _UNBOUNDED = -math.inf, math.inf
 
 
 class Recorder:
-    def __init__(self, site: Site, inputs: Sequence[object]) -> None:
+    def __init__(self, site: Site, inputs: Sequence[object], unshared: Sequence[int] = ()) -> None:
         self.site = site
         self.instructions: list[Compute | Guard] = []
         self.may_warn = False
@@ -44,6 +45,7 @@ class Recorder:
         self._examples = list(inputs)
         self._refs = [Ref(Register(n), n, False) for n in range(len(inputs))]
         self.inputs = self._refs.copy()
+        self.unshared = {self.inputs[n] for n in unshared}  # Nothing but the state holds these.
         self._computed: dict[Hashable, Ref] = {}
         self._guarded: set[Hashable] = set()
         self._bounds: dict[int, tuple[float, float]] = {}
@@ -52,6 +54,19 @@ class Recorder:
 
     def close(self) -> None:
         self._examples.clear()
+
+    def mark(self) -> tuple[Any, ...]:
+        tables = self.instructions, self._computed, self._guarded, self._bounds, self._extents
+        return [table.copy() for table in tables], [ref.kind for ref in self._refs]
+
+    def go_back(self, mark: tuple[Any, ...]) -> None:
+        """Forget all that has been recorded since the mark. No value from since then may be used again."""
+        tables, kinds = mark
+        self.instructions, self._computed, self._guarded, self._bounds, self._extents = (
+            table.copy() for table in tables
+        )
+        for ref, kind in zip(self._refs, kinds, strict=False):
+            ref.kind = kind
 
     def register(self, example: object = None, source: int = 0, is_fixed: bool = False) -> Ref:
         self._examples.append(example)

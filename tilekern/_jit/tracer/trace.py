@@ -61,6 +61,7 @@ class Trace:
         self.consumers = 0  # How many functions, such as `sum`, are waiting for an iterator's item.
         self.letters = 0  # How many items have been taken from strings.
         self.by_numpy: list[Ref] = []  # The results that NumPy has computed for the present step.
+        self.also_followed: object = None  # The globals of a module that `policy` does not follow.
         self._resolved: dict[Ref, Value] = {}
 
     @property
