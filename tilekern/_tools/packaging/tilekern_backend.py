@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from setuptools import build_meta
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 build_editable, build_sdist, build_wheel = (
@@ -31,6 +32,15 @@ write_seed()
 def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
     """Only a wheel has a seed, so only its build needs the compiler."""
     return [*tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["project"]["dependencies"]]
+
+
+class PlatformWheel(bdist_wheel):  # type: ignore[misc]
+    """Tags the wheel with this interpreter and platform, since the seed is machine code for them."""
+
+    def finalize_options(self) -> None:
+        # setuptools takes both the tag and the wheel's layout from this answer.
+        self.distribution.has_ext_modules = lambda: True
+        super().finalize_options()
 
 
 class BuildWithSeed(build_py):  # type: ignore[misc]
