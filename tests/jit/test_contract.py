@@ -15,7 +15,7 @@ from jit_checks import check
 from support import assert_same, peak_bytes
 
 import tilekern as tk
-from tilekern._jit.bytecode import routines
+from tilekern._bytecode import routines
 from tilekern._tools.bench import programs
 
 K, LOG = 2, []

@@ -1,14 +1,9 @@
 """What `fuse` and `jit` both need to know of CPython's newer releases."""
 
-import dis
 import types
 from typing import Any
 
 _LAZY_IMPORT = getattr(types, "LazyImportType", None)
-
-
-def common_constant(step: dis.Instruction) -> Any:
-    return vars(dis)["_common_constants"][step.arg]
 
 
 def global_value(names: dict[str, Any], name: str) -> Any:

@@ -3,6 +3,7 @@
 import builtins
 import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,19 @@ from .._ir.dtypes.table import DTYPES, REALS
 from .._ir.ops import FusedOp
 from .expression import NUMBERS, TRUTH, Traced, Writer
 
+_OPS = {
+    **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power"},
+    **{"floordiv": "floor_divide", "mod": "remainder", "lshift": "left_shift"},
+    **{"rshift": "right_shift", "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"},
+    **{"eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal"},
+    **{"gt": "greater", "ge": "greater_equal"},
+    **{"neg": "negative", "pos": "positive", "not": "logical_not", "invert": "invert"},
+}
 OPERATORS = {
-    **{"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power"},
-    **{"//": "floor_divide", "%": "remainder", "<<": "left_shift", ">>": "right_shift"},
-    **{"&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor"},
-    **{"==": "equal", "!=": "not_equal", "<": "less", "<=": "less_equal"},
-    **{">": "greater", ">=": "greater_equal"},
+    getattr(operator, f"__{prefix}{name}__"): op
+    for name, op in _OPS.items()
+    for prefix in ("", "i")
+    if hasattr(operator, f"__{prefix}{name}__")
 }
 _OTHER_IN_MATH = {"remainder", "isclose"}  # namesakes that mean something else
 _ON_FLOATS_IN_MATH = {"pow", "fmod"}

@@ -6,24 +6,18 @@ their values are merged by `select`.
 
 import builtins
 import dis
+import operator
 import types
 from dataclasses import dataclass
 from typing import Any
 
+from .._bytecode import intrinsics
+from .._bytecode.decoding import Kind, Operation, StackCall, decode
+from .._bytecode.intrinsics import NULL
 from . import bytecode, calls
 from .calls import OPERATORS, Unsupported
 from .expression import SELECT, TRUTH, Expression, Traced, Writer
 
-_NO_EFFECT = {
-    "RESUME",
-    "NOP",
-    "NOT_TAKEN",
-    "PRECALL",
-    "COPY_FREE_VARS",
-    "EXTENDED_ARG",
-    "MAKE_CELL",
-    "TO_BOOL",
-}
 _CONSTRUCTS = {  # by a part of the opcode's name
     **{"ITER": "a loop", "BACKWARD": "a loop", "SUBSCR": "indexing", "SLICE": "indexing"},
     **{"RAISE": "raise", "ASSERT": "assert", "IMPORT": "import"},
@@ -33,7 +27,7 @@ _CONSTRUCTS = {  # by a part of the opcode's name
         "CLOSURE": "a nested function",
     },
     **{"LIST": "a list", "MAP": "a dict", "SET": "a set", "FORMAT": "an f-string", "WITH": "with"},
-    "CONTAINS": "the operator in",
+    **{"CONTAINS": "the operator in", "AND_CLEAR": "a loop"},
     **{
         "IS_OP": "the operator is",
         "NONE": "the operator is",
@@ -42,9 +36,7 @@ _CONSTRUCTS = {  # by a part of the opcode's name
     },
     **{"STORE": "an assignment to other than a local"},
 }
-_UNARY = {"UNARY_NEGATIVE": "negative", "UNARY_NOT": "logical_not", "UNARY_INVERT": "invert"}
-_UNARY |= dict.fromkeys(("UNARY_POSITIVE", "INTRINSIC_UNARY_POSITIVE"), "positive")
-_NULL = object()
+_TO_BOOL = Operation(Kind.APPLY, 1, StackCall(bool, (1,), ()))
 
 
 @dataclass
@@ -63,6 +55,13 @@ class _Path:
 
 def trace(function: types.FunctionType) -> Expression:
     return _Tracer(function).run()
+
+
+def _unsupported(step: dis.Instruction) -> Unsupported:
+    name = step.opname
+    if name == "BINARY_OP":
+        return Unsupported("indexing" if step.argrepr == "[]" else "the operator @")
+    return Unsupported(next((what for part, what in _CONSTRUCTS.items() if part in name), name))
 
 
 def _copied_endings(steps: list[dis.Instruction]) -> dict[int, int]:
@@ -92,6 +91,8 @@ class _Tracer:
         self._arriving: dict[int, list[_Path]] = {0: [start]}
         self._returned: list[_Path] = []
         self._keywords: tuple[str, ...] = ()
+        cells = [name for name in code.co_cellvars if name not in code.co_varnames]
+        self._names = *code.co_varnames, *cells, *code.co_freevars
 
     def run(self) -> Expression:
         path, line = None, self._code.co_firstlineno
@@ -142,137 +143,130 @@ class _Tracer:
         return self._writer.call(SELECT, first.condition, on_first, otherwise)
 
     def _take(self, step: dis.Instruction, path: _Path) -> _Path | None:
-        """Returns the path on to the next instruction, if there is one."""
-        name, argument = step.opname.replace("_BORROW", ""), step.argval
-        if step.opcode in dis.hasjrel and "NONE" not in name and "JUMP" in name:
-            return self._jump(name, step, path)
-        if name in ("RETURN_VALUE", "RETURN_CONST"):
-            result = path.stack[-1] if name == "RETURN_VALUE" else argument
-            results = list(result) if type(result) is tuple and len(result) > 1 else [result]
-            for each in results:
-                if not calls.is_number(each):
-                    raise Unsupported(f"returning {calls.described(each)}")
-            if self._returned and len(results) != len(self._returned[0].stack):
-                raise Unsupported("returning another number of results than before")
-            self._returned.append(_Path(path.condition, {}, results))
-            return None
-        if name == "TO_BOOL" and calls.is_number(path.stack[-1]):
-            tested = path.stack.pop()
-            path.stack.append(
-                self._writer.call(TRUTH, tested) if type(tested) is Traced else bool(tested)
-            )
-        elif name not in _NO_EFFECT and not (
-            self._move(name, step, path) or self._compute(name, step, path)
-        ):
-            raise Unsupported(
-                next((what for part, what in _CONSTRUCTS.items() if part in name), name)
-            )
+        """Return the path on to the next instruction, if there is one."""
+        operations = decode(step, self._keywords)
+        if step.opname in ("KW_NAMES", "CALL"):
+            self._keywords = () if step.opname == "CALL" else self._code.co_consts[step.arg or 0]
+        for operation in operations:
+            kind, number, value = operation
+            if kind is Kind.RETURN:
+                self._return(path)
+                return None
+            if kind in (Kind.JUMP, Kind.JUMP_IF):
+                if number <= step.offset:
+                    raise Unsupported("a loop")
+                if not self._jump(number, value, path):
+                    return None
+            elif kind is Kind.APPLY:
+                # A jump and `not` take the truth themselves, and a comparison is one already.
+                if operation != _TO_BOOL or len(operations) == 1:
+                    self._apply(step, number, value, path)
+            elif not self._move(operation, path):
+                raise _unsupported(step)
         return path
 
-    def _jump(self, name: str, step: dis.Instruction, path: _Path) -> _Path | None:
-        if step.argval <= step.offset:
-            raise Unsupported("a loop")
-        arriving = self._arriving.setdefault(step.argval, [])
-        if "_IF_" not in name:
-            arriving.append(path)
-            return None
-        tested = path.stack.pop()
+    def _return(self, path: _Path) -> None:
+        result = path.stack[-1]
+        results = list(result) if type(result) is tuple and len(result) > 1 else [result]
+        for each in results:
+            if not calls.is_number(each):
+                raise Unsupported(f"returning {calls.described(each)}")
+        if self._returned and len(results) != len(self._returned[0].stack):
+            raise Unsupported("returning another number of results than before")
+        self._returned.append(_Path(path.condition, {}, results))
+
+    def _jump(self, target: int, jumps_if: object, path: _Path) -> bool:
+        """Send a path to the target. Return whether this one goes on too. None always jumps."""
+        tested = None if jumps_if is None else path.stack.pop()
         if not calls.is_number(tested) and tested is not None:
             raise Unsupported(f"the truth of {calls.described(tested)}")
-        kept, jumps_if = [tested] * name.endswith("OR_POP"), "TRUE" in name
+        arriving = self._arriving.setdefault(target, [])
         if type(tested) is not Traced:
-            if bool(tested) != jumps_if:
-                return path
-            arriving.append(_Path(path.condition, path.variables, path.stack + kept))
-            return None
-        stays, jumps = (
+            if jumps_if is not None and bool(tested) != jumps_if:
+                return True
+            arriving.append(path)
+            return False
+        path.condition, jumps = [
             self._writer.both(
                 path.condition, self._writer.call(TRUTH if holds else "logical_not", tested)
             )
             for holds in (not jumps_if, jumps_if)
-        )
-        arriving.append(_Path(jumps, dict(path.variables), path.stack + kept))
-        return _Path(stays, path.variables, path.stack)
+        ]
+        arriving.append(_Path(jumps, dict(path.variables), [*path.stack]))
+        return True
 
-    def _move(self, name: str, step: dis.Instruction, path: _Path) -> bool:
-        """The instructions that compute nothing."""
-        stack, argument = path.stack, step.argval
-        if name.startswith(("LOAD_FAST", "STORE_FAST")):  # some do two of them
-            actions = [word for word in name.split("_") if word in ("LOAD", "STORE")]
-            for action, variable in zip(
-                actions, argument if len(actions) > 1 else [argument], strict=True
-            ):
-                if action == "STORE":
-                    path.variables[variable] = stack.pop()
-                elif variable in path.variables:
-                    stack.append(path.variables[variable])
-                else:
-                    raise Unsupported(f"reading {variable!r}, which not every path assigns,")
-        elif name in ("LOAD_CONST", "LOAD_SMALL_INT"):
-            stack.append(argument)
-        elif name == "LOAD_COMMON_CONSTANT":
-            if (constant := bytecode.common_constant(step)) is AssertionError:
+    def _move(self, operation: Operation, path: _Path) -> bool:
+        """Do an operation other than a jump or `APPLY`. Return whether it is supported."""
+        (kind, number, value), stack = operation, path.stack
+        match kind:
+            case Kind.PUSH if value is AssertionError:
                 raise Unsupported("assert")
-            stack.append(constant)
-        elif name in ("LOAD_GLOBAL", "LOAD_DEREF"):
-            stack += [*[_NULL] * (" + " in step.argrepr), self._captured(name, argument)]
-        elif name in ("LOAD_ATTR", "LOAD_METHOD"):
-            owner = stack.pop()
-            if type(owner) is Traced or not hasattr(owner, argument):
-                raise Unsupported(f"the attribute {argument!r}")
-            is_method = name == "LOAD_METHOD" or "NULL|self" in step.argrepr
-            stack += [getattr(owner, argument), *[_NULL] * is_method]
-        elif name == "PUSH_NULL":
-            stack.append(_NULL)
-        elif name == "POP_TOP":
-            stack.pop()
-        elif name == "COPY":
-            stack.append(stack[-argument])
-        elif name == "SWAP":
-            stack[-1], stack[-argument] = stack[-argument], stack[-1]
-        elif name == "BUILD_TUPLE":
-            items = tuple(path.pop(argument))
-            path.stack.append(items)
-        elif name == "UNPACK_SEQUENCE" and type(stack[-1]) is tuple and len(stack[-1]) == argument:
-            stack += reversed(stack.pop())
-        elif name == "KW_NAMES":
-            self._keywords = self._code.co_consts[step.arg or 0]
-        else:
-            return False
+            case Kind.PUSH:
+                stack.append(value)
+            case Kind.POP:
+                stack.pop()
+            case Kind.COPY:
+                stack.append(stack[-number])
+            case Kind.SWAP:
+                stack[-1], stack[-number] = stack[-number], stack[-1]
+            case Kind.SPREAD:
+                stack += reversed(stack.pop())
+            case Kind.LOAD if number >= self._code.co_nlocals:  # It loads a cell for a closure.
+                raise Unsupported("a nested function")
+            case Kind.LOAD:
+                if (name := self._names[number]) not in path.variables:
+                    raise Unsupported(f"reading {name!r}, which not every path assigns,")
+                stack.append(path.variables[name])
+            case Kind.STORE:
+                path.variables[self._names[number]] = stack.pop()
+            case Kind.LOAD_GLOBAL:
+                stack.append(self._captured(kind, str(value)))
+            case Kind.LOAD_CELL:
+                stack.append(self._captured(kind, self._names[number]))
+            case Kind.CALL:
+                keywords = stack.pop()
+                named = dict(zip(keywords, path.pop(len(keywords)), strict=True))
+                slots = path.pop(number - len(keywords) + 2)
+                function, *args = (each for each in slots if each is not NULL)
+                result = calls.call(self._writer, path.condition, function, args, named)
+                path.stack.append(result)
+            case _:
+                return kind is Kind.MAKE_CELL
         return True
 
-    def _compute(self, name: str, step: dis.Instruction, path: _Path) -> bool:
-        writer, condition = self._writer, path.condition
-        is_index = name == "BINARY_SUBSCR" or step.argrepr == "[]"
-        if is_index and type(path.stack[-2]) is tuple and type(path.stack[-1]) is int:
-            items, index = path.pop(2)
-            if not -len(items) <= index < len(items):
+    def _apply(self, step: dis.Instruction, pops: int, call: Any, path: _Path) -> None:
+        function, args = call.function, [*(path.stack[-n] for n in call.depths), *call.constants]
+        path.pop(pops)
+        if function in OPERATORS:
+            result = calls.apply(self._writer, path.condition, OPERATORS[function], *args)
+        elif function is bool and type(args[0]) is Traced:
+            result = self._writer.call(TRUTH, *args)
+        elif function is bool:
+            result = bool(*args) if calls.is_number(*args) else args[0]
+        elif function is getattr:
+            if type(args[0]) is Traced or not hasattr(*args):
+                raise Unsupported(f"the attribute {args[1]!r}")
+            result = getattr(*args)
+        elif function is intrinsics.build_tuple:
+            result = tuple(args)
+        elif function is operator.getitem and [*map(type, args)] == [tuple, int]:
+            if not -len(args[0]) <= args[1] < len(args[0]):
                 raise Unsupported("an index out of range")
-            result = items[index]
-        elif name in ("BINARY_OP", "COMPARE_OP"):
-            symbol = step.argrepr.removesuffix("=") if name == "BINARY_OP" else step.argval
-            if symbol not in OPERATORS:
-                raise Unsupported("indexing" if symbol == "[]" else f"the operator {symbol}")
-            result = calls.apply(writer, condition, OPERATORS[symbol], *path.pop(2))
-        elif op := _UNARY.get(step.argrepr if "INTRINSIC" in name else name):
-            result = calls.apply(writer, condition, op, *path.pop(1))
-        elif name in ("CALL", "CALL_KW"):
-            keywords = path.stack.pop() if name == "CALL_KW" else self._keywords
-            self._keywords = ()
-            named = dict(zip(keywords, path.pop(len(keywords)), strict=True))
-            function, *args = (
-                each for each in path.pop(step.argval - len(keywords) + 2) if each is not _NULL
-            )
-            result = calls.call(writer, condition, function, args, named)
+            result = function(*args)
+        elif (
+            function is intrinsics.unpack
+            and type(args[0]) is tuple
+            and args[1:] == [len(args[0]), None]
+        ):
+            result = args[0]
         else:
-            return False
+            raise _unsupported(step)
         path.stack.append(result)
-        return True
 
-    def _captured(self, instruction: str, name: str) -> Any:
+    def _captured(self, kind: Kind, name: str) -> Any:
         function = self._function
         try:
-            if instruction == "LOAD_GLOBAL":
+            if kind is Kind.LOAD_GLOBAL:
                 return bytecode.global_value(vars(builtins) | function.__globals__, name)
             cells = dict(zip(self._code.co_freevars, function.__closure__ or (), strict=True))
             if name not in cells:

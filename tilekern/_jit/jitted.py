@@ -7,9 +7,9 @@ import types
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
+from .._bytecode.intrinsics import hidden
 from .._call import recording, selecting
 from .._ir.caching import cached_property
-from .bytecode.intrinsics import hidden
 from .launch.kernels import MODE
 from .loops.entering import entered
 from .policy import Patience

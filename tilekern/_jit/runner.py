@@ -8,8 +8,8 @@ import functools
 import itertools
 from collections.abc import Callable, Mapping
 
+from .._bytecode.intrinsics import hidden
 from . import float_errors, library, loop_rules, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
-from .bytecode.intrinsics import hidden
 from .launch import kernels
 from .program.compiling import compiled
 from .program.instructions import Block, Launch, Register, Return

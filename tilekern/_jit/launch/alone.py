@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._analysis.selecting import Selection, gathered_rows, row_stride
-from ..bytecode.intrinsics import hidden
+from ..._bytecode.intrinsics import hidden
 
 _LEAST_ELEMENTS = 4096
 

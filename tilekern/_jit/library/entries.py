@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..bytecode.intrinsics import hidden
+from ..._bytecode.intrinsics import hidden
 from ..loops.context import Context
 from ..loops.sweeps import may_overlap
 from ..loops.values import Scalar, View

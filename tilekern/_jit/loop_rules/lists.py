@@ -7,10 +7,10 @@ import operator
 import types
 from collections.abc import Callable
 
+from ..._bytecode import intrinsics
 from ..._language.elements import int64
 from ..._language.listings import Operand
 from .. import policy
-from ..bytecode import intrinsics
 from ..loops import consumers
 from ..loops.code import ZERO, literal
 from ..loops.containers import (

@@ -6,8 +6,8 @@ import types
 
 import numpy as np
 
+from ..._bytecode import intrinsics
 from ..._language.listings import Literal
-from ..bytecode import intrinsics
 from ..loops import cursors
 from ..loops.code import ONE, ZERO, literal
 from ..loops.context import Context, Unfit

@@ -4,10 +4,10 @@ import collections
 import functools
 import operator
 
+from ..._bytecode import intrinsics
+from ..._bytecode.intrinsics import NULL
 from ..._language.elements import int32, int64
 from ..._language.listings import Operand
-from ..bytecode import intrinsics
-from ..bytecode.intrinsics import NULL
 from ..loops.code import ZERO
 from ..loops.containers import (
     as_boxed,

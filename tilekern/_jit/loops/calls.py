@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._bytecode import intrinsics
+from ..._bytecode.decoding import Kind
 from .. import policy
-from ..bytecode import intrinsics
-from ..bytecode.decoding import Kind
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
 from ..tracer.calls import dispatch

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..bytecode.flow import flow_of
-from ..bytecode.frames import Unkept
-from ..bytecode.intrinsics import NULL
+from ..._bytecode.flow import flow_of
+from ..._bytecode.frames import Unkept
+from ..._bytecode.intrinsics import NULL
 from ..program.errors import STEP_ERRORS
 from ..program.instructions import RunLoop
 from ..program.sites import Position, Sites, State

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._bytecode.intrinsics import DONE
 from ..._language.elements import int64
 from ..._language.listings import Operand
-from ..bytecode.intrinsics import DONE
 from ..program.instructions import Relation
 from ..tracer.iterators import OwnEnumerate
 from ..tracer.stops import Fallback

@@ -6,11 +6,11 @@ import os
 import random
 from collections.abc import Sequence
 
+from ..._bytecode.flow import flow_of, iterator_depth
+from ..._bytecode.intrinsics import NULL
 from ..._call import recording, selecting
 from ..._language.listings import Listing
 from .. import policy
-from ..bytecode.flow import flow_of, iterator_depth
-from ..bytecode.intrinsics import NULL
 from ..launch import kernels
 from ..program.instructions import Relation, RunLoop
 from ..program.sites import Position, Site, Sites

@@ -6,7 +6,7 @@ import types
 
 import numpy as np
 
-from ..bytecode import intrinsics
+from ..._bytecode import intrinsics
 from ..tracer.effects import Declaration, Effect
 from ..tracer.interpreter import Interpreter
 from ..tracer.stops import Fallback

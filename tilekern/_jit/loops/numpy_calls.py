@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from ..._bytecode.frames import disguised
 from ..._language.listings import Operand
 from ..._schedule.groups.indices import dense_strides
 from .. import policy
-from ..bytecode.frames import disguised
 from ..program.errors import is_from_signal_handler
 from ..tracer.pure import plain
 from ..tracer.stops import Fallback

@@ -10,10 +10,10 @@ import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..._bytecode.frames import is_empty
+from ..._bytecode.intrinsics import NULL
 from ..._language.elements import Element, int32, int64
 from ..._language.listings import Operand
-from ..bytecode.frames import is_empty
-from ..bytecode.intrinsics import NULL
 from ..tracer.heap import Entry
 from ..tracer.stops import Fallback
 from ..tracer.values import Value

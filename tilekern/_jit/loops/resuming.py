@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..._bytecode.frames import unkept
+from ..._bytecode.intrinsics import NULL, build_function, skipped
 from ..._language.elements import Element
 from ..._language.listings import Literal, Operand
-from ..bytecode.frames import unkept
-from ..bytecode.intrinsics import NULL, build_function, skipped
 from ..program.sites import Site
 from ..tracer.iterators import OwnEnumerate
 from ..tracer.recorder import is_constant

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..._bytecode.intrinsics import hidden
 from ..._call import recording
 from ..._ir.caching import cached_property
 from ..._language.elements import Element
@@ -16,7 +17,6 @@ from ..._language.listings import Listing
 from ..._runtime import registry
 from ..._runtime.platform import python_api
 from .. import policy
-from ..bytecode.intrinsics import hidden
 from ..program.sites import State
 from . import frame
 from .resuming import Exit, Memory, word_format

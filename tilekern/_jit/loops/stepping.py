@@ -6,12 +6,12 @@ import types
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import cast
 
+from ..._bytecode.decoding import Kind, StackCall
+from ..._bytecode.flow import flow_of, iterator_depth
+from ..._bytecode.frames import is_empty
+from ..._bytecode.intrinsics import DONE, NULL, build_list
 from ..._language.listings import Operand
 from .. import policy
-from ..bytecode.decoding import Kind, StackCall
-from ..bytecode.flow import flow_of, iterator_depth
-from ..bytecode.frames import is_empty
-from ..bytecode.intrinsics import DONE, NULL, build_list
 from ..tracer.heap import Entry, Heap
 from ..tracer.interpreter import Request, Result
 from ..tracer.stops import Fallback, silently

@@ -13,11 +13,11 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
+from ..._bytecode.flow import flow_of, iterator_depth
+from ..._bytecode.intrinsics import NULL
 from ..._language.elements import int64
 from ..._language.listings import Instruction, Operand, Register
 from .. import policy
-from ..bytecode.flow import flow_of, iterator_depth
-from ..bytecode.intrinsics import NULL
 from ..tracer.heap import Entry
 from ..tracer.interpreter import Unsupported
 from ..tracer.recorder import Recorder

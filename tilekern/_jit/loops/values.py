@@ -13,10 +13,10 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from ..._bytecode.frames import Unkept
 from ..._language.elements import Element, boolean
 from ..._language.listings import NARROW_FLOATS, Literal, Operand, Register
 from ..._schedule.groups.nodes import DType
-from ..bytecode.frames import Unkept
 from ..tracer.stops import Fallback
 from ..tracer.values import List, Method, Value, Virtual
 from .code import FALSE, ONE, TRUE, ZERO, literal

@@ -7,6 +7,7 @@ import operator
 
 import numpy as np
 
+from ..._bytecode.intrinsics import hidden
 from ..._call import recording
 from ..._call.errors import broadcast, reduced_axes
 from ..._call.function import Function
@@ -17,7 +18,6 @@ from ..._schedule.groups.indices import FIRST, Index, Shape, along, identity
 from ..._schedule.groups.nodes import Node, Number, Reduction
 from ..._ship.selection import VariantNotBuiltError
 from .. import policy
-from ..bytecode.intrinsics import hidden
 from ..program.errors import is_from_signal_handler
 from ..tracer.arrays import Array, Selected, order_like
 from ..tracer.stops import Fallback, silently

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..._bytecode.intrinsics import NULL
 from ..._call.errors import broadcast
 from ..._schedule.groups.indices import FIRST, Index, Map, Shape, along, broadcast_to, identity
 from .. import policy
-from ..bytecode.intrinsics import NULL
 from ..primitives import (
     VIEW,
 )

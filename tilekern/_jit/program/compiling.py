@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..._bytecode.intrinsics import HIDDEN_FILE, build_list, build_tuple, hidden
 from ..._call.call import BY_SLOTS
 from ..._runtime.recycler import recycling_caller
-from ..bytecode.intrinsics import HIDDEN_FILE, build_list, build_tuple, hidden
 from .errors import STEP_ERRORS, is_from_signal_handler
 from .instructions import (
     Allocate,

@@ -10,9 +10,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from ..bytecode.flow import flow_of
-from ..bytecode.frames import Line, Namespace, caller_at
-from ..bytecode.routines import Handler, Routine
+from ..._bytecode.flow import flow_of
+from ..._bytecode.frames import Line, Namespace, caller_at
+from ..._bytecode.routines import Handler, Routine
 
 State: TypeAlias = list[Any]
 Compiled: TypeAlias = Callable[[State], int | None]

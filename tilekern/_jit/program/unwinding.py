@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..bytecode.frames import continuation
+from ..._bytecode.frames import continuation
 from .sites import Position, Site, Sites, State
 
 

@@ -8,9 +8,9 @@ import typing
 
 import numpy as np
 
-from ..bytecode import intrinsics
-from ..bytecode.intrinsics import NULL
-from ..bytecode.routines import routine_of
+from ..._bytecode import intrinsics
+from ..._bytecode.intrinsics import NULL
+from ..._bytecode.routines import routine_of
 from ..program.instructions import Relation
 from ..tracer.calls import Wrapper
 from ..tracer.classes import class_member, has_builtin_base, inherits, is_immutable_class

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..bytecode import intrinsics
+from ..._bytecode import intrinsics
 from ..tracer.classes import class_member
 from ..tracer.effects import Effect, declare, models
 from ..tracer.stops import silently

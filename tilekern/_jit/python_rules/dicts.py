@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._bytecode import intrinsics
+from ..._bytecode.intrinsics import NULL
 from .. import policy
-from ..bytecode import intrinsics
-from ..bytecode.intrinsics import NULL
 from ..program.instructions import Relation
 from ..tracer.effects import Effect, declare, models
 from ..tracer.iterators import Indexing, items_of, note_resize

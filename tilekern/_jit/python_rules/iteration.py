@@ -6,9 +6,9 @@ import sys
 import types
 from collections.abc import Callable
 
+from ..._bytecode import intrinsics
+from ..._bytecode.intrinsics import DONE, NULL
 from .. import policy
-from ..bytecode import intrinsics
-from ..bytecode.intrinsics import DONE, NULL
 from ..tracer.calls import keywords_of
 from ..tracer.classes import builtin_kind
 from ..tracer.effects import Effect, declare, models

@@ -8,7 +8,7 @@ import operator
 import types
 from collections.abc import Callable
 
-from ..bytecode import intrinsics
+from ..._bytecode import intrinsics
 from ..tracer.effects import Effect, declare, models
 from ..tracer.trace import Trace
 from ..tracer.values import Value

@@ -6,7 +6,7 @@ import operator
 import types
 import typing
 
-from ..bytecode.intrinsics import NULL
+from ..._bytecode.intrinsics import NULL
 from ..program.instructions import Relation
 from ..tracer.arrays import Array
 from ..tracer.classes import builtin_kind, class_member, inherits, is_immutable_class

@@ -3,8 +3,8 @@
 import operator
 import types
 
+from ..._bytecode import intrinsics
 from .. import policy
-from ..bytecode import intrinsics
 from ..tracer.classes import builtin_kind, class_member
 from ..tracer.effects import Effect, declare, models
 from ..tracer.iterators import Iterator, each_of, items_of, note_resize

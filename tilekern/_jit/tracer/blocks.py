@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._bytecode import intrinsics
+from ..._bytecode.decoding import Kind
+from ..._bytecode.flow import flow_of, iterator_depth
+from ..._bytecode.frames import continuation
+from ..._bytecode.intrinsics import DONE, INITIALIZING, NULL
+from ..._bytecode.routines import Handler
 from .. import float_errors, policy
-from ..bytecode import intrinsics
-from ..bytecode.decoding import Kind
-from ..bytecode.flow import flow_of, iterator_depth
-from ..bytecode.frames import continuation
-from ..bytecode.intrinsics import DONE, INITIALIZING, NULL
-from ..bytecode.routines import Handler
 from ..launch import alone
 from ..program import instructions
 from ..program.instructions import Block, Constant, Exit, Jump, Launch, Register, Return, RunLoop

@@ -7,9 +7,9 @@ import sys
 import types
 from collections.abc import Callable, Mapping
 
+from ..._bytecode.intrinsics import NULL
+from ..._bytecode.routines import routine_of
 from .. import policy
-from ..bytecode.intrinsics import NULL
-from ..bytecode.routines import routine_of
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
 from ..program.sites import Scope, Sites

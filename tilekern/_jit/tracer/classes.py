@@ -3,7 +3,7 @@
 import operator
 import typing
 
-from ..bytecode.intrinsics import NULL, Marker
+from ..._bytecode.intrinsics import NULL, Marker
 from ..program.instructions import Relation
 from .trace import Trace
 from .values import Value

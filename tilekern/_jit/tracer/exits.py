@@ -8,15 +8,15 @@ from typing import cast
 
 import numpy as np
 
+from ..._bytecode import intrinsics
+from ..._bytecode.frames import Unkept, unkept
+from ..._bytecode.intrinsics import NULL
+from ..._bytecode.routines import Handler
 from ..._runtime.recycler import LARGE_BYTES
 from ..._schedule.groups.indices import dense_strides
 from ..._schedule.groups.nodes import Elementwise, Product, Reduction
 from ..._schedule.groups.placing import Overlap, Pass, Place, Target, schedule
 from .. import policy
-from ..bytecode import intrinsics
-from ..bytecode.frames import Unkept, unkept
-from ..bytecode.intrinsics import NULL
-from ..bytecode.routines import Handler
 from ..program.instructions import (
     Allocate,
     Build,

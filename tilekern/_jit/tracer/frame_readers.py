@@ -12,8 +12,8 @@ import types
 import weakref
 from collections.abc import Iterable, Iterator
 
+from ..._bytecode.frames import is_empty
 from .. import policy
-from ..bytecode.frames import is_empty
 
 _MOST_CALLS, _MOST_ITEMS = 6, 16  # Between a function and the reader, and of a table of callees.
 _MOST_ATTRIBUTES = 3  # In a chain such as `module.Class.method`.

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..bytecode.intrinsics import NULL, build_set
+from ..._bytecode.intrinsics import NULL, build_set
 from ..program.instructions import Compute, Relation
 from .recorder import Recorder, is_constant
 from .stops import Cut

@@ -5,9 +5,9 @@ import sys
 import types
 from typing import NamedTuple, cast
 
+from ..._bytecode.decoding import Kind, Operation, StackCall
+from ..._bytecode.intrinsics import DONE, NULL
 from .. import policy
-from ..bytecode.decoding import Kind, Operation, StackCall
-from ..bytecode.intrinsics import DONE, NULL
 from ..program.instructions import Relation
 from ..program.sites import Sites
 from .calls import dispatch

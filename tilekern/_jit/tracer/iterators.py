@@ -7,8 +7,8 @@ import typing
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ..._bytecode.intrinsics import DONE, skipped
 from .. import policy
-from ..bytecode.intrinsics import DONE, skipped
 from ..program.instructions import Relation
 from .stops import silently
 from .trace import Trace

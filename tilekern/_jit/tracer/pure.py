@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ..bytecode.intrinsics import build_list
+from ..._bytecode.intrinsics import build_list
 from .arrays import Array, Selected
 from .classes import is_immutable_class
 from .recorder import is_constant

@@ -9,10 +9,10 @@ from typing import Protocol
 
 import numpy as np
 
+from ..._bytecode.intrinsics import Marker
 from ..._call.function import Function as Op
 from ..._ir.dtypes.table import row_for
 from .. import float_errors, policy
-from ..bytecode.intrinsics import Marker
 from ..program.instructions import Relation
 from .arrays import Array, Storage
 from .heap import Heap

@@ -14,9 +14,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from ..bytecode import intrinsics
-from ..bytecode.intrinsics import NULL
-from ..bytecode.routines import Handler
+from ..._bytecode import intrinsics
+from ..._bytecode.intrinsics import NULL
+from ..._bytecode.routines import Handler
 from ..program.instructions import Register
 from ..program.sites import Scope
 

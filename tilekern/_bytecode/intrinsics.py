@@ -11,7 +11,7 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from ..._runtime.platform import python_api
+from .._runtime.platform import python_api
 
 Function = TypeVar("Function", bound=Callable[..., object])
 

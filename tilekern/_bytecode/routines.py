@@ -9,7 +9,7 @@ import sys
 import types
 from typing import NamedTuple
 
-from ..._ir.caching import cached_property
+from .._ir.caching import cached_property
 from .decoding import Kind, Operation, decode
 
 NEWEST_KNOWN = 3, 15

@@ -4,7 +4,7 @@ import collections
 import functools
 from collections.abc import Iterator
 
-from ..._ir.caching import cached_property
+from .._ir.caching import cached_property
 from .decoding import Kind, StackCall
 from .routines import JUMPS, Routine
 

@@ -1,1 +1,0 @@
-"""All that `jit` knows of CPython's bytecode and frames, for Python 3.11 to 3.15."""
