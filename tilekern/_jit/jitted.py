@@ -62,17 +62,25 @@ jit.__module__ = "tilekern"  # Pickles name it, and the package never moves.
 
 class Jitted(Wrapper):
     # The instance's dict has the function's own attributes, which must not hide these.
-    __slots__ = "_is_strict", "_is_wide", "_program", "_recorded_program"
+    __slots__ = "_is_strict", "_is_wide", "_own_call", "_program", "_recorded_program"
 
     def __init__(self, function: Callable[..., object], is_strict: bool, is_wide: bool) -> None:
         updated = functools.WRAPPER_UPDATES if type(function) is types.FunctionType else ()
         functools.update_wrapper(self, function, updated=updated)
         self._is_strict, self._is_wide = is_strict, is_wide
+        self._own_call = None if is_strict or is_wide else _name_if_recursive(function)
         self._program: Program | None = None
         self._recorded_program: Program | None = None
 
     @hidden
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        # Once Python has taken over a recursion on numbers, entering again would only cost time.
+        if self._own_call and sys._getframe(1).f_code.co_qualname is self._own_call:
+            for arg in args:
+                if type(arg) is not int and type(arg) is not float:
+                    break
+            else:
+                return self.__wrapped__(*args, **keywords)
         program = self._program
         if program is None or recording.active:
             if MODE == "off":
@@ -152,6 +160,13 @@ class Jitted(Wrapper):
 
     def __repr__(self) -> str:
         return f"<jitted function {getattr(self, '__qualname__', self.__wrapped__)}>"
+
+
+def _name_if_recursive(function: object) -> str | None:
+    if type(function) is not types.FunctionType:
+        return None
+    code = function.__code__
+    return code.co_qualname if code.co_name in (*code.co_names, *code.co_freevars) else None
 
 
 def _named(function: types.FunctionType) -> object:

@@ -69,6 +69,7 @@ MOST_STEPS, MOST_NODES, MOST_WRITES, MOST_STORES = 100_000, 4000, 32, 48
 # Before the first array op of a loop's round. Each combination of their outcomes needs its own block.
 MOST_BRANCHES = 5
 MOST_SPARE_BYTES = 1 << 18  # Of arrays that a block keeps for longer than the plain code would.
+LEAST_UNTOUCHED_BYTES = 1 << 21  # Of a `zeros` that is made as it is, if only a part is written.
 
 # When a call is left to Python. Times are estimates, in picoseconds.
 

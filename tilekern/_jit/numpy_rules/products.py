@@ -88,9 +88,7 @@ def _product(
             if is_quantized(t, operands[0]) or t.constant(optimize) is not False:
                 raise Fallback("one operand that is quantized or optimized")
             return _of_one(t, arrays[0], contraction, result)
-        skips_blas = is_tilekern_call or any(
-            each.storage.codes or each.dtype.type not in _BLAS_DTYPES for each in arrays
-        )
+        has_blas = not is_tilekern_call
         if name == "einsum" and t.constant(optimize) is not False:
             # NumPy's order of products then decides the result's type and layout, and where it promotes.
             is_known = (how := t.constant(optimize)) is True or how in ("greedy", "optimal")
@@ -98,8 +96,8 @@ def _product(
             if not (is_known and is_alike) or (len(contraction.output) != 1 and not target):
                 raise Fallback(f"optimize={how!r} on these operands")
         elif name == "einsum" or (name == "dot" and max(each.ndim for each in arrays) > 2):
-            skips_blas = True
-        array = _of_several(t, arrays, contraction, result, skips_blas, is_tilekern_call)
+            has_blas = False
+        array = _of_several(t, arrays, contraction, result, has_blas, is_tilekern_call)
     except (Fallback, TypeError) as stop:
         raise _to_blas(getattr(stop, "form", "arguments of these types")) from None
     if target:
@@ -155,25 +153,31 @@ def _of_several(
     arrays: Sequence[Array],
     contraction: Contraction,
     result: Result,
-    skips_blas: bool,
+    has_blas: bool,
     is_tilekern_call: bool,
 ) -> Array:
+    """`has_blas` says whether the plain call would use BLAS for a result of its dtypes."""
     inputs, output, extents = contraction
     if len(arrays) < 2:
         raise Fallback("one operand and an `out`")
     factors = [*map(Operand, arrays, inputs)]
     long = [long_labels(each.labels, each.array.shape) for each in factors]
-    skips_blas |= result.dtype.type not in _BLAS_DTYPES
+    has_blas &= result.dtype.type in _BLAS_DTYPES
+    skips_blas = not has_blas or any(
+        x.storage.codes or x.dtype.type not in _BLAS_DTYPES for x in arrays
+    )
     most_results = sum(each.size for each in arrays) + math.prod(contraction.shape)
     for pair in pairs_for(long, output, extents):
         a, b = factors[pair.first], factors[pair.second]
         own = extents_of(a, b, pair, extents)
-        if not (skips_blas or _beats_blas(own)):
+        is_plain = is_plain_sum(a, b, pair, own)
+        # NumPy converts narrow operands for BLAS, which beats a plain sum on more than a few rows.
+        if has_blas and (is_plain or not skips_blas) and not _beats_blas(own):
             raise _to_blas()
         # NumPy's own loop holds no intermediate product, so none may be far larger than its data.
         if own.results > most_results and not is_tilekern_call:
             raise Fallback("an intermediate result far larger than the operands")
-        if (is_plain := is_plain_sum(a, b, pair, own)) and is_tilekern_call:
+        if is_plain and is_tilekern_call:
             # `tk.einsum` adds in another order, and its bits must be kept.
             raise Fallback("a sum that is added in another order")
         method = summed_plainly if is_plain else contracted

@@ -114,7 +114,9 @@ def aligned_mask(t: Trace, selected: Selected) -> Array:
 
 def _span(part: slice, extent: int) -> tuple[int, int, int]:
     """Return a slice's start, step and length. `slice.indices` would need the integers' values."""
-    step = 1 if part.step is None else operator.index(part.step)
+    step = 1 if part.step is None else part.step
+    if step * step <= 1:  # Only these steps change how the elements are read.
+        step = operator.index(step)
     low, high = (0, extent) if step > 0 else (-1, extent - 1)
 
     def clamped(bound: int | None, default: int) -> int:

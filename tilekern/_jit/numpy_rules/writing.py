@@ -1,5 +1,6 @@
 """Assignments. One to an array that is not computed yet only changes what that array will be."""
 
+import math
 import operator
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..._schedule.groups.indices import FIRST, Index
 from ..._schedule.groups.nodes import DType, Elementwise, Node, Pieces
 from ..._schedule.groups.placing import Overlap
+from .. import policy
 from ..tracer import aliasing
 from ..tracer.arrays import Array, Selected, Storage, overlap_within
 from ..tracer.pending import Write, native
@@ -100,6 +102,8 @@ def assign(
         raise Cut("a number that may not fit the array")
     if target.is_pending and not _is_box(target):
         raise Cut("a write to a scattered part of a new array")
+    if target.is_pending and target.storage.maker and _leaves_most_pages(target):
+        raise Cut("a write to a small part of a large new array")
     node = spread(t, cast(t, node_of(t, value), dtype), target.shape)
     if mask is not None:
         node = applied(
@@ -134,6 +138,13 @@ def assign_element(t: Trace, array: Array, index: Value, target: Array, value: V
     t.pending.writes = [*t.pending.writes, Write(target, None)]
     t.changes += 1
     return None
+
+
+def _leaves_most_pages(view: Array) -> bool:
+    """A page of `zeros` or `empty` takes no memory until it is written, and a kernel writes all."""
+    size = math.prod(view.storage.shape) * view.dtype.itemsize
+    reaches = ((n - 1) * abs(stride) for n, stride in zip(view.shape, view.strides, strict=True))
+    return bool(view.source and size >= policy.LEAST_UNTOUCHED_BYTES and 2 * sum(reaches) < size)
 
 
 def _is_box(view: Array) -> bool:

@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ..._bytecode.frames import is_empty
 from ..._bytecode.intrinsics import Marker
 from ..._call.function import Function as Op
 from ..._ir.dtypes.table import row_for
@@ -80,9 +81,16 @@ class Trace:
             )
         if value.kind is None:
             example = self.example(value)
+            self._require_lasting(value)
             self.recorder.pin(value if _is_static(example) else self.compute(type, value))
             value.kind = type(example)
         return value.kind
+
+    def _require_lasting(self, ref: Ref) -> None:
+        """A block holds the classes that it knows, and must not keep a call's arrays alive through one."""
+        if _has_class_with_arrays(self.example(ref)):
+            self.recorder.pin(self.compute(_has_class_with_arrays, ref))
+            raise Fallback("an object of a local class whose methods close over arrays")
 
     def resolve(self, value: Value) -> Value:
         """Return the most that a few guards can tell: a constant, a symbol, an array, or a typed `Ref`."""
@@ -101,6 +109,7 @@ class Trace:
 
     def _examined(self, ref: Ref) -> Value:
         example = self.example(ref)
+        self._require_lasting(ref)
         if _is_static(example):
             return self.recorder.pin(ref)
         if isinstance(example, np.ndarray) and (known := self.arrays.get(id(example))):
@@ -241,6 +250,15 @@ def _is_numeric(dtype: np.dtype[np.generic]) -> bool:
         return row_for("jit", dtype) is not None and dtype.metadata is None
     except TypeError:
         return False
+
+
+def _has_class_with_arrays(value: object) -> bool:
+    kind = value if type(value) is type else type(value)
+    if type(kind) is not type or "<locals>" not in kind.__qualname__:
+        return False
+    methods = (member for member in vars(kind).values() if type(member) is types.FunctionType)
+    cells = (cell for method in methods for cell in method.__closure__ or () if not is_empty(cell))
+    return any(type(cell.cell_contents) in ARRAY_TYPES for cell in cells)
 
 
 def _is_static(example: object) -> bool:
