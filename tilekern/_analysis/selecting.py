@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.analysis.selecting import BLOCK, COMPACT, COUNT, EXPAND, GATHER_ROWS, POSITIONS
 from .._kernels.tile import Kernel
 from .._runtime.recycler import new_array
-from .._runtime.tasks import run_tasks
+from .._runtime.tasks import is_built, run_tasks
 
 _TASK_BYTES, _LINE = 1 << 18, 64
 
@@ -18,6 +18,12 @@ def row_stride(x: Any, axes: int) -> int | None:
     if x.flags.c_contiguous:
         return int(x.itemsize * math.prod(x.shape[axes:]))
     return x.strides[0] if axes == 1 and x[:1].flags.c_contiguous else None
+
+
+def can_select(kernels: dict[int, Kernel], width: int) -> bool:
+    """Return whether a `Selection` has its kernels. At other extents a row may have any other width."""
+    needed = COUNT, kernels[0], kernels.get(width, kernels[0])
+    return sum(map(is_built, needed)) == len(needed)
 
 
 class Selection:

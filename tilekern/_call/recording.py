@@ -10,17 +10,19 @@ from typing import Any, Self
 from .._ir.graph import Graph
 from .._ir.ops import FusedOp, Op
 from .._ir.recipes import Recipe
+from .._kernels.tile import Kernel
 from .._language.listings import Listing
+from .._runtime import registry
 from .._ship.selection import Selection
 from . import import_paths
 from .call import Call
 from .options import checked_options
-from .selecting import dtypes_of
+from .selecting import dtypes_of, has_code
 
 LOG_VARIABLE = "_TILEKERN_RECORD"
 """Names a file to which every process under `tilekern record` appends its notes."""
 
-_UNNAMED, _GROUP, _LOOP, _JIT = "?", "=", "@", "!"
+_UNNAMED, _GROUP, _LOOP, _JIT, _KERNEL = "?", "=", "@", "!", "+"
 _IS_LOGGED = LOG_VARIABLE in os.environ
 _logged: set[str] = set()
 active: list["Recording"] = []
@@ -104,6 +106,15 @@ def note_loop(listing: Listing) -> None:
     _add(_LOOP + listing.text.replace("\n", ";"))
 
 
+def _admits(kernel: Kernel) -> bool:
+    if is_on():
+        _add(_KERNEL + kernel.name)
+    return has_code(kernel)
+
+
+registry.gates.append(_admits)
+
+
 @functools.lru_cache(4096)
 def _entries_for(recipe: Recipe) -> list[str]:
     from .._ship.manifests.groups import as_text
@@ -138,6 +149,8 @@ def selection_of(notes: set[str]) -> tuple[Selection, list[str]]:
             problems.add(import_paths.NO_PATH.format(name=name.removeprefix(_UNNAMED)))
         elif name == _JIT:
             selection.needs_jit = True
+        elif name.startswith(_KERNEL):
+            selection.kernels.add(name.removeprefix(_KERNEL))
         elif name.startswith(_LOOP):
             from .._language import listings  # which a wheel without loops lacks
 

@@ -6,7 +6,7 @@ import os
 from .._ir.catalog import by_any_name
 from .._ir.graph import Graph
 from .._ir.ops import FusedOp, Op
-from .._language.listings import Listing
+from .._kernels.tile import Kernel
 from .._runtime import prebuilt
 from .._ship.selection import Selection, VariantNotBuiltError, is_import_path
 from . import import_paths
@@ -74,8 +74,9 @@ def has_group(graph: Graph) -> bool:
     return current() is None or graph.digest in _group_digests()
 
 
-def has_loop(listing: Listing) -> bool:
-    return current() is None or listing.name in _group_digests()
+def has_code(kernel: Kernel) -> bool:
+    """It is a loop's listing, or a kernel of tasks."""
+    return current() is None or kernel.name in _group_digests()
 
 
 @functools.cache

@@ -1,5 +1,7 @@
 """From a kernel's description to the address of its code."""
 
+from collections.abc import Callable
+
 from .._kernels.tile import Kernel
 from .._language.target import Target
 from . import prebuilt
@@ -7,6 +9,8 @@ from .cpu import current_target
 from .uninterruptible import run_uninterruptibly
 
 _addresses: dict[str, int] = {}
+gates: list[Callable[[Kernel], bool]] = []
+"""Each is asked about a kernel of tasks. They come from the layer that records and selects."""
 
 
 def address_of(kernel: Kernel) -> int:

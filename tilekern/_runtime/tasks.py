@@ -15,11 +15,20 @@ from .compiled.records import routine
 from .compiled.tasks import MOST_THREADS, share_out, walk_tasks
 from .compiled.tiling import THREAD_WORK
 from .platform import around_fork, data_address
-from .registry import address_of
+from .registry import address_of, gates
 
 ROUTINES = routine(share_out), routine(walk_tasks)
 # A Python thread takes some tens of microseconds to wake, so it needs more work than a bare one.
 _PYTHON_THREAD_WORK = 32 * THREAD_WORK
+
+
+def is_built(kernel: Kernel) -> bool:
+    """Return whether `run_tasks` may start the kernel. If not, the caller uses NumPy.
+
+    A recording notes each kernel that is asked for. So ask before looking at sizes, and a wheel has
+    what other sizes need.
+    """
+    return all(admits(kernel) for admits in gates)
 
 
 def run_tasks(kernel: Kernel, count: int, work: int, *fields: Any) -> None:
@@ -27,6 +36,8 @@ def run_tasks(kernel: Kernel, count: int, work: int, *fields: Any) -> None:
 
     The fields are those of the kernel's record, where an array stands for its address.
     """
+    if not is_built(kernel):
+        raise RuntimeError(f"the kernel {kernel.name} is not built; record again, and build again")
     used = max(1, min(threads.get_count(), count, work // THREAD_WORK, MOST_THREADS))
     threads.provide_if_lacking(used)
     function, walk = _routines()

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import importlib
 import multiprocessing
+import pkgutil
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +19,7 @@ from .._ir.dtypes.table import DTYPES, DType
 from .._ir.ops import CompoundOp, FusedOp, Op
 from .._ir.products import Product
 from .._ir.recipes import checked_graph
-from .._kernels.analysis import selecting
+from .._kernels import analysis
 from .._kernels.tile import Kernel
 from .._language.listings import Listing
 from .._language.target import Target
@@ -28,7 +30,7 @@ from .coverage import kernels_for, kernels_for_group
 from .fallbacks import add_fallbacks
 from .selection import Selection, with_ops
 
-JITTED, LOOPS = "(jitted groups)", "(compiled loops)"
+JITTED, LOOPS, BETWEEN = "(jitted groups)", "(compiled loops)", "(between groups)"
 SHARED, RUNTIME = "(casts and moves)", "(runtime)"
 _BATCH = 4  # kernels that a worker takes at once
 # Of CPU time. LLVM's passes are superlinear, so a listing that `jit` did not write may take hours.
@@ -41,7 +43,9 @@ class Contents(NamedTuple):
     kernels: dict[str, dict[str, Kernel]]  # by op and then by name; each is under just one op
     digests: dict[str, str]
     skipped: list[str]
-    groups: list[str]  # the digests of their graphs, and the names of the loops
+    groups: list[
+        str
+    ]  # the digests of their graphs, and the names of the loops and kernels of tasks
     dtypes: set[DType]  # that its arrays may have
 
 
@@ -78,12 +82,18 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             )
         own, feeders = kernels_for_group(graph)
         groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
-    if selection.has_jitted:  # Whether a selection is compacted depends on the data.
-        groups[JITTED] = [*groups.get(JITTED, ()), *selecting.KERNELS, *tasks.ROUTINES]
+    if selection.kernels:
+        known = kernels_of_tasks()
+        found = sorted(selection.kernels & known.keys())
+        groups[BETWEEN] = [*(known[name] for name in found), *tasks.ROUTINES]
+        contents.groups.extend(found)
+        contents.skipped.extend(
+            f"{name!a}: no such kernel" for name in sorted(selection.kernels - known.keys())
+        )
     if selection.loops:
         groups[LOOPS] = [*selection.loops]
         contents.groups.extend(sorted(each.name for each in selection.loops))
-    if not shared and not (selection.loops or selection.needs_jit):
+    if not shared and not (selection.loops or selection.kernels or selection.needs_jit):
         raise ValueError(f"the selection is empty: {'; '.join(contents.skipped)}")
     for name, op in ops.items():
         if isinstance(op, CompoundOp):
@@ -101,6 +111,13 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
         contents.kernels[name] = {each: named[each] for each in sorted(named.keys() - seen)}
         seen.update(named)
     return contents
+
+
+def kernels_of_tasks() -> dict[str, Kernel]:
+    """Return each kernel that `run_tasks` may start, by name."""
+    modules = pkgutil.iter_modules(analysis.__path__, f"{analysis.__name__}.")
+    listed = (importlib.import_module(each.name).KERNELS for each in modules)
+    return {kernel.name: kernel for kernels in listed for kernel in kernels}
 
 
 def compile_all(

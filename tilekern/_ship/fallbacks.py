@@ -69,8 +69,8 @@ def add_fallbacks(selection: Selection, recipe: Recipe, op_named: Callable[[str]
 
 
 def complete(selection: Selection, op_named: Callable[[str], Any]) -> set[str]:
-    """Add what a build would. Return the digests of the groups' graphs, and the names of the loops."""
-    digests = {each.name for each in selection.loops}
+    """Add what a build would. Return the digests of the groups' graphs, and the other kernels' names."""
+    digests = {each.name for each in selection.loops} | selection.kernels
     for recipe in selection.groups:
         with contextlib.suppress(ValueError):  # A fused function is gone or has changed.
             digests.add(checked_graph(with_ops(recipe, op_named)).digest)

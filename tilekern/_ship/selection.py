@@ -20,6 +20,7 @@ class Selection(dict[str, frozenset[str]]):
         super().__init__(*ops)
         self.groups: set[Recipe] = set()  # of jitted functions
         self.loops: set[Listing] = set()
+        self.kernels: set[str] = set()  # The names of those that run between groups.
         self.needs_jit = False  # Even if it has no group and no loop.
 
     def __bool__(self) -> bool:
@@ -27,7 +28,7 @@ class Selection(dict[str, frozenset[str]]):
 
     @property
     def has_jitted(self) -> bool:
-        return bool(self.groups or self.loops or self.needs_jit)
+        return bool(self.groups or self.loops or self.kernels or self.needs_jit)
 
     def has(self, op: str, dtype: str) -> bool:
         return dtype in self.get(op, ())

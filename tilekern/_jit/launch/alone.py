@@ -8,17 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from ..._analysis.selecting import Selection, gathered_rows, row_stride
+from ..._analysis.selecting import Selection, can_select, gathered_rows, row_stride
 from ..._bytecode.intrinsics import hidden
+from ..._kernels.analysis.selecting import COMPACT, EXPAND, GATHER_ROWS, POSITIONS
+from ..._kernels.tile import Kernel
+from ..._runtime.tasks import is_built
 
 _LEAST_ELEMENTS = 4096
 
 
-def _leading_mask(x: Any, index: Any) -> Any:
+def _leading_mask(x: Any, index: Any, kernels: dict[int, Kernel]) -> Any:
     """Return the mask of an index, if it covers the first axes of an array that the kernels can take."""
     mask = _only_array(index)
     is_mask = mask is not None and mask.dtype == bool and mask.flags.c_contiguous
-    if not (is_mask and type(x) is np.ndarray and x.size >= _LEAST_ELEMENTS and x.dtype.isnative):
+    if not (is_mask and type(x) is np.ndarray and x.dtype.isnative):
+        return None
+    if not can_select(kernels, _width(x, mask)) or x.size < _LEAST_ELEMENTS:
         return None
     fits = mask.ndim and x.shape[: mask.ndim] == mask.shape
     return mask if fits and row_stride(x, mask.ndim) is not None else None
@@ -37,14 +42,14 @@ def _width(x: Any, mask: Any) -> int:
 
 @hidden
 def compact(x: Any, index: Any) -> Any:
-    if (mask := _leading_mask(x, index)) is None:
+    if (mask := _leading_mask(x, index, COMPACT)) is None:
         return x[index]
     return Selection(mask, _width(x, mask)).compacted(x)
 
 
 @hidden
 def scatter(x: Any, index: Any, values: Any) -> None:
-    mask = _leading_mask(x, index)
+    mask = _leading_mask(x, index, EXPAND)
     if mask is not None and type(values) is float and x.dtype in (np.float64, np.float32):
         values = x.dtype.type(values)
     is_plain = isinstance(values, np.generic) or type(values) is np.ndarray
@@ -64,7 +69,8 @@ def scatter(x: Any, index: Any, values: Any) -> None:
 
 @hidden
 def flatnonzero(a: Any) -> Any:
-    if a.dtype != bool or a.size < _LEAST_ELEMENTS or not a.flags.c_contiguous:
+    has_kernels = a.dtype == bool and can_select({0: POSITIONS}, 0)
+    if not has_kernels or a.size < _LEAST_ELEMENTS or not a.flags.c_contiguous:
         return np.flatnonzero(a)
     selection = Selection(a, np.dtype(np.int64).itemsize)
     return selection.positions() if selection.count else np.flatnonzero(a[:0])
@@ -73,5 +79,5 @@ def flatnonzero(a: Any) -> Any:
 @hidden
 def gather(table: Any, index: Any) -> Any:
     indices = _only_array(index)
-    result = None if indices is None else gathered_rows(table, indices)
+    result = None if indices is None or not is_built(GATHER_ROWS) else gathered_rows(table, indices)
     return table[index] if result is None else result

@@ -139,7 +139,7 @@ def _is_brief(translation: Translation, root: Frame) -> bool:
 def _require_built(
     listing: Listing, translation: Translation, root: Frame, settings: Settings
 ) -> None:
-    if not selecting.has_loop(listing):
+    if not selecting.has_code(listing):
         stop = stop_at(root, "a selection that lacks it")
         # A recorded run may have had this loop's array ops as groups, which report their own absence.
         if not translation.cx.has_array_ops:

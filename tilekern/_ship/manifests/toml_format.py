@@ -14,7 +14,8 @@ from ..._language.listings import Listing
 from ..selection import Selection, is_import_path
 
 FORMAT = 3
-_FIRST_FORMATS = {"groups": 2, "grouping": 2, "loops": 3}  # The keys that format 1 lacks.
+# The keys that format 1 lacks.
+_FIRST_FORMATS = {"groups": 2, "grouping": 2, "loops": 3, "kernels": 3}
 GROUPING = 3  # It only tells earlier releases that `jit` makes other groups and loops than theirs.
 # For a key with n dots, tomllib takes about n * (n + 100) words of memory.
 _MOST_KEY_WORDS = 2 * 10**6
@@ -25,8 +26,10 @@ _shown.maxstring = 80
 
 def write(selection: Selection) -> str:
     """Use the oldest format that will do."""
-    lines = [f"format = {3 if selection.loops else 2 if selection.has_jitted else 1}"]
+    version = 3 if selection.loops or selection.kernels else 2 if selection.has_jitted else 1
+    lines = [f"format = {version}"]
     lines += [f"grouping = {GROUPING}"] * selection.has_jitted
+    lines += [line("kernels", selection.kernels)] * bool(selection.kernels)
     lines += ["", "[ops]"]
     lines += [line(op, selection[op]) for op in sorted(selection) if not is_import_path(op)]
     if paths := selection.import_paths:
@@ -105,6 +108,9 @@ def _read_jitted(document: dict[str, Any], into: Selection) -> None:
     if type(grouping) is not int or grouping < 1:
         raise ValueError(f"grouping must be a positive integer, not {_shown.repr(grouping)}")
     into.needs_jit |= "grouping" in document
+    if not _is_list_of(str, kernels := document.get("kernels", [])):
+        raise ValueError(f"kernels must be a list of names, not {_shown.repr(kernels)}")
+    into.kernels.update(kernels)
     readers: dict[str, Callable[[Any], None]] = {
         "groups": lambda table: into.groups.add(from_table(table)),
         "loops": lambda table: into.loops.add(_loop(table)),
