@@ -84,10 +84,10 @@ class _Observed(Program):
             return
         (event, start, read), self._call = self._call, None
         seconds = time.perf_counter() - start
-        if isinstance(
-            event, Group
-        ):  # It is an op that ran alone, whose results the tracer did not know.
-            arrays = [*map(np.asarray, result if type(result) is tuple else [result])]
+        # The tracer does not know the results of an op that runs alone.
+        if isinstance(event, Group):
+            parts = result if isinstance(result, tuple) else [result]
+            arrays = [part for part in parts if isinstance(part, np.ndarray | np.generic)]
             results = tuple(f"{each.dtype}{list(each.shape)}" for each in arrays)
             event = dataclasses.replace(
                 event, results=results, bytes_moved=read + sum(each.nbytes for each in arrays)

@@ -1,18 +1,23 @@
 """The primitives that run between two groups, each with the arguments of the call that it stands for.
 
-Their results are exact. So NumPy does whatever is too small for a kernel, or has no kernel, or must fail.
+NumPy does whatever is too small for a kernel, or has no kernel, or must fail.
 """
 
 import math
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..._analysis.forms import Declined
 from ..._analysis.selecting import Selection, can_select, gathered_rows, row_stride
+from ..._bytecode.frames import disguised
 from ..._bytecode.intrinsics import hidden
 from ..._kernels.analysis.selecting import COMPACT, EXPAND, GATHER_ROWS, POSITIONS
 from ..._kernels.tile import Kernel
 from ..._runtime.tasks import is_built
+from ..program.errors import STEP_ERRORS, is_from_signal_handler
 
 _LEAST_ELEMENTS = 4096
 
@@ -81,3 +86,26 @@ def gather(table: Any, index: Any) -> Any:
     indices = _only_array(index)
     result = None if indices is None or not is_built(GATHER_ROWS) else gathered_rows(table, indices)
     return table[index] if result is None else result
+
+
+@hidden
+def first_that_takes(
+    ways: Sequence[Callable[..., Any]], original: Any, /, *args: Any, **named: Any
+) -> Any:
+    """Return the result of the first way that takes the call. The original is last, and raises the errors."""
+    with np.errstate(all="ignore"):
+        for way in ways:
+            try:
+                return way(*args, **named)
+            except (Declined, *STEP_ERRORS) as error:
+                if is_from_signal_handler(error):
+                    raise
+    # A warning of the original's names its caller's line.
+    caller = sys._getframe(1)
+    return disguised(_called, caller.f_code, caller.f_globals, caller.f_lineno)(
+        original, args, named
+    )
+
+
+def _called(function: Callable[..., Any], args: Any, named: Any) -> Any:
+    return function(*args, **named)

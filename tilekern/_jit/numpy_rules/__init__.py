@@ -12,6 +12,7 @@ from . import (
     quantized,
     questions,
     views,
+    whole_arrays,
 )
 
 # Naming the modules registers their rules even where imports are lazy.
@@ -24,4 +25,5 @@ MODULES = (
     quantized,
     questions,
     views,
+    whole_arrays,
 )

@@ -264,4 +264,5 @@ def _has_class_with_arrays(value: object) -> bool:
 def _is_static(example: object) -> bool:
     if type(example) is types.BuiltinFunctionType:
         return example.__self__ is None or type(example.__self__) is types.ModuleType
-    return issubclass(type(example), _STATIC_TYPES)
+    # The functions of `scipy.fft` are objects of uarray's.
+    return issubclass(type(example), _STATIC_TYPES) or type(example).__module__ == "uarray"

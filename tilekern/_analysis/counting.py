@@ -1,0 +1,115 @@
+"""Counts and scattered sums."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._kernels.analysis.counting import ADD_AT, EXTREMES
+from .._runtime.recycler import new_array
+from .._runtime.tasks import run_tasks
+from .forms import LEAST_ELEMENTS, ceiling, require, require_built, require_plain
+
+_MOST_TABLES, _LEAST_PART, _ITEMS_PER_PLACE, _ITEM_WORK = 32, 1 << 15, 16, 48
+
+
+def part_for(length: int, extent: int) -> int:
+    """Return the items of a task that has a table of this extent to itself."""
+    count = length // max(_LEAST_PART, _ITEMS_PER_PLACE * extent)
+    return ceiling(length, 1 << max(min(count, _MOST_TABLES).bit_length() - 1, 0))
+
+
+def _as_words(indices: Any) -> Any:
+    require_plain(indices, kinds="biu")
+    require(indices.size >= LEAST_ELEMENTS and np.can_cast(indices.dtype, np.int64))
+    return np.ascontiguousarray(indices, np.int64).ravel()
+
+
+def _extremes(words: Any) -> tuple[int, int]:
+    part = part_for(words.size, 0)
+    found = np.empty(2 * (count := ceiling(words.size, part)), np.int64)
+    run_tasks(EXTREMES, count, words.nbytes, words, words.size, part, found)
+    return min(both := found.tolist()), max(both)
+
+
+def _summed(words: Any, weights: Any, extent: int) -> Any:
+    values, stride = (np.ones(1, np.int64), 0) if weights is None else (weights, weights.strides[0])
+    part = part_for(words.size, extent)
+    tables = np.zeros(
+        (ceiling(words.size, part), extent) if part < words.size else extent, values.dtype
+    )
+    fields = words, words.size, part, values, stride, 1, tables, extent
+    run_tasks(
+        ADD_AT[values.dtype.name], ceiling(words.size, part), words.size * _ITEM_WORK, *fields
+    )
+    return tables.sum(0) if tables.ndim > 1 else tables
+
+
+def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+    require_built(EXTREMES, ADD_AT["int64" if weights is None else "float64"])
+    words = _as_words(x)
+    require(x.ndim == 1 and type(minlength) is int and minlength >= 0)
+    if weights is not None:
+        require_plain(weights, kinds="biuf")
+        require(weights.shape == x.shape and np.can_cast(weights.dtype, float))
+        weights = weights.astype(float, copy=False)
+    least, most = _extremes(words)
+    require(least >= 0)
+    return _summed(words, weights, max(most + 1, minlength))
+
+
+def at(ufunc: Any, a: Any, indices: Any, b: Any = None, /) -> None:
+    """Add or subtract rows in NumPy's order. NumPy is as quick on a vector."""
+    require(ufunc is np.add or ufunc is np.subtract)
+    require_plain(a)
+    require_built(EXTREMES, ADD_AT.get(a.dtype.name))
+    require_plain(indices, kinds="iu")
+    require(a.ndim > 1 and a.size and a.flags.c_contiguous and a.flags.writeable)
+    require(type(b) is np.ndarray and b.dtype == a.dtype and b.ndim >= a.ndim - 1)
+    require(not (np.may_share_memory(a, b) or np.may_share_memory(a, indices)))
+    words, width = _as_words(indices), math.prod(a.shape[1:])
+    rows = np.broadcast_to(b, (*indices.shape, *a.shape[1:])).reshape(words.size, width)
+    if ufunc is np.subtract:
+        rows = np.negative(rows, new_array(rows.shape, rows.dtype))
+    elif rows.strides[1] != a.itemsize:
+        rows = rows.copy()
+    least, most = _extremes(words)
+    require(-len(a) <= least and most < len(a))
+    run_tasks(
+        ADD_AT[a.dtype.name],
+        1,
+        0,
+        words,
+        words.size,
+        words.size,
+        rows,
+        rows.strides[0],
+        width,
+        a,
+        len(a),
+    )
+
+
+def unique(
+    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False
+) -> Any:
+    """Count integers whose range is not much longer than their number."""
+    require_plain(ar, kinds="iu")
+    require_built(EXTREMES, ADD_AT["int64"])
+    words = _as_words(ar)
+    least, most = _extremes(words)
+    require(not return_index and most - least < 2 * words.size)
+    # The table starts at 0 if that costs less than a pass to shift the values.
+    start = 0 if 0 <= least < words.size // _ITEMS_PER_PLACE else least
+    words = words - start if start else words
+    counts = _summed(words, None, most - start + 1)
+    present = np.flatnonzero(is_present := counts != 0)
+    found = [(present + start).astype(ar.dtype)]
+    if return_inverse:
+        inverse = new_array(ar.shape, np.dtype(np.intp))
+        found.append(
+            (is_present.cumsum() - 1).take(words.reshape(ar.shape), out=inverse, mode="clip")
+        )
+    if return_counts:
+        found.append(counts[present])
+    return tuple(found) if len(found) > 1 else found[0]

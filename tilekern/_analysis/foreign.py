@@ -1,0 +1,157 @@
+"""Shares the independent rows of another library's function among the threads, so the bits are its own."""
+
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from .._runtime import threads
+from .._runtime.recycler import new_array
+from .._runtime.tasks import run_calls
+from .forms import ceiling, is_in_c_order, require, require_plain
+
+LEAST_SHARED = 1 << 15  # Elements. Waking a Python thread takes some tens of microseconds.
+_MOST_TASKS, _LEAST_TASKS, _TASK_ELEMENTS, _ELEMENT_WORK = 256, 4, 1 << 16, 256
+_MOST_UNTHREADED_ORDER = 32  # On larger matrices, BLAS has threads of its own.
+_VECTOR_ROWS = 16  # A library may take rows in vectors, and a task starts where a vector would.
+
+
+def by_parts(task: Callable[[slice], object], rows: int, size: int) -> None:
+    """Call the task on slices that cover so many rows, which have `size` elements in all."""
+    part = ceiling(rows, min(max(size // _TASK_ELEMENTS, _LEAST_TASKS), _MOST_TASKS))
+    part = ceiling(part, _VECTOR_ROWS) * _VECTOR_ROWS if part > _VECTOR_ROWS else part
+    run_calls(
+        lambda n: task(slice(n * part, (n + 1) * part)), ceiling(rows, part), size * _ELEMENT_WORK
+    )
+
+
+def _require_threads(size: int) -> None:
+    require(size >= LEAST_SHARED and threads.get_count() > 1)
+
+
+def _split_axis(shape: tuple[int, ...], *whole: int) -> int:
+    """Return the axis to cut: the first that is long enough, or else the longest."""
+    others = [axis for axis in range(len(shape)) if axis not in whole and shape[axis] > 1]
+    require(others)
+    return max(others, key=lambda axis: min(shape[axis], 4 * _VECTOR_ROWS))
+
+
+def along(task: Callable[[Any, Any], object], a: Any, result: Any, axis: int) -> Any:
+    """Call the task on matching parts of two arrays, each with the whole of an axis. Return the second."""
+    before = (slice(None),) * (split := _split_axis(a.shape, axis))
+    by_parts(lambda rows: task(a[(*before, rows)], result[(*before, rows)]), a.shape[split], a.size)
+    return result
+
+
+def mapped(ufunc: np.ufunc, /, *args: Any) -> Any:
+    arrays = [arg for arg in args if isinstance(arg, np.ndarray)]
+    require(len(args) == ufunc.nin and ufunc.nout == 1)
+    require(
+        all(
+            isinstance(arg, np.ndarray | np.number) or type(arg) in (int, float, complex)
+            for arg in args
+        )
+    )
+    require_plain(*arrays, kinds="biufc")
+    shape = np.broadcast(*args).shape
+    _require_threads(math.prod(shape))
+    require(all(array.flags.c_contiguous or is_in_c_order(array.strides) for array in arrays))
+    split = _split_axis(shape) - len(shape)
+
+    def parts(rows: slice) -> list[Any]:
+        index = (..., rows, *[slice(None)] * (-split - 1))
+        return [
+            arg[index] if np.ndim(arg) >= -split and arg.shape[split] > 1 else arg
+            for arg in (*args, result)
+        ]
+
+    result: Any = None
+    result = new_array(shape, ufunc(*parts(slice(0))[:-1]).dtype)
+    by_parts(lambda rows: ufunc(*parts(rows)), shape[split], result.size)
+    return result
+
+
+def special(ufunc: np.ufunc, /, *args: Any) -> Any:
+    """Apply a ufunc of `scipy.special`, whose error state belongs to the calling thread."""
+    state = sys.modules["scipy.special"].geterr()
+    require(all(action == "ignore" for error, action in state.items() if error != "memory"))
+    return mapped(ufunc, *args)
+
+
+def on_stack(function: Callable[..., Any], /, *stacks: Any, **options: Any) -> Any:
+    """Apply a function of `np.linalg` to stacks of matrices that have the same leading axes."""
+    require_plain(*stacks, kinds="fc")
+    first = stacks[0]
+    _require_threads(first.size * first.shape[-1])
+    require(first.ndim > 2 and len(first) > 1 and max(first.shape[-2:]) <= _MOST_UNTHREADED_ORDER)
+    require(all(x.flags.c_contiguous and x.shape[:-2] == first.shape[:-2] for x in stacks))
+    require(all(type(option) in (bool, str) for option in options.values()))
+    found: dict[int, Any] = {}
+
+    def task(rows: slice) -> None:
+        found[rows.start] = function(*(stack[rows] for stack in stacks), **options)
+
+    by_parts(task, len(first), first.size * first.shape[-1])
+    parts = [found[start] for start in sorted(found)]
+    if isinstance(parts[0], tuple):
+        return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+    return np.concatenate(parts)
+
+
+def transformed(name: str, /, a: Any, n: Any = None, axis: Any = -1, norm: Any = None) -> Any:
+    """Do one of `np.fft`'s transforms along an axis."""
+    function = getattr(np.fft, name)
+    require_plain(a, kinds="f" if name == "rfft" else "fc")
+    _require_threads(a.size)
+    axis = normalize_axis_index(axis, a.ndim)
+    require(a.dtype.char in "fdFD" and (n is None or type(n) is int))
+    empty = a[(slice(None),) * _split_axis(a.shape, axis) + (slice(0),)]
+    sample = function(empty, n, axis, norm)
+    shape = (*a.shape[:axis], sample.shape[axis], *a.shape[axis + 1 :])
+    is_usual = is_in_c_order(a.strides)
+    result = (
+        new_array(shape, sample.dtype) if is_usual else np.empty_like(a, sample.dtype, shape=shape)
+    )
+    return along(lambda part, out: function(part, n, axis, norm, out), a, result, axis)
+
+
+def transformed_on_axes(
+    name: str, /, a: Any, s: Any = None, axes: Any = None, norm: Any = None
+) -> Any:
+    """Do a transform such as `fft2` or `irfftn`, axis by axis in NumPy's order."""
+    require_plain(a, kinds="fc")
+    require(axes is not None or s is None or name.endswith("2"))
+    usual = (-2, -1) if name.endswith("2") else range(a.ndim)
+    chosen = normalize_axis_tuple(usual if axes is None else axes, a.ndim)
+    lengths = [None] * len(chosen) if s is None else [*s]
+    require(len(chosen) > 1 and (s is None or all(type(n) is int and n > 0 for n in lengths)))
+    *others, last = zip(lengths, chosen, strict=True)
+    own, plain = name[:-1], name[:-1].replace("r", "")
+    for n, axis in [*others, last] if own == "irfft" else [last, *others[::-1]]:
+        a = transformed(own if axis == last[1] else plain, a, n, axis, norm)
+    return a
+
+
+def with_workers(function: Callable[..., Any], /, x: Any, *args: Any, **named: Any) -> Any:
+    """Call a transform of `scipy.fft`, which shares out its rows itself."""
+    require_plain(x, kinds="fc")
+    _require_threads(x.size)
+    require(x.ndim > 1 and len(args) < 4 and not (named.get("overwrite_x") or named.get("workers")))
+    return function(x, *args, **named | {"workers": threads.get_count()})
+
+
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    """NumPy starts each search at the last one's end, which suits points that are in order."""
+    require_plain(x, xp, fp)
+    _require_threads(x.size)
+    points, result = x.ravel(), new_array(x.shape, np.dtype(float))
+    knots, values = (np.ascontiguousarray(table, float) for table in (xp, fp))
+
+    def task(rows: slice) -> None:
+        result.ravel()[rows] = np.interp(points[rows], knots, values, left, right)
+
+    by_parts(task, x.size, x.size)
+    return result

@@ -1,0 +1,47 @@
+"""How a function here says which calls it takes.
+
+Each has the signature of NumPy's or SciPy's function of its name, or a part of that. It raises `Declined`
+before it writes anything, and its caller then uses that function, which also raises the errors.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._kernels.tile import Kernel
+from .._runtime.tasks import is_built
+
+LEAST_ELEMENTS = 2048  # With fewer, starting a kernel from Python costs more than it saves.
+TASK_BYTES = 1 << 18
+
+
+class Declined(Exception):
+    pass
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Declined
+
+
+def require_built(*kernels: Kernel | None) -> None:
+    """Call it before looking at sizes, so that a recording notes the kernels for all sizes."""
+    answers = [kernel is not None and is_built(kernel) for kernel in kernels]
+    require(all(answers))
+
+
+def require_plain(*arrays: Any, kinds: str = "iuf") -> None:
+    """Require ordinary arrays of NumPy's own dtypes, of these kinds."""
+    for array in arrays:
+        require(
+            type(array) is np.ndarray and array.dtype.isbuiltin == 1 and array.dtype.kind in kinds
+        )
+
+
+def is_in_c_order(strides: tuple[int, ...]) -> bool:
+    """Return whether NumPy's results that keep this layout's order of axes are in C order."""
+    return all(map(int.__ge__, strides, strides[1:])) and min(strides, default=1) > 0
+
+
+def ceiling(count: int, part: int) -> int:
+    return -(-count // part)

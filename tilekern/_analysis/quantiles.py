@@ -1,0 +1,174 @@
+"""Medians and linear quantiles. They interpolate between the ranked elements as NumPy does."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from .forms import LEAST_ELEMENTS, is_in_c_order, require, require_plain
+from .sorting import ranked
+
+# Before 2.4, NumPy rounds a quantile that is a Python number to the data's dtype.
+_HAS_WEAK_QUANTILES = np.lib.NumpyVersion(np.__version__) >= "2.4.0"
+_ROWS_AT_ONCE = 16
+
+
+def _on_one_axis(a: Any, axis: Any, keepdims: Any) -> tuple[Any, int, tuple[int, ...]]:
+    """Return the array with its reduced axes merged, that axis, and the shape of one statistic."""
+    require_plain(a)
+    require(a.size >= LEAST_ELEMENTS and a.dtype.char not in "eg" and type(keepdims) is bool)
+    axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
+    kept = [n for n in range(a.ndim) if n not in axes]
+    require(axes and is_in_c_order(tuple(a.strides[n] for n in kept)))
+    shape = tuple(1 if n in axes else a.shape[n] for n in (range(a.ndim) if keepdims else kept))
+    if len(axes) == 1:
+        return a, axes[0], shape
+    merged = a.transpose(*kept, *sorted(axes)).reshape(*(a.shape[n] for n in kept), -1)
+    return merged, len(kept), shape
+
+
+def _pairs(a: Any, axis: int, lows: Any, highs: Any) -> tuple[Any, Any, Any]:
+    """Return the elements of two lists of ranks, and the greatest element if it may be NaN."""
+    last = [a.shape[axis] - 1] if a.dtype.kind == "f" else []
+    ranks = sorted({*lows, *highs, *last})
+    found = ranked(a, axis, ranks)
+
+    def rows(wanted: Any) -> Any:
+        places = [ranks.index(rank) for rank in wanted]
+        return found[places] if len(places) > 1 else found[places[0], None]
+
+    return rows(lows), rows(highs), found[-1] if last else None
+
+
+def _spoiled(result: Any, greatest: Any) -> Any:
+    if greatest is not None and np.isnan(greatest.max()):
+        np.copyto(result, greatest, where=np.isnan(greatest))
+    return result
+
+
+def _halfway(low: Any, high: Any) -> Any:
+    total = np.add(low, high, dtype=low.dtype if low.dtype.kind == "f" else float)
+    total /= 2
+    return total
+
+
+def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a, axis, shape = _on_one_axis(a, axis, keepdims)
+    length = a.shape[axis]
+    low, high, greatest = _pairs(a, axis, [(length - 1) // 2], [length // 2])
+    result = (
+        low.astype(a.dtype if a.dtype.kind == "f" else float) if length % 2 else _halfway(low, high)
+    )
+    return _unwrapped(_spoiled(result, greatest).reshape(shape))
+
+
+def _fractions(a: Any, q: Any, whole: int) -> tuple[Any, bool]:
+    """Return the quantiles as a vector, and whether they adapt to the data's dtype as Python's numbers do."""
+    require(type(q) in (int, float, list, tuple, np.ndarray, np.float64))
+    given, is_weak = np.asarray(q), type(q) in (int, float)
+    require(given.ndim < 2 and given.size and given.dtype in (float, int)[: 1 + (whole != 1)])
+    require(a.dtype != np.float32 or _HAS_WEAK_QUANTILES or not (is_weak or whole != 1))
+    fractions = given.ravel() / whole
+    require(fractions.min() >= 0 and fractions.max() <= 1)
+    return fractions, is_weak
+
+
+def _between(low: Any, high: Any, share: Any, is_weak: bool) -> Any:
+    """Interpolate from the nearer element."""
+    dtype = low.dtype if is_weak and low.dtype.kind == "f" else float
+    width = high - low
+    up, down = share.astype(dtype), (1 - share).astype(dtype)
+    if share.size == 1:
+        return high - width * down if share.item() >= 0.5 else low + width * up
+    return np.where(share >= 0.5, high - width * down, low + width * up)
+
+
+def _neighbours(counts: Any, fractions: Any) -> tuple[Any, Any, Any]:
+    """Return the two ranks around each quantile, and its share of the way between them."""
+    positions = (counts - 1) * fractions
+    lows = np.floor(positions).astype(np.intp)
+    return lows, np.minimum(lows + 1, counts - 1), positions - lows
+
+
+def _quantile(
+    whole: int,
+    /,
+    a: Any,
+    q: Any,
+    axis: Any = None,
+    *,
+    method: Any = "linear",
+    keepdims: Any = False,
+) -> Any:
+    require(method == "linear")
+    a, axis, shape = _on_one_axis(a, axis, keepdims)
+    fractions, is_weak = _fractions(a, q, whole)
+    lows, highs, shares = _neighbours(a.shape[axis], fractions)
+    low, high, greatest = _pairs(a, axis, lows.tolist(), highs.tolist())
+    result = _between(low, high, shares.reshape(-1, *[1] * (a.ndim - 1)), is_weak)
+    return _unwrapped(_spoiled(result, greatest).reshape((*np.shape(q), *shape)))
+
+
+def _unwrapped(result: Any) -> Any:
+    return result if result.ndim else result[()]
+
+
+def _without_nans(a: Any, axis: int) -> tuple[Any, Any]:
+    """Return the sorted slices as columns, and how many numbers each has. NumPy warns of one without any."""
+    ordered = ranked(a, axis, range(a.shape[axis])).reshape(a.shape[axis], -1)
+    counts = np.full(ordered.shape[1], len(ordered))
+    for stop in range(len(ordered), 0, -_ROWS_AT_ONCE):
+        missing = np.isnan(ordered[max(stop - _ROWS_AT_ONCE, 0) : stop])
+        counts -= missing.sum(0)
+        if not missing[0].any():
+            break
+    require(counts.all())
+    return ordered, counts
+
+
+def _present(a: Any) -> Any:
+    own = a[a == a]
+    require(own.size >= LEAST_ELEMENTS)
+    return own
+
+
+def nanmedian(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a, axis, shape = _on_one_axis(a, axis, keepdims)
+    require(a.dtype.kind == "f")
+    if a.size == a.shape[axis]:
+        return _unwrapped(median(_present(a)).reshape(shape))
+    ordered, counts = _without_nans(a, axis)
+    columns = np.arange(len(counts))
+    result = _halfway(ordered[(counts - 1) // 2, columns], ordered[counts // 2, columns])
+    require(math.isfinite(result.sum()))  # NumPy treats infinities by the length of the axis.
+    return result.reshape(shape)
+
+
+def _nanquantile(
+    whole: int,
+    /,
+    a: Any,
+    q: Any,
+    axis: Any = None,
+    *,
+    method: Any = "linear",
+    keepdims: Any = False,
+) -> Any:
+    require(method == "linear")
+    a, axis, shape = _on_one_axis(a, axis, keepdims)
+    fractions, is_weak = _fractions(a, q, whole)
+    if a.size == a.shape[axis]:
+        return _unwrapped(_quantile(whole, _present(a), q).reshape((*np.shape(q), *shape)))
+    ordered, counts = _without_nans(a, axis)
+    columns = np.arange(len(counts))[:, None]
+    lows, highs, shares = _neighbours(counts[:, None], fractions)
+    result = _between(ordered[lows, columns], ordered[highs, columns], shares, is_weak)
+    if not np.ndim(q):
+        return result.reshape(shape)
+    return np.moveaxis(result.reshape(*shape, -1), -1, 0)
+
+
+quantile, percentile = (functools.partial(_quantile, whole) for whole in (1, 100))
+nanquantile, nanpercentile = (functools.partial(_nanquantile, whole) for whole in (1, 100))

@@ -1,0 +1,184 @@
+"""Correlations: NumPy's of two vectors, and `scipy.ndimage`'s, whose sums are added in SciPy's order."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .._kernels.analysis.windows import CORRELATE, LEAST_COLUMNS, PIECE
+from .._runtime.recycler import new_array
+from .._runtime.tasks import run_tasks
+from .forms import LEAST_ELEMENTS, TASK_BYTES, ceiling, require, require_built, require_plain
+
+_RUN, _EPSILON = 32, float(np.finfo(float).eps)
+# The indices beyond an edge, as functions of the index and the extent.
+_EXTENSIONS = {
+    "reflect": lambda i, n: np.minimum(i % (2 * n), 2 * n - 1 - i % (2 * n)),
+    "mirror": lambda i, n: np.minimum(i % max(2 * n - 2, 1), 2 * n - 2 - i % max(2 * n - 2, 1)),
+    "nearest": lambda i, n: np.clip(i, 0, n - 1),
+    "wrap": lambda i, n: i % n,
+    "constant": None,
+}
+
+
+def _padded(x: Any, widths: Sequence[tuple[int, int]], mode: str, fill: float) -> Any:
+    shape = tuple(before + n + after for n, (before, after) in zip(x.shape, widths, strict=True))
+    result, extension = new_array(shape, x.dtype), _EXTENSIONS[mode]
+    result[
+        tuple(slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True))
+    ] = x
+    for axis, (n, (before, after)) in enumerate(zip(x.shape, widths, strict=True)):
+        lines = result.swapaxes(0, axis)
+        for start, stop in (-before, 0), (n, n + after):
+            if start < stop:
+                margin = lines[extension(np.arange(start, stop), n) + before] if extension else fill
+                lines[start + before : stop + before] = margin
+    return result
+
+
+def _sum_windows(
+    padded: Any, result: Any, taps: Any, singles: int, subtracts: bool, run: int
+) -> None:
+    """`taps` has a row for each: two offsets in elements of the padded array, and a weight's bits."""
+    merged = max((n for n in range(result.ndim) if result.shape[n] != padded.shape[n]), default=0)
+    cols, starts = math.prod(result.shape[merged:]), np.zeros((), np.int64)
+    require(cols >= LEAST_COLUMNS)
+    for extent, stride in zip(result.shape[:merged], padded.strides, strict=False):
+        starts = starts[..., None] + np.arange(extent) * stride
+    taps[:, :2] *= padded.itemsize
+    pieces = starts.size * ceiling(cols, PIECE)
+    part = max(1, TASK_BYTES // (min(cols, PIECE) * (padded.itemsize + len(taps))))
+    fields = (
+        padded,
+        np.ascontiguousarray(starts),
+        cols,
+        pieces,
+        part,
+        taps,
+        singles,
+        len(taps),
+        subtracts,
+        run,
+    )
+    work = result.size * (2 * result.itemsize + 2 * len(taps))
+    run_tasks(CORRELATE[result.dtype.name], ceiling(pieces, part), work, *fields, result)
+
+
+def _taps(offsets: Any, partners: Any, weights: Any) -> Any:
+    return np.stack([offsets, partners, np.ascontiguousarray(weights, float).view(np.int64)], 1)
+
+
+def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
+    require_plain(a)
+    require(type(v) in (np.ndarray, list, tuple))
+    require_plain(v := np.asarray(v))
+    dtype = np.result_type(a, v)
+    require_built(CORRELATE.get(dtype.name))
+    require(a.ndim == v.ndim == 1 and a.size >= max(LEAST_ELEMENTS, 4 * v.size) and v.size)
+    # The zeros beyond the ends are multiplied too.
+    require(mode == "valid" or (mode in ("same", "full") and np.isfinite(v).all()))
+    before = {"valid": 0, "same": v.size // 2, "full": v.size - 1}[mode]
+    after = {"valid": 0, "same": (v.size - 1) // 2, "full": v.size - 1}[mode]
+    padded = np.ascontiguousarray(a, dtype)
+    if before + after:
+        padded = _padded(padded, [(before, after)], "constant", 0.0)
+    result, offsets = new_array((padded.size - v.size + 1,), dtype), np.arange(v.size)
+    _sum_windows(padded, result, _taps(offsets, offsets, v.astype(dtype)), v.size, False, _RUN)
+    return result
+
+
+def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+    require(type(a) in (np.ndarray, list, tuple) and type(v) in (np.ndarray, list, tuple))
+    longer, shorter = (v, a) if len(v) > len(a) else (a, v)
+    return correlate(longer, shorter[::-1], mode)
+
+
+def _prepared(
+    input: Any, weights: Any, output: Any, mode: Any, cval: Any, origin: Any
+) -> tuple[Any, Any]:
+    """Return the weights, and the array for the result."""
+    require_plain(input, kinds="f")
+    require_built(CORRELATE.get(input.dtype.name))
+    require(
+        type(weights) in (np.ndarray, list, tuple) and type(mode) is str and mode in _EXTENSIONS
+    )
+    require_plain(weights := np.asarray(weights), kinds="biuf")
+    require(input.size >= LEAST_ELEMENTS and weights.size and type(origin) is int)
+    require(
+        type(cval) in (int, float) and (mode != "constant" or float(input.dtype.type(cval)) == cval)
+    )
+    if not isinstance(output, np.ndarray):
+        require(output is None or np.dtype(output) == input.dtype)
+        output = new_array(input.shape, input.dtype)
+    require_plain(output)
+    require((output.shape, output.dtype) == (input.shape, input.dtype))
+    require(output.flags.c_contiguous and output.flags.writeable)
+    require(output is input or not np.may_share_memory(input, output))
+    return weights.astype(float), output
+
+
+def correlate1d(
+    input: Any,
+    weights: Any,
+    axis: Any = -1,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+) -> Any:
+    weights, output = _prepared(input, weights, output, mode, cval, origin)
+    axis, count, half = normalize_axis_index(axis, input.ndim), len(weights), len(weights) // 2
+    require(weights.ndim == 1 and 0 <= half + origin < count <= input.shape[axis])
+    require(math.prod(input.shape[axis:]) >= LEAST_COLUMNS)
+    widths = [(0, 0)] * input.ndim
+    widths[axis] = half + origin, count - 1 - half - origin
+    step, first, last = math.prod(input.shape[axis + 1 :]), weights[:half], weights[:half:-1]
+    signs = [s for s in (1, -1) if count % 2 and not (abs(first - s * last) > _EPSILON).any()]
+    order = np.array([half, *range(half)] if signs else [count - 1, *range(count - 1)])
+    taps = _taps(order * step, (count - 1 - order) * step, weights[order])
+    _sum_windows(
+        _padded(input, widths, mode, cval),
+        output,
+        taps,
+        1 if signs else count,
+        signs == [-1],
+        count,
+    )
+    return output
+
+
+def _filtered(
+    is_convolution: bool,
+    /,
+    input: Any,
+    weights: Any,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+) -> Any:
+    weights, output = _prepared(input, weights, output, mode, cval, origin)
+    require(
+        weights.ndim == input.ndim
+        and not origin
+        and all(map(int.__le__, weights.shape, input.shape))
+    )
+    widths = [(n // 2, (n - 1) // 2) for n in weights.shape]
+    if is_convolution:
+        weights, widths = np.flip(weights), [pair[::-1] for pair in widths]
+    counted = np.nonzero(
+        abs(weights) > _EPSILON
+    )  # SciPy skips the others, even beside an infinity.
+    require(counted[0].size)
+    padded = _padded(input, widths, mode, cval)
+    offsets = np.ravel_multi_index(counted, padded.shape)
+    _sum_windows(
+        padded, output, _taps(offsets, offsets, weights[counted]), len(offsets), False, len(offsets)
+    )
+    return output
+
+
+correlate_image, convolve_image = (functools.partial(_filtered, flag) for flag in (False, True))

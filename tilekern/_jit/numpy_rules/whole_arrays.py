@@ -1,0 +1,139 @@
+"""The functions that run on whole arrays between two groups: sorts, counts, windows and others' own loops."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._analysis import counting, foreign, histograms, quantiles, sorting, systems, windows
+from ..._analysis.forms import LEAST_ELEMENTS
+from ..._call import recording
+from ..launch.alone import first_that_takes
+from ..primitives import CONTRACT, FOREIGN, SCATTER, SORT
+from ..primitives.declaration import Primitive
+from ..tracer.arrays import Array, Selected
+from ..tracer.effects import Declaration, Effect, Rule, finders
+from ..tracer.stops import runs_alone, silently
+from ..tracer.trace import Trace
+from ..tracer.values import List, Value
+from .building import count_pass
+from .functions import in_scipy
+
+Function = Callable[..., Any]
+
+# Of NumPy's ufuncs, these have no op for complex numbers.
+_ON_COMPLEX = (
+    "arccos arccosh arcsin arcsinh arctan arctanh cos cosh expm1 log10 log1p log2 sin sinh tan tanh"
+)
+# These ufuncs of SciPy's keep no state, so they are safe on several threads.
+_SPECIAL = """
+    beta betainc betaincc betaincinv betaln binom boxcox boxcox1p cbrt chdtr chdtrc cosm1 dawsn digamma
+    ellipe ellipeinc ellipk ellipkinc erfcinv erfcx erfi erfinv eval_chebyt eval_genlaguerre eval_hermite
+    eval_laguerre eval_legendre exp1 exp10 exp2 expi expm1 expn exprel fdtr fdtrc gamma gammainc gammaincc
+    gammainccinv gammaincinv gammaln hankel1 hankel2 huber i0 i0e i1 i1e inv_boxcox iv ive j0 j1 jv jve k0
+    k0e k1 k1e kl_div kv kve log1p log_expit log_ndtr loggamma logit ndtr ndtri owens_t pdtr pdtrc poch
+    pseudo_huber psi rgamma spence stdtr voigt_profile wofz xlog1py y0 y1 yv
+"""
+_ON_STACKS = "cholesky det eigh eigvalsh inv pinv qr slogdet solve svd svdvals"
+_FILTERS: dict[str, Function] = {
+    "correlate1d": windows.correlate1d,
+    "correlate": windows.correlate_image,
+    "convolve": windows.convolve_image,
+}
+_TRANSFORMS = "fft", "ifft", "rfft", "irfft"
+_SCIPYS_TRANSFORMS = [name + end for name in _TRANSFORMS for end in ("", "2", "n")]
+_SCIPYS_TRANSFORMS += [name + end for name in ("dct", "idct", "dst", "idst") for end in ("", "n")]
+_FUNCTION_TYPES = "function", "ufunc", "_ArrayFunctionDispatcher", "_Function"
+_found: dict[int, Declaration] = {}
+
+
+def _rule(original: Function, *ways: Function, least: int = LEAST_ELEMENTS) -> Rule:
+    """The ways are tried in turn on each call. On fewer than `least` elements none would be taken."""
+    replacement = functools.partial(first_that_takes, ways, original)
+
+    def rule(t: Trace, /, *args: Value, **named: Value) -> Value:
+        given = [x for arg in (*args, *named.values()) for x in _items(t.resolve(arg))]
+        arrays = [x for x in map(t.resolve, given) if isinstance(x, Array | Selected)]
+        if not arrays:
+            return NotImplemented
+        size = max((x.values if isinstance(x, Selected) else x).size for x in arrays)
+        # A recording must note the kernels for larger arrays.
+        if size < least and not recording.is_on():
+            raise silently()
+        t.require_quiet_floats()
+        count_pass(t, size, 8, 20, reduces=True)
+        raise runs_alone(original.__name__, replacement)
+
+    return rule
+
+
+def _items(value: Value) -> tuple[Value, ...]:
+    return (
+        (*value.items,) if isinstance(value, List) else value if type(value) is tuple else (value,)
+    )
+
+
+def _offer(primitive: Primitive, module: object, names: str) -> None:
+    for name in names.split():
+        primitive.in_groups(original := getattr(np, name))(_rule(original, getattr(module, name)))
+
+
+_offer(SORT, sorting, "sort argsort")
+_offer(SORT, quantiles, "median quantile percentile nanmedian nanquantile nanpercentile")
+_offer(SCATTER, counting, "bincount unique")
+_offer(SCATTER, histograms, "histogram histogram2d histogramdd")
+_offer(CONTRACT, windows, "convolve correlate")
+SORT.in_groups(np.ndarray.argsort)(_rule(np.ndarray.argsort, sorting.argsort))
+SCATTER.in_groups(np.ufunc.at)(_rule(np.ufunc.at, counting.at))
+
+for _name in _ON_STACKS.split():
+    _original = getattr(np.linalg, _name)
+    _ways = [getattr(systems, _name)] if _name in ("det", "inv", "solve") else []
+    FOREIGN.in_groups(_original)(
+        _rule(_original, *_ways, functools.partial(foreign.on_stack, _original), least=256)
+    )
+
+
+def _on_threads(function: Function, way: Function, *first: object) -> Rule:
+    return _rule(function, functools.partial(way, *first), least=foreign.LEAST_SHARED)
+
+
+def _on_complex(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
+    x = t.resolve(args[0]) if len(args) == 1 and not named else None
+    return rule(t, x) if isinstance(x, Array) and x.dtype.kind == "c" else NotImplemented
+
+
+for _ufunc in (getattr(np, name) for name in _ON_COMPLEX.split()):
+    FOREIGN.in_groups(_ufunc, is_first=True)(
+        functools.partial(_on_complex, _on_threads(_ufunc, foreign.mapped, _ufunc))
+    )
+
+
+def _is_in(module: str, function: Any) -> bool:
+    return vars(sys.modules.get(module, sys)).get(getattr(function, "__name__", "")) is function
+
+
+def _declaration(function: Any) -> Declaration | None:
+    """These modules may not have been imported yet."""
+    if id(function) in _found or type(function).__name__ not in _FUNCTION_TYPES:
+        return _found.get(id(function))
+    name = getattr(function, "__name__", "")
+    if _is_in("numpy.fft", function) and name.rstrip("2n") in _TRANSFORMS:
+        way = foreign.transformed if name in _TRANSFORMS else foreign.transformed_on_axes
+        found = Declaration(function, rules=[_on_threads(function, way, name)])
+    elif _is_in("scipy.fft", function) and name in _SCIPYS_TRANSFORMS:
+        found = Declaration(function, rules=[_on_threads(function, foreign.with_workers, function)])
+    elif _is_in("scipy.ndimage", function) and name in _FILTERS:
+        found = Declaration(function, rules=[_rule(function, _FILTERS[name])])
+    elif in_scipy(function) and name in _SPECIAL.split():
+        found = Declaration(
+            function, Effect.PURE, [_on_threads(function, foreign.special, function)]
+        )
+    else:
+        return None
+    return _found.setdefault(id(function), found)
+
+
+finders.append(_declaration)
