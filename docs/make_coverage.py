@@ -7,6 +7,7 @@ import numpy as np
 
 import tilekern._jit.runner  # noqa: F401  It registers every rule.
 from tilekern._jit.library.entries import ENTRIES
+from tilekern._jit.numpy_rules import whole_arrays
 from tilekern._jit.primitives.references import IN_SCIPY
 from tilekern._jit.tracer.effects import declarations
 
@@ -28,7 +29,7 @@ TOPICS = {
     "Views": ["views"],
     "Making and assembling": ["making", "writing", "assembling"],
     "Choosing and looking up": ["choosing", "searching", "indexing", "masking", "selecting"],
-    "Order statistics": ["ordering"],
+    "[Data analysis](analysis.md)": ["ordering", "whole_arrays"],
     "Questions": ["questions"],
 }
 
@@ -54,7 +55,11 @@ def functions():
         modules = [own for own in map(module_of, each.rules) if not own.endswith("labelled")]
         if (name := name_of(each.function)) and modules:
             entry = entries.get(id(each.function))
-            module = entry.body.function.__module__ if entry else modules[0]
+            module = (
+                entry.body.function.__module__
+                if entry
+                else min(modules, key=lambda own: own.endswith("whole_arrays"))
+            )
             yield (
                 name,
                 module,
@@ -63,6 +68,8 @@ def functions():
     for each in ENTRIES:
         if type(each.replaced) is str:
             yield f"scipy.special.{each.replaced}", each.body.function.__module__, each.is_exact
+    for name in whole_arrays.FOUND_LATER:
+        yield name, "whole_arrays", False
     for name in IN_SCIPY.values():
         yield f"scipy.special.{name}", "functions", False
 

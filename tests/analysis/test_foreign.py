@@ -13,7 +13,7 @@ from analysis_calls import against_guard_pages, checked
         "np.fft.irfft(np.fft.rfft(a, axis=1), axis=1), np.fft.fft(a.T)",
         "np.fft.ifft2(np.fft.fft2(a)), np.fft.fftn(a, axes=(2, 0))",
         "np.fft.irfftn(np.fft.rfftn(a)), np.fft.rfft2(a, (50, 48), norm='forward')",
-        "np.sin(a + 1j), np.arcsin(a * 1j + 2), np.tanh(a[:1] * 1j + a)",
+        "np.sinh(a + 1j), np.arcsin(a * 1j + 2), np.tan(a[:1] * 1j + a)",
     ],
 )
 def test_numpys_own(call, dtype, rng):
@@ -23,7 +23,7 @@ def test_numpys_own(call, dtype, rng):
 @pytest.mark.parametrize(
     "call",
     [
-        "special.gammaln(a), special.ndtr(a[:, ::-1].copy()), special.jv(2, a)",
+        "special.gamma(a), special.j0(a[:, ::-1].copy()), special.jv(2, a)",
         "special.betainc(abs(a[0]), np.float32(2), abs(a[:, :1]) / 9 + 0 * a)",
         "fft.dctn(a), fft.rfft(a, axis=0)",
     ],
@@ -75,7 +75,7 @@ def test_small_systems(order, dtype, rng):
         rng.normal(size=(3, 367, order, 2)),
     )
     a[0, 0] = np.eye(order)[::-1]
-    source = "np.linalg.det(a), np.linalg.inv(a), np.linalg.solve(a, b), np.linalg.solve(a, b[0, 0, :, 0].copy())"
+    source = "np.linalg.det(a), np.linalg.inv(a), np.linalg.solve(a, b), np.linalg.solve(a, b[0, 0, :, 0])"
     checked(source, tolerance=40 * np.finfo(dtype).eps, a=a, b=b, prepare=against_guard_pages(True))
 
 

@@ -65,7 +65,8 @@ def test_missing_values(shape, dtype, rng):
         "np.median(a, (0, 2)), np.nanmedian(a, (-1, 1), keepdims=True)",
         "np.median(a[:, ::2, 3:], 1), np.quantile(a[::-1], 0.5, 0)",
         "np.median(np.lib.stride_tricks.sliding_window_view(a.ravel(), 9), axis=1)",
-        "np.median(abs(a) + np.where(a > 1, np.inf, 0), 0), np.quantile(np.where(a > 1, np.inf, a), [0.9, 1.0], 0)",
+        "np.median(abs(a) + np.where(a > 1, np.inf, 0), 0)",
+        "np.quantile(np.where(a > 1, np.inf, a), [0.9, 1.0], 0)",
         "np.median(a[a > 0])",
     ],
 )

@@ -52,7 +52,8 @@ SLACK = {"f8": 1e-14, "f4": 1e-7}
     "call",
     [
         "nd.gaussian_filter(a, 1.5, mode=MODE), nd.sobel(a, 1, mode=MODE, cval=2)",
-        "nd.correlate1d(a, w[0], 0, mode=MODE, origin=-2), nd.convolve1d(a.T.copy(), w[1], mode=MODE, origin=1)",
+        "nd.correlate1d(a, w[0], 0, mode=MODE, origin=-2)",
+        "nd.convolve1d(a.T.copy(), w[1], mode=MODE, origin=1)",
         "nd.correlate(a, w, mode=MODE), nd.convolve(a, w, mode=MODE, cval=0.5), nd.convolve(a, w > 0, a)",
         "nd.gaussian_filter(np.stack([a, a * 2, -a], 2), (1, 2, 0), 1, mode=MODE)",
     ],

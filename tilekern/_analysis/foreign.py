@@ -1,7 +1,6 @@
 """Shares the independent rows of another library's function among the threads, so the bits are its own."""
 
 import math
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -72,13 +71,6 @@ def mapped(ufunc: np.ufunc, /, *args: Any) -> Any:
     result = new_array(shape, ufunc(*parts(slice(0))[:-1]).dtype)
     by_parts(lambda rows: ufunc(*parts(rows)), shape[split], result.size)
     return result
-
-
-def special(ufunc: np.ufunc, /, *args: Any) -> Any:
-    """Apply a ufunc of `scipy.special`, whose error state belongs to the calling thread."""
-    state = sys.modules["scipy.special"].geterr()
-    require(all(action == "ignore" for error, action in state.items() if error != "memory"))
-    return mapped(ufunc, *args)
 
 
 def on_stack(function: Callable[..., Any], /, *stacks: Any, **options: Any) -> Any:

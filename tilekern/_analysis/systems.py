@@ -19,7 +19,7 @@ def _solved(a: Any, sides: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     require(a.shape[-2] == order and 0 < order <= MOST_ORDER and count >= _LEAST_SYSTEMS)
     require(sides.shape[-2] == order and sides.shape[-1] <= MOST_ORDER)
     # The result's leading axes would follow the operands' order.
-    require(a.ndim == 3 or (a.flags.c_contiguous and sides.flags.c_contiguous))
+    require(a.ndim == 3 or all(x.ndim < 3 or x.flags.c_contiguous for x in (a, sides)))
     require(all(x.ndim < 3 or x.strides[0] >= max(map(abs, x.strides)) for x in (a, sides)))
     result, failure = new_array((*a.shape[:-2], *shape), np.dtype(float)), np.zeros(1, np.int64)
     step = order * sides.shape[-1] if sides.ndim > 2 else 0

@@ -58,7 +58,7 @@ def test_an_entry_fuses_and_does_what_numpy_does(replaced, example, kinds, rng):
             got = outcome(tk.jit(plain, strict=dtype is float), args)
             if dtype is float:
                 calls = re.findall(r"call (\w+)", tk.explain(tk.jit(plain), *args).program)
-                assert {*calls} <= {"as_bool", "call", "flatnonzero", "compact"}
+                assert {*calls} <= {"as_bool", "call", "flatnonzero", "compact", "median"}
             slack = 4 * float(
                 ml_dtypes.finfo(
                     dtype

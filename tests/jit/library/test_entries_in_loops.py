@@ -38,6 +38,9 @@ EXAMPLES = {
     "can_cast": "a.dtype, np.float32",
     "take": "a, i",
     "item": "v[:1]",
+    "quantile percentile nanquantile nanpercentile": "a, 0.3",
+    "bincount": "i[0]",
+    "convolve correlate histogram2d": "v, v",
 }
 EXAMPLES = {name: example for names, example in EXAMPLES.items() for name in names.split()}
 # These are no functions of numbers.
@@ -45,6 +48,8 @@ OTHERS = "errstate", "isnat", "__class__", "__array_namespace__"
 # Python does these steps. Each gives an array that a loop cannot hold, or stores from one.
 LEFT_TO_PYTHON = {
     ("imag", "a"),
+    ("histogram2d", "v, v"),
+    ("histogramdd", "a"),
     ("broadcast_arrays", "a, v"),
     ("broadcast_arrays", "a, b, 2.0"),
     ("place", "a.copy(), i >= 0, v[:1]"),

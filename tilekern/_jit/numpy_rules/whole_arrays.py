@@ -7,8 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..._analysis import counting, foreign, histograms, quantiles, sorting, systems, windows
-from ..._analysis.forms import LEAST_ELEMENTS
+from ..._analysis import (
+    counting,
+    foreign,
+    histograms,
+    quantiles,
+    sorting,
+    special,
+    systems,
+    windows,
+)
+from ..._analysis.forms import LEAST_ELEMENTS, require
 from ..._call import recording
 from ..launch.alone import first_that_takes
 from ..primitives import CONTRACT, FOREIGN, SCATTER, SORT
@@ -19,7 +28,6 @@ from ..tracer.stops import runs_alone, silently
 from ..tracer.trace import Trace
 from ..tracer.values import List, Value
 from .building import count_pass
-from .functions import in_scipy
 
 Function = Callable[..., Any]
 
@@ -45,6 +53,13 @@ _FILTERS: dict[str, Function] = {
 _TRANSFORMS = "fft", "ifft", "rfft", "irfft"
 _SCIPYS_TRANSFORMS = [name + end for name in _TRANSFORMS for end in ("", "2", "n")]
 _SCIPYS_TRANSFORMS += [name + end for name in ("dct", "idct", "dst", "idst") for end in ("", "n")]
+FOUND_LATER = [
+    *(f"fft.{name}{end}" for name in _TRANSFORMS for end in ("", "2", "n")),
+    *(f"scipy.fft.{name}" for name in _SCIPYS_TRANSFORMS),
+    *(f"scipy.ndimage.{name}" for name in _FILTERS),
+    *(f"scipy.special.{name}" for name in _SPECIAL.split()),
+]
+"""The functions of modules that a program may never import."""
 _FUNCTION_TYPES = "function", "ufunc", "_ArrayFunctionDispatcher", "_Function"
 _found: dict[int, Declaration] = {}
 
@@ -100,40 +115,54 @@ def _on_threads(function: Function, way: Function, *first: object) -> Rule:
     return _rule(function, functools.partial(way, *first), least=foreign.LEAST_SHARED)
 
 
+def _mapped(ufunc: np.ufunc, guard: Callable[[], None] = lambda: None) -> Rule:
+    def guarded(way: Function, /, *args: object) -> object:
+        guard()
+        return way(ufunc, *args)
+
+    has_kernel = ufunc.__name__ in special.NAMES
+    ways = [special.mapped, foreign.mapped] if has_kernel else [foreign.mapped]
+    least = LEAST_ELEMENTS if has_kernel else foreign.LEAST_SHARED
+    return _rule(ufunc, *(functools.partial(guarded, way) for way in ways), least=least)
+
+
+def _require_scipy_quiet() -> None:
+    """SciPy's error state belongs to the calling thread, and a kernel reports no errors."""
+    state = sys.modules["scipy.special"].geterr()
+    require(all(action == "ignore" for error, action in state.items() if error != "memory"))
+
+
 def _on_complex(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
     x = t.resolve(args[0]) if len(args) == 1 and not named else None
     return rule(t, x) if isinstance(x, Array) and x.dtype.kind == "c" else NotImplemented
 
 
 for _ufunc in (getattr(np, name) for name in _ON_COMPLEX.split()):
-    FOREIGN.in_groups(_ufunc, is_first=True)(
-        functools.partial(_on_complex, _on_threads(_ufunc, foreign.mapped, _ufunc))
-    )
-
-
-def _is_in(module: str, function: Any) -> bool:
-    return vars(sys.modules.get(module, sys)).get(getattr(function, "__name__", "")) is function
+    FOREIGN.in_groups(_ufunc, is_first=True)(functools.partial(_on_complex, _mapped(_ufunc)))
 
 
 def _declaration(function: Any) -> Declaration | None:
-    """These modules may not have been imported yet."""
     if id(function) in _found or type(function).__name__ not in _FUNCTION_TYPES:
         return _found.get(id(function))
     name = getattr(function, "__name__", "")
-    if _is_in("numpy.fft", function) and name.rstrip("2n") in _TRANSFORMS:
+    for module in "numpy.fft", "scipy.fft", "scipy.ndimage", "scipy.special":
+        is_listed = f"{module.removeprefix('numpy.')}.{name}" in FOUND_LATER
+        if is_listed and vars(sys.modules.get(module, sys)).get(name) is function:
+            effect = Effect.PURE if module == "scipy.special" else Effect.UNKNOWN
+            found = Declaration(function, effect, [_rule_in(module, name, function)])
+            return _found.setdefault(id(function), found)
+    return None
+
+
+def _rule_in(module: str, name: str, function: Any) -> Rule:
+    if module == "numpy.fft":
         way = foreign.transformed if name in _TRANSFORMS else foreign.transformed_on_axes
-        found = Declaration(function, rules=[_on_threads(function, way, name)])
-    elif _is_in("scipy.fft", function) and name in _SCIPYS_TRANSFORMS:
-        found = Declaration(function, rules=[_on_threads(function, foreign.with_workers, function)])
-    elif _is_in("scipy.ndimage", function) and name in _FILTERS:
-        found = Declaration(function, rules=[_rule(function, _FILTERS[name])])
-    elif in_scipy(function) and name in _SPECIAL.split():
-        found = Declaration(
-            function, Effect.PURE, [_on_threads(function, foreign.special, function)]
-        )
-    else:
-        return None
-    return _found.setdefault(id(function), found)
+        return _on_threads(function, way, name)
+    if module == "scipy.fft":
+        return _on_threads(function, foreign.with_workers, function)
+    if module == "scipy.ndimage":
+        return _rule(function, _FILTERS[name])
+    return _mapped(function, _require_scipy_quiet)
 
 
 finders.append(_declaration)

@@ -35,6 +35,10 @@ def _polynomials() -> list[tuple[str, str, Function, Any, dict[int, int], Functi
     def cos_tail(z: Any) -> Any:
         return (mp.cos(sqrt(z)) - 1 + z / 2) / z**2
 
+    def stirling_tail(z: Any) -> Any:
+        x = 1 / sqrt(z)
+        return (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2) * x
+
     # fmt: off
     return [
         ("EXP", "exp(r) = 1 + r + r^2 p(r)", exp_tail, reduced, {32: 5, 64: 10},
@@ -64,6 +68,9 @@ def _polynomials() -> list[tuple[str, str, Function, Any, dict[int, int], Functi
          lambda z: z**2),
         ("ASIN", "asin(v) = v + v^3 p(v^2)", odd_tail(mp.asin), (0, 0.25), {32: 5, 64: 12}, abs),
         ("ATAN", "atan(q) = q + q^3 p(q^2)", odd_tail(mp.atan), (0, 0.2501), {32: 6, 64: 14}, None),
+        ("LOG_GAMMA", "log(gamma(2 + t)) = t p(t)", lambda t: mp.loggamma(2 + t) / t, (-0.5, 0.5),
+         {64: 18}, None),
+        ("STIRLING", "Stirling's series adds p(1 / x^2) / x", stirling_tail, (0, 0.01), {64: 6}, None),
     ]
     # fmt: on
 
@@ -106,6 +113,8 @@ def _entries() -> Iterator[tuple[str, str, Any]]:
         for name, value, *parts in constants:
             yield comment, f"{name}_{width}", split(value, *parts)
     yield comment, "TWO_THIRDS_64", split(mp.mpf(2) / 3, 53, 53)
+    yield comment, "SQRT_HALF_64", split(mp.sqrt(0.5), 53, 53)
+    yield comment, "HALF_LOG_TAU_64", split(mp.log(2 * mp.pi) / 2, 53)
     with mp.workprec(2000):
         chunks = [mp.floor(2 / mp.pi * 2 ** (CHUNK_BITS * n)) % 2**CHUNK_BITS for n in range(1, 33)]
     yield f"The digits of 2/pi, in base 2^{CHUNK_BITS}", "TWO_OVER_PI", chunks
