@@ -57,7 +57,9 @@ def test_an_entry_fuses_and_does_what_numpy_does(replaced, example, kinds, rng):
             # On float64 it must fuse. On any other dtype it may be a break instead.
             got = outcome(tk.jit(plain, strict=dtype is float), args)
             if dtype is float:
-                calls = re.findall(r"call (\w+)", tk.explain(tk.jit(plain), *args).program)
+                program = tk.explain(tk.jit(plain), *args).program
+                pinned = dict(re.findall(r"guard (r\d+) is (\w+)", program))
+                calls = [pinned.get(name, name) for name in re.findall(r"call (\w+)", program)]
                 assert {*calls} <= {"as_bool", "call", "flatnonzero", "compact", "median"}
             slack = 4 * float(
                 ml_dtypes.finfo(

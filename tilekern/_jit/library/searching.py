@@ -3,13 +3,7 @@
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..._analysis import foreign
-from ..launch.alone import first_that_takes
-from .entries import Data, alone, at_once, replaces, require
-
-_MOST_BISECTED = (
-    256  # Knots. With more, NumPy's search from the last hit is quicker on ordered points.
-)
+from .entries import Data, at_once, replaces, require
 
 
 @replaces(np.take_along_axis, examples="a, i, 1; a, i[:2], 0")
@@ -62,10 +56,7 @@ def digitize(x: Data, bins: Data, right: bool = False) -> Data:
 
 
 @replaces(
-    np.interp,
-    examples="a, up, up * up; a.T, [0, 1, 4], [2.0, 1.0, 3.0], -1, 7",
-    is_exact=False,
-    has_stages=True,
+    np.interp, examples="a, up, up * up; a.T, [0, 1, 4], [2.0, 1.0, 3.0], -1, 7", is_exact=False
 )
 def interp(
     x: Data, xp: Data, fp: Data, left: float | None = None, right: float | None = None
@@ -77,8 +68,6 @@ def interp(
     )
     require(xp.ndim == 1 and xp.shape == fp.shape and xp.size > 1, "a table of this shape")
     require(x.size >= xp.size, None)
-    if xp.size > _MOST_BISECTED and at_once(_looks_ordered, x):
-        return alone(first_that_takes, (foreign.interp,), np.interp, x, xp, fp, left, right)
     knots, values, slopes = at_once(_segments, xp, fp)
     x = x.astype(float, copy=False)
     index = searchsorted(knots, x, "right") - 1
@@ -88,11 +77,6 @@ def interp(
     return np.asarray(
         np.where(x > knots[-1], values[-1] if right is None else float(+right), result), order="C"
     )
-
-
-def _looks_ordered(x: Data) -> bool:
-    sample = x.flat[x.size // 2 : x.size // 2 + 16]
-    return bool(_rises(sample, np.less_equal) or _rises(sample, np.greater_equal))
 
 
 def _segments(xp: Data, fp: Data) -> tuple[Data, Data, Data]:

@@ -27,7 +27,7 @@ from ..tracer.effects import Declaration, Effect, Rule, finders
 from ..tracer.stops import runs_alone, silently
 from ..tracer.trace import Trace
 from ..tracer.values import List, Value
-from .building import count_pass
+from .building import array_of, count_pass
 
 Function = Callable[..., Any]
 
@@ -60,6 +60,7 @@ FOUND_LATER = [
     *(f"scipy.special.{name}" for name in _SPECIAL.split()),
 ]
 """The functions of modules that a program may never import."""
+_MOST_BISECTED = 256
 _FUNCTION_TYPES = "function", "ufunc", "_ArrayFunctionDispatcher", "_Function"
 _found: dict[int, Declaration] = {}
 
@@ -139,6 +140,22 @@ def _on_complex(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
 
 for _ufunc in (getattr(np, name) for name in _ON_COMPLEX.split()):
     FOREIGN.in_groups(_ufunc, is_first=True)(functools.partial(_on_complex, _mapped(_ufunc)))
+
+
+@FOREIGN.in_groups(np.interp)
+def _interp(t: Trace, x: Value = None, xp: Value = None, *others: Value, **named: Value) -> Value:
+    """In a long table, NumPy's search from the last hit beats bisecting if the points are in order."""
+    points, knots = array_of(t, x), array_of(t, xp)
+    if not (points and knots and knots.size > _MOST_BISECTED and points.size > 1):
+        return NotImplemented
+    if not t.resolve(t.at_once(_looks_ordered, points)):
+        return NotImplemented
+    return _on_threads(np.interp, foreign.interp)(t, x, xp, *others, **named)
+
+
+def _looks_ordered(x: Any) -> bool:
+    sample = x.flat[x.size // 2 : x.size // 2 + 16]
+    return bool((sample[1:] >= sample[:-1]).all() or (sample[1:] <= sample[:-1]).all())
 
 
 def _declaration(function: Any) -> Declaration | None:
