@@ -24,7 +24,7 @@ or form that is not taken.
 """
 # A function's topic is that of the module which declares it.
 TOPICS = {
-    "Math and reductions": ["functions", "arithmetic", "missing"],
+    "Math and reductions": ["functions", "arithmetic", "covariance", "missing"],
     "Products": ["contracting", "products"],
     "Views": ["views"],
     "Making and assembling": ["making", "writing", "assembling"],

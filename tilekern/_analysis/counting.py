@@ -25,7 +25,7 @@ def _as_words(indices: Any) -> Any:
     return np.ascontiguousarray(indices, np.int64).ravel()
 
 
-def _extremes(words: Any) -> tuple[int, int]:
+def extremes(words: Any) -> tuple[int, int]:
     part = part_for(words.size, 0)
     found = np.empty(2 * (count := ceiling(words.size, part)), np.int64)
     run_tasks(EXTREMES, count, words.nbytes, words, words.size, part, found)
@@ -53,7 +53,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
         require_plain(weights, kinds="biuf")
         require(weights.shape == x.shape and np.can_cast(weights.dtype, float))
         weights = weights.astype(float, copy=False)
-    least, most = _extremes(words)
+    least, most = extremes(words)
     require(least >= 0)
     return _summed(words, weights, max(most + 1, minlength))
 
@@ -73,7 +73,7 @@ def at(ufunc: Any, a: Any, indices: Any, b: Any = None, /) -> None:
         rows = np.negative(rows, new_array(rows.shape, rows.dtype))
     elif rows.strides[1] != a.itemsize:
         rows = rows.copy()
-    least, most = _extremes(words)
+    least, most = extremes(words)
     require(-len(a) <= least and most < len(a))
     run_tasks(
         ADD_AT[a.dtype.name],
@@ -97,7 +97,7 @@ def unique(
     require_plain(ar, kinds="iu")
     require_built(EXTREMES, ADD_AT["int64"])
     words = _as_words(ar)
-    least, most = _extremes(words)
+    least, most = extremes(words)
     require(not return_index and most - least < 2 * words.size)
     # The table starts at 0 if that costs less than a pass to shift the values.
     start = 0 if 0 <= least < words.size // _ITEMS_PER_PLACE else least

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from .._kernels.analysis.convolving import BLOCK, CONVOLVE
 from .._kernels.analysis.windows import CORRELATE, LEAST_COLUMNS, PIECE
 from .._runtime.recycler import new_array
 from .._runtime.tasks import run_tasks
 from .forms import LEAST_ELEMENTS, TASK_BYTES, ceiling, require, require_built, require_plain
 
-_RUN, _EPSILON = 32, float(np.finfo(float).eps)
+_EPSILON = float(np.finfo(float).eps)
 # The indices beyond an edge, as functions of the index and the extent.
 _EXTENSIONS = {
     "reflect": lambda i, n: np.minimum(i % (2 * n), 2 * n - 1 - i % (2 * n)),
@@ -39,9 +40,7 @@ def _padded(x: Any, widths: Sequence[tuple[int, int]], mode: str, fill: float) -
     return result
 
 
-def _sum_windows(
-    padded: Any, result: Any, taps: Any, singles: int, subtracts: bool, run: int
-) -> None:
+def _sum_windows(padded: Any, result: Any, taps: Any, singles: int, subtracts: bool) -> None:
     """`taps` has a row for each: two offsets in elements of the padded array, and a weight's bits."""
     merged = max((n for n in range(result.ndim) if result.shape[n] != padded.shape[n]), default=0)
     cols, starts = math.prod(result.shape[merged:]), np.zeros((), np.int64)
@@ -61,7 +60,6 @@ def _sum_windows(
         singles,
         len(taps),
         subtracts,
-        run,
     )
     work = result.size * (2 * result.itemsize + 2 * len(taps))
     run_tasks(CORRELATE[result.dtype.name], ceiling(pieces, part), work, *fields, result)
@@ -76,7 +74,7 @@ def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
     require(type(v) in (np.ndarray, list, tuple))
     require_plain(v := np.asarray(v))
     dtype = np.result_type(a, v)
-    require_built(CORRELATE.get(dtype.name))
+    require_built(CONVOLVE.get(dtype.name))
     require(a.ndim == v.ndim == 1 and a.size >= max(LEAST_ELEMENTS, 4 * v.size) and v.size)
     # The zeros beyond the ends are multiplied too.
     require(mode == "valid" or (mode in ("same", "full") and np.isfinite(v).all()))
@@ -85,8 +83,10 @@ def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
     padded = np.ascontiguousarray(a, dtype)
     if before + after:
         padded = _padded(padded, [(before, after)], "constant", 0.0)
-    result, offsets = new_array((padded.size - v.size + 1,), dtype), np.arange(v.size)
-    _sum_windows(padded, result, _taps(offsets, offsets, v.astype(dtype)), v.size, False, _RUN)
+    result, weights = new_array((padded.size - v.size + 1,), dtype), v.astype(dtype).astype(float)
+    part, work = ceiling(TASK_BYTES // (16 + v.size), BLOCK) * BLOCK, result.size * (16 + v.size)
+    fields = padded, result.size, part, weights, v.size, result
+    run_tasks(CONVOLVE[dtype.name], ceiling(result.size, part), work, *fields)
     return result
 
 
@@ -140,12 +140,7 @@ def correlate1d(
     order = np.array([half, *range(half)] if signs else [count - 1, *range(count - 1)])
     taps = _taps(order * step, (count - 1 - order) * step, weights[order])
     _sum_windows(
-        _padded(input, widths, mode, cval),
-        output,
-        taps,
-        1 if signs else count,
-        signs == [-1],
-        count,
+        _padded(input, widths, mode, cval), output, taps, 1 if signs else count, signs == [-1]
     )
     return output
 
@@ -175,9 +170,7 @@ def _filtered(
     require(counted[0].size)
     padded = _padded(input, widths, mode, cval)
     offsets = np.ravel_multi_index(counted, padded.shape)
-    _sum_windows(
-        padded, output, _taps(offsets, offsets, weights[counted]), len(offsets), False, len(offsets)
-    )
+    _sum_windows(padded, output, _taps(offsets, offsets, weights[counted]), len(offsets), False)
     return output
 
 

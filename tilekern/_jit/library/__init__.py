@@ -7,7 +7,27 @@ of those. If it raises, or is called with an argument that it lacks, NumPy's own
 docs/architecture.md says how to add one.
 """
 
-from . import arithmetic, assembling, choosing, missing, ordering, searching, selecting, views
+from . import (
+    arithmetic,
+    assembling,
+    choosing,
+    covariance,
+    missing,
+    ordering,
+    searching,
+    selecting,
+    views,
+)
 
 # Naming the modules registers their entries even where imports are lazy.
-TOPICS = views, assembling, arithmetic, choosing, missing, searching, selecting, ordering
+TOPICS = (
+    views,
+    assembling,
+    arithmetic,
+    covariance,
+    choosing,
+    missing,
+    searching,
+    selecting,
+    ordering,
+)

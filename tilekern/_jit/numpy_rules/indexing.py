@@ -7,9 +7,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._analysis.counting import extremes
 from ..._call.errors import broadcast
 from ..._ir.dtypes.table import INTEGERS, row_for
+from ..._kernels.analysis.counting import EXTREMES
 from ..._runtime.platform import data_address
+from ..._runtime.tasks import is_built
 from ..._schedule.groups.nodes import Node
 from .. import policy
 from ..launch import alone
@@ -41,6 +44,7 @@ from .masking import has_mask, selected, write_masked
 from .views import axis_of, basic_index, indexed, is_basic
 
 _INT64 = np.dtype(np.int64)
+_LEAST_SHARED = 1 << 16  # Indices, for a kernel to check them on all threads.
 
 
 def _parts_of(t: Trace, index: Value) -> list[Value]:
@@ -301,4 +305,12 @@ def stepped_offsets(length: int, width: int, step: int) -> AnyArray:
 
 
 def _are_within(indices: NDArray[np.integer], extent: int) -> bool:
+    if (
+        indices.size >= _LEAST_SHARED
+        and indices.dtype == _INT64
+        and indices.flags.c_contiguous
+        and is_built(EXTREMES)
+    ):
+        least, most = extremes(indices)
+        return -extent <= least and most < extent
     return -extent <= int(indices.min()) and int(indices.max()) < extent

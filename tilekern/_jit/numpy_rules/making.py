@@ -38,7 +38,17 @@ _FILLINGS: dict[Callable[..., object], int] = {np.zeros: 0, np.ones: 1, np.empty
 
 # Given only numbers, these make their arrays before the block's groups run.
 declare(Effect.PURE, np.array, np.asarray, np.asanyarray, np.full, *_FILLINGS)
-declare(Effect.PURE, np.arange, np.linspace, np.eye, np.identity, np.tri)
+declare(Effect.PURE, np.arange, np.linspace, np.eye, np.identity, np.tri, np.indices)
+declare(
+    Effect.PURE,
+    np.logspace,
+    np.geomspace,
+    np.bartlett,
+    np.blackman,
+    np.hamming,
+    np.hanning,
+    np.kaiser,
+)
 
 
 def _dtype(t: Trace, value: Value) -> DType:

@@ -29,7 +29,6 @@ class Windows(Record):
     singles: int  # The taps without a partner, which come first.
     tap_count: int
     subtracts: int
-    run: int  # So many single taps are summed apart, which bounds the error of a long window.
     result: int
 
 
@@ -39,12 +38,9 @@ def _correlating(element: Element, target: Target) -> Callable[..., int]:
 
     def window_sums(job: Windows, at: int) -> object:
         taps, total = span_at(Tap, job.taps, job.tap_count), like(doubles, -0.0)
-        for first in range(0, job.singles, job.run):
-            partial = like(doubles, -0.0)
-            for n in range(first, min(first + job.run, job.singles)):
-                weight = bitcast(like(words, taps[n].weight), float64)
-                partial += float64(load(numbers, at + taps[n].offset)) * weight
-            total += partial
+        for n in range(job.singles):
+            weight = bitcast(like(words, taps[n].weight), float64)
+            total += float64(load(numbers, at + taps[n].offset)) * weight
         for n in range(job.singles, job.tap_count):
             a, b = (
                 float64(load(numbers, at + taps[n].offset)),
