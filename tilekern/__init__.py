@@ -80,6 +80,7 @@ if _typing.TYPE_CHECKING:
     from .ops.sigmoids import *  # noqa: F403
     from .ops.signs import *  # noqa: F403
     from .ops.softmax import *  # noqa: F403
+    from .ops.statistics import *  # noqa: F403
     from .ops.sums import *  # noqa: F403
     from .ops.trigonometry import *  # noqa: F403
 else:

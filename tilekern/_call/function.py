@@ -180,7 +180,7 @@ class _Function(platform.CallableBase):
         return self(a[(..., *[None] * b.ndim)] if a.ndim else a, b, **keywords)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("reduce", "accumulate") and OPS.so_far.get(self._op.name) is self._op:
+        if name in ("reduce", "accumulate", "at") and OPS.so_far.get(self._op.name) is self._op:
             with contextlib.suppress(KeyError):
                 return vars(self).setdefault(name, function_named(f"{self._op.name}.{name}"))
         raise AttributeError(f"'Function' object has no attribute {name!r}")

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ from ..._analysis import (
 )
 from ..._analysis.forms import LEAST_ELEMENTS, require
 from ..._call import recording
+from ..._ir.catalog import COMPOUNDS
 from ..launch.alone import first_that_takes
 from ..primitives import CONTRACT, FOREIGN, SCATTER, SORT
 from ..primitives.declaration import Primitive
@@ -182,4 +184,18 @@ def _rule_in(module: str, name: str, function: Any) -> Rule:
     return _mapped(function, _require_scipy_quiet)
 
 
-finders.append(_declaration)
+def _tilekerns(function: Any) -> Declaration | None:
+    is_public = (
+        type(function) is types.FunctionType
+        and function.__globals__.get("__name__") == "tilekern.ops.statistics"
+    )
+    if not (is_public and function.__name__ in COMPOUNDS.so_far):
+        return None
+
+    def rule(t: Trace, /, *args: Value, **named: Value) -> Value:
+        raise runs_alone(function.__name__, function)
+
+    return Declaration(function, rules=[rule])
+
+
+finders += _declaration, _tilekerns

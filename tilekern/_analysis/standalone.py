@@ -1,0 +1,157 @@
+"""The public functions on NumPy arrays of any real dtype. NumPy does the calls that the kernels decline."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .._kernels.analysis.selecting import COMPACT, POSITIONS
+from . import counting, histograms, quantiles, sorting, windows
+from .forms import LEAST_ELEMENTS, Declined
+from .selecting import Selection, can_select, row_stride
+
+_MOST_PACKED = 1 << 32  # The length of an axis whose indices fit beside a key of 32 bits.
+
+
+def _attempt(
+    own: Callable[..., Any], numpys: Callable[..., Any], /, *args: Any, **named: Any
+) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return own(*args, **named)
+    except (Declined, IndexError, TypeError, ValueError):
+        pass
+    with np.errstate(all="ignore"):
+        return numpys(*args, **named)
+
+
+def _is_narrow(dtype: Any) -> bool:
+    return bool(dtype == np.float16 or dtype.type.__module__ == "ml_dtypes")
+
+
+def _widened(a: Any) -> Any:
+    """Return the same numbers in a dtype that has kernels."""
+    if not _is_narrow(a.dtype):
+        return a if a.dtype.isnative else a.astype(a.dtype.newbyteorder("="))
+    return a.astype(np.int8 if "int" in a.dtype.name else np.float32)
+
+
+def _narrowed(result: Any, dtype: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return result.astype(dtype) if _is_narrow(dtype) and result.dtype == np.float32 else result
+
+
+def order_statistic(name: str, a: Any, *q: Any, **options: Any) -> Any:
+    wide = _widened(a)
+    # NumPy subtracts two integers in their own dtype.
+    if q and wide.size and wide.dtype.kind in "bi":
+        span = int(wide.max()) - int(wide.min())
+        wide = (
+            wide.astype(float)
+            if wide.dtype.kind == "b" or span > np.iinfo(wide.dtype).max
+            else wide
+        )
+    result = _attempt(getattr(quantiles, name), getattr(np, name), wide, *q, **options)
+    return _narrowed(result, a.dtype)
+
+
+def sort(a: Any, axis: int | None, *, is_stable: bool) -> Any:
+    if is_stable and a.ndim and "float" in a.dtype.name:
+        return np.take_along_axis(a, argsort(a, axis), axis)
+    wide = _widened(a) if axis is not None else _widened(a).ravel()
+    result = _attempt(sorting.sort, np.sort, wide, -1 if axis is None else axis)
+    return result.astype(a.dtype, copy=False)
+
+
+def argsort(a: Any, axis: int | None) -> Any:
+    a, axis = (
+        (a.ravel(), 0) if axis is None or not a.ndim else (a, normalize_axis_index(axis, a.ndim))
+    )
+    if _is_narrow(a.dtype):  # NumPy counts keys of one or two bytes, if they are integers.
+        a = _ranks(a.dtype)[a.view(f"u{a.itemsize}")]
+    elif a.dtype.char in "fiI" and a.size >= LEAST_ELEMENTS and a.shape[axis] <= _MOST_PACKED:
+        return _argsort_packed(_widened(a), axis)
+    return _attempt(sorting.argsort, np.argsort, a, axis, "stable")
+
+
+@functools.cache
+def _ranks(dtype: Any) -> Any:
+    """Return the rank of each bit pattern. All NaNs share one, as do the zeros."""
+    patterns = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}")
+    with np.errstate(all="ignore"):
+        return np.unique(_widened(patterns.view(dtype)), return_inverse=True)[1].astype(
+            patterns.dtype
+        )
+
+
+def _argsort_packed(a: Any, axis: int) -> Any:
+    """Sort words that have a key above an index. No two are equal, so any sort is stable."""
+    if a.dtype.kind == "f":
+        bits = a.view(np.int32)
+        sizes = bits & 0x7FFFFFFF
+        a = np.where(sizes > 0x7F800000, 0x7FFFFFFF, np.where(bits < 0, -sizes, sizes))
+    words = a.astype(np.int64, "C")
+    words -= 2**31 * (a.dtype.kind == "u")
+    words <<= 32
+    words |= np.arange(a.shape[axis]).reshape(-1, *[1] * (a.ndim - axis - 1))
+    words = _attempt(sorting.sort, np.sort, words, axis)
+    words &= _MOST_PACKED - 1
+    return words
+
+
+def flatnonzero(a: Any) -> Any:
+    if not can_select({0: POSITIONS}, 0) or a.size < 2 * LEAST_ELEMENTS:
+        return np.flatnonzero(_widened(a))
+    with np.errstate(all="ignore"):
+        mask = np.ascontiguousarray(a if a.dtype == bool else _widened(a) != 0)
+    return Selection(mask, np.dtype(np.int64).itemsize).positions()
+
+
+def nonzero(a: Any) -> tuple[Any, ...]:
+    if a.ndim == 1:
+        return (flatnonzero(a),)
+    if not (a.ndim and a.size):
+        return np.nonzero(_widened(a))
+    indices = [flatnonzero(a)]
+    for extent in a.shape[:0:-1]:
+        outer = indices[0] // extent
+        indices[:1] = outer, indices[0] - outer * extent
+    return tuple(indices)
+
+
+def compress(condition: Any, a: Any, axis: int | None) -> Any:
+    a, axis = (a.ravel(), 0) if axis is None else (a, normalize_axis_index(axis, a.ndim))
+    if condition.ndim != 1:
+        raise ValueError("compress: the condition must have one axis")
+    width = a[:1].nbytes
+    is_packed = can_select(COMPACT, width) and not axis and a.size >= 2 * LEAST_ELEMENTS
+    if (
+        is_packed
+        and condition.dtype == bool
+        and len(condition) == len(a)
+        and row_stride(a, 1) is not None
+    ):
+        return Selection(np.ascontiguousarray(condition), width).compacted(a)
+    return a.take(flatnonzero(condition), axis)
+
+
+def bincount(x: Any, weights: Any, minlength: int) -> Any:
+    weights = weights if weights is None else _widened(weights)
+    return _attempt(counting.bincount, np.bincount, _widened(x), weights, minlength)
+
+
+def histogram(a: Any, bins: Any, limits: Any, density: Any, weights: Any) -> Any:
+    a = _widened(a.view(np.uint8) if a.dtype == bool else a)
+    weights = weights if weights is None else _widened(weights)
+    return _attempt(histograms.histogram, np.histogram, a, bins, limits, density, weights)
+
+
+def add_at(a: Any, indices: Any, b: Any) -> None:
+    _attempt(counting.at, np.ufunc.at, np.add, a, indices, b)
+
+
+def windowed(name: str, a: Any, v: Any, mode: str) -> Any:
+    result = _attempt(getattr(windows, name), getattr(np, name), _widened(a), _widened(v), mode)
+    return _narrowed(result, a.dtype) if a.dtype == v.dtype else result
