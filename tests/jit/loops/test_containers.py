@@ -180,3 +180,93 @@ def test_an_object_keeps_its_history():
 
     own = compiled(run, Filter(), np.arange(100.0).reshape(50, 2))[1][0]
     assert own.x is own.history[-1]
+
+
+PRELUDE = """
+G, log = 0, []
+class Job:
+    def __init__(self, n): self.n = n
+    def __lt__(self, other): return self.n * G % 7 < other.n * G % 7
+    def __repr__(self): return str(self.n)
+class Key:
+    def __hash__(self): return 3
+    def __eq__(self, other): return log.append(G) or G > 20
+    def __repr__(self): return "key"
+class Final:
+    def __del__(self): log.append(G)
+"""
+
+
+def assert_same_text(before, body):
+    def text(wrap):
+        names, lines = dict(NAMES), body.replace("\n", "\n  ")
+        start = f"def f():\n global G\n c = {before}\n t = 0\n for i in range(40):\n  G += 1"
+        exec(f"{PRELUDE}{start}\n  {lines}\n return c, t, log", names)
+        try:
+            return repr(wrap(names["f"])())
+        except (MemoryError, OverflowError) as error:
+            return repr(error), names["G"]
+
+    assert text(tk.jit) == text(lambda function: function)
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("[(0, Job(j)) for j in range(60)]", "t = heapq.heappop(c)"),
+        ("[Job(j) for j in range(9)]", "c.sort()"),
+        ("[Job(j) for j in range(9)]", "t = sorted(c)"),
+        ("{Key(): 1}", "t += np.int64(i % 9) in c"),
+        ("[Final() for j in range(40)]", "c[i] = 0"),
+        ("{j: Final() for j in range(40)}", "c[i] = 0"),
+    ],
+)
+def test_an_items_own_methods_see_the_loops_stores(before, body):
+    assert_same_text(before, body)
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("{'a': 0, 'b': 1}", "c['a'] += i\nt += sum(c.values())"),
+        ("{'a': 0, 'b': 1}", "for v in c.values():\n c['b'] += i\n t += v"),
+        ("[[j] for j in range(9)]; e = c[0]", "e[0] = i % 11\nheapq.heapify(c)"),
+    ],
+)
+def test_a_container_shows_the_stores_under_constant_keys(before, body):
+    assert_same_text(before, body)
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("[]", "c.append(i * 9)\nt = np.array(c, dtype=np.uint8)"),
+        ("[]", "c.append(2**60 + 2**36 + 1)\nt = np.asarray(c, np.float32)"),
+        ("set(); o = []", "c.add(i * 40)\no.append(list(set(c)))\nt = o"),
+        ("{}; o = []", "c[i * 40] = 0\no.append(list(set(c)))\nt = o"),
+        ("[0.1] * 20", "t = sum(c, i > 0)"),
+        ("[0.1] * 20", "t = sum(c, 1j * i)"),
+        ("[]", "c = [0] * (2**59 if i == 30 else i)"),
+    ],
+)
+def test_a_container_is_converted_as_python_does_it(before, body):
+    assert_same_text(before, body)
+
+
+def test_a_list_may_shrink_below_its_iterator_and_grow_again():
+    shrink = "c.pop(); c.pop(); str(i); c.append(100); c.append(29); c.append(7)"
+    body = f"for v in c:\n t += v\n if v == 29 and len(c) == 30: {shrink}\nif len(c) > 30: c.pop()"
+    assert_same_text("list(range(30))", body)
+
+
+def test_a_view_that_python_must_add_leaks_no_reference():
+    def queued(x, queue):
+        for i in range(40):
+            v = x
+            for _ in range(i % 2):
+                v = x[1:]
+            queue.append(v)
+
+    before = sys.getrefcount(queue := collections.deque())
+    tk.jit(queued)(np.ones(5), queue)
+    assert sys.getrefcount(queue) == before

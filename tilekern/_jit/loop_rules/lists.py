@@ -12,6 +12,7 @@ from ..._language.elements import int64
 from ..._language.listings import Operand
 from .. import policy
 from ..loops import consumers
+from ..loops.boxing import borrowed
 from ..loops.code import ZERO, literal
 from ..loops.containers import (
     as_boxed,
@@ -24,6 +25,7 @@ from ..loops.containers import (
     materialized,
     new_container,
     noted,
+    require_inert,
     sequence,
     storable,
     taken_by,
@@ -53,6 +55,7 @@ from ..tracer.stops import Fallback
 from ..tracer.values import Call, List, Method, Ref, Value
 
 deque = collections.deque
+_MOST_REPEATED = 1 << 22
 # The library's own containers are the tracer's, and a rule here stores a lazy item itself.
 lowers = functools.partial(effects.lowers, takes_lazies=True, in_library=False)
 
@@ -302,7 +305,10 @@ def _list(cx: Context, *args: Value) -> Value:
 @lowers(sorted)
 def _sorted(cx: Context, source: Value, /) -> Value:
     items = container_of(cx, materialized(cx, source), list)
-    return _like(cx, items, sorted, items) if items else NotImplemented
+    if not items:
+        return NotImplemented
+    require_inert(cx, items)
+    return _like(cx, items, sorted, items)
 
 
 @lowers(deque)
@@ -337,6 +343,8 @@ def _repeated(cx: Context, first: Value, second: Value) -> Value:
     assert isinstance(items, Container)
     if len(source.items) != 1 or not isinstance(items, Packed):
         return _like(cx, items, operator.mul, items, python_number(INT, count.value))
+    # The loop below has no poll, and Python fails at once on a list that cannot fit.
+    cx.check(cx.code.lt(count.value, _MOST_REPEATED))
     packed = PackedList(cx, items)
     with cx.privately():
         item = packed.get(ZERO)
@@ -357,7 +365,11 @@ def over_container(cx: Context, source: Value) -> Cursor | None:
     view = source if isinstance(source, TableView) else None
     if not (table := view.table if view else items or container_of(cx, source, *MAPPINGS, set)):
         return None
-    own = item_object(cx, view or as_boxed(cx, table))
+    address = as_boxed(cx, table).reference
+    # An item that the loop stores to under a constant key is in a register, and not in its dict.
+    for location in cx.stores()[0] if table.type in MAPPINGS else ():
+        cx.check(cx.code.ne(address, borrowed(cx, location.container)))
+    own = item_object(cx, view or table)
     cx.check(cx.code.ne(own, 0))
     iterator = cx.call_c("PyObject_GetIter", int64, own)
     cx.call_c("Py_DecRef", int64, own)

@@ -16,6 +16,7 @@ from ..loops.containers import (
     item_object,
     new_container,
     noted,
+    require_inert,
     storable,
     taken_by,
 )
@@ -47,6 +48,7 @@ def _table(
 def _key(cx: Context, table: Container, key: Value) -> Value:
     """Return a key whose hash and equality are those of its value."""
     item = type_of(key)
+    require_inert(cx, table, only_keys=True)
     if item.is_packable and item.is_integral:
         return key
     is_name = type(key) is str and table.origin in cx.catalog.made

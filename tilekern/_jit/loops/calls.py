@@ -132,7 +132,7 @@ def _step(cx: Context, interpreter: LoopInterpreter, call: Call) -> Value:
         function = cx.t.recorder.pin(function) if isinstance(function, Ref) else function
     call = call._replace(function=function)
     if declaration and _takes_arrays(function):
-        call = call._replace(args=(*(_as_array(cx, arg) for arg in call.args[:1]), *call.args[1:]))
+        call = _on_array(cx, call)
     if (result := _compiled(cx, interpreter, declaration, call)) is not NotImplemented:
         return result
     return by_tracer(cx, interpreter, declaration, _in_memory(cx, call))
@@ -143,9 +143,17 @@ def _takes_arrays(function: Any) -> bool:
     return type(function) is np.ufunc or any(function is known for known in _OF_SEQUENCES)
 
 
-def _as_array(cx: Context, value: Value) -> Value:
-    items = container_of(cx, value, *SEQUENCES, opens=False)
-    return as_array(cx, items) if items else value
+def _on_array(cx: Context, call: Call) -> Call:
+    function, args, named = call
+    if not (args and (items := container_of(cx, args[0], *SEQUENCES, opens=False))):
+        return call
+    array, dtype = as_array(cx, items), args[1] if args[1:] else named.get("dtype")
+    if dtype is not None and (function is np.array or function is np.asarray):
+        # NumPy converts a list's numbers one by one, with other errors and roundings than a cast has.
+        wanted = cx.dtype(dtype)
+        if not (np.can_cast(array.dtype, wanted) or array.dtype.kind == wanted.kind == "f"):
+            raise Fallback("an array of a list with this dtype")
+    return call._replace(args=(array, *args[1:]))
 
 
 def _compiled(
@@ -180,6 +188,9 @@ def _by_consumer(cx: Context, interpreter: LoopInterpreter, declaration: Any, ca
         args = tuple(args[0].items), *args[1:]
     if not (args and (is_computed((args, *named.values())) or is_open(cx, args[0]))):
         return NotImplemented
+    # CPython sizes a copy of these ahead, which changes its order.
+    if function is set and cx.t.type_of(args[0]) in (set, frozenset, dict):
+        raise Fallback("a set of a set or a dict")
     return Call(CONSUMERS[id(function)], args, named)
 
 

@@ -34,6 +34,8 @@ def _plain_sum(items: Iterable[Any], /, start: Any = 0) -> Any:
 
 def _compensated_sum(items: Iterable[Any], /, start: Any = 0) -> Any:
     """From Python 3.12, a sum of its own floats keeps their rounding errors, by Neumaier's method."""
+    if type(start) is bool or type(start) is complex:  # CPython has other ways for these.
+        _give_up()
     error = 0.0
     for item in items:
         is_float = type(item) is float

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import functools
 import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -21,7 +20,7 @@ from . import foreign, frame
 from .boxing import applied, borrowed, boxed, copy_bytes, new_array, object_at, owned
 from .code import FALSE, ZERO, Code, literal
 from .context import Context
-from .items import CONTAINERS, MAPPINGS, ItemType, Relearn, contents_of, type_of
+from .items import ANYTHING, CONTAINERS, MAPPINGS, ItemType, Relearn, contents_of, type_of
 from .packing import PackedList, PackedTable, new_packed
 from .sweeps import fill, store, stored
 from .unboxing import received, unboxed
@@ -35,6 +34,7 @@ from .values import (
     Packed,
     Scalar,
     View,
+    inside,
     members,
     python_number,
 )
@@ -165,7 +165,7 @@ def new_container(cx: Context, kind: type, detail: Hashable = None) -> Container
 def made_by(cx: Context, kind: type, origin: int, function: object, args: Sequence[Value]) -> Boxed:
     """Return the new container that a call gives, which changes nothing else."""
     cx.keep_gil()
-    reference = checked(cx, applied(cx, function, [item_object(cx, arg) for arg in args]))
+    reference = checked(cx, applied(cx, function, item_objects(cx, args)))
     return Boxed(kind, origin, cx.slots.keep(reference), reference)
 
 
@@ -228,12 +228,25 @@ def checked(cx: Context, result: Operand, *, is_repeated: bool = True) -> Operan
     return result
 
 
-def changed_by(cx: Context, function: object, *args: Value, is_atomic: bool = True) -> None:
+def require_inert(cx: Context, container: Container, *, only_keys: bool = False) -> None:
+    """Call it before CPython compares or drops items. Their methods would not see the loop's stores."""
+    catalog, origin = cx.catalog, container.origin
+    reached = catalog.reached([*catalog.keys[origin], *catalog.items[origin] * (not only_keys)])
+    if ANYTHING in reached:
+        raise Fallback("this step on a container of other objects than numbers and arrays")
+    if any(item.kind in CONTAINERS for item in reached):  # The loop may know one by another name.
+        catalog.open_all()
+
+
+def changed_by(
+    cx: Context, function: object, container: Container, *args: Value, is_atomic: bool = True
+) -> None:
     """Make a call that changes a container. Unless a failure leaves that as it was, the error goes on."""
+    require_inert(cx, container)
     if not is_atomic:
         cx.commit()
     cx.before_write()
-    result = applied(cx, function, [item_object(cx, arg) for arg in args])
+    result = applied(cx, function, item_objects(cx, (container, *args)))
     cx.call_c("Py_DecRef", int64, checked(cx, result, is_repeated=is_atomic))
 
 
@@ -245,9 +258,10 @@ def taken_by(
     def call() -> Operand:
         if not is_atomic:
             cx.commit()
-        result = applied(cx, function, [item_object(cx, arg) for arg in (container, *args)])
+        result = applied(cx, function, item_objects(cx, (container, *args)))
         return checked(cx, result, is_repeated=is_atomic)
 
+    require_inert(cx, container, only_keys=is_atomic)
     catalog = cx.catalog
     return received(
         cx, call, (catalog.keys if container.type is set else catalog.items)[container.origin]
@@ -256,7 +270,14 @@ def taken_by(
 
 def item_object(cx: Context, value: Value) -> Operand:
     """Return a new reference to an object that may outlive the loop, or 0 if memory runs out."""
-    return boxed(cx, value, functools.partial(_lasting_array, cx))
+    return item_objects(cx, [value])[0]
+
+
+def item_objects(cx: Context, values: Sequence[Value]) -> list[Operand]:
+    """The arrays come first, since a check of theirs that fails would leak the references so far."""
+    arrays = dict.fromkeys(part for part in inside(tuple(values)) if isinstance(part, View))
+    owners = {x: _lasting_array(cx, x) for x in arrays}
+    return [boxed(cx, value, lambda x: owned(cx, owners[x])) for value in values]
 
 
 def _lasting_array(cx: Context, x: View) -> Operand:
@@ -291,7 +312,7 @@ def _lasting_array(cx: Context, x: View) -> Operand:
         )
 
     cx.rename(moved)
-    return owned(cx, owner)
+    return owner
 
 
 def require_whole(cx: Context, x: View) -> None:
@@ -366,6 +387,7 @@ class BoxedList:
         cx.check(self._code.eq(status, 0))
 
     def set(self, index: Operand, value: Value) -> None:
+        require_inert(self._cx, self._items)
         self._put("PySequence_SetItem", value, index)
 
     def append(self, value: Value) -> None:

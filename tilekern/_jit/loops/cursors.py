@@ -147,6 +147,9 @@ def opened(cx: Context, iterator: Value, seen: list[Value]) -> Cursor:
         origin = cx.catalog.origin(id(t.example(iterator)))
         sample: Any = t.recorder.pin(cx.inputs.on_entry(_sample_behind, iterator), Relation.EQUALS)
         cx.catalog.learn(origin, sample)
+        behind = cx.inputs.on_entry(container_behind, iterator)
+        if any(t.test(behind, Relation.IS, location.container) for location in cx.stores()[0]):
+            raise Fallback("a store under a constant key to the dict that the loop goes over")
         return Iterating(_METHODS[kind], origin, ZERO, cx.inputs.reference(iterator), iterator)
     parts = t.tuple_items(t.compute(_PARTS[kind], iterator))
     if kind is zip:
@@ -185,9 +188,17 @@ def _integer(cx: Context, value: Value) -> Operand:
     )
 
 
+def container_behind(iterator: object) -> Any:
+    """Return None once the iterator has ended."""
+    kinds = dict, set, collections.deque
+    return next(
+        (each for each in gc.get_referents(iterator) if issubclass(type(each), kinds)), None
+    )
+
+
 def _sample_behind(iterator: object) -> ItemType:
-    behind = (each for each in gc.get_referents(iterator) if type(each) in CONTAINERS)
-    return contents_of(next(behind, []))
+    behind = container_behind(iterator)
+    return contents_of(behind) if type(behind) in CONTAINERS else ItemType(list)
 
 
 def _range_parts(iterator: Any) -> tuple[int, int, int]:
@@ -232,6 +243,19 @@ def moved_to_number(iterator: Any, number: int) -> object:
     """Make it the next of a range's iterator. From Python 3.12 the index is None, and counts from here."""
     _, (numbers,), _ = iterator.__reduce__()
     iterator.__setstate__((number - numbers.start) // numbers.step)
+    return iterator
+
+
+def moved_to_item(iterator: Any, position: int) -> object:
+    """`__setstate__` stops at the end, but a list that has shrunk below its iterator may grow again."""
+    items = _row_parts(iterator)[0]
+    if not isinstance(items, list) or position <= (count := len(items)):
+        return moved_to_row(iterator, position)
+    # No call instruction comes between the two changes, so no other thread or handler sees the padding.
+    move = map(iterator.__setstate__, [position])
+    items += [None] * (position - count)
+    (_,) = move
+    del items[count:]
     return iterator
 
 

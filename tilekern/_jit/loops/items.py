@@ -50,6 +50,7 @@ class ItemType(NamedTuple):
 
 
 ANYTHING = ItemType(object)
+INERT = ItemType(object, origin=0)  # Comparing or dropping it runs none of the user's code.
 
 
 def type_of(value: Value) -> ItemType:
@@ -63,6 +64,8 @@ def type_of(value: Value) -> ItemType:
         return ItemType(np.ndarray, value.dtype, order=value.order, units=units)
     if isinstance(value, Container):
         return ItemType(value.type, origin=value.origin)
+    if isinstance(value, View) or type(value) in (str, bytes):
+        return INERT
     return ItemType(types.NoneType) if value is None else ANYTHING
 
 
@@ -85,6 +88,8 @@ def sampled(item: Any, depth: int = _MOST_DEPTH) -> ItemType:
             return ItemType(kind, item.dtype, order=order, units=tuple(n == 1 for n in item.shape))
     if kind in CONTAINERS and depth:
         return contents_of(item, depth - 1)
+    if kind in (str, bytes) or (kind is np.ndarray and not item.dtype.hasobject):
+        return INERT
     return ItemType(kind) if item is None else ANYTHING
 
 
@@ -149,8 +154,21 @@ class Catalog:
         self._add((self.keys if is_key else self.items)[origin], item)
 
     def _add(self, known: list[ItemType], item: ItemType) -> None:
-        if item not in known and len(known) < _MOST_TYPES:
+        if item not in known and len(known) >= _MOST_TYPES and not item.is_packable:
+            item = ANYTHING
+        if item not in known and (len(known) < _MOST_TYPES or item is ANYTHING):
             known.append(item)
+
+    def reached(self, types: Iterable[ItemType]) -> set[ItemType]:
+        """Return these types, and those of all that is inside them."""
+        found, pending = set(), [*types]
+        while pending:
+            if (item := pending.pop()) not in found:
+                found.add(item)
+                pending += item.members
+                if item.kind in CONTAINERS:
+                    pending += *self.items[item.origin], *self.keys[item.origin]
+        return found
 
     def is_packable(self, origin: int) -> bool:
         items, keys = self.items[origin], self.keys[origin]

@@ -233,7 +233,7 @@ _BUILDERS: dict[type, Callable[..., object]] = {
     Items: lambda source, position: skipped(iter(source), position),
     Zipped: lambda iterators, is_strict: zip(*iterators, strict=is_strict),
     Numbered: OwnEnumerate,
-    Positions: lambda items, position, real: cursors.moved_to_row(
+    Positions: lambda items, position, real: cursors.moved_to_item(
         iter(items) if real is None else real, position
     ),
     TableView: operator.call,
