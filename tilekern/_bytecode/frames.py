@@ -4,11 +4,13 @@ import dis
 import functools
 import inspect
 import itertools
+import sys
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from .intrinsics import HIDDEN_FILE
+from .intrinsics import HIDDEN_FILE, NULL
+from .pauses import JUMP_BYTES
 from .routines import Handler, Routine
 
 Namespace: TypeAlias = dict[str, object]
@@ -16,6 +18,7 @@ Caller: TypeAlias = Callable[[list[Any]], object]
 """It takes a state that ends with the keywords, arguments and function of a call, and pops those."""
 
 _NO_COLUMNS, _SIX_BITS, _FIRST_OF_ENTRY = 0x80 | 13 << 3, 63, 128
+_ADD = 0  # As the argument of BINARY_OP.
 _PLAIN_FLAGS = ~(inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
 
 
@@ -122,18 +125,68 @@ def is_empty(cell: types.CellType) -> bool:
     return cell == _Cells.empty  # This compares no contents, since one has none.
 
 
+class Paused(NamedTuple):
+    """What a frame returns that CPython hands back. A variable without a value is NULL."""
+
+    pc: int
+    variables: list[object]
+
+
+class _Pause:
+    """The code adds its cells to one of these, since a call has other instructions in each release."""
+
+    def __init__(self, routine: Routine, pc: int) -> None:
+        self._routine, self._pc = routine, pc
+
+    def __add__(self, cells: tuple[types.CellType, ...]) -> Paused:
+        frame, routine = sys._getframe(1), self._routine
+        values = {**frame.f_locals, **dict(zip(_cell_names(routine), cells, strict=True))}
+        variables = [values.get(name, NULL) for name in routine.variables]
+        return Paused(self._pc, variables)
+
+
+def _cell_names(routine: Routine) -> tuple[str, ...]:
+    return *routine.code.co_cellvars, *routine.code.co_freevars
+
+
+def _with_pauses(routine: Routine, pauses: Mapping[int, int]) -> types.CodeType:
+    """Replace each of these stretches by a jump to added code, which returns a `Paused`."""
+    code, cells = routine.code, [*map(routine.variables.index, _cell_names(routine))]
+    text, constants = bytearray(code.co_code), [*code.co_consts]
+    load = "LOAD_CLOSURE" if sys.version_info < (3, 13) else "LOAD_FAST"
+    for start, end in pauses.items():
+        high, low = divmod((len(text) - start - JUMP_BYTES) // 2, 256)
+        jump = _encoded("EXTENDED_ARG", high) + _encoded("JUMP_FORWARD", low)
+        text[start:end] = jump + _encoded("NOP") * ((end - start - JUMP_BYTES) // 2)
+        text += _encoded("LOAD_CONST", len(constants)) + b"".join(_encoded(load, n) for n in cells)
+        text += _encoded("BUILD_TUPLE", len(cells)) + _encoded("BINARY_OP", _ADD)
+        text += _encoded("RETURN_VALUE")
+        constants.append(_Pause(routine, routine.at_offset[start]))
+    return code.replace(
+        co_code=bytes(text),
+        co_consts=tuple(constants),
+        co_stacksize=code.co_stacksize + len(cells) + 2,
+        co_linetable=code.co_linetable + _on_first_line(len(text) - len(code.co_code)),
+    )
+
+
 def continuation(
-    routine: Routine, is_bound: Sequence[bool], start: int | Handler
+    routine: Routine,
+    is_bound: Sequence[bool],
+    start: int | Handler,
+    pauses: Mapping[int, int] | None = None,
 ) -> Callable[..., Callable[[], object]]:
     """Prepare to let CPython finish a frame, from a byte offset or by raising into a handler.
 
     `is_bound` covers the variables and then the stack, whose top is the exception if one is raised.
     The result takes the globals and the bound values, and gives a function that runs the rest.
+    That returns a `Paused` if it reaches one of the `pauses`.
 
     The new code is a prologue followed by the old code, whose jumps are all relative. The values
     arrive in added free variables, since those come last and so move no other variable's number.
     """
-    code, variables, count = routine.code, len(routine.variables), sum(is_bound)
+    code = _with_pauses(routine, pauses) if pauses else routine.code
+    variables, count = len(routine.variables), sum(is_bound)
     prologue = _encoded("COPY_FREE_VARS", len(code.co_freevars) + count) + _encoded("RESUME")
     source = variables
     for slot, has_value in enumerate(is_bound):

@@ -136,6 +136,11 @@ class Budget:
         return 0
 
 
+def is_ample(values: Sequence[object]) -> bool:
+    """Return whether a call that holds these values is likely to repay a fresh `Budget`."""
+    return max([_largest(values, 2), *map(_rounds, values)]) >= 5 * _LEAST_ROUNDS
+
+
 def _rounds(value: object) -> int:
     """Return how many rounds a loop may have that the value bounds."""
     if type(value) is _RANGE_ITERATOR:

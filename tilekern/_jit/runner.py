@@ -8,6 +8,7 @@ import functools
 import itertools
 from collections.abc import Callable, Mapping
 
+from .._bytecode.frames import Paused
 from .._bytecode.intrinsics import hidden
 from . import float_errors, library, loop_rules, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
 from .launch import kernels
@@ -22,6 +23,11 @@ from .tracer.blocks import Settings, record
 _MOST_ATTEMPTS = 3
 
 
+def _is_worth_pausing(site: Site, state: State, is_first: bool) -> bool:
+    """A fresh budget may be spent in vain too, which a call with only small values can afford once."""
+    return (is_first and site.has_later_loop) or policy.is_ample(state[1:])
+
+
 class Program:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.sites = settings, Sites()
@@ -32,7 +38,7 @@ class Program:
     @hidden
     def run(self, state: State) -> object:
         filters, silencing = float_errors.current_filters(), float_errors.own.silencing
-        allowance, budget = self._allowance, None
+        allowance, budget, lent = self._allowance, None, None
         try:
             filters.insert(0, silencing)
             while True:
@@ -40,12 +46,17 @@ class Program:
                     while (site := state[0]) is not None:
                         if site.caller is not None:
                             state.append(site.caller(state))
+                            if lent and type(state[-1]) is Paused:
+                                self.sites.take_back(state, lent)
+                                site, allowance, budget = state[0], self._allowance, None
                         blocks = site.blocks
                         if allowance < 0 and site.positions:
                             budget = budget or policy.Budget()
                             allowance = budget.extension(state[1:], site.has_loop_ahead)
                             if not allowance:
                                 blocks, allowance = site.leaving_blocks, policy.BLOCK_TIME - 1
+                                if site.pauses and _is_worth_pausing(site, state, not lent):
+                                    blocks, lent = site.pausing_blocks, site.positions[-1].scope
                         for block in blocks:
                             if (overhead := block(state)) is not None:
                                 break
@@ -65,9 +76,14 @@ class Program:
     def _trace_and_run(self, site: Site, state: State, blocks: list[Compiled]) -> int:
         """A new block's guards fail only if what they read keeps changing, as by another thread."""
         for attempt in itertools.count():
-            resumes_in_cpython = blocks is site.leaving_blocks or attempt >= _MOST_ATTEMPTS
+            pauses = site.pauses if blocks is site.pausing_blocks else {}
+            resumes_in_cpython = (
+                bool(pauses) or blocks is site.leaving_blocks or attempt >= _MOST_ATTEMPTS
+            )
             try:
-                block, steps = record(self.sites, site, state, self.settings, resumes_in_cpython)
+                block, steps = record(
+                    self.sites, site, state, self.settings, resumes_in_cpython, pauses
+                )
             except RecursionError:
                 # The values are nested too deeply, or the caller is near the limit.
                 block, steps = record(self.sites, site, state, self.settings, True)

@@ -216,7 +216,7 @@ def assert_same_text(before, body):
         ("[(0, Job(j)) for j in range(60)]", "t = heapq.heappop(c)"),
         ("[Job(j) for j in range(9)]", "c.sort()"),
         ("[Job(j) for j in range(9)]", "t = sorted(c)"),
-        ("{Key(): 1}", "t += np.int64(i % 9) in c"),
+        ("collections.defaultdict(int, {Key(): 1})", "t += i % 9 in c"),
         ("[Final() for j in range(40)]", "c[i] = 0"),
         ("{j: Final() for j in range(40)}", "c[i] = 0"),
     ],

@@ -83,6 +83,7 @@ def _drawn(
     if not t.type_of(bits).__module__.startswith("numpy.random"):
         raise Fallback("a bit generator that is not NumPy's")
     cx.require_free(t.compute(getattr, bits, "lock"))
+    cx.generators[owner] = None
     is_legacy = kind.__name__ == "RandomState"
     if direct := (_OF_RANDOM_STATE if is_legacy else _OF_GENERATOR).get(name):
         try:
@@ -291,6 +292,7 @@ def _of_standard_library(
     if cx.t.type_of(owner) is not random.Random:
         raise Fallback
     cx.keep_gil()
+    cx.generators[owner] = None
     numbers = [python_number(INT, integer(cx, arg)) for arg in args]
     cx.check(*(cx.code.not_(arg.is_numpy) for arg in args if isinstance(arg, Scalar)))
 

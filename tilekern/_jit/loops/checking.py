@@ -5,43 +5,51 @@ The compiled code goes first, and its writes are undone. So the function goes on
 
 import copy
 import itertools
-import operator
 import os
 import struct
+import sys
+import traceback
 import types
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
+from ..._bytecode.decoding import Kind
 from ..._bytecode.flow import flow_of
-from ..._bytecode.frames import Unkept
-from ..._bytecode.intrinsics import NULL
+from ..._bytecode.frames import Unkept, is_empty
+from ..._bytecode.intrinsics import NULL, build_function
 from ..program.errors import STEP_ERRORS
 from ..program.instructions import RunLoop
-from ..program.sites import Position, Sites, State
-from ..tracer.heap import Entry
+from ..program.sites import Position, Site, Sites, State
 from ..tracer.interpreter import Interpreter, Request, Unsupported
 from ..tracer.recorder import Recorder
+from ..tracer.unlisted import Unlisted
 from ..tracer.values import Frame
-from . import frame
-from .cursors import duplicated
+from . import frame, running
+from .cursors import container_behind, duplicated, is_iterating
+from .items import CONTAINERS, MAPPINGS, sampled
 from .running import Checks, Runner, Values, is_same
 from .states import Stop
+from .translating import Translation
+from .undoing import Saved, state_of
 
 _MOST_ROUNDS = 1 << 20  # Of one entry, so that an endless loop is checked too.
+_MOST_DEPTH = 4  # Of the containers inside one, as far as they are compared with it.
 _WORD = struct.Struct("q")
+_Findings: TypeAlias = list[tuple[str, object]]
 
 
-def checked(
-    loop: RunLoop, locations: Sequence[Entry], recorder: Recorder, sites: Sites, place: Stop
-) -> RunLoop:
+def checked(loop: RunLoop, translation: Translation, sites: Sites, place: Stop) -> RunLoop:
     """Return an exit that raises an AssertionError if the loop leaves another state than Python does."""
+    cx = translation.cx
     parts = (
-        (each.container, None if each.is_cell else each.key, each.is_cell) for each in locations
+        (each.container, None if each.is_cell else each.key, each.is_cell)
+        for each in translation.locations
     )
-    runner = _Checker(cast(Runner, loop.runner), sites, place)
-    return loop._replace(runner=runner, args=(*loop.args, recorder.operand(tuple(parts))))
+    opened = (ref for ref, is_open in cx.lessons.containers.items() if is_open)
+    changed = cx.t.recorder.operand((tuple(parts), tuple(opened), tuple(cx.generators)))
+    runner = _Checker(loop, sites, place, is_undoable=not cx.changes_sets)
+    return loop._replace(runner=runner, args=(*loop.args, changed))
 
 
 class _Location(NamedTuple):
@@ -50,64 +58,97 @@ class _Location(NamedTuple):
     is_cell: bool
 
     def read(self) -> object:
-        return self.container.cell_contents if self.is_cell else self.container[self.key]
+        if not self.is_cell:
+            return self.container[self.key]
+        return NULL if is_empty(self.container) else self.container.cell_contents
 
     def write(self, value: object) -> None:
-        store, key = (setattr, "cell_contents") if self.is_cell else (operator.setitem, self.key)
-        store(self.container, key, value)  # type: ignore[arg-type]
+        if not self.is_cell:
+            self.container[self.key] = value
+        elif value is NULL:
+            del self.container.cell_contents
+        else:
+            self.container.cell_contents = value
 
 
 class _Checker:
-    def __init__(self, runner: Runner, sites: Sites, place: Stop) -> None:
-        self._runner, self._sites, self._place = runner, sites, place
+    def __init__(self, loop: RunLoop, sites: Sites, place: Stop, *, is_undoable: bool) -> None:
+        """A set cannot be undone, since its order depends on all that it has ever held."""
+        self._runner, self._packed = cast(Runner, loop.runner), loop.unshared
+        self._sites, self._place, self._is_undoable = sites, place, is_undoable
 
     def __call__(self, state: State, values: Values, checks: Checks) -> int | None:
-        locations = [_Location(*each) for each in values[-1]]
-        arrays = [each for each in values if type(each) is np.ndarray and each.flags.writeable]
-        most = _MOST_ROUNDS
+        # An iterator that has no items left may be about to raise, and then has no copy.
+        if not self._is_undoable or any(is_iterating(x) and duplicated(x) is x for x in state):
+            return self._unchecked(state, values, checks)
+        parts, opened, generators = values[-1]
+        locations = [_Location(*each) for each in parts]
+        arrays = (each for each in values if type(each) is np.ndarray)
+        behind = (container_behind(each) for each in state if is_iterating(each))
+        saved, most = Saved((*arrays, *opened, *behind), generators), _MOST_ROUNDS
         while True:
-            after, rounds, overhead, got = self._tried(state, checks, most, arrays, locations)
+            try:
+                after, rounds, overhead, got = self._tried(state, checks, most, saved, locations)
+            except Exception as error:
+                *_, (source, _) = traceback.walk_tb(error.__traceback__)
+                if source.f_globals is not vars(running):  # A signal handler has raised it.
+                    raise
+                break  # It is the function's own error, which must leave the earlier writes done.
             if overhead is None:
                 return None
             # Python calls a helper whole, so it cannot stop where the loop has left one.
             if len(after[0].positions) == len(state[0].positions):
-                break
+                self._repeat(state, after[0], rounds)
+                self._compare(got, _seen(state, saved, locations))
+                return overhead
             most = rounds
-        start, end = state[0].positions[-1], after[0].positions[-1]
+        return self._unchecked(state, values, checks)
+
+    def _unchecked(self, state: State, values: Values, checks: Checks) -> int | None:
+        _WORD.pack_into(memory := self._runner.new_memory(), frame.ROUNDS, sys.maxsize)
+        return self._runner(state, values, checks, memory)
+
+    def _repeat(self, state: State, site: Site, rounds: int) -> None:
+        start, (*callers, end) = state[0].positions[-1], site.positions
         outer = state[1 : len(state) - sum(start.is_bound)]
         try:
             slots = self._by_python(state, start, end.pc, rounds)
         except (*STEP_ERRORS, Unsupported) as error:
             raise self._failure(f"Python raises {error!r}") from error
         bound = itertools.compress(slots, end.is_bound)
-        state[:] = after[0], *outer, *(None if each is NULL else each for each in bound)
-        for (name, ours), (_, theirs) in zip(got, _seen(state, arrays, locations), strict=True):
+        site = self._sites.at((*callers, end._replace(unlisted=())), False)
+        state[:] = site, *outer, *(None if each is NULL else each for each in bound)
+
+    def _compare(self, got: _Findings, wanted: _Findings) -> None:
+        for (name, ours), (_, theirs) in zip(got, wanted, strict=True):
             if not _are_alike(ours, theirs):
                 raise self._failure(f"{name} is {ours!r}, and should be {theirs!r}")
-        return overhead
 
     def _failure(self, difference: str) -> AssertionError:
         place = f"line {self._place.line} of {os.path.basename(self._place.file)}"
         return AssertionError(f"jit: the loop at {place} differs from Python: {difference}")
 
     def _tried(
-        self, state: State, checks: Checks, most: int, arrays: list[Any], locations: list[_Location]
-    ) -> tuple[State, int, int | None, list[tuple[str, object]]]:
+        self, state: State, checks: Checks, most: int, saved: Saved, locations: list[_Location]
+    ) -> tuple[State, int, int | None, _Findings]:
         """Run the compiled code and undo it. Return its state, rounds, overhead and what it left."""
-        own, memory = [*map(duplicated, state)], self._runner.new_memory()
-        contents, firsts = [each.copy() for each in arrays], [each.read() for each in locations]
+        own: State = [*map(duplicated, state)]
+        for n in self._packed:
+            own[n + 1] = own[n + 1].copy()
+        memory, firsts = self._runner.new_memory(), [each.read() for each in locations]
         _WORD.pack_into(memory, frame.ROUNDS, most)
+        before, values = checks(state), checks(own)
         try:
-            before, values = checks(state), checks(own)
             overhead = values and self._runner(own, values, checks, memory)
-            found = [(name, _copied(each)) for name, each in _seen(own, arrays, locations)]
+            found = _seen(own, saved, locations)
         finally:
-            for array, old in zip(arrays, contents, strict=True):
-                if array.tobytes() != old.tobytes():
-                    array[...] = old
+            saved.restore()
             for location, first in zip(locations, firsts, strict=True):
                 location.write(first)
-        if overhead is None or not is_same(before, checks(state)):
+        # What the guards read on entry alone is a new object each time, so it is passed as in a poll.
+        if overhead is None or not (
+            before and is_same(before, checks(state, *before[self._runner.firsts]))
+        ):
             return own, 0, None, []  # Another thread has changed an input.
         return own, most - _WORD.unpack_from(memory, frame.ROUNDS)[0], cast(int, overhead), found
 
@@ -124,7 +165,8 @@ class _Checker:
         )
         interpreter.trace.heap = _RealHeap()  # type: ignore[assignment]
         while rounds or own.pc != end:
-            if isinstance(request := interpreter.step(own), Request):
+            request = None if _on_closures(own) else interpreter.step(own)
+            if isinstance(request, Request):
                 function, args, keywords = request.call
                 interpreter.answer(own, request, function(*args, **keywords))  # type: ignore[operator]
             rounds -= own.pc in flow_of(routine).loops
@@ -144,22 +186,53 @@ class _RealHeap:
         cell.cell_contents = value
 
 
-def _seen(
-    state: State, arrays: list[Any], locations: list[_Location]
-) -> Iterator[tuple[str, object]]:
-    """Yield all that the loop may have changed, each with its name."""
+def _on_closures(own: Frame) -> bool:
+    """Do an operation for which the tracer would make a virtual object. Return False for any other."""
+    (kind, number, _), stack = own.scope.routine.operations[own.pc], own.stack
+    if kind is Kind.MAKE_CELL:
+        content = own.variables[number]
+        own.variables[number] = types.CellType(*[content] * (content is not NULL))
+    elif kind is Kind.MAKE_FUNCTION:
+        code, parts = stack.pop(), {}
+        # A function's closure cannot be set later.
+        while (part := own.scope.routine.operations[own.pc + 1]).kind is Kind.SET_FUNCTION_PART:
+            parts[str(part.value)], own.pc = stack.pop(), own.pc + 1
+        stack.append(build_function(cast(types.CodeType, code), own.scope.names, **parts))
+    else:
+        return False
+    own.pc += 1
+    return True
+
+
+def _seen(state: State, saved: Saved, locations: list[_Location]) -> _Findings:
+    """Return copies of all that the loop may have changed, each with its name."""
     position = state[0].positions[-1]
     names = [*position.scope.routine.variables, *["an operand"] * len(position.is_bound)]
     bound = itertools.compress(names, position.is_bound)
-    yield from zip(bound, state[len(state) - sum(position.is_bound) :], strict=True)
-    yield from ((f"what it stores to {each.key or 'a cell'!r}", each.read()) for each in locations)
-    yield from (("an array that it writes", each) for each in arrays)
+    parts = (
+        *zip(bound, state[len(state) - sum(position.is_bound) :], strict=True),
+        *((f"what it stores to {each.key or 'a cell'!r}", each.read()) for each in locations),
+        *(("an array that it writes", each) for each in saved.arrays),
+        *((f"a {type(each).__name__} of its", each) for each in saved.containers.values()),
+        *(("a generator's state", state_of(each)) for each in saved.generators),
+    )
+    return [(name, _copied(each, set(), _MOST_DEPTH)) for name, each in parts]
 
 
-def _copied(value: Any) -> object:
-    if type(value) in (tuple, list):
-        return type(value)(map(_copied, value))
-    return copy.copy(value) if type(value) is np.ndarray else value
+def _copied(value: Any, met: set[int], depth: int) -> object:
+    """A container becomes a list, and is skipped if it comes again. A set's order is free."""
+    value = value.as_list() if issubclass(type(value), Unlisted) else value
+    if (kind := type(value)) not in (*CONTAINERS, tuple):
+        return copy.copy(value) if kind is np.ndarray else value
+    if not depth or id(value) in met:
+        return ...
+    if kind is set:
+        return sorted(repr(each) for each in value if sampled(each).is_packable)
+    met |= set() if kind is tuple else {id(value)}
+    items = [
+        _copied(each, met, depth - 1) for each in (value.items() if kind in MAPPINGS else value)
+    ]
+    return tuple(items) if kind is tuple else items
 
 
 def _are_alike(a: Any, b: Any) -> bool:

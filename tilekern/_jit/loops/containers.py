@@ -238,11 +238,16 @@ def require_inert(cx: Context, container: Container, *, only_keys: bool = False)
         catalog.open_all()
 
 
+def _note_change(cx: Context, container: Container) -> None:
+    cx.changes_sets |= container.type is set and container.origin not in cx.catalog.made
+
+
 def changed_by(
     cx: Context, function: object, container: Container, *args: Value, is_atomic: bool = True
 ) -> None:
     """Make a call that changes a container. Unless a failure leaves that as it was, the error goes on."""
     require_inert(cx, container)
+    _note_change(cx, container)
     if not is_atomic:
         cx.commit()
     cx.before_write()
@@ -262,6 +267,7 @@ def taken_by(
         return checked(cx, result, is_repeated=is_atomic)
 
     require_inert(cx, container, only_keys=is_atomic)
+    _note_change(cx, container)
     catalog = cx.catalog
     return received(
         cx, call, (catalog.keys if container.type is set else catalog.items)[container.origin]

@@ -141,6 +141,9 @@ class Context:
         self.memos: dict[np.ufunc, int] = {}  # The number of each function's table in the frame.
         self._holds_gil = self.needs_gil = lessons.holds_gil
         self.has_array_ops = self._is_private = False
+        # What a check of the loop needs to know: those it draws from, and if it changes a set in place.
+        self.generators: dict[Value, None] = {}
+        self.changes_sets = False
         self.stores, self.commit, self.finish_with = path.stores, path.commit, path.finish_with
         self.frame, self.point, self.is_frozen = path.frame, path.point, path.is_frozen
         self.begin_step()

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._bytecode.intrinsics import DONE
+from ..._bytecode.intrinsics import DONE, skipped
 from ..._language.elements import int64
 from ..._language.listings import Operand
 from ..program.instructions import Relation
@@ -188,6 +188,11 @@ def _integer(cx: Context, value: Value) -> Operand:
     )
 
 
+def is_iterating(value: object) -> bool:
+    """Return whether it is an iterator of a dict, a set or a deque."""
+    return type(value) in _METHODS
+
+
 def container_behind(iterator: object) -> Any:
     """Return None once the iterator has ended."""
     kinds = dict, set, collections.deque
@@ -236,6 +241,10 @@ def duplicated(value: Any) -> object:
         return zip(*map(duplicated, iterators), strict=bool(is_strict))
     if type(value) is OwnEnumerate:
         return OwnEnumerate(*map(duplicated, _enumerate_parts(value)))  # type: ignore[arg-type]
+    if type(value) in _METHODS and (left := operator.length_hint(value)):
+        behind, method = container_behind(value), _METHODS[type(value)]
+        fresh = iter(method(behind) if isinstance(behind, dict) else behind)
+        return skipped(fresh, len(behind) - left) if type(fresh) is type(value) else value
     return copy.copy(value) if type(value) in _PARTS else value
 
 

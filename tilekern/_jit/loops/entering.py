@@ -62,7 +62,7 @@ def entered(
         if is_checked:
             from .checking import checked
 
-            end = checked(end, translation.locations, recorder, sites, stop_at(root, ""))
+            end = checked(end, translation, sites, stop_at(root, ""))
     except Refusal as refusal:
         return None, _summary(root, refusal.stop)
     except Unfit as reason:

@@ -51,7 +51,7 @@ class Runner:
     ) -> None:
         self._listing, self.new_memory, self._exits = listing, ctypes.c_char * size, exits
         self._format = word_format(inputs)
-        self._firsts = slice(len(inputs), len(inputs) + locations)
+        self.firsts = slice(len(inputs), len(inputs) + locations)
         self._blocks = struct.Struct(
             f"{frame.BLOCK}xQQ{frame.SLOT_BYTES - frame.OWNER - frame.WORD}x" * slots
         )
@@ -67,16 +67,16 @@ class Runner:
         self, state: State, values: Values, checks: Checks, memory: Memory | None = None
     ) -> int | None:
         """Return the overhead, or None if a location has changed since the values were read."""
-        function, memory, firsts = self._function, memory or self.new_memory(), values[self._firsts]
+        function, memory, firsts = self._function, memory or self.new_memory(), values[self.firsts]
         objects, published, held = (
-            [*values[self._firsts.stop :]],
+            [*values[self.firsts.stop :]],
             [*firsts],
             list[BaseException](),
         )
         service = _Service(memory, values, functools.partial(checks, state, *firsts))
         addresses = id(service), id(objects), id(published)
         _HEADER.pack_into(memory, 0, frame.NOT_RUN, _FIRST_FUEL, *addresses)
-        self._format.pack_into(memory, frame.VALUES, *values[: self._firsts.start])
+        self._format.pack_into(memory, frame.VALUES, *values[: self.firsts.start])
         if recording.is_on():
             recording.note_loop(self._listing)
         try:

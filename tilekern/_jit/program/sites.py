@@ -4,6 +4,7 @@ A state is a list: the site, and then the bound variables and stack slots of eac
 When the function has returned, it is `[None, result]`.
 """
 
+import itertools
 import sys
 import weakref
 from collections.abc import Callable, Hashable
@@ -11,8 +12,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from ..._bytecode.flow import flow_of
-from ..._bytecode.frames import Line, Namespace, caller_at
+from ..._bytecode.frames import Line, Namespace, Paused, caller_at
+from ..._bytecode.intrinsics import NULL
+from ..._bytecode.pauses import outermost_loop, pauses_after
 from ..._bytecode.routines import Handler, Routine
+from ..._ir.caching import cached_property
 
 State: TypeAlias = list[Any]
 Compiled: TypeAlias = Callable[[State], int | None]
@@ -66,12 +70,27 @@ class Site:
         self.caller = caller_at(lines) if follows_call else None
         self.blocks: list[Compiled] = []
         self.leaving_blocks: list[Compiled] = []  # They hand the innermost frame to CPython.
+        self.pausing_blocks: list[Compiled] = []  # They hand it over until its loop has ended.
         self.catchers: dict[bool, object] = {}  # They are the cache of `unwinding`.
         self.compilations = 0
         self.has_loop_ahead = any(
             flow_of(each.scope.routine).has_loop_ahead(each.pc) for each in positions[-1:]
         )
         self._seen: dict[Hashable, int | None] = {}
+
+    @cached_property
+    def pauses(self) -> dict[int, int]:
+        """Where CPython could hand the innermost frame back. A loop around the call would repeat that."""
+        *callers, own = self.positions
+        if any(outermost_loop(each.scope.routine, each.pc - 1) for each in callers):
+            return {}
+        body = outermost_loop(own.scope.routine, own.pc)
+        return pauses_after(own.scope.routine, body) if body else {}
+
+    @cached_property
+    def has_later_loop(self) -> bool:
+        flow = flow_of(routine := self.positions[-1].scope.routine)
+        return any(flow.has_loop_ahead(routine.at_offset[start]) for start in self.pauses)
 
     def varies(self, source: Hashable, value: int) -> bool:
         """Return whether an extent or an integer has had another value in an earlier trace."""
@@ -98,6 +117,13 @@ class Sites:
             site = Site(len(self._sites) + 1, positions, follows_call)
             self._sites[positions, follows_call] = site
         return site
+
+    def take_back(self, state: State, scope: Scope) -> None:
+        """Replace the `Paused` that a call has returned by its frame."""
+        paused: Paused = state[-1]
+        own = Position(scope, paused.pc, tuple(each is not NULL for each in paused.variables))
+        site = self.at((*state[0].positions, own), False)
+        state[:] = site, *state[1:-1], *itertools.compress(paused.variables, own.is_bound)
 
     def scope(self, routine: Routine, names: Namespace, builtins: Namespace) -> Scope:
         if len(self._scopes) > _MOST_SITES:

@@ -7,7 +7,7 @@ the site and stopping before it. The guards of the first attempt stay, since the
 import operator
 import types
 import typing
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..._bytecode.decoding import Kind
 from ..._bytecode.flow import flow_of, iterator_depth
 from ..._bytecode.frames import continuation
 from ..._bytecode.intrinsics import DONE, INITIALIZING, NULL
+from ..._bytecode.pauses import outermost_loop
 from ..._bytecode.routines import Handler
 from .. import float_errors, policy
 from ..launch import alone
@@ -68,11 +69,17 @@ class _Restart(Exception):
 
 
 def record(
-    sites: Sites, site: Site, state: State, settings: Settings, resumes_in_cpython: bool
+    sites: Sites,
+    site: Site,
+    state: State,
+    settings: Settings,
+    resumes_in_cpython: bool,
+    pauses: Mapping[int, int] | None = None,
 ) -> tuple[Block, dict[Register, Step]]:
     """Return the block, and the steps that NumPy does inside it.
 
     With `resumes_in_cpython`, the block hands the innermost frame to CPython as soon as it can.
+    CPython hands it back at the `pauses`.
     """
     unshared = [n for n in range(len(state) - 1) if is_unshared(state, n)]
     recorder, stops = Recorder(site, state[1:], unshared), dict[int, _Stop]()
@@ -81,7 +88,7 @@ def record(
             while True:
                 try:
                     attempt = _Attempt(recorder, sites, settings, stops)
-                    return attempt.block(resumes_in_cpython), recorder.steps
+                    return attempt.block(resumes_in_cpython, pauses), recorder.steps
                 except _Restart:
                     pass
                 except Unbuildable as error:
@@ -113,7 +120,7 @@ class _Attempt:
         self._loops: list[Loop] = []
         self._branches, self._ordering = 0, Ordering(self._t)
 
-    def block(self, resumes_in_cpython: bool) -> Block:
+    def block(self, resumes_in_cpython: bool, pauses: Mapping[int, int] | None) -> Block:
         site, inputs, frames = self._recorder.site, iter(self._recorder.inputs), self._frames
         for scope, pc, is_bound, _, declined, compiled_loop, unlisted in site.positions:
             slots: list[Value] = [next(inputs) if each else NULL for each in is_bound]
@@ -148,6 +155,14 @@ class _Attempt:
                 and is_users
                 and frame.scope.routine.origins[frame.pc].offset is not None
             ):
+                # The steps so far may have led to another frame, or out of the loop.
+                is_own = (
+                    pauses
+                    and len(frames) == len(site.positions)
+                    and frame.scope is site.positions[-1].scope
+                )
+                if is_own and outermost_loop(frame.scope.routine, frame.pc):
+                    return self._leave("the rest of a loop, in Python", Severity.SHOWN, pauses)
                 return self._leave("it would cost more than it saves", Severity.SHOWN)
             block = self._step(frame)
             if block is None and (conflict := self._ordering.conflict()):
@@ -412,7 +427,9 @@ class _Attempt:
         is_loops = call.function is next and len(call.args) == 2 and call.args[1] is DONE
         return is_loops and self._t.type_of(call.args[0]) in _PLAIN_ITERATORS
 
-    def _leave(self, reason: str, severity: Severity) -> Block:
+    def _leave(
+        self, reason: str, severity: Severity, pauses: Mapping[int, int] | None = None
+    ) -> Block:
         """Let CPython finish the innermost frame, from its present instruction."""
         file, line = self._interpreter.line()
         frame = self._frames[-1]
@@ -422,14 +439,16 @@ class _Attempt:
         (*positions, own), values = self._exit.state(self._frames)
         kept = len(values) - sum(own.is_bound)
         result = self._recorder.register().register
-        resume = continuation(routine, own.is_bound, offset)
+        resume = continuation(routine, own.is_bound, offset, pauses)
         build = instructions.Build(result, resume, (Constant(frame.scope.names), *values[kept:]))
         refusal, summary = self._judged(Call(None), Break(reason, line, file=file), severity)
         function = Constant(refusal.function) if refusal.function else result
         site, args = self._sites.at(tuple(positions), True), tuple(map(Constant, refusal.args))
         end = instructions.Call(site, tuple(values[:kept]), function, args, (), summary)
         block = self._finished(end, reason)
-        return block._replace(instructions=(*block.instructions, build), resumes_in_cpython=True)
+        return block._replace(
+            instructions=(*block.instructions, build), resumes_in_cpython=not pauses
+        )
 
     def _judged(self, call: Call, event: Break, severity: Severity) -> tuple[Call, Break]:
         if self._frames and id(self._frames[-1].scope.names) in own_namespaces:
