@@ -52,6 +52,7 @@ def function_of(before, body):
         ("{j: j for j in range(9)}", "for key in c:\n if i == 30: c[key + 9] = 1\nt += 1"),
         ("collections.defaultdict(list)", "c[i % 3].append(i)"),
         ("collections.Counter()", "c[i % 3] += 1"),
+        ("[]; z = 0.5", "if i == 2: c.append(repr(z))"),
         ("set()", "c.add(i * 40)"),
         ("d = set()", "c.add(i * 40)\nif i % 3 == 0: t += c.pop()"),
         ("collections.deque([0], 5)", "c.append(i)\nt += c[0]"),

@@ -95,14 +95,15 @@ class _Checker:
                     raise
                 break  # It is the function's own error, which must leave the earlier writes done.
             if overhead is None:
-                return None
+                break  # An input has changed, and may do so again in each trial.
             # Python calls a helper whole, so it cannot stop where the loop has left one.
             if len(after[0].positions) == len(state[0].positions):
                 self._repeat(state, after[0], rounds)
                 self._compare(got, _seen(state, saved, locations))
                 return overhead
             most = rounds
-        return self._unchecked(state, values, checks)
+        fresh = checks(state)
+        return None if fresh is None else self._unchecked(state, fresh, checks)
 
     def _unchecked(self, state: State, values: Values, checks: Checks) -> int | None:
         _WORD.pack_into(memory := self._runner.new_memory(), frame.ROUNDS, sys.maxsize)
