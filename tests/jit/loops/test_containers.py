@@ -267,6 +267,7 @@ def test_a_view_that_python_must_add_leaks_no_reference():
                 v = x[1:]
             queue.append(v)
 
-    before = sys.getrefcount(queue := collections.deque())
+    queue = collections.deque()
+    before = sys.getrefcount(queue)
     tk.jit(queued)(np.ones(5), queue)
     assert sys.getrefcount(queue) == before
