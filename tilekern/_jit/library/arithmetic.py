@@ -175,3 +175,28 @@ def _in_scipy(*args: Data) -> np.dtype[np.generic]:
         "arguments of mixed dtypes",
     )
     return dtype
+
+
+@replaces(np.ediff1d, examples="v; a; a.T; v[:1]")
+def ediff1d(ary: Data) -> Data:
+    flat = np.asarray(ary).ravel()
+    return flat[1:] - flat[:-1]
+
+
+@replaces(np.trace, np.ndarray.trace, examples="a; a, 1; a, -2; a[None], 0, 1, 2")
+def trace(a: Data, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Data:
+    a = np.asarray(a)
+    if a.ndim == 2 and all(type(n) is int and n == 0 for n in (offset, axis1, axis2 - 1)):
+        return np.diagonal(a).sum()  # Loops compile only this form of `diagonal`.
+    return np.diagonal(a, offset, axis1, axis2).sum(-1)
+
+
+@replaces(np.kron, examples="a, b; v, a; a.T, v; a, 2")
+def kron(a: Data, b: Data) -> Data:
+    a, b = np.asarray(a), np.asarray(b)
+    if a.ndim == 0 or b.ndim == 0:
+        return a * b
+    ndim = max(a.ndim, b.ndim)
+    a, b = a[(None,) * (ndim - a.ndim)], b[(None,) * (ndim - b.ndim)]
+    blocks = a[(slice(None), None) * ndim] * b[(None, slice(None)) * ndim]
+    return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])

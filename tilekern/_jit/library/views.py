@@ -99,3 +99,15 @@ def split(ary: Data, indices_or_sections: int | list[int], axis: int = 0) -> Arr
         require(count > 0 and ary.shape[axis] % count == 0, "unequal parts")
         cuts = [ary.shape[axis] // count * n for n in range(count + 1)]
     return [sliced(ary, axis, cuts[n], cuts[n + 1]) for n in range(len(cuts) - 1)]
+
+
+@replaces(np.rot90, examples="a; a, 2; a, -1; a, 4; a[None], 1, (2, 1)")
+def rot90(m: Data, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Data:
+    m = np.asarray(m)
+    first, second = normalize_axis_tuple(tuple(axes), m.ndim)
+    turns = k % 4
+    if turns == 0:
+        return m[:]
+    if turns == 2:
+        return flip(m, (first, second))
+    return swapaxes(flip(m, second if turns == 1 else first), first, second)
