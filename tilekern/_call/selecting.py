@@ -6,6 +6,7 @@ import os
 from .._ir.catalog import by_any_name
 from .._ir.graph import Graph
 from .._ir.ops import FusedOp, Op
+from .._ir.recipes import Recipe, graph_of
 from .._kernels.tile import Kernel
 from .._runtime import prebuilt
 from .._ship.selection import Selection, VariantNotBuiltError, is_import_path
@@ -72,6 +73,15 @@ def has_jit() -> bool:
 
 def has_group(graph: Graph) -> bool:
     return current() is None or graph.digest in _group_digests()
+
+
+def serves(recipe: Recipe) -> bool:
+    """Return whether a group runs on kernels: its own, or rule by rule on those of the others."""
+    if current() is None or has_group(graph_of(recipe)):
+        return True
+    from .._ship.fallbacks import parts_needed  # A wheel without `jit` lacks it.
+
+    return parts_needed(recipe) <= _group_digests()
 
 
 def has_code(kernel: Kernel) -> bool:

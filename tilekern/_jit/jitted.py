@@ -97,8 +97,8 @@ class Jitted(Wrapper):
         patience = Patience.ORDINARY
         if self._is_strict or self._is_wide:
             patience = Patience.ENDLESS
-        elif recording.is_on() or selecting.current() is not None:
-            patience = Patience.SHIPPED
+        elif recording.is_on():
+            patience = Patience.RECORDED
         return Settings(self._is_strict, self._is_wide, patience, entered)
 
     def _explain(

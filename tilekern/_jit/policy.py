@@ -78,6 +78,7 @@ VIEW_TIME = 150_000  # For a view that NumPy need not make.
 LABELS_TIME = 30 * _MICROSECOND  # For an op that pandas or xarray need not see.
 IDLE_ROUND_WEIGHT = 4  # A loop's round without kernels counts more, since many like it may follow.
 LOOP_TIME = 20 * _MICROSECOND  # For entering and leaving a compiled loop.
+UNBUILT_TIME = 40 * _MICROSECOND  # For a group that a selection lacks, which NumPy interprets.
 BYTE_TIME = 10  # For each byte that a kernel moves.
 _FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
 _ELEMENT_ALLOWANCE = 200
@@ -85,7 +86,7 @@ _ELEMENT_ALLOWANCE = 200
 _ROUND_ALLOWANCE, _LEAST_ROUNDS, _MOST_LOOP_ALLOWANCE = 30_000, 200, 400 * _MICROSECOND
 _LABELLED, _MOST_LOOKED_AT = ("Series", "DataArray", "DataFrame"), 8
 _RANGE_ITERATOR = type(iter(range(0)))
-_SHIPPED_ALLOWANCE = 20_000 * _MICROSECOND
+_RECORDED_ALLOWANCE = 20_000 * _MICROSECOND
 
 
 def numpy_time(size: int, itemsize: int, cost: int, *, reduces: bool = False) -> int:
@@ -96,16 +97,16 @@ def numpy_time(size: int, itemsize: int, cost: int, *, reduces: bool = False) ->
 
 class Patience(enum.Enum):
     ORDINARY = enum.auto()
-    # A recorded run and its trimmed wheel must run the same groups at other extents too. So only
-    # blocks without kernels count against them.
-    SHIPPED = enum.auto()
+    # A recording must see the groups that would pay at other extents. So only blocks without
+    # kernels count against it.
+    RECORDED = enum.auto()
     ENDLESS = enum.auto()  # Under `strict` and `wide`, whose meaning depends on being traced.
 
     def allowance(self) -> float:
         """Return how far a call may fall behind the plain one before `Budget` is asked."""
         if self is Patience.ENDLESS:
             return float("inf")
-        return _SHIPPED_ALLOWANCE if self is Patience.SHIPPED else _FIRST_ALLOWANCE
+        return _RECORDED_ALLOWANCE if self is Patience.RECORDED else _FIRST_ALLOWANCE
 
     def overhead(self, estimate: int, has_kernels: bool) -> int:
         return estimate if self is Patience.ORDINARY else 0 if has_kernels else BLOCK_TIME

@@ -57,7 +57,13 @@ class Planned(NamedTuple):
 
 
 def plan(task: Task, layout: Layout, is_ready: IsReady = None) -> Planned:
-    return _Planner(task, layout, is_ready).planned()
+    planned = _Planner(task, layout, is_ready).planned()
+    is_one_tile = layout.flags & records.WHOLE and layout.flags & records.ALONG
+    if is_ready and not is_one_tile and any(each.rounds for each in task.graph.reducers):
+        # A sum's order follows from its tiles, so they are cut as for the graph's own kernels.
+        own = _Planner(task, layout, None).planned().plan
+        planned.plan.widest, planned.plan.is_buffered = own.widest, own.is_buffered
+    return planned
 
 
 def kernels_in(planned: Plan) -> list[Kernel]:

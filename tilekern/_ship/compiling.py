@@ -27,7 +27,7 @@ from .._runtime import tasks, threads
 from .._runtime.registry import object_code
 from .._schedule.needs import runtime_kernels
 from .coverage import kernels_for, kernels_for_group
-from .fallbacks import add_fallbacks
+from .fallbacks import add_fallbacks, parts_offered
 from .selection import Selection, with_ops
 
 JITTED, LOOPS, BETWEEN = "(jitted groups)", "(compiled loops)", "(between groups)"
@@ -43,9 +43,7 @@ class Contents(NamedTuple):
     kernels: dict[str, dict[str, Kernel]]  # by op and then by name; each is under just one op
     digests: dict[str, str]
     skipped: list[str]
-    groups: list[
-        str
-    ]  # the digests of their graphs, and the names of the loops and kernels of tasks
+    groups: list[str]  # their digests and parts, and the names of the loops and kernels of tasks
     dtypes: set[DType]  # that its arrays may have
 
 
@@ -69,7 +67,7 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             )
         if isinstance(op, FusedOp):
             contents.digests[name] = op.digest
-    contents.groups.extend(sorted({each.digest for each in graphs}))
+    contents.groups.extend(sorted({part for each in graphs for part in parts_offered(each)}))
     if selection.keys() & {"quantize", "dequantize"}:
         contents.dtypes.update(each.element for each in FORMATS.values())
     for graph in graphs:

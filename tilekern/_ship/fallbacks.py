@@ -1,7 +1,8 @@
-"""The ops that a jitted group calls when it runs step by step, as one that was not built does.
+"""What serves a jitted group that was not recorded.
 
-At other sizes the steps of a recorded group are cut into other groups. So a selection that has a
-group also has each of its ops that NumPy cannot stand in for.
+At other sizes the steps of the recorded groups are cut into other groups. Those are made of the same
+*parts*, and so run rule by rule on the recorded groups' kernels, in one pass. Any other group runs step by
+step on NumPy. So a selection that has a group also has each of its ops that NumPy cannot stand in for.
 """
 
 import contextlib
@@ -13,8 +14,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._ir.building import Builder, Value
-from .._ir.graph import Input
-from .._ir.recipes import PRIVATE_OPS, Recipe, Step, checked_graph, op_of, values_of
+from .._ir.graph import Constant, Graph, Input
+from .._ir.recipes import (
+    ENTRY,
+    NUMBERS,
+    OPERAND,
+    PRIVATE_OPS,
+    Recipe,
+    Step,
+    checked_graph,
+    graph_of,
+    op_of,
+    values_of,
+)
 from .coverage import dtypes_to_list
 from .selection import Selection, with_ops
 
@@ -24,6 +36,30 @@ _NUMPYS_OPTIONS = {"dtype", "decimals", "deg", "equal_nan"}
 class TypedStep(NamedTuple):
     type: Any  # Of its value: a dtype, or the type of a Python number.
     dtypes: set[str]  # What a manifest must list for it. There are none unless it is a public op.
+
+
+def parts_offered(graph: Graph) -> set[str]:
+    """Return the graph's digest, and the parts that `coverage.kernels_for_group` has kernels for."""
+    return {graph.digest, *_parts(graph, lambda operand: operand.is_kept)}
+
+
+def parts_needed(recipe: Recipe) -> set[str]:
+    kinds = [dict(each.options)["type"] for each in recipe.steps if each.op == OPERAND]
+    has_table = any(each.op == ENTRY for each in recipe.steps)
+    numbers = {n for n, kind in enumerate(kinds) if kind in NUMBERS or (has_table and not n)}
+    return _parts(graph_of(recipe), lambda operand: operand.position in numbers)
+
+
+def _parts(graph: Graph, is_number: Callable[[Input], bool]) -> set[str]:
+    """Name each rule and reducer with its dtypes, each dtype that is moved, and each that numbers become."""
+    parts = {f"move {dtype.name}" for node in graph.nodes for dtype in node.dtypes}
+    for node in graph.nodes:
+        if isinstance(node.action, Input):
+            parts.update([f"number {node.dtypes[0].name}"] * is_number(node.action))
+        elif not isinstance(node.action, Constant):
+            dtypes = *map(graph.dtype_of, node.args), *node.dtypes
+            parts.add(" ".join([node.action.name, *(each.name for each in dtypes)]))
+    return parts
 
 
 def in_numpy(step: Step) -> Callable[..., Any] | None:
@@ -69,10 +105,10 @@ def add_fallbacks(selection: Selection, recipe: Recipe, op_named: Callable[[str]
 
 
 def complete(selection: Selection, op_named: Callable[[str], Any]) -> set[str]:
-    """Add what a build would. Return the digests of the groups' graphs, and the other kernels' names."""
+    """Add what a build would. Return what the groups offer, and the other kernels' names."""
     digests = {each.name for each in selection.loops} | selection.kernels
     for recipe in selection.groups:
         with contextlib.suppress(ValueError):  # A fused function is gone or has changed.
-            digests.add(checked_graph(with_ops(recipe, op_named)).digest)
+            digests |= parts_offered(checked_graph(with_ops(recipe, op_named)))
             add_fallbacks(selection, recipe, op_named)
     return digests

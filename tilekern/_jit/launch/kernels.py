@@ -29,14 +29,16 @@ def is_new(launch: Launch) -> bool:
 
 
 def kernel_for(launch: Launch, *, is_strict: bool, may_compile: bool) -> Callable[..., object]:
-    recipe = launch.recipe
-    if not selecting.has_group(graph := graph_of(recipe)):
+    recipe, graph = launch.recipe, graph_of(launch.recipe)
+    if not selecting.serves(recipe):
         selecting.not_built(f"a group of {', '.join(dict.fromkeys(op_names(recipe)))}", is_strict)
         return _noting(recipe, functools.partial(run_on_numpy, recipe))
-    # A large sum's order depends on the buffers of its plan, so one that rounds always gets its own kernels.
-    is_refused = is_new(launch) and not (may_compile or any(each.rounds for each in graph.reducers))
-    key = graph, len(launch.args), (launch.is_small or is_refused) and selecting.current() is None
-    own = _functions.get(key) or _functions.setdefault(key, _function(recipe, key[2]))
+    if selecting.current() is None:
+        is_closed = launch.is_small or (is_new(launch) and not may_compile)
+    else:
+        is_closed = not selecting.has_group(graph)
+    key = graph, len(launch.args), is_closed
+    own = _functions.get(key) or _functions.setdefault(key, _function(recipe, is_closed))
     function: Callable[..., object] = (
         own._variant(defers_signals=True) if launch.is_visible else own
     )

@@ -24,7 +24,7 @@ from ..tracer.stops import Fallback, silently
 from ..tracer.symbols import is_integer
 from ..tracer.trace import Trace
 from ..tracer.values import Value
-from . import writing
+from . import other_sizes, writing
 from .building import (
     applied,
     array_of,
@@ -232,11 +232,11 @@ def _unrolled(
     if op not in _UNROLLED or others or signature.how.options or len(axes) != 1:
         return None
     (axis,), row = axes, row_for("jit", dtype)
-    if (
-        row not in FLOATS | INTEGERS
-        or not 1 < x.shape[axis] <= _MOST_UNROLLED
-        or math.prod(kept) < LONG_ENOUGH
-    ):
+    if row not in FLOATS | INTEGERS:
+        return None
+    if recording.is_on():
+        other_sizes.note_reduction(t, signature.how, _UNROLLED[str(op)], x.dtype.name, row)
+    if not 1 < x.shape[axis] <= _MOST_UNROLLED or math.prod(kept) < LONG_ENOUGH:
         return None
     x, combine, whole = cast(t, x, row.compute_dtype.numpy), _UNROLLED[str(op)], identity(kept)
     terms = [

@@ -7,9 +7,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._call import recording
 from ..._call.errors import broadcast
 from ..._ir.dtypes.table import INTEGERS, row_for
+from ..._kernels.analysis.selecting import GATHER_ROWS
 from ..._runtime.platform import data_address
+from ..._runtime.tasks import is_built
 from ..._schedule.groups.nodes import Node
 from .. import policy
 from ..launch import alone
@@ -181,6 +184,8 @@ def _rows(t: Trace, table: Array, indices: Array) -> Array | None:
     width = row.size * row.dtype.itemsize
     if width < policy.LEAST_ROW_BYTES or not (row.is_contiguous() and indices.is_contiguous()):
         return None
+    if recording.is_on():  # With more indices a kernel copies them.
+        t.compute(functools.partial(is_built, GATHER_ROWS))
     if indices.size * width > policy.MOST_GATHERED_AT_ONCE:
         count_pass(t, indices.size * row.size // 2, row.dtype.itemsize)
         raise runs_alone("gather", alone.gather)

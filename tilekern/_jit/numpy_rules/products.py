@@ -30,7 +30,7 @@ from ..tracer.effects import Declaration, finders
 from ..tracer.stops import Fallback, Severity, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
-from . import writing
+from . import other_sizes, writing
 from .building import array_of, cast, computable, count_pass, plain_array
 from .contracting import Extents, Operand, contracted, extents_of, is_plain_sum, summed_plainly
 from .quantized import as_factor, is_quantized
@@ -168,6 +168,9 @@ def _of_several(
     for pair in pairs_for(long, output, extents):
         a, b = factors[pair.first], factors[pair.second]
         own = extents_of(a, b, pair, extents)
+        if recording.is_on() and not (a.array.storage.codes or b.array.storage.codes):
+            rows = [row_for("jit", each.array.dtype) for each in (a, b)]
+            other_sizes.note_product(t, rows, row_for("jit", result.dtype))
         if not (skips_blas or _beats_blas(own)):
             raise _to_blas()
         # NumPy's own loop holds no intermediate product, so none may be far larger than its data.

@@ -32,6 +32,9 @@ IN_SCIPY = {"sigmoid": "expit"} | {
 """The name in `scipy.special` of each op that NumPy lacks and SciPy has."""
 
 
+_MOST_DECODED = 1 << 15  # The elements of a product's factor, at one time.
+
+
 class Box(NamedTuple):
     """The index space of one launch, with its operands and outs as views that broadcast to it."""
 
@@ -88,8 +91,18 @@ def of_gather(step: Step, args: Args, box: Box) -> Value:
 
 
 def of_product(step: Step, args: Args, box: Box) -> Value:
-    product: Array = np.vecdot(*factors_of(_options(step), args))
-    return product
+    return _product(_options(step), [np.asarray(each) for each in args if each is not None])
+
+
+def _product(options: Mapping[str, Any], args: list[Array]) -> Array:
+    """Halve it until the factors are small, since decoding one takes many times its memory."""
+    largest = max(args, key=np.size)
+    if largest.size == 1 or largest.size * int(args[0]) <= _MOST_DECODED:
+        product: Array = np.vecdot(*factors_of(options, args))
+        return product
+    axis = int(np.argmax(largest.shape))
+    parts = [np.array_split(x, 2, axis) if x.ndim and x.shape[axis] > 1 else [x, x] for x in args]
+    return np.concatenate([_product(options, [*half]) for half in zip(*parts, strict=True)], axis)
 
 
 def _options(step: Step) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from ..._bytecode.flow import flow_of, iterator_depth
 from ..._bytecode.frames import continuation
 from ..._bytecode.intrinsics import DONE, INITIALIZING, NULL
 from ..._bytecode.routines import Handler
+from ..._call import selecting
 from .. import float_errors, policy
 from ..launch import alone
 from ..program import instructions
@@ -481,7 +482,8 @@ class _Attempt:
         recorder, t = self._recorder, self._t
         effects = self._exit.effects(reason)
         estimate = policy.BLOCK_TIME + policy.INPUT_TIME * len(t.arrays) + self._exit.time
-        has_kernels = any(isinstance(each, Launch) for each in effects)
+        served = [selecting.serves(each.recipe) for each in effects if isinstance(each, Launch)]
+        has_kernels, estimate = bool(served), estimate + policy.UNBUILT_TIME * served.count(False)
         estimate *= policy.IDLE_ROUND_WEIGHT if reason == _END_OF_ROUND and not has_kernels else 1
         overhead = self._settings.patience.overhead(estimate - t.pending.numpy_time, has_kernels)
         operand = recorder.operand(overhead)

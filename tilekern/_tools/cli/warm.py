@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
             f"the cache, {cache.directory()}, cannot be written or is open to other users; "
             "set TILEKERN_CACHE_DIR to a directory of your own"
         )
-    for name in [*selection, *contents.groups]:
+    for name in [*selection, *filter(str.isalnum, contents.groups)]:  # These are the digests.
         registry.note_warmed(contents.digests.get(name, name))
     for each in skipped + contents.skipped:
         print(f"skipped {each}")
