@@ -1,6 +1,7 @@
 """Compiled loops in manifests and in trimmed wheels."""
 
 import zipfile
+from pathlib import Path
 
 import fuzz_listings
 import numpy as np
@@ -173,3 +174,33 @@ def test_a_listing_that_takes_too_long_is_refused_by_name(tmp_path):
 @pytest.mark.slow
 def test_random_edits_compile_or_are_refused():
     assert sum(fuzz_listings.run_seed(seed, 10) for seed in range(20))
+
+
+RICH = Path(__file__).parents[1] / "data" / "rich_loops.py"
+
+
+def run_rich(rounds, first="", **settings):
+    source = (
+        f"import runpy, sys; {first}\nsys.argv[1:] = ['{rounds}']; runpy.run_path({str(RICH)!r})"
+    )
+    done = run_python(source, **settings)
+    assert done.stderr == ""
+    return done.stdout.split()
+
+
+@pytest.mark.slow
+def test_containers_draws_systems_and_narrow_floats_go_through_the_cache():
+    run_rich(3000)
+    assert run_rich(4000)[0] == "False"
+
+
+@on_linux
+@pytest.mark.slow
+def test_containers_draws_systems_and_narrow_floats_from_a_wheel(tmp_path):
+    recorded = run_command("record", "-o", "m.toml", "--", RICH, 3000, cwd=tmp_path)
+    assert recorded.returncode == 0, recorded.stderr
+    run_rich(5000, TILEKERN_MANIFEST=tmp_path / "m.toml")
+    built = run_command("build", "m.toml", "-o", "dist", "--cpu", runnable_cpus()[0], cwd=tmp_path)
+    assert built.returncode == 0, built.stderr
+    zipfile.ZipFile(*tmp_path.glob("dist/*.whl")).extractall(tmp_path)
+    assert run_rich(5000, "assert 'trimmed' in tk.__version__", cwd=tmp_path) == ["False", "False"]

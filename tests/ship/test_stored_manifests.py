@@ -1,4 +1,4 @@
-"""Manifests whose groups were recorded by a release that cut jitted functions differently."""
+"""Stored manifests: one of a release that cut jitted functions differently, and one of this release."""
 
 import zipfile
 from pathlib import Path
@@ -54,3 +54,20 @@ def test_its_wheel_runs_the_groups_that_still_occur(tmp_path):
     done = run_python("assert 'trimmed' in tk.__version__" + WITH_ANOTHER_GROUP, cwd=tmp_path)
     assert_warned_once(done)
     assert done.stdout == "True False\n"
+
+
+PINNED, PINNED_SCRIPT = DATA / "pinned_manifest.toml", DATA / "pinned_script.py"
+
+
+@pytest.mark.parametrize("is_oldest_cpu", [False, True])
+def test_a_recording_is_as_it_was_on_any_cpu_and_python(is_oldest_cpu, tmp_path):
+    """If groups or loops are meant to change, record the file again and raise `GROUPING`."""
+    cpu = {"TILEKERN_CPU": runnable_cpus()[-1], "TILEKERN_NUM_THREADS": 1} if is_oldest_cpu else {}
+    done = run_command("record", "-o", tmp_path / "m.toml", "--", PINNED_SCRIPT, **cpu)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "m.toml").read_text() == PINNED.read_text()
+
+
+def test_the_stored_recording_serves_this_python():
+    source = f"import runpy; runpy.run_path({str(PINNED_SCRIPT)!r})"
+    assert run_python(source, TILEKERN_MANIFEST=PINNED).stderr == ""
