@@ -19,7 +19,10 @@ def recorded(x, axis):
     return x * x + x, (x - 0.5).sum(axis), x.mean(0), x.max(-1), x.var(axis)
 
 def other(x, axis):
-    return ((x - 0.5) * x + x).sum(axis), (x * x * x).mean(0), (x + x * x).var(axis), x.max(-1)
+    y = x
+    for _ in range(8):  # Op by op, these take so many buffers that the tiles would shrink.
+        y = ((((y - 0.5) * x + x) - 0.5) * x + x) * x * x
+    return y.sum(axis), (x * x * x).mean(0), (x + x * x).var(axis), x.max(-1)
 
 for text in sys.argv[1:]:
     x = np.random.default_rng(0).random([*map(int, text.split("x"))], "f4")
