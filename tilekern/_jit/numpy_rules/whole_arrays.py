@@ -1,0 +1,185 @@
+"""The functions that run on whole arrays between two groups: sorts, counts, windows and others' own loops."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._analysis import (
+    counting,
+    foreign,
+    histograms,
+    quantiles,
+    sorting,
+    special,
+    systems,
+    windows,
+)
+from ..._analysis.forms import LEAST_ELEMENTS, require
+from ..._call import recording
+from ..launch.alone import first_that_takes
+from ..primitives import CONTRACT, FOREIGN, SCATTER, SORT
+from ..primitives.declaration import Primitive
+from ..tracer.arrays import Array, Selected
+from ..tracer.effects import Declaration, Effect, Rule, finders
+from ..tracer.stops import runs_alone, silently
+from ..tracer.trace import Trace
+from ..tracer.values import List, Value
+from .building import array_of, count_pass
+
+Function = Callable[..., Any]
+
+# Of NumPy's ufuncs, these have no op for complex numbers.
+_ON_COMPLEX = (
+    "arccos arccosh arcsin arcsinh arctan arctanh cos cosh expm1 log10 log1p log2 sin sinh tan tanh"
+)
+# These ufuncs of SciPy's keep no state, so they are safe on several threads.
+_SPECIAL = """
+    beta betainc betaincc betaincinv betaln binom boxcox boxcox1p cbrt chdtr chdtrc cosm1 dawsn digamma
+    ellipe ellipeinc ellipk ellipkinc erfcinv erfcx erfi erfinv eval_chebyt eval_genlaguerre eval_hermite
+    eval_laguerre eval_legendre exp1 exp10 exp2 expi expm1 expn exprel fdtr fdtrc gamma gammainc gammaincc
+    gammainccinv gammaincinv gammaln hankel1 hankel2 huber i0 i0e i1 i1e inv_boxcox iv ive j0 j1 jv jve k0
+    k0e k1 k1e kl_div kv kve log1p log_expit log_ndtr loggamma logit ndtr ndtri owens_t pdtr pdtrc poch
+    pseudo_huber psi rgamma spence stdtr voigt_profile wofz xlog1py y0 y1 yv
+"""
+_ON_STACKS = "cholesky det eigh eigvalsh inv pinv qr slogdet solve svd svdvals"
+_FILTERS: dict[str, Function] = {
+    "correlate1d": windows.correlate1d,
+    "correlate": windows.correlate_image,
+    "convolve": windows.convolve_image,
+}
+_TRANSFORMS = "fft", "ifft", "rfft", "irfft"
+_SCIPYS_TRANSFORMS = [name + end for name in _TRANSFORMS for end in ("", "2", "n")]
+_SCIPYS_TRANSFORMS += [name + end for name in ("dct", "idct", "dst", "idst") for end in ("", "n")]
+FOUND_LATER = [
+    *(f"fft.{name}{end}" for name in _TRANSFORMS for end in ("", "2", "n")),
+    *(f"scipy.fft.{name}" for name in _SCIPYS_TRANSFORMS),
+    *(f"scipy.ndimage.{name}" for name in _FILTERS),
+    *(f"scipy.special.{name}" for name in _SPECIAL.split()),
+]
+"""The functions of modules that a program may never import."""
+_MOST_BISECTED = 256
+_FUNCTION_TYPES = "function", "ufunc", "_ArrayFunctionDispatcher", "_Function"
+_found: dict[int, Declaration] = {}
+
+
+def _rule(original: Function, *ways: Function, least: int = LEAST_ELEMENTS) -> Rule:
+    """The ways are tried in turn on each call. On fewer than `least` elements none would be taken."""
+    replacement = functools.partial(first_that_takes, ways, original)
+
+    def rule(t: Trace, /, *args: Value, **named: Value) -> Value:
+        given = [x for arg in (*args, *named.values()) for x in _items(t.resolve(arg))]
+        arrays = [x for x in map(t.resolve, given) if isinstance(x, Array | Selected)]
+        if not arrays:
+            return NotImplemented
+        size = max((x.values if isinstance(x, Selected) else x).size for x in arrays)
+        # A recording must note the kernels for larger arrays.
+        if size < least and not recording.is_on():
+            raise silently()
+        t.require_quiet_floats()
+        count_pass(t, size, 8, 20, reduces=True)
+        raise runs_alone(original.__name__, replacement)
+
+    return rule
+
+
+def _items(value: Value) -> tuple[Value, ...]:
+    return (
+        (*value.items,) if isinstance(value, List) else value if type(value) is tuple else (value,)
+    )
+
+
+def _offer(primitive: Primitive, module: object, names: str) -> None:
+    for name in names.split():
+        primitive.in_groups(original := getattr(np, name))(_rule(original, getattr(module, name)))
+
+
+_offer(SORT, sorting, "sort argsort")
+_offer(SORT, quantiles, "median quantile percentile nanmedian nanquantile nanpercentile")
+_offer(SCATTER, counting, "bincount unique")
+_offer(SCATTER, histograms, "histogram histogram2d histogramdd")
+_offer(CONTRACT, windows, "convolve correlate")
+SORT.in_groups(np.ndarray.argsort)(_rule(np.ndarray.argsort, sorting.argsort))
+SCATTER.in_groups(np.ufunc.at)(_rule(np.ufunc.at, counting.at))
+
+for _name in _ON_STACKS.split():
+    _original = getattr(np.linalg, _name)
+    _ways = [getattr(systems, _name)] if _name in ("det", "inv", "solve") else []
+    FOREIGN.in_groups(_original)(
+        _rule(_original, *_ways, functools.partial(foreign.on_stack, _original), least=256)
+    )
+
+
+def _on_threads(function: Function, way: Function, *first: object) -> Rule:
+    return _rule(function, functools.partial(way, *first), least=foreign.LEAST_SHARED)
+
+
+def _mapped(ufunc: np.ufunc, guard: Callable[[], None] = lambda: None) -> Rule:
+    def guarded(way: Function, /, *args: object) -> object:
+        guard()
+        return way(ufunc, *args)
+
+    has_kernel = ufunc.__name__ in special.NAMES
+    ways = [special.mapped, foreign.mapped] if has_kernel else [foreign.mapped]
+    least = LEAST_ELEMENTS if has_kernel else foreign.LEAST_SHARED
+    return _rule(ufunc, *(functools.partial(guarded, way) for way in ways), least=least)
+
+
+def _require_scipy_quiet() -> None:
+    """SciPy's error state belongs to the calling thread, and a kernel reports no errors."""
+    state = sys.modules["scipy.special"].geterr()
+    require(all(action == "ignore" for error, action in state.items() if error != "memory"))
+
+
+def _on_complex(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
+    x = t.resolve(args[0]) if len(args) == 1 and not named else None
+    return rule(t, x) if isinstance(x, Array) and x.dtype.kind == "c" else NotImplemented
+
+
+for _ufunc in (getattr(np, name) for name in _ON_COMPLEX.split()):
+    FOREIGN.in_groups(_ufunc, is_first=True)(functools.partial(_on_complex, _mapped(_ufunc)))
+
+
+@FOREIGN.in_groups(np.interp)
+def _interp(t: Trace, x: Value = None, xp: Value = None, *others: Value, **named: Value) -> Value:
+    """In a long table, NumPy's search from the last hit beats bisecting if the points are in order."""
+    points, knots = array_of(t, x), array_of(t, xp)
+    if not (points and knots and knots.size > _MOST_BISECTED and points.size > 1):
+        return NotImplemented
+    if not t.resolve(t.at_once(_looks_ordered, points)):
+        return NotImplemented
+    return _on_threads(np.interp, foreign.interp)(t, x, xp, *others, **named)
+
+
+def _looks_ordered(x: Any) -> bool:
+    sample = x.flat[x.size // 2 : x.size // 2 + 16]
+    return bool((sample[1:] >= sample[:-1]).all() or (sample[1:] <= sample[:-1]).all())
+
+
+def _declaration(function: Any) -> Declaration | None:
+    if id(function) in _found or type(function).__name__ not in _FUNCTION_TYPES:
+        return _found.get(id(function))
+    name = getattr(function, "__name__", "")
+    for module in "numpy.fft", "scipy.fft", "scipy.ndimage", "scipy.special":
+        is_listed = f"{module.removeprefix('numpy.')}.{name}" in FOUND_LATER
+        if is_listed and vars(sys.modules.get(module, sys)).get(name) is function:
+            effect = Effect.PURE if module == "scipy.special" else Effect.UNKNOWN
+            found = Declaration(function, effect, [_rule_in(module, name, function)])
+            return _found.setdefault(id(function), found)
+    return None
+
+
+def _rule_in(module: str, name: str, function: Any) -> Rule:
+    if module == "numpy.fft":
+        way = foreign.transformed if name in _TRANSFORMS else foreign.transformed_on_axes
+        return _on_threads(function, way, name)
+    if module == "scipy.fft":
+        return _on_threads(function, foreign.with_workers, function)
+    if module == "scipy.ndimage":
+        return _rule(function, _FILTERS[name])
+    return _mapped(function, _require_scipy_quiet)
+
+
+finders.append(_declaration)
