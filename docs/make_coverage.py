@@ -16,7 +16,8 @@ INTRODUCTION = """# The functions that `jit` knows
 Made by `python docs/make_coverage.py`. Each fuses [in a group](jit.md#what-fuses), and
 [a compiled loop](loops.md) takes it in one of two ways. Either its ops become part of the loop, or the
 loop calls the function itself, which then costs what it does in plain code. A loop also does the latter
-for a form that it cannot compile. A method goes as the function of its name. `explain` names any argument
+for a form that it cannot compile. It leaves `broadcast_arrays`, `histogram2d`, `histogramdd`
+and the `imag` of real numbers to Python. A method goes as the function of its name. `explain` names any argument
 or form that is not taken.
 
 | topic | part of a loop | called by a loop |

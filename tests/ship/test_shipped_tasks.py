@@ -43,3 +43,20 @@ def test_a_build_has_only_those_listed_and_skips_an_unknown_one(tmp_path):
     path.write_text("format = 3\nkernels = [1]")
     with pytest.raises(ValueError, match="kernels must be a list of names"):
         read_manifests([path], by_any_name())
+
+
+ANALYSIS = """
+import hashlib, sys
+import numpy as np, tilekern as tk
+
+@tk.jit(strict=True)
+def summary(x):
+    smooth = np.convolve(x.ravel(), [0.1, 0.7, 0.2], "same")
+    return np.median(x, 0), np.bincount((smooth * 9).astype(int), smooth), abs(np.fft.rfft(x))
+
+for width in sys.argv[1:]:
+    x, totals = np.random.default_rng(0).random((9, int(width))), np.zeros((2, 9))
+    tk.add.at(totals, (x[0] * 2).astype(int), x.T.copy())
+    results = *summary(x), tk.percentile(x, 30, 0), totals
+    print(hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest())
+"""

@@ -164,9 +164,8 @@ def _filtered(
     widths = [(n // 2, (n - 1) // 2) for n in weights.shape]
     if is_convolution:
         weights, widths = np.flip(weights), [pair[::-1] for pair in widths]
-    counted = np.nonzero(
-        abs(weights) > _EPSILON
-    )  # SciPy skips the others, even beside an infinity.
+    # SciPy skips the others, even beside an infinity.
+    counted = np.nonzero(abs(weights) > _EPSILON)
     require(counted[0].size)
     padded = _padded(input, widths, mode, cval)
     offsets = np.ravel_multi_index(counted, padded.shape)

@@ -17,9 +17,8 @@ class Build(Fields):
     selection: dict[str, list[str]]  # the names of each op's dtypes
     digests: dict[str, str]  # of each fused function, by import path
     cpus: list[str]  # the first one's library also has the kernels that all share
-    groups: list[
-        str
-    ]  # the digests and parts of jitted functions' graphs, and the other kernels' names
+    # the digests and parts of jitted functions' graphs, and the other kernels' names
+    groups: list[str]
     absent: list[str]  # the public names whose Python is left out
 
 

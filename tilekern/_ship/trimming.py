@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 
 from .._ir.catalog import COMPOUNDS, FUNCTIONS
+from .._kernels.analysis.topic import WHOLE_ARRAYS
 from .selection import Selection
 from .shaking import Name, shaken
 
 _PACKAGE = Path(__file__).parent.parent
 _OPS = "tilekern.ops."
+_STATISTICS = f"{_OPS}statistics"
 # What is reached by no import or call: modules, each with some of its names.
 _ALWAYS = (
     ("", "__getattr__", "__dir__", "__version__"),
@@ -19,12 +21,13 @@ _ALWAYS = (
 )
 _NEVER = """
     _codegen _runtime.cache _runtime.loader _runtime.numba_releases _runtime.seed _runtime.sources
-    _ship.manifests.reading _interop.chunked_moments
+    _ship.manifests.reading _interop.chunked_moments _jit.loops.checking
 """
 _PRODUCTS = (
     "_products _ir.products _kernels.products _schedule.products _runtime.compiled.multiplying"
 )
 _JITTED = "_jit _schedule.groups _ship.manifests.groups _ship.fallbacks _language.listings"
+_OF_LOOPS = "_jit.loop_rules.draws _jit.loop_rules.systems _jit.loop_rules.tables"
 # These are in the names of the ops that Dask takes chunk after chunk.
 _IN_ORDER = "cum", "accumulate", "top_k"
 
@@ -38,13 +41,17 @@ def trimmed_sources(
         (f"tilekern{module}", name) for module, *names in _ALWAYS for name in names
     ]
     if selection.has_jitted or selection.import_paths:  # a function may name any op
-        ops |= {name for name in declared if selection.has_jitted or name not in COMPOUNDS}
+        fusing = (name for name, (family, _) in declared.items() if family != _STATISTICS)
+        ops |= {name for name in fusing if selection.has_jitted or name not in COMPOUNDS}
         roots += [("tilekern._fusion", each) for each in ("Node", "Graph", "graph_op", "_fused")]
     else:
         left_out += ["_fuse"]
         if not any(mark in op for op in ops for mark in _IN_ORDER):
             left_out += ["_interop.chunked_runs"]
     left_out += _JITTED.split() * (not selection.has_jitted)
+    left_out += _OF_LOOPS.split() * (not selection.loops)
+    if WHOLE_ARRAYS.name not in selection.kernels:
+        left_out += ["_jit.numpy_rules.whole_arrays"]
     left_out += ["_blocks"] * ops.isdisjoint(COMPOUNDS)
     if not any(declared[op][0] == f"{_OPS}products" for op in ops & declared.keys()):
         left_out += _PRODUCTS.split()
@@ -73,9 +80,10 @@ def _declarations() -> dict[str, Name]:
     return {
         name: next(
             (
-                (family, name)
+                (family, own)
                 for family, bound in sorted(families.items())
-                if bound.get(name) is FUNCTIONS[name]
+                for own in (name, f"_{name.rpartition('.')[2]}")
+                if bound.get(own) is FUNCTIONS[name]
             ),
             (f"{_OPS}methods", "_declare"),
         )

@@ -350,7 +350,13 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     return _windowed("correlate", a, v, mode)
 
 
-def _add_at(a: Any, indices: Any, b: Any, /) -> None:
+def _method_of_add(function: Public) -> Public:
+    function.__name__ = function.__qualname__ = f"add.{function.__name__[1:]}"
+    return _analysis(function)
+
+
+@_method_of_add
+def _at(a: Any, indices: Any, b: Any, /) -> None:
     """`a[indices] += b` in place and in order, so that an index may occur several times.
 
     >>> totals = np.zeros(3)
@@ -368,7 +374,3 @@ def _add_at(a: Any, indices: Any, b: Any, /) -> None:
     index = tuple(map(plain, indices)) if type(indices) is tuple else plain(indices)
     _standalone().add_at(target, index, plain(b))
     written(a)
-
-
-_add_at.__name__ = "add.at"
-_analysis(_add_at)

@@ -12,6 +12,7 @@ from loop_outcomes import compiled
 
 import tilekern as tk
 from tilekern._jit.library.entries import ENTRIES
+from tilekern._jit.primitives import PRIMITIVES
 from tilekern._jit.tracer.effects import declaration_of
 
 # The examples of functions that have a rule and no entry. Any other takes `a`, or is a ufunc.
@@ -54,6 +55,8 @@ LEFT_TO_PYTHON = {
     ("broadcast_arrays", "a, b, 2.0"),
     ("place", "a.copy(), i >= 0, v[:1]"),
 }
+# Some forms of these exact entries have a step that no loop rule takes, so the loop calls NumPy's function.
+PARTLY_CALLED = "average", "compress", "extract", "kron", "median", "pad", "roll", "trace"
 
 
 def cases():
@@ -100,6 +103,9 @@ def test_a_function_that_fuses_compiles_in_a_loop(function, example, rng):
             got = outcome(jitted, ours)
         assert_alike((got, ours), (outcome(names["rounds"], theirs), theirs), is_bitwise=True)
         assert is_special or loops.count == is_compiled
+    if is_compiled and declaration_of(function).body and function.__name__ not in PARTLY_CALLED:
+        (loop,) = tk.explain(jitted, *arguments(rng, float, False)).loops
+        assert not [step for step in loop.obstacles if function.__name__ in step.reason]
 
 
 def outcome(function, args):
@@ -170,3 +176,11 @@ def test_calls_leave_no_references_behind():
         assert jitted(x, edges) == 1500
     assert (sys.getrefcount(edges), sys.getrefcount(x), loops.count) == (*before[:2], 1)
     assert sys.getallocatedblocks() < before[2] + 400
+
+
+def test_only_a_primitive_has_rules_for_a_function_of_numpys():
+    """Any other function is written once, in the library."""
+    allowed = {key for primitive in PRIMITIVES for key in primitive.forms}
+    allowed |= {id(entry.replaced) for entry in ENTRIES}
+    functions = (function for function, _ in CASES if type(function) is not str)
+    assert not [function for function in functions if id(function) not in allowed]

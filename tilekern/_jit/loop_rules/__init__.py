@@ -3,7 +3,6 @@
 from . import (
     arithmetic,
     boxed,
-    draws,
     indexing,
     joining,
     lists,
@@ -13,8 +12,6 @@ from . import (
     products,
     questions,
     reductions,
-    systems,
-    tables,
 )
 
 RULE_MODULES = (
@@ -28,8 +25,11 @@ RULE_MODULES = (
     products,
     questions,
     reductions,
-    draws,
     lists,
-    systems,
-    tables,
 )
+
+# A trimmed wheel without loops leaves these out. Python never defers an import under `try`.
+try:  # noqa: SIM105
+    from . import draws, systems, tables  # noqa: F401
+except ImportError:
+    pass

@@ -78,9 +78,8 @@ class LoopInterpreter(Interpreter):
 
     def dispatch(self, call: Call) -> Value:
         if not self.is_in_library:
-            return dispatch(
-                self.trace, self._sites, call, self.frames
-            )  # A generator too gives a frame.
+            # A generator too gives a frame.
+            return dispatch(self.trace, self._sites, call, self.frames)
         return _in_library(self.cx, self, call)
 
     @property
@@ -219,7 +218,7 @@ def _by_rules(
     function, leading = call.function, tuple[Value, ...]()
     if type(function) is np.ufunc:  # They all share a rule, which takes the ufunc first.
         declaration, leading = declaration_of(np.ufunc), (function,)
-    for rule, takes_lazies, takes_maps, takes_narrow, in_library in (
+    for rule, takes_lazies, takes_memmaps, takes_narrow, in_library in (
         declaration.loop_rules if declaration else ()
     ):
         if interpreter.is_in_library and not in_library:
@@ -233,7 +232,7 @@ def _by_rules(
         numerics = [
             x for x in inside((args, *named.values())) if isinstance(x, Scalar | View | Lazy)
         ]
-        if not takes_maps and any(isinstance(x, View) and x.is_mapped for x in numerics):
+        if not takes_memmaps and any(isinstance(x, View) and x.is_mapped for x in numerics):
             raise Fallback(f"{_described(cx, call)} on a memory map")
         if not takes_narrow and any(is_narrow(x.dtype) for x in numerics):
             continue

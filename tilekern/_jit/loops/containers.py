@@ -215,7 +215,7 @@ def as_boxed(cx: Context, container: Container) -> Boxed:
 
 
 def checked(cx: Context, result: Operand, *, is_repeated: bool = True) -> Operand:
-    """Let Python repeat a call that has failed without changing anything. An interrupt stays set."""
+    """If the result is NULL, exit. An ordinary error is cleared, so that Python repeats the call."""
     code = cx.code
     with code.otherwise(code.ne(result, 0)):
         is_own = cx.call_c(
@@ -245,7 +245,7 @@ def _note_change(cx: Context, container: Container) -> None:
 def changed_by(
     cx: Context, function: object, container: Container, *args: Value, is_atomic: bool = True
 ) -> None:
-    """Make a call that changes a container. Unless a failure leaves that as it was, the error goes on."""
+    """Make a call that changes a container. Unless it is atomic, its error propagates."""
     require_inert(cx, container)
     _note_change(cx, container)
     if not is_atomic:
@@ -330,13 +330,16 @@ def require_whole(cx: Context, x: View) -> None:
 
 
 def _may_be_whole(code: Code, x: View) -> bool:
-    """A view that a step has just made has a sum as its identity, or none yet."""
+    """Return whether the array may be no view. A whole array's identity is 0.
+
+    An identity that came along several paths is a copy, and may be 0. Any other is that of a new view.
+    """
     made = code.definitions.get(x.identity)  # type: ignore[arg-type]
     return x.identity == ZERO or bool(made and made.op == "copy")
 
 
 def _is_same_slot(code: Code, x: View, y: View) -> Operand:
-    """Two slots differ if both were taken since the paths last met."""
+    """Return whether two arrays are in one slot. Slots that were taken on this very path differ."""
     made = (code.definitions.get(slot) for slot in (x.slot, y.slot))  # type: ignore[arg-type]
     is_known = y.slot == ZERO or not any(step and step.op in ("copy", "select") for step in made)
     return FALSE if is_known and x.slot != y.slot else code.eq(x.slot, y.slot)
@@ -410,10 +413,10 @@ def length_in(cx: Context, container: Container) -> Operand:
     if isinstance(container, Packed):
         return cx.slots.read(container.slot, frame.COUNT)
     own = as_boxed(cx, container)
-    is_sized = own.type in (list, tuple)
+    has_length_in_header = own.type in (list, tuple)
     return (
         BoxedList(cx, own).length()
-        if is_sized
+        if has_length_in_header
         else cx.call_c("PyObject_Size", int64, own.reference)
     )
 

@@ -79,20 +79,17 @@ class Lessons:
     catalog: Catalog
     # The operands that differ between the paths to a form: each is the form and a number.
     varying: set[tuple[Hashable, int]] = dataclasses.field(default_factory=set)
-    shared: set[Hashable] = dataclasses.field(
-        default_factory=set
-    )  # The forms that several paths reach.
+    # The forms that several paths reach.
+    shared: set[Hashable] = dataclasses.field(default_factory=set)
     locations: list[Entry] = dataclasses.field(default_factory=list)
     # The inner loops of which every round meets a step that Python must do, with that step.
     refused: dict[Point, Stop] = dataclasses.field(default_factory=dict)
-    locks: dict[Ref, None] = dataclasses.field(
-        default_factory=dict
-    )  # Of the generators that it draws from.
+    # Of the generators that it draws from.
+    locks: dict[Ref, None] = dataclasses.field(default_factory=dict)
     # What the guards read on entry alone, since the loop may change it.
     entry_facts: dict[Ref, None] = dataclasses.field(default_factory=dict)
-    containers: dict[Ref, bool] = dataclasses.field(
-        default_factory=dict
-    )  # Whether each one met is open.
+    # Whether each one met is open.
+    containers: dict[Ref, bool] = dataclasses.field(default_factory=dict)
     holds_gil: bool = False
     has_large_ops: bool = False
     is_crowded: bool = False

@@ -1,8 +1,8 @@
 """What a loop knows of its containers: the types of their items, and which of them are packed.
 
 Containers that come from the same place, their *origin*, are compiled alike. One that only the loop's
-variables hold, and whose items are numbers or tuples of one type, is *packed* into a slot. Any other stays
-a Python object, and is read and written through the C API.
+variables hold, and whose items are numbers or tuples of one type, is *packed* into a slot if its keys are
+integers. Any other stays a Python object, and is read and written through the C API.
 """
 
 import collections
@@ -112,18 +112,17 @@ class Relearn(Exception):
 
 
 class Catalog:
-    """It lasts from one pass of the translator to the next."""
+    """What has been learned about the containers. It is kept across the translator's passes."""
 
     def __init__(self) -> None:
         self._origins: dict[Hashable, int] = {}
         self.items: dict[int, list[ItemType]] = collections.defaultdict(list)
         self.keys: dict[int, list[ItemType]] = collections.defaultdict(list)
         self.boxed: set[int] = set()  # The origins that cannot be packed.
-        self.made: set[int] = set()  # Those that are in the loop.
+        self.made: set[int] = set()  # The origins inside the loop.
         # The containers from outside that the compiled code reads. The tracer reads any other on entry.
-        self.opened: set[int] = (
-            set()
-        )  # They are known by identity, since holding one would share it.
+        # These are ids, since a reference would make the container look shared.
+        self.opened: set[int] = set()
         self.opens_all = False  # One container has been reached through another.
 
     def count(self) -> int:

@@ -56,9 +56,8 @@ def by_numpy(cx: Context, call: Call, generator: tuple[Value, object] | None = N
         cx.count_pass(tuple(map(literal, expected.shape)), policy.MOST_CALLED)
     if not _is_readable(item := sampled(expected)):
         raise Fallback
-    if item.units == (
-        True,
-    ):  # The length of a vector may follow the data, as that of `unique` does.
+    if item.units == (True,):
+        # The length of a vector may follow the data, as that of `unique` does.
         item = item._replace(units=(False,))
     cx.keep_gil()
     cx.spend(policy.NUMPY_CALL_FUEL, saves=False)

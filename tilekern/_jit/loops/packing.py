@@ -25,7 +25,10 @@ _SCRAMBLER, _FIRST_ROOM = 0x9E3779B97F4A7C15, 8
 
 
 def has_tag(dtype: DType) -> bool:
-    """A number's tag is twice its source, plus one if it is NumPy's."""
+    """Return whether a number is stored with an extra word.
+
+    That is twice the place of the object that it came from, plus 1 if it is a NumPy scalar.
+    """
     return dtype in PYTHON_TYPES or dtype.kind in "fc"
 
 

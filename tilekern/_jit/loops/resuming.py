@@ -59,9 +59,8 @@ _CODES = {"bool": "?", "int": "bhiq", "uint": "BHIQ", "float": "..fd"}
 class _Shared(NamedTuple):
     memory: Memory
     objects: Sequence[object]
-    made: dict[
-        object, object
-    ]  # The containers and cells so far, since several values may name one.
+    # The containers and cells so far, since several values may name one.
+    made: dict[object, object]
 
 
 def word_format(elements: Sequence[Element]) -> struct.Struct:

@@ -70,9 +70,8 @@ class Slots:
             )
             self._check(code.ne(block, 0))  # Python repeats the step, and raises its own error.
             start = code.op("and", code.add(block, frame.ALIGNMENT), -frame.ALIGNMENT)
-            if (
-                keeps_contents
-            ):  # The first buffer is in the frame, and a later one has moved with its block.
+            if keeps_contents:
+                # The first buffer is in the frame, and a later one has moved with its block.
                 with code.when(is_first := code.eq(old, 0)):
                     self._call_c("memmove", int64, start, address, frame.FIRST_CAPACITY)
                 start = code.select(is_first, start, code.add(block, code.sub(address, old)))

@@ -194,7 +194,7 @@ class Stepper:
             stack[-call.depths[0]] = materialized(cx, stack[-call.depths[0]], "display")
 
     def _on_closures(self, frame: Frame) -> bool:
-        """Do an operation on a new function or on a helper's cell. Return False for any other."""
+        """Do an operation on a new function or on an inlined function's cell. Return False for any other."""
         cx, stack, variables = self.cx, frame.stack, frame.variables
         kind, number, name = frame.scope.routine.operations[frame.pc]
         if kind is Kind.MAKE_FUNCTION:
@@ -310,9 +310,8 @@ class Stepper:
                 self._lessons.locations.append(
                     entry._replace(value=(first := self._first_value(entry)))
                 )
-                if (
-                    self.cx.t.example(first) is NULL
-                ):  # A read of the cell would guard that it stays empty.
+                if self.cx.t.example(first) is NULL:
+                    # A read of the cell would guard that it stays empty.
                     raise silently()
 
     def _first_value(self, location: Entry) -> Value:

@@ -342,9 +342,8 @@ class _Pass:
                     snapshot.frames(), [*snapshot.stored], edge.checkpoint, edge.known, edge.lines
                 )
             )
-            if (
-                self._lessons.has_large_ops
-            ):  # An exit past the header lets the next round be compiled.
+            if self._lessons.has_large_ops:
+                # An exit past the header lets the next round be compiled.
                 self._stepper.mark(snapshot)
             return path
         others = [other.operands() for _, other in version.edges[1:]]
@@ -371,9 +370,8 @@ class _Pass:
             if cx.is_checked and len(snapshot.point) == 1:
                 cx.check(code.lt(0, self._rounds_left()))
             depth = iterator_depth(scope.routine, pc)
-            if not (
-                depth and isinstance(path.frames[-1].stack[-depth], Items)
-            ):  # That ends by itself.
+            if not (depth and isinstance(path.frames[-1].stack[-depth], Items)):
+                # That ends by itself.
                 publishing.poll(cx)
         path.known = code.known
         return path

@@ -12,7 +12,6 @@ from . import (
     quantized,
     questions,
     views,
-    whole_arrays,
 )
 
 # Naming the modules registers their rules even where imports are lazy.
@@ -25,5 +24,10 @@ MODULES = (
     quantized,
     questions,
     views,
-    whole_arrays,
 )
+
+# A trimmed wheel may leave this topic out. Python never defers an import under `try`.
+try:  # noqa: SIM105
+    from . import whole_arrays  # noqa: F401
+except ImportError:
+    pass

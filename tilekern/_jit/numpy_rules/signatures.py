@@ -116,9 +116,8 @@ def signature_of(
         return signature
     if tuple(each.dtype for each in results) != signature.dtypes:
         raise Mismatch("dtypes for which NumPy's result has another dtype")
-    if results[0] is samples[0] and isinstance(
-        samples[0], np.ndarray
-    ):  # `np.True_` is a singleton.
+    if results[0] is samples[0] and isinstance(samples[0], np.ndarray):
+        # `np.True_` is a singleton.
         return signature._replace(gives_operand=True)
     # SciPy gives the reduction of an array without axes one axis.
     is_widened = results[0].ndim > max(

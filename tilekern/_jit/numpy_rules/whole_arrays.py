@@ -21,6 +21,8 @@ from ..._analysis import (
 from ..._analysis.forms import LEAST_ELEMENTS, require
 from ..._call import recording
 from ..._ir.catalog import COMPOUNDS
+from ..._kernels.analysis.topic import WHOLE_ARRAYS
+from ..._runtime.tasks import is_built
 from ..launch.alone import first_that_takes
 from ..primitives import CONTRACT, FOREIGN, SCATTER, SORT
 from ..primitives.declaration import Primitive
@@ -74,7 +76,7 @@ def _rule(original: Function, *ways: Function, least: int = LEAST_ELEMENTS) -> R
     def rule(t: Trace, /, *args: Value, **named: Value) -> Value:
         given = [x for arg in (*args, *named.values()) for x in _items(t.resolve(arg))]
         arrays = [x for x in map(t.resolve, given) if isinstance(x, Array | Selected)]
-        if not arrays:
+        if not (arrays and _is_shipped(t)):
             return NotImplemented
         size = max((x.values if isinstance(x, Selected) else x).size for x in arrays)
         # A recording must note the kernels for larger arrays.
@@ -85,6 +87,13 @@ def _rule(original: Function, *ways: Function, least: int = LEAST_ELEMENTS) -> R
         raise runs_alone(original.__name__, replacement)
 
     return rule
+
+
+def _is_shipped(t: Trace) -> bool:
+    """A recording notes that the program needs this module, also when it replays the block."""
+    if recording.is_on():
+        t.compute(functools.partial(is_built, WHOLE_ARRAYS))
+    return is_built(WHOLE_ARRAYS)
 
 
 def _items(value: Value) -> tuple[Value, ...]:
@@ -193,6 +202,8 @@ def _tilekerns(function: Any) -> Declaration | None:
         return None
 
     def rule(t: Trace, /, *args: Value, **named: Value) -> Value:
+        if not _is_shipped(t):
+            return NotImplemented
         raise runs_alone(function.__name__, function)
 
     return Declaration(function, rules=[rule])

@@ -21,7 +21,7 @@ MAP = Primitive(
         round sign signbit sin sinh spacing sqrt square subtract tan tanh trunc where
     """,
     steps="as_if multiply_add",
-    takes_maps=True,
+    takes_memmaps=True,
 )
 REDUCE = Primitive(
     "reduce",
@@ -31,13 +31,13 @@ REDUCE = Primitive(
     """,
     reference=references.of_reduction,
     bound=bounds.of_reduction,
-    takes_maps=True,
+    takes_memmaps=True,
     takes_narrow=False,
 )
 SCAN = Primitive(
     "scan",
     ops="cumprod cumsum cumulative_prod cumulative_sum nancumprod nancumsum",
-    takes_maps=True,
+    takes_memmaps=True,
     takes_narrow=False,
 )
 CONTRACT = Primitive(
@@ -52,18 +52,17 @@ GATHER = Primitive(
     steps="look_up look_up_packed",
     reference=references.of_gather,
     bound=bounds.of_gather,
-    takes_maps=True,
+    takes_memmaps=True,
 )
-COMPACT = Primitive("compact", takes_maps=True)
-SCATTER = Primitive("scatter", takes_maps=True)
+COMPACT = Primitive("compact", takes_memmaps=True)
+SCATTER = Primitive("scatter", takes_memmaps=True)
 SORT = Primitive("sort", takes_narrow=False)
 FOREIGN = Primitive("foreign", takes_narrow=False)  # It runs another library's own loop.
 VIEW = Primitive("view")
 ALLOCATE = Primitive("allocate")
 JOIN = Primitive("join")
-INSPECT = Primitive(
-    "inspect", takes_maps=True
-)  # It asks for a shape or a dtype, and reads no data.
+# It asks for a shape or a dtype, and reads no data.
+INSPECT = Primitive("inspect", takes_memmaps=True)
 
 PRIMITIVES = (
     MAP,

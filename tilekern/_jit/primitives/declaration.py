@@ -20,12 +20,12 @@ class Primitive:
     """The private steps of a recipe that it adds."""
     reference: Callable[[Step, Args, Box], Value] = references.of_map
     bound: Callable[[Step, bounds.Inputs, Array, Box], bounds.Bounded] = bounds.of_map
-    takes_maps: bool = False
+    takes_memmaps: bool = False
     """Its results are the same for a memory map as for a plain array."""
     takes_narrow: bool = True
     """Its lowering for loops has NumPy's bits on narrow floats too."""
     forms: dict[int, object] = field(default_factory=dict)
-    """The callables that it has rules for, by their identities."""
+    """The callables that it has rules for, by their identities. A test checks that no others have any."""
 
     def in_groups(
         self, *functions: object, is_first: bool = False
@@ -42,7 +42,7 @@ class Primitive:
 
         def register(rule: SomeRule) -> SomeRule:
             for function in functions:
-                lowering = LoopRule(rule, takes_lazies, self.takes_maps, self.takes_narrow)
+                lowering = LoopRule(rule, takes_lazies, self.takes_memmaps, self.takes_narrow)
                 entry_for(function).loop_rules.append(lowering)
             return rule
 

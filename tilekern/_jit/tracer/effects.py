@@ -39,7 +39,7 @@ class Effect(enum.Enum):
 class LoopRule(NamedTuple):
     function: Rule
     takes_lazies: bool  # Otherwise its arguments are in memory.
-    takes_maps: bool = True
+    takes_memmaps: bool = True
     takes_narrow: bool = True
     in_library: bool = True  # It also serves calls in the library's functions.
 

@@ -113,9 +113,8 @@ class ExitBuilder:
             self.time += policy.ALLOCATION_TIME * (2 + len(value.attributes))
         if isinstance(value, Indexing):
             self.operand(value.container)
-            if (
-                self._unfilled or id(value.container) in self._building
-            ):  # It may hold its own iterator.
+            if self._unfilled or id(value.container) in self._building:
+                # It may hold its own iterator.
                 raise Unbuildable(value)
         if type(value) not in _FILLERS or not any(map(_may_hold_others, call.args)):
             return self._build(call)

@@ -95,9 +95,8 @@ def computed(
     if type(result) is np.ndarray and isinstance(array := t.resolve(ref), Array):
         array.storage.is_derived = True
         t.pending.hold(array.size * array.dtype.itemsize)
-    if _lists_in(result) & _lists_in(
-        tuple(examples)
-    ):  # Those are private copies, as `min` may return.
+    if _lists_in(result) & _lists_in(tuple(examples)):
+        # Those are private copies, as `min` may return.
         raise Fallback("a result that holds a list from its arguments")
     return ref
 

@@ -122,9 +122,8 @@ def _resume(work: Work, size: int, is_paired: bool) -> None:
         source, totals = out.address + row * out.row_stride, work.totals + row * work.pitch
         for col in range(work.cols):
             at = col * size
-            if (
-                is_paired
-            ):  # A step has its even columns in one vector, and its odd ones in the next.
+            if is_paired:
+                # A step has its even columns in one vector, and its odd ones in the next.
                 start = at & -2 * VECTOR_BYTES
                 at = start + ((col & -2) * size - start) // 2 + (col & 1) * VECTOR_BYTES
             for part in range(0, size, 4):

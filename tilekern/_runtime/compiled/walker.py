@@ -99,9 +99,8 @@ def claim(job: Job, owner: int) -> Any:
 def _do_task(job: Job, cursor: _Cursor, task: int) -> bool:
     """All stages of a group, or one stage of a part, or the end of that. Returns whether to stop."""
     group, part, blocks = task, 0, cursor.blocks
-    if (
-        job.round_terms
-    ):  # The buffers keep the totals for the next round, whichever thread does that.
+    if job.round_terms:
+        # The buffers keep the totals for the next round, whichever thread does that.
         blocks[TILE_BLOCK] = job.scratch + task % job.threads * job.thread_bytes
     blocks[GROUP_BLOCK] = blocks[TILE_BLOCK] + job.group_offset
     if job.is_split:
