@@ -17,7 +17,7 @@ def _outcome(function, args):
     with warnings.catch_warnings(record=True, action="always") as caught, np.errstate(all="ignore"):
         try:
             result = function(*args)
-        except (LookupError, RuntimeError, TypeError, ValueError) as error:
+        except (LookupError, OverflowError, RuntimeError, TypeError, ValueError) as error:
             result = repr(error)
     return result, args, [(str(each.message), each.filename) for each in caught]
 

@@ -10,6 +10,7 @@ from .._runtime.recycler import new_array
 from .._runtime.tasks import run_tasks
 from .forms import LEAST_ELEMENTS, ceiling, require, require_built, require_plain
 
+CONVERTED_AT_ONCE = 1 << 18  # Elements. A whole array of bytes would grow eightfold.
 _MOST_TABLES, _LEAST_PART, _ITEMS_PER_PLACE, _ITEM_WORK = 32, 1 << 15, 16, 48
 
 
@@ -68,11 +69,12 @@ def at(ufunc: Any, a: Any, indices: Any, b: Any = None, /) -> None:
     require(type(b) is np.ndarray and b.dtype == a.dtype and b.ndim >= a.ndim - 1)
     require(not (np.may_share_memory(a, b) or np.may_share_memory(a, indices)))
     words, width = _as_words(indices), math.prod(a.shape[1:])
-    rows = np.broadcast_to(b, (*indices.shape, *a.shape[1:])).reshape(words.size, width)
-    if ufunc is np.subtract:
-        rows = np.negative(rows, new_array(rows.shape, rows.dtype))
-    elif rows.strides[1] != a.itemsize:
-        rows = rows.copy()
+    # Nothing that is broadcast is copied, since it may be far larger than the arguments.
+    if ufunc is np.subtract or not b[(0,) * (b.ndim - a.ndim + 1)].flags.c_contiguous:
+        require(0 not in b.strides)
+        b = np.negative(b, new_array(b.shape, b.dtype)) if ufunc is np.subtract else b.copy()
+    rows = np.broadcast_to(b, (*indices.shape, *a.shape[1:])).reshape(words.size, width, copy=False)
+    require(width == 1 or rows.strides[1] == a.itemsize)
     least, most = _extremes(words)
     require(-len(a) <= least and most < len(a))
     run_tasks(
@@ -96,13 +98,20 @@ def unique(
     """Count integers whose range is not much longer than their number."""
     require_plain(ar, kinds="iu")
     require_built(EXTREMES, ADD_AT["int64"])
-    words = _as_words(ar)
-    least, most = _extremes(words)
-    require(not return_index and most - least < 2 * words.size)
+    require(not return_index and ar.size >= LEAST_ELEMENTS and np.can_cast(ar.dtype, np.int64))
+    flat, is_wide = ar.ravel(), ar.itemsize == 8
+    least, most = _extremes(flat) if is_wide else (int(flat.min()), int(flat.max()))
+    # NumPy needs little more than a copy, unless it finds the inverse.
+    room = 2 * ar.size if return_inverse else max(ar.nbytes // 32, CONVERTED_AT_ONCE // 4)
+    require(most - least < min(2 * ar.size, room))
     # The table starts at 0 if that costs less than a pass to shift the values.
-    start = 0 if 0 <= least < words.size // _ITEMS_PER_PLACE else least
-    words = words - start if start else words
-    counts = _summed(words, None, most - start + 1)
+    start = 0 if 0 <= least < ar.size // _ITEMS_PER_PLACE else least
+    extent = most - start + 1
+    step = ar.size if return_inverse or (is_wide and not start) else max(CONVERTED_AT_ONCE, extent)
+    counts: Any = 0
+    for first in range(0, ar.size, step):
+        words = flat[first : first + step].astype(np.int64, copy=False)
+        counts += _summed(words := words - start if start else words, None, extent)
     present = np.flatnonzero(is_present := counts != 0)
     found = [(present + start).astype(ar.dtype)]
     if return_inverse:

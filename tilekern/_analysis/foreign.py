@@ -16,6 +16,7 @@ LEAST_SHARED = 1 << 15  # Elements. Waking a Python thread takes some tens of mi
 _MOST_TASKS, _LEAST_TASKS, _TASK_ELEMENTS, _ELEMENT_WORK = 256, 4, 1 << 16, 256
 _MOST_UNTHREADED_ORDER = 32  # On larger matrices, BLAS has threads of its own.
 _VECTOR_ROWS = 16  # A library may take rows in vectors, and a task starts where a vector would.
+_USUAL = object()
 
 
 def by_parts(task: Callable[[slice], object], rows: int, size: int) -> None:
@@ -81,6 +82,7 @@ def on_stack(function: Callable[..., Any], /, *stacks: Any, **options: Any) -> A
     require(first.ndim > 2 and len(first) > 1 and max(first.shape[-2:]) <= _MOST_UNTHREADED_ORDER)
     require(all(x.flags.c_contiguous and x.shape[:-2] == first.shape[:-2] for x in stacks))
     require(all(type(option) in (bool, str) for option in options.values()))
+    require(options.get("mode", "r") in ("r", "reduced", "complete"))  # Others of `qr` warn.
     found: dict[int, Any] = {}
 
     def task(rows: slice) -> None:
@@ -111,13 +113,14 @@ def transformed(name: str, /, a: Any, n: Any = None, axis: Any = -1, norm: Any =
 
 
 def transformed_on_axes(
-    name: str, /, a: Any, s: Any = None, axes: Any = None, norm: Any = None
+    name: str, /, a: Any, s: Any = None, axes: Any = _USUAL, norm: Any = None
 ) -> Any:
     """Do a transform such as `fft2` or `irfftn`, axis by axis in NumPy's order."""
     require_plain(a, kinds="fc")
-    require(axes is not None or s is None or name.endswith("2"))
-    usual = (-2, -1) if name.endswith("2") else range(a.ndim)
-    chosen = normalize_axis_tuple(usual if axes is None else axes, a.ndim)
+    if axes is _USUAL:
+        axes = (-2, -1) if name.endswith("2") else None
+    require(type(axes) in (tuple, list, range) or (axes is None and s is None))
+    chosen = normalize_axis_tuple(range(a.ndim) if axes is None else axes, a.ndim)
     lengths = [None] * len(chosen) if s is None else [*s]
     require(len(chosen) > 1 and (s is None or all(type(n) is int and n > 0 for n in lengths)))
     *others, last = zip(lengths, chosen, strict=True)
@@ -131,7 +134,8 @@ def with_workers(function: Callable[..., Any], /, x: Any, *args: Any, **named: A
     """Call a transform of `scipy.fft`, which shares out its rows itself."""
     require_plain(x, kinds="fc")
     _require_threads(x.size)
-    require(x.ndim > 1 and len(args) < 4 and not (named.get("overwrite_x") or named.get("workers")))
+    require(x.ndim > 1 and len(args) < 4 and not named.get("overwrite_x"))
+    require(named.get("workers") is None)
     return function(x, *args, **named | {"workers": threads.get_count()})
 
 
@@ -140,7 +144,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     require_plain(x, xp, fp)
     _require_threads(x.size)
     points, result = x.ravel(), new_array(x.shape, np.dtype(float))
-    knots, values = (np.ascontiguousarray(table, float) for table in (xp, fp))
+    knots, values = (table.astype(float, "C", "safe", copy=False) for table in (xp, fp))
+    require((knots[1:] >= knots[:-1]).all())  # Otherwise a search depends on where it starts.
 
     def task(rows: slice) -> None:
         result.ravel()[rows] = np.interp(points[rows], knots, values, left, right)

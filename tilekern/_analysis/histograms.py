@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels.analysis.counting import COUNT_IN_BINS
 from .._runtime.tasks import run_tasks
-from .counting import part_for
+from .counting import CONVERTED_AT_ONCE, part_for
 from .forms import LEAST_ELEMENTS, ceiling, require, require_built, require_plain
 
 _MOST_BINS, _EXACT_INTEGERS, _SAMPLE_WORK = 1 << 24, 2**53, 64
@@ -45,12 +45,23 @@ def _axis(samples: Any, edges: Any) -> list[int]:
 
 def _counted(coordinates: Sequence[Any], edges: Sequence[Any], weights: Any) -> Any:
     require(all(own.dtype.kind in "iuf" and own.dtype.char != "g" for own in edges))
-    shape, length = [len(own) - 1 for own in edges], coordinates[0].size
-    require(math.prod(shape) <= min(_MOST_BINS, 4 * length))
+    extent, length = math.prod(len(own) - 1 for own in edges), coordinates[0].size
+    require(extent <= min(_MOST_BINS, 4 * length))
     if weights is not None:
         require_plain(weights)
         require(weights.shape == coordinates[0].shape and weights.dtype == float)
-        weights = np.ascontiguousarray(weights)
+        weights = weights.ravel()
+    flat, step = [x.ravel() for x in coordinates], max(CONVERTED_AT_ONCE, extent)
+    if all(x.dtype.kind == "f" for x in flat):
+        return _counted_at_once(flat, edges, weights)
+    return sum(
+        _counted_at_once([x[part] for x in flat], edges, None if weights is None else weights[part])
+        for part in (slice(start, start + step) for start in range(0, length, step))
+    )
+
+
+def _counted_at_once(coordinates: Sequence[Any], edges: Sequence[Any], weights: Any) -> Any:
+    shape, length = [len(own) - 1 for own in edges], coordinates[0].size
     samples = [
         np.ascontiguousarray(x, x.dtype if x.dtype.kind == "f" else float) for x in coordinates
     ]
@@ -60,7 +71,7 @@ def _counted(coordinates: Sequence[Any], edges: Sequence[Any], weights: Any) -> 
     tables = np.zeros((ceiling(length, part), extent), np.int64 if weights is None else float)
     fields = axes, len(axes), length, part, 0 if weights is None else weights, tables, extent
     run_tasks(COUNT_IN_BINS, len(tables), length * len(axes) * _SAMPLE_WORK, *fields)
-    return tables[:, :-1].sum(0).reshape(shape)
+    return tables[:, :-1].reshape(-1, *shape).sum(0)
 
 
 def histogram(
@@ -70,6 +81,8 @@ def histogram(
     require(type(bins) in (int, list, tuple, np.ndarray))
     edges = np.histogram_bin_edges(_extremes(a, range is None and not np.ndim(bins)), bins, range)
     counts = _counted([a], [edges], weights)
+    # Between given edges NumPy subtracts running sums, so a weight that is not finite spreads.
+    require(weights is None or not np.ndim(bins) or math.isfinite(weights.sum()))
     return (counts / np.array(np.diff(edges), float) / counts.sum() if density else counts), edges
 
 

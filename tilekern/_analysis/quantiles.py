@@ -50,6 +50,7 @@ def _spoiled(result: Any, greatest: Any) -> Any:
 
 def _halfway(low: Any, high: Any) -> Any:
     total = np.add(low, high, dtype=low.dtype if low.dtype.kind == "f" else float)
+    total += 0.0  # NumPy's mean starts from a positive zero.
     total /= 2
     return total
 
@@ -58,10 +59,8 @@ def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     a, axis, shape = _on_one_axis(a, axis, keepdims)
     length = a.shape[axis]
     low, high, greatest = _pairs(a, axis, [(length - 1) // 2], [length // 2])
-    result = (
-        low.astype(a.dtype if a.dtype.kind == "f" else float) if length % 2 else _halfway(low, high)
-    )
-    return _unwrapped(_spoiled(result, greatest).reshape(shape))
+    result = low + 0.0 if length % 2 else _halfway(low, high)
+    return _shaped(_spoiled(result, greatest), shape)
 
 
 def _fractions(a: Any, q: Any, whole: int) -> tuple[Any, bool]:
@@ -89,7 +88,8 @@ def _neighbours(counts: Any, fractions: Any) -> tuple[Any, Any, Any]:
     """Return the two ranks around each quantile, and its share of the way between them."""
     positions = (counts - 1) * fractions
     lows = np.floor(positions).astype(np.intp)
-    return lows, np.minimum(lows + 1, counts - 1), positions - lows
+    # NumPy approaches a lone element from above, which keeps the sign of a zero.
+    return lows, np.minimum(lows + 1, counts - 1), positions - lows + (counts == 1)
 
 
 def _quantile(
@@ -108,7 +108,14 @@ def _quantile(
     lows, highs, shares = _neighbours(a.shape[axis], fractions)
     low, high, greatest = _pairs(a, axis, lows.tolist(), highs.tolist())
     result = _between(low, high, shares.reshape(-1, *[1] * (a.ndim - 1)), is_weak)
-    return _unwrapped(_spoiled(result, greatest).reshape((*np.shape(q), *shape)))
+    return _shaped(_spoiled(result, greatest), (*np.shape(q), *shape))
+
+
+def _shaped(result: Any, shape: tuple[int, ...]) -> Any:
+    """Reshape a new array in place, so that it still owns its data."""
+    result = np.ascontiguousarray(result)
+    result.resize(shape, refcheck=False)
+    return _unwrapped(result)
 
 
 def _unwrapped(result: Any) -> Any:

@@ -156,6 +156,7 @@ def _sorted_by_halves(a: Any, result: Any) -> Any:
 def argsort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
     """Each row goes to NumPy's own sort, so ties come in its order."""
     require_plain(a)
+    require(type(axis) is not bool)
     axis = normalize_axis_index(axis, a.ndim)
     require(kind in _KINDS and a.size >= LEAST_SHARED)
     result = new_array(a.shape, np.dtype(np.intp))

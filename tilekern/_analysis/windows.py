@@ -40,7 +40,7 @@ def _padded(x: Any, widths: Sequence[tuple[int, int]], mode: str, fill: float) -
 
 
 def _sum_windows(
-    padded: Any, result: Any, taps: Any, singles: int, subtracts: bool, run: int
+    padded: Any, result: Any, taps: Any, singles: int, subtracts: bool, run: int, zero: float = 0.0
 ) -> None:
     """`taps` has a row for each: two offsets in elements of the padded array, and a weight's bits."""
     merged = max((n for n in range(result.ndim) if result.shape[n] != padded.shape[n]), default=0)
@@ -62,6 +62,7 @@ def _sum_windows(
         len(taps),
         subtracts,
         run,
+        np.float64(zero).view(np.int64),
     )
     work = result.size * (2 * result.itemsize + 2 * len(taps))
     run_tasks(CORRELATE[result.dtype.name], ceiling(pieces, part), work, *fields, result)
@@ -107,9 +108,8 @@ def _prepared(
     )
     require_plain(weights := np.asarray(weights), kinds="biuf")
     require(input.size >= LEAST_ELEMENTS and weights.size and type(origin) is int)
-    require(
-        type(cval) in (int, float) and (mode != "constant" or float(input.dtype.type(cval)) == cval)
-    )
+    require(type(cval) in (int, float))
+    require(float(input.dtype.type(cval)) == cval or mode != "constant")
     if not isinstance(output, np.ndarray):
         require(output is None or np.dtype(output) == input.dtype)
         output = new_array(input.shape, input.dtype)
@@ -117,6 +117,7 @@ def _prepared(
     require((output.shape, output.dtype) == (input.shape, input.dtype))
     require(output.flags.c_contiguous and output.flags.writeable)
     require(output is input or not np.may_share_memory(input, output))
+    require(not np.may_share_memory(weights, output))
     return weights.astype(float), output
 
 
@@ -146,6 +147,7 @@ def correlate1d(
         1 if signs else count,
         signs == [-1],
         count,
+        zero=-0.0,  # SciPy starts from the first product.
     )
     return output
 

@@ -62,8 +62,10 @@ def scatter(x: Any, index: Any, values: Any) -> None:
         packed = np.asarray(values)
         selection, rest = Selection(mask, _width(x, mask)), x.shape[mask.ndim :]
         is_apart = not (np.may_share_memory(x, packed) or np.may_share_memory(x, mask))
+        # Rows that overlap must be written in order.
         if (
             is_apart
+            and abs(row_stride(x, mask.ndim) or 0) >= _width(x, mask)
             and packed.flags.c_contiguous
             and packed.shape in (rest, (selection.count, *rest))
         ):

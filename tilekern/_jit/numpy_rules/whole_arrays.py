@@ -119,6 +119,8 @@ def _on_threads(function: Function, way: Function, *first: object) -> Rule:
 def _mapped(ufunc: np.ufunc, guard: Callable[[], None] = lambda: None) -> Rule:
     def guarded(way: Function, /, *args: object) -> object:
         guard()
+        # It warns of an order that is not an integer.
+        require(ufunc.__name__ != "expn" or np.asarray(args[0]).dtype.kind == "i")
         return way(ufunc, *args)
 
     has_kernel = ufunc.__name__ in special.NAMES

@@ -30,6 +30,7 @@ class Windows(Record):
     tap_count: int
     subtracts: int
     run: int  # So many single taps are summed apart, which bounds the error of a long window.
+    zero: int  # The bits of the zero from which a sum starts.
     result: int
 
 
@@ -38,7 +39,8 @@ def _correlating(element: Element, target: Target) -> Callable[..., int]:
     numbers, doubles, words = (Vector(kind, width) for kind in (element, float64, int64))
 
     def window_sums(job: Windows, at: int) -> object:
-        taps, total = span_at(Tap, job.taps, job.tap_count), like(doubles, -0.0)
+        taps = span_at(Tap, job.taps, job.tap_count)
+        total = bitcast(like(words, job.zero), float64)
         for first in range(0, job.singles, job.run):
             partial = like(doubles, -0.0)
             for n in range(first, min(first + job.run, job.singles)):
