@@ -17,7 +17,8 @@ Made by `python docs/make_coverage.py`. Each fuses [in a group](jit.md#what-fuse
 [a compiled loop](loops.md) takes it in one of two ways. Either its ops become part of the loop, or the
 loop calls the function itself, which then costs what it does in plain code. A loop also does the latter
 for a form that it cannot compile. It leaves `broadcast_arrays`, `histogram2d`, `histogramdd`
-and the `imag` of real numbers to Python. A method goes as the function of its name. `explain` names any argument
+and the `imag` of real numbers to Python.
+A method goes as the function of its name. `explain` names any argument
 or form that is not taken.
 
 | topic | part of a loop | called by a loop |
@@ -69,7 +70,7 @@ def functions():
     for each in ENTRIES:
         if type(each.replaced) is str:
             yield f"scipy.special.{each.replaced}", each.body.function.__module__, each.is_exact
-    for name in whole_arrays.FOUND_LATER:
+    for name in whole_arrays.LAZILY_DECLARED:
         yield name, "whole_arrays", False
     for name in IN_SCIPY.values():
         yield f"scipy.special.{name}", "functions", False

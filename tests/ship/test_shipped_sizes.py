@@ -31,8 +31,24 @@ for text in sys.argv[1:]:
             results = tk.jit(other if sys.argv[2:] else recorded, strict=True)(view, axis)
             print(hashlib.sha256(b"".join(each.tobytes() for each in results)).hexdigest())
 """
+ANALYSIS = """
+import hashlib, sys
+import numpy as np, tilekern as tk
+
+@tk.jit(strict=True)
+def summary(x):
+    smooth = np.convolve(x.ravel(), [0.1, 0.7, 0.2], "same")
+    return np.median(x, 0), np.bincount((smooth * 9).astype(int), smooth), abs(np.fft.rfft(x))
+
+for width in sys.argv[1:]:
+    x, totals = np.random.default_rng(0).random((9, int(width))), np.zeros((2, 9))
+    tk.add.at(totals, (x[0] * 2).astype(int), x.T.copy())
+    results = *summary(x), tk.percentile(x, 30, 0), totals
+    print(hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest())
+"""
 SHAPES = "3000x700", "90000x3", "4x70001", "500x8", "2x200000", "40x50x600", "1x1", "20x20"
 CASES = {"encoder": (ENCODER, "16", LENGTHS), "sums": (SUMS, "50x60", SHAPES)}
+CASES["analysis"] = ANALYSIS, "20", (20, 700, 9000)
 
 
 def served(folder, sizes, is_trimmed=False, **environment):

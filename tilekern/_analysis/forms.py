@@ -1,6 +1,6 @@
 """How a function here says which calls it takes.
 
-Each has the signature of NumPy's or SciPy's function of its name, or a part of that. It raises `Declined`
+One that stands for a function of NumPy's or SciPy's has its signature, or a part of that. It raises `Declined`
 before it writes anything, and its caller then uses that function, which also raises the errors.
 """
 

@@ -42,7 +42,7 @@ def _pairs(a: Any, axis: int, lows: Any, highs: Any) -> tuple[Any, Any, Any]:
     return rows(lows), rows(highs), found[-1] if last else None
 
 
-def _spoiled(result: Any, greatest: Any) -> Any:
+def _with_nans(result: Any, greatest: Any) -> Any:
     if greatest is not None and np.isnan(greatest.max()):
         np.copyto(result, greatest, where=np.isnan(greatest))
     return result
@@ -50,6 +50,7 @@ def _spoiled(result: Any, greatest: Any) -> Any:
 
 def _halfway(low: Any, high: Any) -> Any:
     total = np.add(low, high, dtype=low.dtype if low.dtype.kind == "f" else float)
+    total += 0.0  # NumPy's mean starts from a positive zero.
     total /= 2
     return total
 
@@ -58,19 +59,17 @@ def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     a, axis, shape = _on_one_axis(a, axis, keepdims)
     length = a.shape[axis]
     low, high, greatest = _pairs(a, axis, [(length - 1) // 2], [length // 2])
-    result = (
-        low.astype(a.dtype if a.dtype.kind == "f" else float) if length % 2 else _halfway(low, high)
-    )
-    return _unwrapped(_spoiled(result, greatest).reshape(shape))
+    result = low + 0.0 if length % 2 else _halfway(low, high)
+    return _shaped(_with_nans(result, greatest), shape)
 
 
-def _fractions(a: Any, q: Any, whole: int) -> tuple[Any, bool]:
+def _fractions(a: Any, q: Any, scale: int) -> tuple[Any, bool]:
     """Return the quantiles as a vector, and whether they adapt to the data's dtype as Python's numbers do."""
     require(type(q) in (int, float, list, tuple, np.ndarray, np.float64))
     given, is_weak = np.asarray(q), type(q) in (int, float)
-    require(given.ndim < 2 and given.size and given.dtype in (float, int)[: 1 + (whole != 1)])
-    require(a.dtype != np.float32 or _HAS_WEAK_QUANTILES or not (is_weak or whole != 1))
-    fractions = given.ravel() / whole
+    require(given.ndim < 2 and given.size and given.dtype in (float, int)[: 1 + (scale != 1)])
+    require(a.dtype != np.float32 or _HAS_WEAK_QUANTILES or not (is_weak or scale != 1))
+    fractions = given.ravel() / scale
     require(fractions.min() >= 0 and fractions.max() <= 1)
     return fractions, is_weak
 
@@ -89,11 +88,12 @@ def _neighbours(counts: Any, fractions: Any) -> tuple[Any, Any, Any]:
     """Return the two ranks around each quantile, and its share of the way between them."""
     positions = (counts - 1) * fractions
     lows = np.floor(positions).astype(np.intp)
-    return lows, np.minimum(lows + 1, counts - 1), positions - lows
+    # NumPy approaches a lone element from above, which keeps the sign of a zero.
+    return lows, np.minimum(lows + 1, counts - 1), positions - lows + (counts == 1)
 
 
 def _quantile(
-    whole: int,
+    scale: int,
     /,
     a: Any,
     q: Any,
@@ -104,11 +104,18 @@ def _quantile(
 ) -> Any:
     require(method == "linear")
     a, axis, shape = _on_one_axis(a, axis, keepdims)
-    fractions, is_weak = _fractions(a, q, whole)
+    fractions, is_weak = _fractions(a, q, scale)
     lows, highs, shares = _neighbours(a.shape[axis], fractions)
     low, high, greatest = _pairs(a, axis, lows.tolist(), highs.tolist())
     result = _between(low, high, shares.reshape(-1, *[1] * (a.ndim - 1)), is_weak)
-    return _unwrapped(_spoiled(result, greatest).reshape((*np.shape(q), *shape)))
+    return _shaped(_with_nans(result, greatest), (*np.shape(q), *shape))
+
+
+def _shaped(result: Any, shape: tuple[int, ...]) -> Any:
+    """Reshape a new array in place, so that it still owns its data."""
+    result = np.ascontiguousarray(result)
+    result.resize(shape, refcheck=False)
+    return _unwrapped(result)
 
 
 def _unwrapped(result: Any) -> Any:
@@ -142,12 +149,12 @@ def nanmedian(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     ordered, counts = _without_nans(a, axis)
     columns = np.arange(len(counts))
     result = _halfway(ordered[(counts - 1) // 2, columns], ordered[counts // 2, columns])
-    require(math.isfinite(result.sum()))  # NumPy treats infinities by the length of the axis.
+    require(math.isfinite(result.sum()))  # With infinities, NumPy's result depends on the length.
     return result.reshape(shape)
 
 
 def _nanquantile(
-    whole: int,
+    scale: int,
     /,
     a: Any,
     q: Any,
@@ -158,9 +165,9 @@ def _nanquantile(
 ) -> Any:
     require(method == "linear")
     a, axis, shape = _on_one_axis(a, axis, keepdims)
-    fractions, is_weak = _fractions(a, q, whole)
+    fractions, is_weak = _fractions(a, q, scale)
     if a.size == a.shape[axis]:
-        return _unwrapped(_quantile(whole, _present(a), q).reshape((*np.shape(q), *shape)))
+        return _unwrapped(_quantile(scale, _present(a), q).reshape((*np.shape(q), *shape)))
     ordered, counts = _without_nans(a, axis)
     columns = np.arange(len(counts))[:, None]
     lows, highs, shares = _neighbours(counts[:, None], fractions)
@@ -170,5 +177,5 @@ def _nanquantile(
     return np.moveaxis(result.reshape(*shape, -1), -1, 0)
 
 
-quantile, percentile = (functools.partial(_quantile, whole) for whole in (1, 100))
-nanquantile, nanpercentile = (functools.partial(_nanquantile, whole) for whole in (1, 100))
+quantile, percentile = (functools.partial(_quantile, scale) for scale in (1, 100))
+nanquantile, nanpercentile = (functools.partial(_nanquantile, scale) for scale in (1, 100))

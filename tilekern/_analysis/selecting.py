@@ -9,8 +9,9 @@ from .._kernels.analysis.selecting import BLOCK, COMPACT, COUNT, EXPAND, GATHER_
 from .._kernels.tile import Kernel
 from .._runtime.recycler import new_array
 from .._runtime.tasks import is_built, run_tasks
+from .forms import TASK_BYTES
 
-_TASK_BYTES, _LINE = 1 << 18, 64
+_LINE = 64
 
 
 def row_stride(x: Any, axes: int) -> int | None:
@@ -32,7 +33,7 @@ class Selection:
     def __init__(self, mask: Any, width: int) -> None:
         """`width` is the size of the items that it selects, in bytes."""
         self._mask, self._width = mask, width
-        self._part = max(1, _TASK_BYTES // BLOCK // max(width, 1)) * BLOCK
+        self._part = max(1, TASK_BYTES // BLOCK // max(width, 1)) * BLOCK
         self._starts = np.zeros(-(-mask.size // self._part) + 1, np.int64)
         self._run(COUNT, mask.size)
         self.count = int(np.add.accumulate(self._starts, out=self._starts)[-1])
@@ -68,7 +69,7 @@ def gathered_rows(table: Any, indices: Any) -> Any:
     indices, failure = np.ascontiguousarray(indices, np.int64), np.zeros(1, np.int64)
     result = new_array((*indices.shape, *table.shape[1:]), table.dtype)
     width = table.itemsize * math.prod(table.shape[1:])
-    part = max(1, _TASK_BYTES // width)
+    part = max(1, TASK_BYTES // width)
     fields = (
         indices,
         indices.size,

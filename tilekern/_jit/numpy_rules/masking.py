@@ -33,7 +33,7 @@ def has_mask(parts: Sequence[Value]) -> bool:
 
 
 def _under_mask(t: Trace, x: Array, parts: list[Value]) -> Selected:
-    """Apply the other parts of an index. The result has that view itself as its values."""
+    """Return the view that the index's other parts give, with the mask and its first axis."""
     at, *others = (n for n, each in enumerate(parts) if not is_basic(t, each))
     mask = parts[at]
     if others or not isinstance(mask, Array) or not mask.shape or x.storage.kind is not np.ndarray:
@@ -59,7 +59,7 @@ def _is_in_order(parts: list[Value], target: Selected) -> bool:
 
 
 def selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
-    part = _speculated(t, x, parts)
+    part = _as_masked_pass(t, x, parts)
     if part is None or not _is_in_order(parts, part):
         raise runs_alone("compact", alone.compact)
     # A later write to either array must not change the selection, so it has copies of its own.
@@ -73,7 +73,7 @@ def write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
         list,
         tuple,
     )
-    if (part := _speculated(t, x, parts) if is_one_value else None) is None:
+    if (part := _as_masked_pass(t, x, parts) if is_one_value else None) is None:
         raise runs_alone("scatter", alone.scatter)
     if writing.overlap(t, part.mask, x) and not writing.is_same_view(part.mask, part.values):
         raise Fallback("an assignment to a mask that is part of the same array")
@@ -86,7 +86,7 @@ def write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
     writing.assign(t, part.values, value, aligned_mask(t, part))
 
 
-def _speculated(t: Trace, x: Array, parts: list[Value]) -> Selected | None:
+def _as_masked_pass(t: Trace, x: Array, parts: list[Value]) -> Selected | None:
     """Return the selection, if a pass over all the elements costs no more than NumPy's steps."""
     part = _under_mask(t, x, parts)
     values, mask = part.values, part.mask

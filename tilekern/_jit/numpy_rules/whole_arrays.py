@@ -57,7 +57,7 @@ _FILTERS: dict[str, Function] = {
 _TRANSFORMS = "fft", "ifft", "rfft", "irfft"
 _SCIPYS_TRANSFORMS = [name + end for name in _TRANSFORMS for end in ("", "2", "n")]
 _SCIPYS_TRANSFORMS += [name + end for name in ("dct", "idct", "dst", "idst") for end in ("", "n")]
-FOUND_LATER = [
+LAZILY_DECLARED = [
     *(f"fft.{name}{end}" for name in _TRANSFORMS for end in ("", "2", "n")),
     *(f"scipy.fft.{name}" for name in _SCIPYS_TRANSFORMS),
     *(f"scipy.ndimage.{name}" for name in _FILTERS),
@@ -70,7 +70,7 @@ _found: dict[int, Declaration] = {}
 
 
 def _rule(original: Function, *ways: Function, least: int = LEAST_ELEMENTS) -> Rule:
-    """The ways are tried in turn on each call. On fewer than `least` elements none would be taken."""
+    """Each way is an implementation that may decline. On fewer than `least` elements all would."""
     replacement = functools.partial(first_that_takes, ways, original)
 
     def rule(t: Trace, /, *args: Value, **named: Value) -> Value:
@@ -130,6 +130,8 @@ def _on_threads(function: Function, way: Function, *first: object) -> Rule:
 def _mapped(ufunc: np.ufunc, guard: Callable[[], None] = lambda: None) -> Rule:
     def guarded(way: Function, /, *args: object) -> object:
         guard()
+        # It warns of an order that is not an integer.
+        require(ufunc.__name__ != "expn" or np.asarray(args[0]).dtype.kind == "i")
         return way(ufunc, *args)
 
     has_kernel = ufunc.__name__ in special.NAMES
@@ -174,7 +176,7 @@ def _declaration(function: Any) -> Declaration | None:
         return _found.get(id(function))
     name = getattr(function, "__name__", "")
     for module in "numpy.fft", "scipy.fft", "scipy.ndimage", "scipy.special":
-        is_listed = f"{module.removeprefix('numpy.')}.{name}" in FOUND_LATER
+        is_listed = f"{module.removeprefix('numpy.')}.{name}" in LAZILY_DECLARED
         if is_listed and vars(sys.modules.get(module, sys)).get(name) is function:
             effect = Effect.PURE if module == "scipy.special" else Effect.UNKNOWN
             found = Declaration(function, effect, [_rule_in(module, name, function)])

@@ -1,1 +1,1 @@
-"""Kernels whose accesses follow the data. Each takes the address of its record, and a task's number."""
+"""Kernels that run on whole arrays, in tasks. Each takes the address of its record, and a task's number."""

@@ -15,7 +15,7 @@ from ..._language.target import Target
 from ..tile import Template
 
 _BLOCK = 512  # Samples whose bins are found before any is counted.
-_ONE_FLOAT, _WORDS = Vector(float64, 1), Vector(int64, 16)
+_ONE_FLOAT, _INDEX_LANES = Vector(float64, 1), Vector(int64, 16)
 
 
 class Words(Record):
@@ -47,7 +47,9 @@ class Axis(Record):
     low: int
     high: int
     scale: int  # Bins for each unit.
-    doubt: int  # A sample's scaled position decides its bin unless it is this near to an integer.
+    edge_error: (
+        int  # A sample's scaled position decides its bin unless it is this near to an integer.
+    )
 
 
 class Binned(Record):
@@ -64,10 +66,10 @@ def _extremes(address: int, task: int) -> int:
     job = record_at(Words, address)
     first, stop = task * job.part, min(job.length, (task + 1) * job.part)
     words = span_at(int, job.words, job.length)
-    low = high = like(_WORDS, words[first])
-    while first + _WORDS.length <= stop:
-        lanes = load(_WORDS, job.words + first * WORD)
-        low, high, first = min(low, lanes), max(high, lanes), first + _WORDS.length
+    low = high = like(_INDEX_LANES, words[first])
+    while first + _INDEX_LANES.length <= stop:
+        lanes = load(_INDEX_LANES, job.words + first * WORD)
+        low, high, first = min(low, lanes), max(high, lanes), first + _INDEX_LANES.length
     least, most = ~largest_lane(~low), largest_lane(high)
     for n in range(first, stop):
         least, most = min(least, words[n]), max(most, words[n])
@@ -120,7 +122,7 @@ def _binning(target: Target) -> Callable[..., int]:
 
     def add_axis(axis: Axis, first: int, count: int, places: int, outside: int) -> int:
         low, high = float_lanes(axis.low), float_lanes(axis.high)
-        scale, doubt = float_lanes(axis.scale), float_lanes(axis.doubt)
+        scale, edge_error = float_lanes(axis.scale), float_lanes(axis.edge_error)
         samples, bins = axis.samples + first * axis.stride, axis.bins
         for n in range(0, count, width):
             if axis.is_single:
@@ -130,7 +132,7 @@ def _binning(target: Target) -> Callable[..., int]:
             is_inside = (x >= low) & (x <= high)
             position = select(is_inside, (x - low) * scale, like(doubles, 0.5))
             rest, own = position - floor(position), int64(int32(position))
-            if any_lane(~((rest > doubt) & (1.0 - rest > doubt))):
+            if any_lane(~((rest > edge_error) & (1.0 - rest > edge_error))):
                 own = searched(axis, x)
             place = load(words, places + n * WORD)
             place = select(is_inside, min(place * bins + own, outside), like(words, outside))

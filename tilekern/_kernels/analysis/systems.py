@@ -10,7 +10,7 @@ from ..._language.target import Target
 from ..tile import Template
 
 MOST_ORDER, BATCH = 6, 16
-# Beside the matrix's largest element. Whether a smaller pivot is zero depends on LAPACK's roundings.
+# It is relative to the largest element. Below it, LAPACK decides whether a matrix is singular.
 _LEAST_PIVOT = 2.0**-33
 _LANES, _CELL = Vector(float64, BATCH), BATCH * WORD
 _BUFFER_WORDS = MOST_ORDER * MOST_ORDER * BATCH

@@ -29,15 +29,16 @@ class Windows(Record):
     singles: int  # The taps without a partner, which come first.
     tap_count: int
     subtracts: int
+    zero: int  # The bits of the zero from which a sum starts.
     result: int
 
 
 def _correlating(element: Element, target: Target) -> Callable[..., int]:
     size, width = element.bits // 8, min(4 * target.vector_bytes // WORD, LEAST_COLUMNS)
-    numbers, doubles, words = (Vector(kind, width) for kind in (element, float64, int64))
+    numbers, words = Vector(element, width), Vector(int64, width)
 
     def window_sums(job: Windows, at: int) -> object:
-        taps, total = span_at(Tap, job.taps, job.tap_count), like(doubles, -0.0)
+        taps, total = span_at(Tap, job.taps, job.tap_count), bitcast(like(words, job.zero), float64)
         for n in range(job.singles):
             weight = bitcast(like(words, taps[n].weight), float64)
             total += float64(load(numbers, at + taps[n].offset)) * weight
