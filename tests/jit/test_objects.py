@@ -260,20 +260,20 @@ def test_an_instance_keeps_alive_what_it_holds():
 def test_strict_refuses_a_break_in_a_constructor_but_for_a_dataclass():
     class Sorted:
         def __init__(self, x):
-            self.y = np.sort(x)
+            self.y = np.unwrap(x)
 
     @dataclasses.dataclass
     class Record:
         x: np.ndarray
 
         def __post_init__(self):
-            self.y = np.sort(np.sort(self.x))
+            self.y = np.unwrap(np.unwrap(self.x))
 
-    with pytest.raises(TypeError, match="a call of sort"):
+    with pytest.raises(TypeError, match="a call of unwrap"):
         tk.jit(lambda x: Sorted(x), strict=True)(X)
     jitted = tk.jit(lambda x: Record(x).y, strict=True)
     assert np.array_equal(jitted(X), X)
-    assert [each.reason for each in tk.explain(jitted, X).breaks] == ["a call of sort"]
+    assert [each.reason for each in tk.explain(jitted, X).breaks] == ["a call of unwrap"]
 
 
 def test_a_compiled_loop_leaves_a_constructor_to_python():
@@ -304,7 +304,7 @@ def test_a_generator_over_a_string_fuses():
 
 def test_strict_allows_a_generator_over_a_string_that_python_runs():
     def function(x, log):
-        return sum(np.sort(x * n) for n, _ in enumerate("qkv"))
+        return sum(np.unwrap(x * n) for n, _ in enumerate("qkv"))
 
     agree(function, tk.jit(function, strict=True))
     assert [each.reason for each in tk.explain(tk.jit(function), X, []).breaks] == ["a generator"]

@@ -9,7 +9,7 @@ import pytest
 import tilekern as tk
 
 X = np.linspace(1, 2, 1200).reshape(30, 40)
-ordered = np.sort
+smoothed = np.unwrap
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -26,7 +26,7 @@ def _add_in_place(x):
     ("function", "reason"),
     [
         (lambda x: x + np.random.normal(size=40), "a call of normal"),  # noqa: NPY002
-        (lambda x: ordered(x), "a call of ordered"),
+        (lambda x: smoothed(x), "a call of smoothed"),
         (
             lambda x: factorial_like(x.max()),
             "a call of factorial_like: an argument of the type float64",
@@ -47,7 +47,7 @@ def _add_in_place(x):
         ),
         (lambda x: (x > 1) ** 2, "the operator **: a power of booleans"),
         (_add_in_place, "the operator += on a MaskedArray"),
-        (lambda x: sum(np.sort(x + n) for n in (1, 2)), "a call of sum: a call of sort"),
+        (lambda x: sum(np.unwrap(x + n) for n in (1, 2)), "a call of sum: a call of unwrap"),
         (lambda x: 1 if x.max() > 1 else 0, "a branch on the data"),
     ],
 )

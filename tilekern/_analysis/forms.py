@@ -1,7 +1,8 @@
 """How a function here says which calls it takes.
 
-One that stands for a function of NumPy's or SciPy's has its signature, or a part of that. It raises `Declined`
-before it writes anything, and its caller then uses that function, which also raises the errors.
+One that stands for a function of NumPy's or SciPy's has its signature, or a part of that.
+It raises `Declined` before it writes anything, and its caller then uses that function, which also raises
+the errors.
 """
 
 from typing import Any

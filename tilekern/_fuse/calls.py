@@ -95,7 +95,8 @@ def call(
 def _namesake(function: Any, name: str) -> Function | None:
     modules = (np, builtins) if name in _OTHER_IN_MATH else (np, builtins, math)
     if any(function is getattr(module, name, None) for module in modules):
-        return FUNCTIONS.get(name)
+        own = FUNCTIONS.get(name)
+        return own if isinstance(own, Function) else None
     return None
 
 
