@@ -25,7 +25,7 @@ def test_numpys_own(call, dtype, rng):
     [
         "special.gamma(a), special.j0(a[:, ::-1].copy()), special.jv(2, a)",
         "special.betainc(abs(a[0]), np.float32(2), abs(a[:, :1]) / 9 + 0 * a)",
-        "fft.dctn(a), fft.rfft(a, axis=0)",
+        "fft.dctn(np.tile(a, 7)), fft.rfft(np.tile(a, 7), axis=0)",
     ],
 )
 def test_scipys_own(call, rng):

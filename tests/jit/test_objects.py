@@ -321,3 +321,40 @@ def test_a_loop_follows_the_string_that_it_is_given():
     jitted = tk.jit(function)
     for text in "ab", "ba", "abc", "", "aé", "ab" * 50, "ab":
         assert_alike(outcome(jitted, text), outcome(function, text))
+
+
+@pytest.mark.parametrize("target", ["a, b = ", "a, b = list"])
+def test_a_generator_over_a_tuple_fuses_around_its_breaks(target):
+    names = {"np": np}
+    exec(
+        f"def f(x, k):\n {target}(np.exp(np.unwrap(y) * k) for y in (x, x * x))\n return a - b",
+        names,
+    )
+    np.testing.assert_allclose(tk.jit(names["f"])(X, 0.5), names["f"](X, 0.5), atol=1e-12)
+    report = tk.explain(tk.jit(names["f"]), X, 0.5)
+    assert {step.reason for step in report.breaks} == {"a call of unwrap"}
+    assert any("exp" in group.ops for group in report.groups)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "a, b = (log.append(y) or 1 for y in (1, 2, 3, 4))",
+        "a, b = (next(iter(repr(y)[9:])) for y in (x, x))",
+        "a, b = ((log.append(y), 1 / y) for y in (0, 1))",
+        "a, b = ((last := log.append(y)) for y in (0, 1))",
+        "i = iter((1, 2)); a, b = (log.append(y) for y in i); log += i",
+        "a, b = (lambda: y for y in (1, 2)); log += a(), b()",
+    ],
+)
+def test_a_generator_over_a_tuple_keeps_its_errors_and_effects(statement):
+    def outcome(wrap):
+        log, names = [], {}
+        exec(f"def f(x, log):\n {statement}", names)
+        try:
+            wrap(names["f"])(1, log)
+        except Exception as error:
+            log.append(repr(error))
+        return log
+
+    assert outcome(tk.jit) == outcome(lambda function: function)

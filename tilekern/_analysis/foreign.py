@@ -13,6 +13,7 @@ from .._runtime.tasks import run_calls
 from .forms import ceiling, is_in_c_order, require, require_plain
 
 LEAST_SHARED = 1 << 15  # Elements. Waking a Python thread takes some tens of microseconds.
+LEAST_FOR_WORKERS = 1 << 18  # SciPy wakes its threads for each axis.
 _MOST_TASKS, _LEAST_TASKS, _TASK_ELEMENTS, _ELEMENT_WORK = 256, 4, 1 << 16, 256
 _MOST_UNTHREADED_ORDER = 32  # On larger matrices, BLAS has threads of its own.
 _VECTOR_ROWS = 16  # A library may take rows in vectors, and a task starts where a vector would.
@@ -134,7 +135,12 @@ def with_workers(function: Callable[..., Any], /, x: Any, *args: Any, **named: A
     """Call a transform of `scipy.fft`, which shares out its rows itself."""
     require_plain(x, kinds="fc")
     _require_threads(x.size)
-    require(x.ndim > 1 and len(args) < 4 and not named.get("overwrite_x"))
+    require(
+        x.size >= LEAST_FOR_WORKERS
+        and x.ndim > 1
+        and len(args) < 4
+        and not named.get("overwrite_x")
+    )
     require(named.get("workers") is None)
     return function(x, *args, **named | {"workers": threads.get_count()})
 

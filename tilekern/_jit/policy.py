@@ -60,6 +60,8 @@ FUEL_SAVING = 10_000  # The time that a unit saves.
 # How a selection is done. Math on all the elements, in the pass of the ops around it, beats compacting
 # them first if this share is selected, or if the math is cheap beside the passes of NumPy's that it joins.
 LEAST_DENSE_SHARE, SPECULATED_COST_PER_PASS = 0.5, 24
+MOST_MASKED_FREELY = 2048  # Any math on so few elements costs less than a block of its own.
+LEAST_COMPACTED = 1 << 14  # NumPy selects from fewer elements as quickly as a kernel does.
 # Rows of so many bytes are copied whole, and NumPy does that for a small result.
 LEAST_ROW_BYTES, MOST_GATHERED_AT_ONCE = 48, 1 << 17
 
@@ -79,10 +81,16 @@ VIEW_TIME = 150_000  # For a view that NumPy need not make.
 LABELS_TIME = 30 * _MICROSECOND  # For an op that pandas or xarray need not see.
 IDLE_ROUND_WEIGHT = 4  # A loop's round without kernels counts more, since many like it may follow.
 LOOP_TIME = 20 * _MICROSECOND  # For entering and leaving a compiled loop.
+SAMPLING_TIME = 15 * _MICROSECOND  # For each container that a loop examines on entry.
+# Far down a library's calls, each block runs once, from cold caches, and rebuilds its callers' frames.
+DEEP_FRAMES, COLD_INSTRUCTION_TIME, COLD_VALUE_TIME = 4, 130_000, 80_000
 UNBUILT_TIME = 40 * _MICROSECOND  # For a group that a selection lacks, which NumPy interprets.
 BYTE_TIME = 10  # For each byte that a kernel moves.
 _FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
-_ELEMENT_ALLOWANCE = 200
+_ELEMENT_ALLOWANCE, _DEEP_ELEMENT_ALLOWANCE = (
+    200,
+    2000,
+)  # A library makes many passes over an array.
 # A loop that may be compiled repays far more for each element, and may have a round for each.
 _ROUND_ALLOWANCE, _LEAST_ROUNDS, _MOST_LOOP_ALLOWANCE = 30_000, 200, 400 * _MICROSECOND
 _LABELLED, _MOST_LOOKED_AT = ("Series", "DataArray", "DataFrame"), 8
@@ -120,13 +128,15 @@ class Budget:
     too, CPython finishes the innermost frame, and the frames around it get a smaller share.
     """
 
-    def __init__(self) -> None:
-        self._frames_left = 0
+    def __init__(self, earlier: int = 0) -> None:
+        """Each earlier budget of the call halves the shares too."""
+        self._frames_left = earlier
         self._granted = 0
 
-    def extension(self, values: Sequence[object], has_loop_ahead: bool) -> int:
+    def extension(self, values: Sequence[object], has_loop_ahead: bool, frames: int) -> int:
         """Return the further allowance. Zero means that the innermost frame is left to Python."""
-        earned = min(_largest(values, 2) * _ELEMENT_ALLOWANCE, _MOST_ALLOWANCE)
+        rate = _DEEP_ELEMENT_ALLOWANCE if frames >= DEEP_FRAMES - 1 else _ELEMENT_ALLOWANCE
+        earned = min(_largest(values, 2) * rate, _MOST_ALLOWANCE)
         if has_loop_ahead:
             rounds = max(_LEAST_ROUNDS, _largest(values, 2), *map(_rounds, values))
             earned = max(earned, min(rounds * _ROUND_ALLOWANCE, _MOST_LOOP_ALLOWANCE))

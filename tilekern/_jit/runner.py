@@ -38,7 +38,7 @@ class Program:
     @hidden
     def run(self, state: State) -> object:
         filters, silencing = float_errors.current_filters(), float_errors.own.silencing
-        allowance, budget, lent = self._allowance, None, None
+        allowance, budget, lent, returns = self._allowance, None, None, 0
         try:
             filters.insert(0, silencing)
             while True:
@@ -48,11 +48,14 @@ class Program:
                             state.append(site.caller(state))
                             if lent and type(state[-1]) is Paused:
                                 self.sites.take_back(state, lent)
+                                returns += len(site.positions) >= policy.DEEP_FRAMES - 2
                                 site, allowance, budget = state[0], self._allowance, None
                         blocks = site.blocks
                         if allowance < 0 and site.positions:
-                            budget = budget or policy.Budget()
-                            allowance = budget.extension(state[1:], site.has_loop_ahead)
+                            budget = budget or policy.Budget(2 * returns)
+                            allowance = budget.extension(
+                                state[1:], site.has_loop_ahead, len(site.positions)
+                            )
                             if not allowance:
                                 blocks, allowance = site.leaving_blocks, policy.BLOCK_TIME - 1
                                 if site.pauses and _is_worth_pausing(site, state, not lent):

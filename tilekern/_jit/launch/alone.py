@@ -14,12 +14,14 @@ from ..._analysis.forms import Declined
 from ..._analysis.selecting import Selection, can_select, gathered_rows, row_stride
 from ..._bytecode.frames import disguised
 from ..._bytecode.intrinsics import hidden
+from ..._call import recording
 from ..._kernels.analysis.selecting import COMPACT, EXPAND, GATHER_ROWS, POSITIONS
 from ..._kernels.tile import Kernel
 from ..._runtime.tasks import is_built
+from ..policy import LEAST_COMPACTED
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 
-_LEAST_ELEMENTS = 4096
+_LEAST_SHARED, _SAMPLED, _FEW_RUNS = 1 << 18, 1024, 16
 
 
 def _leading_mask(x: Any, index: Any, kernels: dict[int, Kernel]) -> Any:
@@ -28,10 +30,19 @@ def _leading_mask(x: Any, index: Any, kernels: dict[int, Kernel]) -> Any:
     is_mask = mask is not None and mask.dtype == bool and mask.flags.c_contiguous
     if not (is_mask and type(x) is np.ndarray and x.dtype.isnative):
         return None
-    if not can_select(kernels, _width(x, mask)) or x.size < _LEAST_ELEMENTS:
+    is_quick = x.size < LEAST_COMPACTED or (x.size == mask.size and _has_few_runs(mask))
+    if (is_quick and not recording.is_on()) or not can_select(kernels, _width(x, mask)) or is_quick:
         return None
     fits = mask.ndim and x.shape[: mask.ndim] == mask.shape
     return mask if fits and row_stride(x, mask.ndim) is not None else None
+
+
+def _has_few_runs(mask: Any) -> bool:
+    """NumPy copies each run of a mask at once. On few of them only threads gain, which need much work."""
+    if mask.size >= _LEAST_SHARED:
+        return False
+    sample = mask.ravel()[mask.size // 2 : mask.size // 2 + _SAMPLED].tobytes()
+    return bool(sample.count(b"\0\1") < _FEW_RUNS)
 
 
 def _only_array(index: Any) -> Any:
@@ -77,7 +88,7 @@ def scatter(x: Any, index: Any, values: Any) -> None:
 @hidden
 def flatnonzero(a: Any) -> Any:
     has_kernels = a.dtype == bool and can_select({0: POSITIONS}, 0)
-    if not has_kernels or a.size < _LEAST_ELEMENTS or not a.flags.c_contiguous:
+    if not has_kernels or a.size < _LEAST_SHARED or not a.flags.c_contiguous:
         return np.flatnonzero(a)
     selection = Selection(a, np.dtype(np.int64).itemsize)
     return selection.positions() if selection.count else np.flatnonzero(a[:0])

@@ -93,6 +93,7 @@ def _exit_through(
     words, elements = zip(*inputs.words, strict=True)
     firsts = [*(location.value for location in translation.locations), *cx.lessons.entry_facts]
     runner = Runner(listing, size, elements, len(firsts), cx.slots.count, exits)
+    runner.entry_time += policy.SAMPLING_TIME * len(cx.lessons.entry_facts)
     operands = tuple(map(recorder.operand, (*words, *firsts, *inputs.objects)))
     return RunLoop(
         runner,

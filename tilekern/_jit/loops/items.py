@@ -96,7 +96,7 @@ def sampled(item: Any, depth: int = _MOST_DEPTH) -> ItemType:
 def contents_of(container: Any, depth: int = _MOST_DEPTH) -> ItemType:
     def types_among(items: Iterable[object]) -> tuple[ItemType, ...]:
         found = {sampled(item, depth) for item in itertools.islice(items, _MOST_SAMPLED)}
-        return tuple(sorted(found, key=repr))
+        return tuple(sorted(found, key=repr) if len(found) > 1 else found)
 
     kind = type(container)
     if kind is set:

@@ -50,7 +50,7 @@ class Runner:
         exits: list[Exit],
     ) -> None:
         self._listing, self.new_memory, self._exits = listing, ctypes.c_char * size, exits
-        self._format = word_format(inputs)
+        self._format, self.entry_time = word_format(inputs), policy.LOOP_TIME
         self.firsts = slice(len(inputs), len(inputs) + locations)
         self._blocks = struct.Struct(
             f"{frame.BLOCK}xQQ{frame.SLOT_BYTES - frame.OWNER - frame.WORD}x" * slots
@@ -101,7 +101,7 @@ class Runner:
             raise held.pop(0)
         (unsaved,) = _WORD.unpack_from(memory, frame.UNSAVED)
         saving: int = policy.FUEL_SAVING * (service.granted - fuel - unsaved)
-        return None if number == frame.NOT_RUN else policy.LOOP_TIME - saving
+        return None if number == frame.NOT_RUN else self.entry_time - saving
 
 
 class _Service:

@@ -96,7 +96,7 @@ def _set_item(t: Trace, container: Value, index: Value, value: Value) -> Value:
 
 def _write(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
     if not all(is_basic(t, each) for each in parts) or isinstance(value, Selected):
-        raise runs_alone("scatter", alone.scatter)
+        raise silently()  # NumPy is as quick at this as a kernel that keeps its order.
     view = indexed(t, x, plain := basic_index(t, parts))
     if _is_element(x, plain):
         writing.assign_element(t, x, plain, view, value)

@@ -1,9 +1,10 @@
 """Reads and writes through a mask: in the pass of the ops around them, or by compacting and scattering."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..._call import recording
 from ..._schedule.groups.nodes import Elementwise, Leaf, Node
 from .. import policy
 from ..launch import alone
@@ -12,7 +13,7 @@ from ..primitives import (
 )
 from ..tracer.aliasing import AnyArray
 from ..tracer.arrays import Array, Selected, by_stride
-from ..tracer.stops import Fallback, runs_alone, silently
+from ..tracer.stops import Fallback, Severity, runs_alone, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
 from . import writing
@@ -24,8 +25,19 @@ from .building import (
 )
 from .views import aligned_mask, basic_index, indexed, is_basic
 
-_MASK = np.ones(1, bool)
+_MASK = np.ones(1, bool)  # NumPy converts a number as it does for any index of this kind.
+_SELECTING_COST = 20
 _SAMPLES = 509  # A prime, so that the samples follow no period of the data.
+
+
+def between_groups(name: str, function: Callable[..., object], x: Array) -> Fallback:
+    """NumPy does a small selection as it is. A recording must note the kernels for larger ones."""
+    is_small = x.size < policy.LEAST_COMPACTED and not recording.is_on()
+    return (
+        Fallback(severity=Severity.SILENT, ends_stage=True)
+        if is_small
+        else runs_alone(name, function)
+    )
 
 
 def has_mask(parts: Sequence[Value]) -> bool:
@@ -61,7 +73,7 @@ def _is_in_order(parts: list[Value], target: Selected) -> bool:
 def selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
     part = _as_masked_pass(t, x, parts)
     if part is None or not _is_in_order(parts, part):
-        raise runs_alone("compact", alone.compact)
+        raise between_groups("compact", alone.compact, x)
     # A later write to either array must not change the selection, so it has copies of its own.
     values = copied(t, plain_array(t, part.values), order=by_stride(part.values))
     most_cost = part.most_cost + t.pending.read(values).cost
@@ -74,12 +86,12 @@ def write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:
         tuple,
     )
     if (part := _as_masked_pass(t, x, parts) if is_one_value else None) is None:
-        raise runs_alone("scatter", alone.scatter)
+        raise between_groups("scatter", alone.scatter, x)
     if writing.overlap(t, part.mask, x) and not writing.is_same_view(part.mask, part.values):
         raise Fallback("an assignment to a mask that is part of the same array")
     if isinstance(value, Selected):
         if not (_is_in_order(parts, part) and writing.select_alike(t, value, part)):
-            raise runs_alone("scatter", alone.scatter)
+            raise between_groups("scatter", alone.scatter, x)
         value = value.values
     elif not isinstance(value, Array):
         value = writing.converted(t, value, x.dtype, _MASK)
@@ -90,8 +102,9 @@ def _as_masked_pass(t: Trace, x: Array, parts: list[Value]) -> Selected | None:
     """Return the selection, if a pass over all the elements costs no more than NumPy's steps."""
     part = _under_mask(t, x, parts)
     values, mask = part.values, part.mask
-    count_pass(t, mask.size, 1, 20)
-    if values.size <= policy.FEW_ELEMENTS:
+    if values.size <= policy.MOST_MASKED_FREELY or values.size >= policy.LEAST_COMPACTED:
+        count_pass(t, mask.size, 1, _SELECTING_COST)
+    if values.size <= policy.MOST_MASKED_FREELY:
         return part
     if t.pending.is_in_memory(mask) and t.resolve(t.compute(_is_dense, t.existing(mask))):
         return part
@@ -126,5 +139,5 @@ def _flatnonzero(t: Trace, a: Value) -> Value:
         return NotImplemented
     if (x := plain_array(t, a)).dtype != bool or not x.is_contiguous():
         return Call(np.flatnonzero, (t.call(np.ndarray.astype, x, bool, "C"),))
-    count_pass(t, x.size, 1, 20)
-    raise runs_alone("flatnonzero", alone.flatnonzero)
+    count_pass(t, x.size, 1, _SELECTING_COST)
+    raise between_groups("flatnonzero", alone.flatnonzero, x)

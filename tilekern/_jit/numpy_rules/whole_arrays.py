@@ -64,7 +64,7 @@ LAZILY_DECLARED = [
     *(f"scipy.special.{name}" for name in _SPECIAL.split()),
 ]
 """The functions of modules that a program may never import."""
-_MOST_BISECTED = 256
+_MOST_BISECTED = 32
 _FUNCTION_TYPES = "function", "ufunc", "_ArrayFunctionDispatcher", "_Function"
 _found: dict[int, Declaration] = {}
 
@@ -189,7 +189,11 @@ def _rule_in(module: str, name: str, function: Any) -> Rule:
         way = foreign.transformed if name in _TRANSFORMS else foreign.transformed_on_axes
         return _on_threads(function, way, name)
     if module == "scipy.fft":
-        return _on_threads(function, foreign.with_workers, function)
+        return _rule(
+            function,
+            functools.partial(foreign.with_workers, function),
+            least=foreign.LEAST_FOR_WORKERS,
+        )
     if module == "scipy.ndimage":
         return _rule(function, _FILTERS[name])
     return _mapped(function, _require_scipy_quiet)

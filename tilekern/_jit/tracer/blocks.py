@@ -42,6 +42,7 @@ from .unlisted import UnmadeList, answer
 from .values import Call, Constructed, Frame, Function, Instance, Method, Ref, Value, Virtual
 
 _END_OF_ROUND = "the end of a loop's round"
+_MOST_COLD_STEPS = 64
 _STATEMENT_ENDS = Kind.STORE, Kind.POP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
 _RANGE_ITERATOR: type = type(iter(range(1)))
 _PLAIN_ITERATORS: set[type] = {_RANGE_ITERATOR, type(iter((0,))), type(iter([0]))}
@@ -501,6 +502,10 @@ class _Attempt:
         recorder, t = self._recorder, self._t
         effects = self._exit.effects(reason)
         estimate = policy.BLOCK_TIME + policy.INPUT_TIME * len(t.arrays) + self._exit.time
+        if len(recorder.site.positions) >= policy.DEEP_FRAMES:
+            # The guards' number depends on which extents have varied, so the operations stand for them.
+            estimate += policy.COLD_INSTRUCTION_TIME * min(self._interpreter.work, _MOST_COLD_STEPS)
+            estimate += policy.COLD_VALUE_TIME * recorder.site.size
         served = [selecting.serves(each.recipe) for each in effects if isinstance(each, Launch)]
         has_kernels, estimate = bool(served), estimate + policy.UNBUILT_TIME * served.count(False)
         estimate *= policy.IDLE_ROUND_WEIGHT if reason == _END_OF_ROUND and not has_kernels else 1

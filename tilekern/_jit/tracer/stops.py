@@ -22,10 +22,12 @@ class Fallback(Exception):
         reason: str = "",
         severity: Severity = Severity.BREAK,
         replacement: Callable[..., object] | None = None,
+        ends_stage: bool = False,
     ) -> None:
         self.reason, self.severity, self.replacement = reason, severity, replacement
         self.form = f"{reason}, which runs alone" if replacement else reason
-        self.ends_stage = replacement is not None  # A function of the library's can go on after it.
+        # A function of the library's can go on after it.
+        self.ends_stage = ends_stage or replacement is not None
         self.caller: object = None  # The frame whose call the reason names.
 
 

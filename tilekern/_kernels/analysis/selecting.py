@@ -69,7 +69,12 @@ def _copier(width: int) -> Callable[[int, int, int], int]:
     return copy_item if width else copy_row
 
 
-def _over_selected(move: Callable[[Masked, int, int], int]) -> Callable[[int, int], int]:
+def _over_selected(
+    move: Callable[[Masked, int, int], int],
+    move_block: Callable[[Masked, int, int], int] = lambda job, index, number: 0,
+) -> Callable[[int, int], int]:
+    """`move_block` may move a block of which all is selected, and returns whether it has."""
+
     def kernel(address: int, task: int) -> int:
         job = record_at(Masked, address)
         starts = span_at(int, job.starts, task + 2)
@@ -77,6 +82,13 @@ def _over_selected(move: Callable[[Masked, int, int], int]) -> Callable[[int, in
         first, stop = task * job.part, min(job.length, (task + 1) * job.part)
         while first < stop and number < end:
             bits = _bits_at(job, first, stop)
+            if (
+                count_ones(bits) == BLOCK
+                and end - number >= BLOCK
+                and move_block(job, first, number)
+            ):
+                first, number = first + BLOCK, number + BLOCK
+                continue
             # Another thread may have set more of the mask since it was counted.
             for _ in range(min(count_ones(bits), end - number)):
                 move(job, first + trailing_zeros(bits), number)
@@ -87,22 +99,33 @@ def _over_selected(move: Callable[[Masked, int, int], int]) -> Callable[[int, in
     return kernel
 
 
-def _compacting(width: int, target: Target) -> Callable[..., int]:
-    copy = _copier(width)
-    return _over_selected(
-        lambda job, index, number: copy(
-            job.packed + number * job.packed_stride, job.whole + index * job.whole_stride, job.width
-        )
-    )
+def _moving(is_compacting: bool, width: int, target: Target) -> Callable[..., int]:
+    copy_item, copy_run = _copier(width), _copier(0)
 
-
-def _expanding(width: int, target: Target) -> Callable[..., int]:
-    copy = _copier(width)
-    return _over_selected(
-        lambda job, index, number: copy(
-            job.whole + index * job.whole_stride, job.packed + number * job.packed_stride, job.width
+    def move(job: Masked, index: int, number: int) -> int:
+        whole, packed = (
+            job.whole + index * job.whole_stride,
+            job.packed + number * job.packed_stride,
         )
-    )
+        return (
+            copy_item(packed, whole, job.width)
+            if is_compacting
+            else copy_item(whole, packed, job.width)
+        )
+
+    def move_block(job: Masked, index: int, number: int) -> int:
+        if job.whole_stride != job.width or job.packed_stride != job.width:
+            return 0
+        whole, packed, size = (
+            job.whole + index * job.width,
+            job.packed + number * job.width,
+            BLOCK * job.width,
+        )
+        return 1 + (
+            copy_run(packed, whole, size) if is_compacting else copy_run(whole, packed, size)
+        )
+
+    return _over_selected(move, move_block)
 
 
 def _note_position(job: Masked, index: int, number: int) -> int:
@@ -135,6 +158,7 @@ def _by_width(name: str, make: Callable[[int, Target], Callable[..., int]]) -> d
 
 COUNT = Template("count_selected", lambda target: _count)
 POSITIONS = Template("positions_of_selected", lambda target: _over_selected(_note_position))
-COMPACT, EXPAND = _by_width("compact", _compacting), _by_width("expand", _expanding)
+COMPACT = _by_width("compact", functools.partial(_moving, True))
+EXPAND = _by_width("expand", functools.partial(_moving, False))
 GATHER_ROWS = Template("gather_rows", _gathering)
 KERNELS = COUNT, POSITIONS, GATHER_ROWS, *COMPACT.values(), *EXPAND.values()
