@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from .program.sites import Site
+
 # What is traced.
 
 _NOT_FOLLOWED = {*sys.stdlib_module_names, "numpy", "ml_dtypes", "tilekern", "numba"}
@@ -94,6 +96,17 @@ _ELEMENT_ALLOWANCE, _DEEP_ELEMENT_ALLOWANCE = (
 # A loop that may be compiled repays far more for each element, and may have a round for each.
 _ROUND_ALLOWANCE, _LEAST_ROUNDS, _MOST_LOOP_ALLOWANCE = 30_000, 200, 400 * _MICROSECOND
 _LABELLED, _MOST_LOOKED_AT = ("Series", "DataArray", "DataFrame"), 8
+_WITHOUT_ARRAYS = {
+    int,
+    float,
+    bool,
+    str,
+    type,
+    type(None),
+    types.FunctionType,
+    types.ModuleType,
+    types.CellType,
+}
 _RANGE_ITERATOR = type(iter(range(0)))
 _RECORDED_ALLOWANCE = 20_000 * _MICROSECOND
 
@@ -131,18 +144,22 @@ class Budget:
     def __init__(self, earlier: int = 0) -> None:
         """Each earlier budget of the call halves the shares too."""
         self._frames_left = earlier
-        self._granted = 0
+        self._granted, self._size, self._has_looked = 0, 0, False
 
-    def extension(self, values: Sequence[object], has_loop_ahead: bool, frames: int) -> int:
-        """Return the further allowance. Zero means that the innermost frame is left to Python."""
-        rate = _DEEP_ELEMENT_ALLOWANCE if frames >= DEEP_FRAMES - 1 else _ELEMENT_ALLOWANCE
-        earned = min(_largest(values, 2) * rate, _MOST_ALLOWANCE)
-        if has_loop_ahead:
-            rounds = max(_LEAST_ROUNDS, _largest(values, 2), *map(_rounds, values))
+    def extension(self, values: Sequence[object], site: Site, debt: float) -> int:
+        """Return the further allowance, less the debt. Zero leaves the innermost frame to Python."""
+        if self._has_looked:  # Only the innermost frame is likely to have new values.
+            values = values[len(values) - sum(site.positions[-1].is_bound) - 1 :]
+        self._size, self._has_looked = max(self._size, _largest(values, 2)), True
+        is_deep = len(site.positions) >= DEEP_FRAMES - 1
+        rate = _DEEP_ELEMENT_ALLOWANCE if is_deep else _ELEMENT_ALLOWANCE
+        earned = min(self._size * rate, _MOST_ALLOWANCE)
+        if site.has_loop_ahead:
+            rounds = max(_LEAST_ROUNDS, self._size, *map(_rounds, values))
             earned = max(earned, min(rounds * _ROUND_ALLOWANCE, _MOST_LOOP_ALLOWANCE))
         share = earned >> self._frames_left
-        if share > self._granted:
-            more, self._granted = share - self._granted, share
+        if (more := share - self._granted - int(debt)) > 0:
+            self._granted = share
             return more
         self._frames_left, self._granted = self._frames_left + 1, 0
         return 0
@@ -164,7 +181,8 @@ def _largest(values: Iterable[Any], depth: int) -> int:
     """Return the size of the largest array among the values, or a few levels inside them."""
     size = 0
     for each in values:
-        kind = type(each)
+        if (kind := type(each)) in _WITHOUT_ARRAYS:
+            continue
         is_labelled = kind.__name__ in _LABELLED and kind.__module__.startswith(
             ("pandas", "xarray")
         )

@@ -53,9 +53,7 @@ class Program:
                         blocks = site.blocks
                         if allowance < 0 and site.positions:
                             budget = budget or policy.Budget(2 * returns)
-                            allowance = budget.extension(
-                                state[1:], site.has_loop_ahead, len(site.positions)
-                            )
+                            allowance = budget.extension(state[1:], site, -allowance)
                             if not allowance:
                                 blocks, allowance = site.leaving_blocks, policy.BLOCK_TIME - 1
                                 if site.pauses and _is_worth_pausing(site, state, not lent):

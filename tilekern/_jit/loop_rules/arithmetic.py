@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from ..._language.elements import float64, int64
+from ..._language.elements import float64, int64, uint64
 from ..._language.listings import Operand
 from ..loops import foreign
 from ..loops.code import FALSE, TRUE, Code, integer_of, literal
@@ -281,11 +281,14 @@ def power(cx: Context, base: Operand, exponent: Operand) -> Operand:
         return cx.call_c(name, base.element, base, exponent)
     rounded, is_clear = (_root if is_root else _square)(code, base)
     large = base if is_root else rounded
-    is_zero = code.eq(code.bitcast(base if is_root else code.op("abs", base), int64), 0)
-    is_moderate = code.all(code.lt(large, 1e30), code.any(code.lt(1e-30, large), is_zero))
+    # One unsigned comparison of the bits says whether the number is from 2**-100 to 2**100.
+    offset = code.sub(code.bitcast(large, int64), (1023 - 100) << 52)
+    is_moderate = code.lt(code.bitcast(offset, uint64), literal(200 << 52, uint64))
     result = code.variable(rounded)
     with code.otherwise(code.all(applies, is_clear, is_moderate)):
-        code.assign(result, cx.call_c(name, float64, base, exponent))
+        is_zero = code.eq(code.bitcast(base if is_root else code.op("abs", base), int64), 0)
+        with code.when(code.not_(code.all(applies, is_zero))):
+            code.assign(result, cx.call_c(name, float64, base, exponent))
     return code.read(result)
 
 
@@ -304,8 +307,7 @@ def _root(code: Code, x: Operand) -> tuple[Operand, Operand]:
     scale = code.bitcast(
         code.op("and", code.sub(code.bitcast(root, int64), 1), 0x7FF << 52), float64
     )
-    is_clear = code.le(residual, code.mul(code.mul(root, scale), 0.97 * 2.0**-52))
-    return root, code.any(is_clear, code.eq(x, 0))
+    return root, code.le(residual, code.mul(code.mul(root, scale), 0.97 * 2.0**-52))
 
 
 def _on_complex(

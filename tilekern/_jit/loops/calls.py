@@ -152,7 +152,8 @@ def _on_array(cx: Context, call: Call) -> Call:
         wanted = cx.dtype(dtype)
         if not (np.can_cast(array.dtype, wanted) or array.dtype.kind == wanted.kind == "f"):
             raise Fallback("an array of a list with this dtype")
-    return call._replace(args=(array, *args[1:]))
+    is_copy = function is np.array and not (args[1:] or named)  # The array is new already.
+    return Call(np.asarray if is_copy else function, (array, *args[1:]), named)
 
 
 def _compiled(

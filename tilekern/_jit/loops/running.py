@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import struct
 import time
 from collections.abc import Callable, Sequence
@@ -30,7 +31,7 @@ After the state it may take the first values of the loop's locations, and then d
 _HEADER, _PAIR, _WORD = struct.Struct("5q"), struct.Struct("2q"), struct.Struct("q")
 # The time between polls follows the clock, which changes no value. The fuel has bounds in case the
 # work becomes slower: a unit takes from 0.1 to a few nanoseconds.
-_POLL_SECONDS, _FIRST_FUEL, _MOST_FUEL = 0.004, 1 << 19, 1 << 24
+_POLL_SECONDS, _FIRST_FUEL, _MOST_FUEL = 0.004, 1 << 20, 1 << 24
 _free = python_api("PyMem_RawFree", None, ctypes.c_size_t)
 
 
@@ -129,6 +130,11 @@ class _Service:
 def is_same(a: object, b: object) -> bool:
     """Return whether two values are the same object, or the same number with the same signs of zero."""
     if type(a) is type(b) is tuple:
-        return len(a) == len(b) and all(map(is_same, a, b))
+        others = (
+            (x, y)
+            for x, y in zip(a, b, strict=True)
+            if not (x is y or (type(x) is type(y) is int and x == y))
+        )
+        return len(a) == len(b) and all(itertools.starmap(is_same, others))
     is_number = type(a) is type(b) and isinstance(a, int | float | complex | np.number)
     return a is b or (is_number and (a == b if type(a) is int else repr(a) == repr(b)))
