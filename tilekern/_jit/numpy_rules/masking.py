@@ -77,7 +77,12 @@ def selected(t: Trace, x: Array, parts: list[Value]) -> Selected:
     # A later write to either array must not change the selection, so it has copies of its own.
     values = copied(t, plain_array(t, part.values), order=by_stride(part.values))
     most_cost = part.most_cost + t.pending.read(values).cost
-    return Selected(values, copied(t, part.mask), part.first, t.evaluator.steps, most_cost)
+    is_unsampled = (
+        not t.pending.is_in_memory(part.mask) and values.size >= 4 * policy.LEAST_COMPACTED
+    )
+    return Selected(
+        values, copied(t, part.mask), part.first, t.evaluator.steps, most_cost, is_unsampled
+    )
 
 
 def write_masked(t: Trace, x: Array, parts: list[Value], value: Value) -> None:

@@ -111,6 +111,9 @@ class Selected(Virtual):
     first: int  # It is the first of the values' axes that the mask covers.
     step: int = 0
     most_cost: float = math.inf  # Of an element, beyond which compacting is quicker.
+    is_unsampled: bool = (
+        False  # The mask is large and not computed yet, so its density is not known.
+    )
     kind = np.ndarray
 
     def constructor(self) -> None:

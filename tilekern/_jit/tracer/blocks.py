@@ -101,6 +101,8 @@ def record(
 
 def _stop_for(unbuildable: Virtual, stops: Iterable[_Stop]) -> _Stop:
     """Return how to run the step that made an object which cannot outlive its block."""
+    if isinstance(unbuildable, Selected) and unbuildable.is_unsampled:
+        return _Stop("a selection by a mask", None)
     if isinstance(unbuildable, Selected):
         return _Stop("a selection by a mask", Severity.SILENT, alone.compact)
     breaks = (stop for stop in stops if stop.severity is Severity.BREAK)
