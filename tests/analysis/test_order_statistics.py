@@ -33,7 +33,15 @@ def test_a_network_sorts_all_zeros_and_ones(count):
     assert (np.diff(rows, axis=0) >= 0).all()
 
 
-@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "i2", "u1", "u4"])
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        "f8",
+        "f4",
+        "u1",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("i8", "i2", "u4")),
+    ],
+)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_medians_and_quantiles_on_each_axis(shape, dtype, rng):
     a, is_taken = data(rng, shape, dtype), None if dtype == "f4" else True
@@ -111,3 +119,12 @@ def test_sorts(shape, dtype, rng):
 
 def test_a_long_vector_is_sorted_by_halves(rng):
     checked("np.sort(a)", a=np.where(rng.random(70_001) < 0.6, np.nan, rng.normal(size=70_001)))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i1", "u8"])
+@pytest.mark.parametrize("gap", [None, 0, 7])
+def test_pythons_own_extremes_and_sum(dtype, gap, rng):
+    a = data(rng, 40_000, dtype)
+    if dtype[0] == "f" and gap is not None:
+        a[gap] = np.nan
+    checked("max(a), min(a[::-3]), sum(a), max(a * 0), min(a * 0), sum(-abs(a * 0))", a=a)

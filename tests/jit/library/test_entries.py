@@ -26,6 +26,13 @@ def _few_kernels():
         yield
 
 
+def external_calls(program):
+    """Yield the name of each callee. One that is in a register is named by its block's guard."""
+    for block in program.split("\nsite "):
+        pinned = dict(re.findall(r"guard (r\d+) is (\w+)", block))
+        yield from (pinned.get(name, name) for name in re.findall(r"call (\w+)", block))
+
+
 def outcome(function, args):
     args = [each.copy() for each in args]
     try:
@@ -57,9 +64,7 @@ def test_an_entry_fuses_and_does_what_numpy_does(replaced, example, kinds, rng):
             # On float64 it must fuse. On any other dtype it may be a break instead.
             got = outcome(tk.jit(plain, strict=dtype is float), args)
             if dtype is float:
-                program = tk.explain(tk.jit(plain), *args).program
-                pinned = dict(re.findall(r"guard (r\d+) is (\w+)", program))
-                calls = [pinned.get(name, name) for name in re.findall(r"call (\w+)", program)]
+                calls = external_calls(tk.explain(tk.jit(plain), *args).program)
                 assert {*calls} <= {"as_bool", "call", "flatnonzero", "compact", "median"}
             slack = 4 * float(
                 ml_dtypes.finfo(

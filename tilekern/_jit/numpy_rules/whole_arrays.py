@@ -12,6 +12,7 @@ from ..._analysis import (
     counting,
     foreign,
     histograms,
+    iterating,
     quantiles,
     sorting,
     special,
@@ -23,8 +24,9 @@ from ..._call import recording
 from ..._ir.catalog import COMPOUNDS
 from ..._kernels.analysis.topic import WHOLE_ARRAYS
 from ..._runtime.tasks import is_built
+from .. import policy
 from ..launch.alone import first_that_takes
-from ..primitives import CONTRACT, FOREIGN, SCATTER, SORT
+from ..primitives import CONTRACT, FOREIGN, REDUCE, SCATTER, SORT
 from ..primitives.declaration import Primitive
 from ..tracer.arrays import Array, Selected
 from ..tracer.effects import Declaration, Effect, Rule, finders
@@ -114,6 +116,18 @@ _offer(SCATTER, histograms, "histogram histogram2d histogramdd")
 _offer(CONTRACT, windows, "convolve correlate")
 SORT.in_groups(np.ndarray.argsort)(_rule(np.ndarray.argsort, sorting.argsort))
 SCATTER.in_groups(np.ufunc.at)(_rule(np.ufunc.at, counting.at))
+
+
+def _on_vector(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
+    x = array_of(t, args[0]) if len(args) == 1 and not named else None
+    is_long = x is not None and x.ndim == 1 and x.size > policy.MOST_CONSUMED
+    return rule(t, x) if is_long else NotImplemented
+
+
+for _builtin, _way in (max, iterating.largest), (min, iterating.least), (sum, iterating.total):
+    REDUCE.in_groups(_builtin, is_first=True)(
+        functools.partial(_on_vector, _rule(_builtin, _way, least=0))
+    )
 
 for _name in _ON_STACKS.split():
     _original = getattr(np.linalg, _name)
