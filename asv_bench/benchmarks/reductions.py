@@ -2,9 +2,12 @@
 
 from .common import DTYPES, Benchmark, array, ops_with
 
+# These take a second operand.
+_OTHERS = "vecdot", "compress", "quantile", "percentile", "nanquantile", "nanpercentile"
+
 
 class Ops(Benchmark):
-    params = ([op for op in ops_with("axis") if op != "vecdot"], DTYPES, [0, 1])
+    params = ([op for op in ops_with("axis") if op not in _OTHERS], DTYPES, [0, 1])
     param_names = ("op", "dtype", "axis")
 
     def setup(self, op, dtype, axis):

@@ -23,7 +23,7 @@ def test_axes_of_none_are_all_axes(name, rng):
 @pytest.mark.parametrize(
     "call",
     [
-        "fft.fft(a, workers=0)",
+        "fft.fft(np.tile(a, 7), workers=0)",
         "special.expn(abs(a), 2)",
         "ndimage.correlate1d(a, a[0, :3], 0, a)",
         "ndimage.correlate1d(a, [1, 2, 3], cval=10**400)",
