@@ -271,3 +271,15 @@ def test_a_view_that_python_must_add_leaks_no_reference():
     before = sys.getrefcount(queue)
     tk.jit(queued)(np.ones(5), queue)
     assert sys.getrefcount(queue) == before
+
+
+def test_a_sentinel_keeps_its_identity_in_a_short_list():
+    def popped(sentinel):
+        items, last = [sentinel, 2.5], None
+        for _ in range(9):
+            if items:
+                last = items.pop()
+        return last
+
+    assert compiled(popped, 1.5)[0] == 1.5
+    assert tk.jit(popped)(sentinel := float("1.5")) is sentinel

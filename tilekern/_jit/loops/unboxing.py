@@ -35,7 +35,7 @@ Probe: TypeAlias = tuple[Operand, Callable[[], Value]]
 """Whether an object has a type, and what gives its value once that is known."""
 
 _FIELDS = {name: HEADER + WORD * n for n, name in enumerate(fields_of(Array))}
-_ALIGNED, _MOST_OBJECTS = 0x100, 4096
+_ALIGNED, _MOST_OBJECTS, _MOST_FINITE_OBJECTS = 0x100, 4096, 512
 
 
 def unboxed(cx: Context, read: Callable[[], Operand], types: Sequence[ItemType]) -> Value:
@@ -123,14 +123,21 @@ def _number(cx: Context, reference: Operand, dtype: Any) -> Probe:
 
 
 def _with_source(cx: Context, reference: Operand, number: Scalar) -> Scalar:
-    """Keep the object of a NaN or an infinity, since programs ask whether a number `is` one."""
+    """Keep a float's object, since programs ask whether one `is` a sentinel.
+
+    Keeping all would take memory for each read. So after the first few, only NaNs and infinities are kept.
+    """
     code = cx.code
     if number.value.element.kind != "float":
         return number
-    source = code.variable(NO_PLACE)
-    with code.otherwise(code.lt(code.op("abs", number.value), math.inf)):
-        objects = code.get("load", int64, cx.inputs.frame, frame.OBJECTS)
-        code.assign(source, last := code.sub(cx.call_c("PyList_Size", int64, objects), 1))
+    source, objects = (
+        code.variable(NO_PLACE),
+        code.get("load", int64, cx.inputs.frame, frame.OBJECTS),
+    )
+    last = code.sub(code.get("load", int64, objects, HEADER), 1)
+    is_finite = code.lt(code.op("abs", number.value), math.inf)
+    with code.otherwise(code.all(is_finite, code.le(_MOST_FINITE_OBJECTS, last))):
+        code.assign(source, last)
         with code.when(code.ne(cx.call_c("PyList_GetItem", int64, objects, last), reference)):
             cx.check(code.lt(last, _MOST_OBJECTS))
             cx.check(code.eq(cx.call_c("PyList_Append", int32, objects, reference), 0))
