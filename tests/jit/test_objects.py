@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import gc
+import sys
 import typing
 import warnings
 import weakref
@@ -323,7 +324,11 @@ def test_a_loop_follows_the_string_that_it_is_given():
         assert_alike(outcome(jitted, text), outcome(function, text))
 
 
-@pytest.mark.parametrize("target", ["a, b = ", "a, b = list"])
+# The compiler then writes `list` of a generator expression as a loop over the generator.
+INLINES_LIST = sys.version_info >= (3, 15)
+
+
+@pytest.mark.parametrize("target", ["a, b = ", "a, b = list"][: 2 - INLINES_LIST])
 def test_a_generator_over_a_tuple_fuses_around_its_breaks(target):
     names = {"np": np}
     exec(

@@ -20,6 +20,7 @@ from tilekern._kernels.products.kernels import STREAMS, Multiplier
 from tilekern._kernels.reduction import Reduction
 from tilekern._runtime.cpu import other_target, x86_target
 from tilekern._schedule.needs import runtime_kernels
+from tilekern._ship.compiling import kernels_of_tasks
 from tilekern._ship.coverage import kernels_for
 
 AARCH64 = other_target("aarch64-unknown-linux-gnu", "generic", "")
@@ -201,3 +202,10 @@ def test_products_are_vector_code(kernel, target, instruction):
     text = assembly(kernel.source(target), "kernel", target)
     assert re.search(instruction, text)
     assert not re.search(r"\bfmadd\s+s\d|vfmadd\d+ss", text)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", [AARCH64, x86_target("x86-64-v2")], ids=["neon", "sse"])
+def test_the_kernels_on_whole_arrays_compile_for_narrow_vectors(target):
+    for name, kernel in kernels_of_tasks().items():
+        assert "kernel" in assembly(kernel.source(target), "kernel", target), name

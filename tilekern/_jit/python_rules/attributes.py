@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import random
 import sys
 import types
 import typing
@@ -65,7 +66,7 @@ def has_ordinary(t: Trace, kind: type, special: str) -> bool:
 def _is_transparent(t: Trace, kind: type, special: str) -> bool:
     """An extension type may have a C function for attributes that no member of the class shows."""
     are_known = all(
-        each in _ORDINARY_TYPES or each is typing.Generic
+        each in _ORDINARY_TYPES or each is typing.Generic or each is random.Random.__base__
         for each in filter(is_immutable_class, kind.__mro__)
     )
     return are_known and has_ordinary(t, kind, special)

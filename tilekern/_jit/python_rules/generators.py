@@ -58,7 +58,7 @@ def _by_calls(kind: type, t: Trace, source: Value = None, /, *counts: int | None
     if not isinstance(source, Generator) or not (frame := source.frame):
         return NotImplemented
     routine, cursor = frame.scope.routine, frame.variables[0] if frame.variables else None
-    if routine.operations[frame.pc - 1].kind is not Kind.START_GENERATOR or frame.stack:
+    if routine.operations[frame.pc - 1].kind is not Kind.START_GENERATOR:
         return NotImplemented
     # An iterator is the expression's own only if it was made just before it.
     is_own = isinstance(cursor, Indexing) and source.step - cursor.step <= _MOST_STEPS_BETWEEN
