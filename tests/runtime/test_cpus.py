@@ -205,7 +205,7 @@ def test_products_are_vector_code(kernel, target, instruction):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", [AARCH64, x86_target("x86-64-v2")], ids=["neon", "sse"])
-def test_the_kernels_on_whole_arrays_compile_for_narrow_vectors(target):
+@pytest.mark.parametrize("target", [AARCH64, APPLE], ids=["linux", "macos"])
+def test_the_kernels_on_whole_arrays_compile_for_arm(target):
     for name, kernel in kernels_of_tasks().items():
         assert "kernel" in assembly(kernel.source(target), "kernel", target), name
