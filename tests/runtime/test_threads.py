@@ -271,6 +271,7 @@ def test_a_long_call_lets_go_of_the_gil_and_can_be_interrupted(call):
     )
 
 
+@on_linux
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
