@@ -25,10 +25,15 @@ def require(condition: object) -> None:
         raise Declined
 
 
+def are_built(*kernels: Kernel | None) -> bool:
+    """Ask for each kernel, since a recording notes those that are asked for."""
+    answers = [kernel is not None and is_built(kernel) for kernel in kernels]
+    return all(answers)
+
+
 def require_built(*kernels: Kernel | None) -> None:
     """Call it before looking at sizes, so that a recording notes the kernels for all sizes."""
-    answers = [kernel is not None and is_built(kernel) for kernel in kernels]
-    require(all(answers))
+    require(are_built(*kernels))
 
 
 def require_plain(*arrays: Any, kinds: str = "iuf") -> None:

@@ -8,23 +8,27 @@ import numpy as np
 from .._kernels.analysis.selecting import BLOCK, COMPACT, COUNT, EXPAND, GATHER_ROWS, POSITIONS
 from .._kernels.tile import Kernel
 from .._runtime.recycler import new_array
-from .._runtime.tasks import is_built, run_tasks
-from .forms import TASK_BYTES
+from .._runtime.tasks import run_tasks
+from .forms import TASK_BYTES, are_built, ceiling
 
 _LINE = 64
+
+
+def row_width(x: Any, axes: int) -> int:
+    """Return the bytes of each row that the first axes number."""
+    return int(x.itemsize * math.prod(x.shape[axes:]))
 
 
 def row_stride(x: Any, axes: int) -> int | None:
     """Return the one stride between the rows that the first axes number, if each row is contiguous."""
     if x.flags.c_contiguous:
-        return int(x.itemsize * math.prod(x.shape[axes:]))
+        return row_width(x, axes)
     return x.strides[0] if axes == 1 and x[:1].flags.c_contiguous else None
 
 
 def can_select(kernels: dict[int, Kernel], width: int) -> bool:
     """Return whether a `Selection` has its kernels. At other extents a row may have any other width."""
-    needed = COUNT, kernels[0], kernels.get(width, kernels[0])
-    return sum(map(is_built, needed)) == len(needed)
+    return are_built(COUNT, kernels[0], kernels.get(width, kernels[0]))
 
 
 class Selection:
@@ -34,7 +38,7 @@ class Selection:
         """`width` is the size of the items that it selects, in bytes."""
         self._mask, self._width = mask, width
         self._part = max(1, TASK_BYTES // BLOCK // max(width, 1)) * BLOCK
-        self._starts = np.zeros(-(-mask.size // self._part) + 1, np.int64)
+        self._starts = np.zeros(ceiling(mask.size, self._part) + 1, np.int64)
         self._run(COUNT, mask.size)
         self.count = int(np.add.accumulate(self._starts, out=self._starts)[-1])
 
@@ -68,7 +72,7 @@ def gathered_rows(table: Any, indices: Any) -> Any:
     """Return `table[indices]` for a table that has a `row_stride`, or None if an index is out of range."""
     indices, failure = np.ascontiguousarray(indices, np.int64), np.zeros(1, np.int64)
     result = new_array((*indices.shape, *table.shape[1:]), table.dtype)
-    width = table.itemsize * math.prod(table.shape[1:])
+    width = row_width(table, 1)
     part = max(1, TASK_BYTES // width)
     fields = (
         indices,
@@ -81,5 +85,5 @@ def gathered_rows(table: Any, indices: Any) -> Any:
         result,
         width,
     )
-    run_tasks(GATHER_ROWS, -(-indices.size // part), 2 * result.nbytes, *fields)
+    run_tasks(GATHER_ROWS, ceiling(indices.size, part), 2 * result.nbytes, *fields)
     return None if failure[0] else result

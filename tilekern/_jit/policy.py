@@ -48,10 +48,8 @@ LEAST_LOOP_TIME = 100_000_000
 MOST_INLINED, MOST_CALLED = 1 << 16, 1 << 12
 MOST_GATHERED = 1 << 13  # Of a reduction that has to convert or gather its elements first.
 MOST_LOOP_ITEMS = 16  # Of a tuple or a list that a compiled loop goes over, or picks from.
-MOST_UNROLLED_ROUNDS, MOST_UNROLLED_BODY = (
-    4,
-    64,
-)  # Of a range in a compiled loop. The body is in operations.
+# Of a range in a compiled loop. The body is in operations.
+MOST_UNROLLED_ROUNDS, MOST_UNROLLED_BODY = 4, 64
 MOST_LOOP_INSTRUCTIONS, MOST_COMPILED_COLUMNS = 8000, 3
 # A loop counts its work in fuel, of which an element of an array op takes one unit.
 OPERATIONS_PER_FUEL, CALL_FUEL, BOXED_CALL_FUEL, NUMPY_CALL_FUEL = 4, 8, 64, 256
@@ -89,10 +87,8 @@ DEEP_FRAMES, COLD_INSTRUCTION_TIME, COLD_VALUE_TIME = 4, 130_000, 80_000
 UNBUILT_TIME = 40 * _MICROSECOND  # For a group that a selection lacks, which NumPy interprets.
 BYTE_TIME = 10  # For each byte that a kernel moves.
 _FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
-_ELEMENT_ALLOWANCE, _DEEP_ELEMENT_ALLOWANCE = (
-    200,
-    2000,
-)  # A library makes many passes over an array.
+# A library makes many passes over an array, so its calls are allowed more.
+_ELEMENT_ALLOWANCE, _DEEP_ELEMENT_ALLOWANCE = 200, 2000
 # A loop that may be compiled repays far more for each element, and may have a round for each.
 _ROUND_ALLOWANCE, _LEAST_ROUNDS, _MOST_LOOP_ALLOWANCE = 30_000, 200, 400 * _MICROSECOND
 _LABELLED, _MOST_LOOKED_AT = ("Series", "DataArray", "DataFrame"), 8

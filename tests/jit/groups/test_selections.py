@@ -1,5 +1,7 @@
 """Selections by masks and indices: compacted where little is selected, and fused where much is."""
 
+from unittest import mock
+
 import jit_harness
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from jit_checks import check
 from support import peak_bytes
 
 import tilekern as tk
+from tilekern._analysis import selecting
 
 
 def ops_of(function, *args):
@@ -109,3 +112,21 @@ def test_an_assignment_through_indices_is_no_break(rng):
         x[at] += 1
 
     check(scattered, np.zeros(500), rng.integers(0, 500, 900), rng.normal(size=900))
+
+
+@pytest.mark.parametrize("share", [0.3, 0.995])
+def test_a_long_mask_is_read_and_written_on_kernels(share, rng):
+    """At the larger share, most blocks of the mask are selected whole."""
+    x, mask = rng.random(300_001), rng.random(300_001) < share
+    wanted, values = x.copy(), -x[mask]
+    wanted[mask] = values
+
+    def replaced(x, mask, values):
+        old = x[mask]
+        x[mask] = values
+        return old
+
+    with mock.patch.object(selecting, "run_tasks", wraps=selecting.run_tasks) as started:
+        assert np.array_equal(tk.jit(replaced)(x, mask, values), -values)
+    assert np.array_equal(x, wanted)
+    assert {"compact_8", "expand_8"} <= {call.args[0].name for call in started.call_args_list}

@@ -3,7 +3,6 @@
 NumPy does whatever is too small for a kernel, or has no kernel, or must fail.
 """
 
-import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._analysis.forms import Declined
-from ..._analysis.selecting import Selection, can_select, gathered_rows, row_stride
+from ..._analysis.selecting import Selection, can_select, gathered_rows, row_stride, row_width
 from ..._bytecode.frames import disguised
 from ..._bytecode.intrinsics import hidden
 from ..._call import recording
@@ -31,7 +30,11 @@ def _leading_mask(x: Any, index: Any, kernels: dict[int, Kernel]) -> Any:
     if not (is_mask and type(x) is np.ndarray and x.dtype.isnative):
         return None
     is_quick = x.size < LEAST_COMPACTED or (x.size == mask.size and _has_few_runs(mask))
-    if (is_quick and not recording.is_on()) or not can_select(kernels, _width(x, mask)) or is_quick:
+    # A recording must note the kernels that other masks need.
+    has_kernels = (not is_quick or recording.is_on()) and can_select(
+        kernels, row_width(x, mask.ndim)
+    )
+    if is_quick or not has_kernels:
         return None
     fits = mask.ndim and x.shape[: mask.ndim] == mask.shape
     return mask if fits and row_stride(x, mask.ndim) is not None else None
@@ -52,15 +55,11 @@ def _only_array(index: Any) -> Any:
     return first if type(first) is np.ndarray and are_whole else None
 
 
-def _width(x: Any, mask: Any) -> int:
-    return int(x.itemsize * math.prod(x.shape[mask.ndim :]))
-
-
 @hidden
 def compact(x: Any, index: Any) -> Any:
     if (mask := _leading_mask(x, index, COMPACT)) is None:
         return x[index]
-    return Selection(mask, _width(x, mask)).compacted(x)
+    return Selection(mask, row_width(x, mask.ndim)).compacted(x)
 
 
 @hidden
@@ -70,17 +69,13 @@ def scatter(x: Any, index: Any, values: Any) -> None:
         values = x.dtype.type(values)
     is_plain = isinstance(values, np.generic) or type(values) is np.ndarray
     if mask is not None and is_plain and values.dtype == x.dtype and x.flags.writeable:
-        packed = np.asarray(values)
-        selection, rest = Selection(mask, _width(x, mask)), x.shape[mask.ndim :]
+        packed, width, rest = np.asarray(values), row_width(x, mask.ndim), x.shape[mask.ndim :]
         is_apart = not (np.may_share_memory(x, packed) or np.may_share_memory(x, mask))
         # Rows that overlap must be written in order.
-        if (
-            is_apart
-            and abs(row_stride(x, mask.ndim) or 0) >= _width(x, mask)
-            and packed.flags.c_contiguous
-            and packed.shape in (rest, (selection.count, *rest))
-        ):
-            return selection.expand(x, packed, 0 if packed.shape == rest else _width(x, mask))
+        if is_apart and abs(row_stride(x, mask.ndim) or 0) >= width and packed.flags.c_contiguous:
+            selection = Selection(mask, width)
+            if packed.shape in (rest, (selection.count, *rest)):
+                return selection.expand(x, packed, 0 if packed.shape == rest else width)
     x[index] = values
     return None
 

@@ -20,9 +20,10 @@ from ..._runtime.platform import python_api
 from .. import policy
 from ..loops.boxing import applied
 from ..loops.code import ONE, ZERO, integer_of, literal
-from ..loops.containers import checked, item_object
+from ..loops.containers import checked
 from ..loops.context import Context
 from ..loops.items import ItemType
+from ..loops.lasting import item_object
 from ..loops.numpy_calls import by_numpy
 from ..loops.sweeps import cell
 from ..loops.unboxing import received

@@ -19,7 +19,6 @@ from ..loops.containers import (
     changed_by,
     checked,
     container_of,
-    item_object,
     length_in,
     made_by,
     materialized,
@@ -32,6 +31,7 @@ from ..loops.containers import (
 )
 from ..loops.context import Context
 from ..loops.items import CONTAINERS, MAPPINGS, SEQUENCES, type_of
+from ..loops.lasting import item_object
 from ..loops.packing import PackedList
 from ..loops.values import (
     BOOL,

@@ -13,7 +13,6 @@ from ..loops.containers import (
     as_boxed,
     changed_by,
     container_of,
-    item_object,
     new_container,
     noted,
     require_inert,
@@ -22,6 +21,7 @@ from ..loops.containers import (
 )
 from ..loops.context import Context
 from ..loops.items import MAPPINGS, type_of
+from ..loops.lasting import item_object
 from ..loops.packing import PackedTable
 from ..loops.unboxing import unboxed
 from ..loops.values import BOOL, Boxed, Container, Packed, Scalar, TableView, inside, python_number

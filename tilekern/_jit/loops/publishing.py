@@ -19,8 +19,8 @@ from ..tracer.stops import Fallback
 from ..tracer.values import Value
 from . import foreign, frame
 from .boxing import applied, borrowed, boxed, copy_bytes, new_array, object_at, owned
-from .containers import require_whole
 from .context import Context
+from .lasting import require_whole
 from .values import Boxed, Opaque, Packed, Scalar, View, is_computed
 
 
