@@ -62,7 +62,7 @@ FUEL_SAVING = 10_000  # The time that a unit saves.
 LEAST_DENSE_SHARE, SPECULATED_COST_PER_PASS = 0.5, 24
 MOST_MASKED_FREELY = 2048  # Any math on so few elements costs less than a block of its own.
 LEAST_COMPACTED = 1 << 14  # NumPy selects from fewer elements as quickly as a kernel does.
-# Rows of so many bytes are copied whole, and NumPy does that for a small result.
+# Rows of so many bytes are copied whole, and NumPy does that for a few small ones.
 LEAST_ROW_BYTES, MOST_GATHERED_AT_ONCE = 48, 1 << 17
 
 # Where a block ends.

@@ -17,7 +17,7 @@ from ..._call import recording
 from ..._kernels.analysis.selecting import COMPACT, EXPAND, GATHER_ROWS, POSITIONS
 from ..._kernels.tile import Kernel
 from ..._runtime.tasks import is_built
-from ..policy import LEAST_COMPACTED
+from ..policy import LEAST_COMPACTED, MOST_GATHERED_AT_ONCE
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 
 _LEAST_SHARED, _SAMPLED, _FEW_RUNS = 1 << 18, 1024, 16
@@ -92,7 +92,9 @@ def flatnonzero(a: Any) -> Any:
 @hidden
 def gather(table: Any, index: Any) -> Any:
     indices = _only_array(index)
-    result = None if indices is None or not is_built(GATHER_ROWS) else gathered_rows(table, indices)
+    has_kernel = indices is not None and is_built(GATHER_ROWS)
+    is_large = has_kernel and indices.size * table.nbytes > MOST_GATHERED_AT_ONCE * len(table)
+    result = gathered_rows(table, indices) if is_large else None
     return table[index] if result is None else result
 
 

@@ -36,22 +36,29 @@ class Extents(NamedTuple):
     """Of a product, as so many products of matrices."""
 
     batch: int
-    fewer: int  # The rows or the columns, whichever are fewer.
-    more: int
+    rows: int
+    cols: int
     depth: int
 
     @property
     def results(self) -> int:
-        return self.batch * self.fewer * self.more
+        return self.batch * self.rows * self.cols
+
+    def has_side_of(self, most: int, terms: int = 1) -> bool:
+        """Return whether the rows or the columns, times `terms`, are so few.
+
+        Comparing the two with each other would add a guard, on which ordinary lengths differ.
+        """
+        return self.rows * terms <= most or self.cols * terms <= most
 
     @property
     def is_short(self) -> bool:
         """Whether it may be unrolled. That affects later sums, so only the extents may decide it."""
-        if self.depth > _MOST_TERMS:
-            return False
+        if self.depth == 1:
+            return True
         if self.batch > 1:
-            return self.fewer <= _MOST_SHARING_IN_BATCHES or self.depth == 1
-        return self.fewer * self.depth <= _MOST_ELEMENTS or self.depth == 1
+            return self.has_side_of(_MOST_SHARING_IN_BATCHES) and self.depth <= _MOST_TERMS
+        return self.has_side_of(_MOST_ELEMENTS, self.depth) and self.depth <= _MOST_TERMS
 
 
 def extents_of(first: Operand, second: Operand, pair: Pair, extents: Mapping[int, int]) -> Extents:
@@ -61,7 +68,7 @@ def extents_of(first: Operand, second: Operand, pair: Pair, extents: Mapping[int
         for own in ((True, False), (False, True), (True, True))
     )
     depth = math.prod(extents[each] for each in pair.summed)
-    return Extents(batch, min(rows, cols), max(rows, cols), depth)
+    return Extents(batch, rows, cols, depth)
 
 
 def contracted(
@@ -114,7 +121,7 @@ def is_plain_sum(a: Operand, b: Operand, pair: Pair, own: Extents) -> bool:
     """
     if len(pair.summed) < 2 or own.is_short or _codes(a.array) or _codes(b.array):
         return False
-    return own.fewer == 1 or _overlaps(a.array) or _overlaps(b.array)
+    return own.has_side_of(1) or _overlaps(a.array) or _overlaps(b.array)
 
 
 def _overlaps(x: Array) -> bool:

@@ -189,7 +189,7 @@ def _rows(t: Trace, table: Array, indices: Array) -> Array | None:
         return None
     if recording.is_on():  # With more indices a kernel copies them.
         t.compute(functools.partial(is_built, GATHER_ROWS))
-    if indices.size * width > policy.MOST_GATHERED_AT_ONCE:
+    if indices.size > policy.MOST_INDICES or indices.size * width > policy.MOST_GATHERED_AT_ONCE:
         count_pass(t, indices.size * row.size // 2, row.dtype.itemsize)
         raise runs_alone("gather", alone.gather)
     return array_of(t, t.at_once(operator.getitem, table, indices))

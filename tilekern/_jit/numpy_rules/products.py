@@ -39,7 +39,7 @@ from .views import integers
 _BLAS_DTYPES = np.float32, np.float64
 # BLAS is no quicker on a few rows, if there are enough results to share out, or on small matrices.
 _FEW_ROWS, _ENOUGH_RESULTS, _LITTLE_WORK, _SMALL_MATRIX = 4, 64, 1 << 16, 1 << 12
-_FEW_TERMS = 16
+_FEW_TERMS, _MOST_TERMS_PER_RESULT = 16, 4
 _NAIVE_COST = 20  # Of a factor in the loops that NumPy has for what BLAS does not serve.
 
 
@@ -50,14 +50,24 @@ def _to_blas(form: str = "") -> Fallback:
 
 
 def _beats_blas(own: Extents) -> bool:
-    if own.fewer * own.more * own.depth <= _SMALL_MATRIX or own.is_short:
+    if own.rows * own.cols * own.depth <= _SMALL_MATRIX or own.is_short:
         return True
-    if own.depth <= _FEW_TERMS and own.fewer <= _FEW_TERMS:
+    if own.has_side_of(_FEW_TERMS) and own.depth <= _FEW_TERMS:
         return True
-    is_shared_out = (
-        own.batch * own.more >= _ENOUGH_RESULTS or own.results * own.depth <= _LITTLE_WORK
+    return own.has_side_of(_FEW_ROWS) and (
+        own.batch * max(own.rows, own.cols) >= _ENOUGH_RESULTS
+        or own.results * own.depth <= _LITTLE_WORK
     )
-    return own.fewer <= _FEW_ROWS and is_shared_out
+
+
+def _is_level_with_blas(a: Array, b: Array, own: Extents) -> bool:
+    """For float32, where one call of BLAS would leave its threads spinning on the cores of a model's groups.
+
+    BLAS halves the work of a matrix times itself, and a few long sums are too few to share out.
+    """
+    if a.storage is b.storage and own.batch == 1:
+        return False
+    return bool(own.results * _MOST_TERMS_PER_RESULT >= own.depth)
 
 
 def _product(
@@ -174,11 +184,14 @@ def _of_several(
             rows = [row_for("jit", each.array.dtype) for each in (a, b)]
             other_sizes.note_product(t, rows, row_for("jit", result.dtype))
         is_plain = is_plain_sum(a, b, pair, own)
+        is_level = skips_blas or (
+            result.dtype == np.float32 and _is_level_with_blas(a.array, b.array, own)
+        )
         # NumPy converts narrow operands for BLAS, which beats a plain sum on more than a few rows.
-        if has_blas and (is_plain or not skips_blas) and not _beats_blas(own):
+        if has_blas and (is_plain or not is_level) and not _beats_blas(own):
             raise _to_blas()
         # NumPy's own loop holds no intermediate product, so none may be far larger than its data.
-        if own.results > most_results and not is_tilekern_call:
+        if len(arrays) > 2 and not is_tilekern_call and own.results > most_results:
             raise Fallback("an intermediate result far larger than the operands")
         if is_plain and is_tilekern_call:
             # `tk.einsum` adds in another order, and its bits must be kept.

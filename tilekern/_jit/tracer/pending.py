@@ -74,18 +74,19 @@ class Pending:
         if (twin := self._known.setdefault(key, node)) is not node:
             return twin  # type: ignore[return-value]
         node.number, node.ends_reduction = len(self.nodes), isinstance(node, Reduction)
-        node.is_flat = isinstance(node, Elementwise)
+        node.is_flat = isinstance(node, Elementwise) and all(
+            not each.shape or (each.is_flat and each.shape == node.shape) for each in node.args
+        )
         for each in node.args:
             cost += each.cost
             node.ends_reduction |= each.ends_reduction and each.size == node.size
-            node.is_flat &= not each.shape or (each.is_flat and each.shape == node.shape)
         node.cost = min(max(cost, 1), 10_000)
         self.nodes.append(node)
         self.lines.append(self._line())
         return node
 
     def view(self, node: Node, shape: Shape, place: Map) -> Node:
-        if shape == node.shape and place == identity(shape):
+        if place == identity(shape) and shape == node.shape:
             return node
         return self.add(View(shape, node.type, (node,), place), place)
 

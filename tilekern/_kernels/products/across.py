@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._ir.products import VECTOR_BYTES, Factor, Order
 from ..._language.elements import Lanes, Vector
-from ..._language.lanes import fma, inlined, like, mapped
+from ..._language.lanes import fma, inlined, like, mapped, transpose
 from ..._language.memory import address_of, load, load_all, on_stack, size_of, store, store_all
 from ..._language.target import Target
 from .along import register_tile
@@ -111,6 +111,38 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
     return kernel
 
 
+def _turning_packer(order: Order, target: Target) -> Callable[..., None]:
+    """For a `w` that lies along its terms: a few columns are packed along them, and then transposed."""
+    _, size, lanes, step, chunk = order
+    part_bytes, lane_bytes = target.vector_bytes, chunk // lanes * _STRIP_BYTES
+    side = part_bytes // size
+    part, numbers = Vector(order.dtype.compute, side), tuple(range(side))
+
+    @inlined
+    def read(run: int, offset: int) -> Lanes:
+        return load(part, run + offset)
+
+    @inlined
+    def write(number: int, terms: Lanes, to: int) -> None:
+        store(to + number * lane_bytes, terms)
+
+    def pack_turned(w: Side, start: int, terms: int, count: int, panel: int) -> None:
+        room, w.ahead = panel + lanes * lane_bytes, 2 * side * w.col_stride
+        for at in range(0, rounded_up(count, step) * size, part_bytes):
+            # As in any packed run, a step has its even columns and then its odd ones.
+            vector, first = at // VECTOR_BYTES, at % VECTOR_BYTES // size
+            col = min(vector // 2 * step + vector % 2 + 2 * first, count - 1)
+            runs, place = min(side, (count - col + 1) // 2), start + col * w.col_stride
+            pack(w, place, runs, 2 * w.col_stride, terms, w.step, room, PANEL_BYTES)
+            sources = mapped(clamped, numbers, 0, runs, room, PANEL_BYTES)
+            for offset in range(0, rounded_up(terms, step) * size, part_bytes):
+                to = panel + at + offset // VECTOR_BYTES * _STRIP_BYTES
+                to += offset % VECTOR_BYTES // size * lane_bytes
+                mapped(write, numbers, transpose(mapped(read, sources, offset)), to)
+
+    return pack_turned
+
+
 def panels_across(order: Order, target: Target) -> Callable[[int], int]:
     """For many rows. A register tile does one lane at a time, and a small stack adds them by halves."""
     cols, rows = register_tile(target)
@@ -122,8 +154,14 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
     tile_bytes, lane_bytes = rows * cols * part_bytes, chunk // lanes * _STRIP_BYTES
     words, (unpair, write) = tile_bytes * lanes.bit_length() // 8, delivery(order)
 
+    pack_turned = _turning_packer(order, target)
+
     def pack_w(w: Side, start: int, terms: int, count: int, panel: int) -> None:
         """Each lane's terms lie together. If the last pair lacks one, that is zeros."""
+        if abs(w.step) < abs(w.col_stride):
+            pack_turned(w, start, terms, count, panel)
+            return
+        w.ahead = strip * w.col_stride
         for term in range(min(step, terms)):
             to, runs = panel + term // 2 * lane_bytes, (terms - term + step - 1) // step
             to += term % 2 * _STRIP_BYTES
@@ -175,7 +213,6 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
     def kernel(address: int) -> int:
         work = opened(address, size, True)
         w, panel = work.w, work.free + MOST_ROWS * PANEL_BYTES
-        w.ahead = strip * w.col_stride
         for first in range(0, work.depth, chunk):
             terms = min(chunk, work.depth - first)
             pack_x(work, first, terms, PANEL_BYTES)

@@ -25,7 +25,7 @@ SHORT_DEPTH, PAIRED_COLS, PAIRED_ROWS = 16, 256, 16
 SPARE, _SPARE_BYTES = 8, 3 * VECTOR_BYTES
 # A panel's row holds the largest chunk, 576 float32, and a gap that spreads rows over the cache's sets.
 PANEL_BYTES = 576 * 4 + VECTOR_BYTES
-_ACROSS_PANEL_BYTES = 160 << 10
+_ACROSS_PANEL_BYTES = 184 << 10
 TABLE_BYTES = 1024
 
 

@@ -15,6 +15,8 @@ from .tiling import LAUNCH_WORK, divided_up, even_part, lay_grid
 _FEW_SHARING = 8  # With no more results sharing an element, short sums are quicker lane by lane.
 _MANY_ROWS = 32  # From so many on, either factor repays its packing.
 _TILES_PER_THREAD = 4
+# For sums this short, transposing `w` costs less than folding a vector for each result.
+_TURNED_TERMS_PER_ROW, _MOST_TURNED_TERMS = 3, 256
 _LEAST_STREAMED_COLS, _LEAST_PACKED_COLS = 32, 192
 _PAIRED_WORK, _MATRIX_WORK = 16, 3  # The cost of one term in the forms PAIRS and MATRICES.
 _READING_WORK = 8  # In the other forms, the most that reading an element adds to its rows' cost.
@@ -141,7 +143,9 @@ def _form(job: Job, w: Operands) -> Any:
         return tiles.STREAM_ACROSS if is_streamed else tiles.PANELS_ACROSS
     is_adjacent = step == job.operands[w.first].size and _is_aligned(job, w, 0, job.row)
     if not is_adjacent or rows > tiles.STREAMED_ROWS:
-        return tiles.PANELS
+        most = min(_TURNED_TERMS_PER_ROW * rows, _MOST_TURNED_TERMS) * (rows > tiles.STREAMED_ROWS)
+        is_short = record_at(tiles.Sizes, job.sizes).depth <= most
+        return tiles.PANELS_ACROSS if is_short else tiles.PANELS
     return tiles.STREAM if rows > 1 else tiles.STREAM_ONE
 
 
