@@ -91,6 +91,21 @@ def attend(query, keys, n):
     return ((weights / weights.sum(-1, keepdims=True))[..., None] * keys[:, :n]).sum(1)
 
 
+def attend_to_each_other(table, ids, w):
+    q = (table[ids] @ w.T).reshape(len(ids), 12, 16).transpose(1, 0, 2)
+    return np.exp(q @ q.swapaxes(1, 2)) @ q
+
+
+def test_a_length_that_passes_the_other_extents_is_not_traced_again():
+    table, w = np.zeros((200, 1500), "f4"), np.ones((192, 1500), "f4")
+    jitted = tk.jit(attend_to_each_other)
+    for length in 64, 65:
+        jitted(table, np.arange(length), w)
+    with mock.patch.object(runner, "record", side_effect=AssertionError):
+        for length in 11, 12, 16, 17, 192:
+            assert jitted(table, np.arange(length), w).shape == (12, length, 16)
+
+
 @pytest.mark.parametrize(
     ("function", "arguments_for"),
     [

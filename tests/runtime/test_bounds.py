@@ -98,3 +98,25 @@ def test_what_is_left_out_is_not_even_written_back(dtype, threads):
     for step in (1, 3):
         tk.multiply(whole.flat[0], 0, out=whole.reshape(-1)[5::step], where=where[::step])
     assert not whole.reshape(-1)[5:].any()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize(
+    ("width", "used"), [(5, (0, 1, 2, 3, 4)), (11, (8, 9, 10, 1, 2)), (9, (3, 4, 5, 6, 0))]
+)
+@pytest.mark.parametrize("shape", [(5,), (1001,), (3, 77)])
+def test_neighbouring_columns_are_moved_together(dtype, width, used, shape, rng):
+    def turned(a, b, c, d, e):
+        return b + 1, c + 2, d + 3, e + 4, a + 5
+
+    x = guarded(rng.integers(-99, 99, (*shape, width)).astype(dtype), True)
+    got, want = guarded(np.zeros_like(x), True), np.zeros_like(x)
+    # The rows of a matrix are cut short, so that they do not merge.
+    part = (..., slice(len(shape) - 1, None))
+    sources, outs, wanted = (tuple(each[(*part, n)] for n in used) for each in (x, got, want))
+    function = tk.fuse(turned)
+    assert sum("columns" in each for each in tk.explain(function, *sources, out=outs).steps) == 2
+    function(*sources, out=outs)
+    for column, result in zip(wanted, turned(*sources), strict=True):
+        column[...] = result
+    assert_same(got, want)

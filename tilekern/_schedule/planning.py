@@ -16,7 +16,7 @@ from .._runtime.compiled import records
 from .._runtime.compiled.records import EVERY_TILE, Plan, Port, Stage
 from .layouts import Layout, Stored, Task
 from .mapping import IsReady, Mapper
-from .staging import Block, Steps, View, operand_view
+from .staging import Block, Steps, View, operand_view, with_columns_together
 
 _MANY_BUFFERS = 32
 
@@ -177,7 +177,10 @@ class _Planner:
                 if levels[ref.node].depth
             }
             # A whole group is never split, so its merging kernels need not be compiled.
-            stages.append(Stage(each.list, [] if flags & records.WHOLE else merges.list, end.list))
+            merging = [] if flags & records.WHOLE else merges.list
+            stages.append(
+                Stage(with_columns_together(each.list, self._is_ready), merging, end.list)
+            )
         return stages
 
     def _map(

@@ -5,13 +5,15 @@ variants is that of the ops plus that of the casts and moves, not their product.
 """
 
 import functools
+import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._ir.dtypes.table import DType
 from .._ir.graph import single
 from .._ir.rules import CAST, SWAP_BYTES, Loop, Rules
+from .._kernels.columns import LEAST_COLUMNS, ColumnMoves
 from .._kernels.elementwise import Elementwise
 from .._kernels.moves import Form, Move
 from .._kernels.tables import EVERY_BYTE, LOOK_UP
@@ -215,6 +217,34 @@ class Steps:
         return to
 
 
+def with_columns_together(
+    steps: list[Step], is_ready: Callable[[Kernel], bool] | None
+) -> list[Step]:
+    """Make one step of each run of strided moves, in case their operands are neighbouring columns."""
+
+    def kind(step: Step) -> tuple[ColumnMoves, int] | None:
+        move, (source, *others) = step.kernel, step.ports
+        if not (isinstance(move, Move) and move.form == "strided" and step.ranges & COLS):
+            return None
+        reads = source.block == records.OPERAND
+        buffer = others[0] if reads else source
+        kernel = ColumnMoves(move.itemsize, reads)
+        is_served = move.itemsize in (4, 8) and (is_ready is None or is_ready(kernel))
+        return (kernel, step.ranges) if is_served and buffer.col_size else None
+
+    merged: list[Step] = []
+    for key, group in itertools.groupby(steps, kind):
+        moves = list(group)
+        while key and len(moves) >= LEAST_COLUMNS:
+            some, moves = moves[:_MOST_TOGETHER], moves[_MOST_TOGETHER:]
+            ports = [Port(records.CONSTANT, len(some)), *(p for move in some for p in move.ports)]
+            events = functools.reduce(operator.or_, (move.events for move in some))
+            merged.append(Step(key[0], events, key[1], ports))
+        merged += moves
+    return merged
+
+
+_MOST_TOGETHER = 32
 _READERS: dict[int, Form] = {records.TRANSPOSED: "transpose", GATHERED: "gather"}
 _WRITERS: dict[int, tuple[Form, Form]] = {
     CONTIGUOUS: ("step", "where"),

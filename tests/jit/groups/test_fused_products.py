@@ -95,6 +95,14 @@ def test_large_float_products_are_left_to_blas(rng):
     assert [each.reason for each in tk.explain(jitted, a).breaks] == ["a matrix product"]
 
 
+@pytest.mark.parametrize("shapes", [((40, 300), (300, 70)), ((3, 50, 64), (64, 50))])
+def test_float32_layers_need_no_blas(shapes, rng):
+    x, w = (rng.standard_normal(each, "f4") for each in shapes)
+    jitted = tk.jit(lambda x, w: np.maximum(x @ w + 1, 0))
+    assert_same(jitted(x, w), np.maximum(tk.matmul(x, w) + 1, 0))
+    assert [each.ops for each in tk.explain(jitted, x, w).groups] == [("product", "add", "maximum")]
+
+
 def test_a_sum_of_products_keeps_its_roundings():
     a, b = np.float32([[1 + 2**-12, -1 - 2**-11]] * 300), np.float32([1 + 2**-12, 1])
     assert not tk.jit(lambda a, b: (a * b).sum(-1))(a, b).any()
