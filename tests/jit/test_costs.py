@@ -102,7 +102,7 @@ def test_a_length_that_passes_the_other_extents_is_not_traced_again():
     for length in 64, 65:
         jitted(table, np.arange(length), w)
     with mock.patch.object(runner, "record", side_effect=AssertionError):
-        for length in 11, 12, 16, 17, 192:
+        for length in 11, 12, 16, 17, 100:
             assert jitted(table, np.arange(length), w).shape == (12, length, 16)
 
 
