@@ -4,6 +4,7 @@ Tasks hand on bytes, since `distributed` cannot deserialize some dtypes.
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ import dask.array as da
 import numpy as np
 
 from .._interop.chunks import checked
-from .._ir.dtypes.blocks import FORMATS
+from .._ir.dtypes.blocks import FORMATS, BlockFormat
 from .._ir.dtypes.table import DTYPES, DType
 from . import computing
 from .layout import Block, Layout, blocks_in
@@ -31,6 +32,11 @@ def _aligned(x: Any, extents: Sequence[int | None]) -> Any:
     return x.rechunk(wanted) if wanted else x
 
 
+def _in_whole_bytes(form: BlockFormat, extent: int | None) -> int | None:
+    """Return the fewest whole blocks' elements that end with a byte."""
+    return extent and math.lcm(extent, 8 // math.gcd(8, form.element.bits))
+
+
 def _mapped(task: Callable[..., Any], *args: Any, chunks: Chunks, dtype: Any = np.uint8) -> Any:
     return da.map_blocks(task, *args, chunks=chunks, meta=np.empty((0,) * len(chunks), dtype))
 
@@ -41,7 +47,8 @@ def _along_last(chunks: Chunks, change: Callable[[int], int]) -> Chunks:
 
 def quantized(x: Any, layout: Layout, rounding: str) -> Parts:
     form, is_one_block = layout.format, not (layout.format.block or layout.block)
-    x = x if is_one_block else _aligned(x, layout.extents)
+    *outer, last = (1,) * x.ndim if is_one_block else layout.extents
+    x = _aligned(x, (*outer, _in_whole_bytes(form, last)))
     dtype, largest, overall = x.dtype.name, None, None
     if is_one_block or form.has_global_scale:
         ones = tuple((1,) * len(sizes) for sizes in x.chunks)
@@ -54,11 +61,13 @@ def quantized(x: Any, layout: Layout, rounding: str) -> Parts:
         tuple(blocks_in(size, extent) for size in sizes)
         for sizes, extent in zip(x.chunks, layout.extents, strict=True)
     )
-    sizes = _along_last(counts, lambda count: count * form.bytes.parts) if form.block else x.chunks
+    sizes = _along_last(x.chunks, lambda size: Layout(form, (size,), None).data[0])
     data = _mapped(operator.itemgetter(0), both, chunks=sizes)
     scales = _mapped(operator.itemgetter(1), both, chunks=counts, dtype=f"u{form.scale.itemsize}")
     scales = scales[(slice(1),) * x.ndim] if is_one_block else scales
-    return Parts(layout, data, scales.view(form.scale.numpy), overall)
+    return Parts(
+        layout, data, scales.view(form.scale.numpy), np.float32(1) if overall is None else overall
+    )
 
 
 def _largest(chunk: Any, dtype: str) -> Any:
@@ -79,29 +88,37 @@ def _quantize(dtype: str, name: str, block: Block, rounding: str, chunk: Any, la
 
 def dequantized(parts: Parts, dtype: DType) -> Any:
     layout, form = parts.layout, parts.layout.format
-    *outer, last = layout.extents
-    extents = (*outer, form.bytes.parts if form.block else last)
-    data = _aligned(da.asarray(parts.data), [each or 1 for each in extents])
+    *outer, last = extents = layout.extents
+    unit = Layout(form, (_in_whole_bytes(form, last or 1) or 1,), None)
+    data = _aligned(da.asarray(parts.data), [*(each or 1 for each in outer), unit.data[0]])
+    *sizes, _ = (size // unit.data[0] * unit.shape[0] for size in data.chunks[-1])
+    chunks = *data.chunks[:-1], (*sizes, layout.shape[-1] - sum(sizes))
     counts = tuple(
         tuple(blocks_in(size, extent) for size in sizes) if extent else (1,)
-        for sizes, extent in zip(data.chunks, extents, strict=True)
+        for sizes, extent in zip(chunks, extents, strict=True)
     )
     scales = da.asarray(parts.scales).astype(form.scale.numpy)  # They may be narrower, or swapped.
     scales = scales.view(f"u{form.scale.itemsize}").rechunk(counts)
+    extra = da.asarray(parts.extra).rechunk(counts) if parts.extra.ndim else parts.extra
+    lengths = da.from_array(np.array(chunks[-1]), 1)
     task = functools.partial(_dequantize, form.name, layout.block, dtype.name)
-    chunks = _along_last(data.chunks, lambda size: size * 8 // form.element.bits)
-    whole = _mapped(task, data, scales, parts.global_scale, chunks=chunks, dtype=dtype.numpy)
-    return whole[..., : layout.shape[-1]]
+    return _mapped(task, data, scales, extra, lengths, chunks=chunks, dtype=dtype.numpy)
 
 
-def _dequantize(name: str, block: Block, dtype: str, data: Any, scales: Any, overall: Any) -> Any:
+def _dequantize(
+    name: str, block: Block, dtype: str, data: Any, scales: Any, extra: Any, length: Any
+) -> Any:
     op, form = "dequantize", FORMATS[name]
     data, scales = checked(op, data, "uint8"), checked(op, scales, f"uint{form.scale.bits}")
-    layout = Layout(form, (*data.shape[:-1], data.shape[-1] * 8 // form.element.bits), block)
-    if (data.shape, scales.shape) != (layout.data, layout.scales):
+    extra = np.asarray(extra, form.extra.numpy)[()]
+    layout = Layout(form, (*data.shape[:-1], int(length[0])), block)
+    if (data.shape, scales.shape) != (layout.data, layout.scales) or extra.shape not in (
+        (),
+        scales.shape,
+    ):
         raise ValueError(f"{op}: a chunk does not have the shape that its Dask array declares")
     out = np.empty(layout.shape, DTYPES[dtype].numpy)
-    parts = Parts(layout, data, scales.view(form.scale.numpy), np.float32(overall))
+    parts = Parts(layout, data, scales.view(form.scale.numpy), extra)
     computing.dequantize_into(out, parts, DTYPES[dtype], is_serial=True)
     return out
 

@@ -2,17 +2,22 @@
 
 import itertools
 import math
+import struct
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from .._call.call import BY_SLOTS
 from .._ir.dtypes.blocks import BlockFormat
 from .._ir.dtypes.table import DTYPES, DType, row_for
+from .._ir.products import Factor
 from .._kernels import blocks
+from .._kernels.gguf_blocks import quantizing_gguf
 from . import passes, slabs
-from .layout import Layout, blocks_in
-from .quantized import Parts
+from .layout import Layout, Shape, blocks_in
+from .positions import located
+from .quantized import Parts, first_bytes
 
 _LEAST_GLOBAL_SCALE = 2.0**-120  # its reciprocal, over the least scale, is still a float32
 
@@ -58,28 +63,45 @@ def _limit(form: BlockFormat, rounding: str, source: DType) -> float:
 def quantized(x: Any, layout: Layout, rounding: str, largest: Any, **settings: Any) -> Parts:
     """`largest` is the largest magnitude of an array that this is part of, or else None."""
     form, source = layout.format, row_for("quantize", x.dtype)
-    data, overall = np.empty(layout.data, np.uint8), np.float32(1)
     if not form.block:
-        scales = np.full(layout.scales, form.scale_range[0], form.scale.numpy)
-        axes = tuple(range(1, 2 * x.ndim, 2))
-        assumed, is_transposed = np.float32(largest or 0), _is_transposed(x)
-        for scale, values, codes in _regions(layout, scales, x, data.view(form.element.numpy)):
-            if is_transposed:
-                passes.scales_alone(form, source)._variant(**settings)(
-                    values, assumed, scale, axes, True
-                )
-                passes.codes_alone(form, source)._variant(**settings)(values, scale, codes)
-            else:
-                function = passes.scaling(form, source)._variant(**settings)
-                function(values, assumed, (codes, scale), axes, True)
-        _refuse_unless(np.isfinite(scales.max(initial=0)), form)
-        return Parts(layout, data, scales, overall)
+        return _in_chosen_blocks(x, layout, largest, **settings)
+    data, overall = np.empty(layout.data, np.uint8), np.float32(1)
+    if form.is_gguf:
+        _refuse_unless(np.isfinite(largest_of(x, **settings)), form)
+        slabs.run("quantize", quantizing_gguf(form), layout.scales, x, data, **settings)
+        halves = data.reshape(-1, form.bytes.parts).view("<u2")[:, : 1 + form.name.endswith("1")]
+        if np.any(halves & 0x7C00 == 0x7C00):
+            raise ValueError(
+                f"quantize: a scale overflows the float16 of {form.name}; scale x down"
+            )
+        return Parts(layout, data, first_bytes(layout, data), overall)
     if form.has_global_scale:
         overall = global_scale_for(form, largest_of(x, **settings) if largest is None else largest)
     number = np.float64(_limit(form, rounding, source) if form.is_microscaled else overall)
     rules, scales = blocks.quantizing(form, staged(source)), np.empty(layout.scales, np.uint8)
     slabs.run("quantize", rules, layout.scales, x, number, data, scales, **settings)
     return Parts(layout, data, scales.view(form.scale.numpy), overall)
+
+
+def _in_chosen_blocks(x: Any, layout: Layout, largest: Any, **settings: Any) -> Parts:
+    form, source = layout.format, row_for("quantize", x.dtype)
+    whole = np.empty(layout.shape, passes.code_dtype(form).numpy)
+    scales = np.full(layout.scales, form.scale_range[0], form.scale.numpy)
+    axes, assumed = tuple(range(1, 2 * x.ndim, 2)), np.float32(largest or 0)
+    for scale, values, codes in _regions(layout, scales, x, whole):
+        if _is_transposed(x):
+            passes.scales_alone(form, source)._variant(**settings)(
+                values, assumed, scale, axes, True
+            )
+            passes.codes_alone(form, source)._variant(**settings)(values, scale, codes)
+        else:
+            function = passes.scaling(form, source)._variant(**settings)
+            function(values, assumed, (codes, scale), axes, True)
+    _refuse_unless(np.isfinite(scales.max(initial=0)), form)
+    data = whole.view(np.uint8)
+    if form.element.bits < 8:
+        data = repacked(data, form.element.bits, layout.data[-1], is_reverse=False, **settings)
+    return Parts(layout, data, scales, np.float32(1))
 
 
 def _is_transposed(x: Any) -> bool:
@@ -91,19 +113,27 @@ def _is_transposed(x: Any) -> bool:
 
 def dequantize_into(out: Any, parts: Parts, dtype: DType, **settings: Any) -> None:
     """`out` overlaps none of the parts."""
-    layout, data, scales, overall = parts
-    form, own = layout.format, row_for("dequantize", out.dtype)
-    dtype = own if dtype is DTYPES["float32"] else dtype  # that rounds nothing
-    if form.block:
-        rules = blocks.dequantizing(form, dtype)
-        operands = data, scales.view(np.uint8), overall, out
-        slabs.run("dequantize", rules, layout.scales, *operands, **settings)
-        return
-    function = passes.unscaling(form, row_for("dequantize", scales.dtype), dtype)._variant(
-        **settings
-    )
-    for scale, codes, values in _regions(layout, scales, data.view(form.element.numpy), out):
-        function(codes, scale, values)
+    if out.size:
+        strides, operands = located(parts)
+        decode(parts.layout.format, operands, strides, out, dtype, **settings)
+
+
+def decode(
+    form: BlockFormat,
+    operands: tuple[Any, ...],
+    strides: Shape,
+    out: Any,
+    dtype: DType,
+    **settings: Any,
+) -> None:
+    """Write the elements at some positions, rounded to `dtype`. The first operand is where they start."""
+    if dtype is DTYPES["float32"]:  # That rounds nothing.
+        dtype = row_for("dequantize", out.dtype)
+    words = [out.ndim, *[0] * (len(operands) + 1)]
+    for extent, stride, out_stride in zip(out.shape, strides, out.strides, strict=True):
+        words += [extent, 0, stride, *[0] * (len(operands) - 1), out_stride]
+    function = passes.decoding(Factor(row_for("dequantize", operands[2].dtype), form), dtype)
+    function._variant(**settings)(BY_SLOTS, *operands, out, struct.pack(f"{len(words)}q", *words))
 
 
 def _regions(layout: Layout, scales: Any, *arrays: Any) -> Iterator[list[Any]]:

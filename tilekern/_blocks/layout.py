@@ -4,7 +4,6 @@ import operator
 from typing import Any, NamedTuple, TypeAlias
 
 from .._ir.dtypes.blocks import FORMATS, BlockFormat
-from .._ir.dtypes.table import DTYPES, DType
 
 Shape: TypeAlias = tuple[int, ...]
 Block: TypeAlias = tuple[int | None, int | None] | None
@@ -29,13 +28,8 @@ class Layout(NamedTuple):
     @property
     def data(self) -> Shape:
         if not self.format.block:
-            return self.shape
+            return (*self.shape[:-1], blocks_in(self.shape[-1] * self.format.element.bits, 8))
         return (*self.shape[:-1], self.scales[-1] * self.format.bytes.parts)
-
-
-def scale_dtypes(form: BlockFormat) -> list[DType]:
-    """Return the dtypes that scales may have. Checkpoints often keep fp8's in the model's own dtype."""
-    return [form.scale] if form.block else [form.scale, DTYPES["bfloat16"], DTYPES["float16"]]
 
 
 def blocks_in(length: int, extent: int | None) -> int:

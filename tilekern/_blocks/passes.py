@@ -10,7 +10,8 @@ from .._ir.dtypes.blocks import BlockFormat
 from .._ir.dtypes.order import Order
 from .._ir.dtypes.table import DTYPES, DType
 from .._ir.graph import Graph, Input, single
-from .._ir.ops import FixedOp, Parameter
+from .._ir.ops import FixedOp, GroupOp, Parameter
+from .._ir.products import Factor, decoded, operand_dtypes
 from .._ir.rules import SATURATING_CAST, Loop, Rules
 from .._kernels.extremes import any_extreme
 
@@ -54,13 +55,21 @@ def largest(source: DType) -> Function:
 def _scales(graph: Builder, form: BlockFormat, x: Value, source: DType) -> Value:
     assumed = _operand(graph, 1, FLOAT32, is_number=True)
     top = call(graph, "maximum", _largest(graph, x, source), assumed)
-    scale = call(graph, "divide", top, constant(form.largest))
+    scale = call(graph, "divide", top, constant(float(form.largest)))
     return call(graph, "maximum", scale, constant(form.scale_range[0]))
 
 
 def _codes(graph: Builder, form: BlockFormat, x: Value, scale: Value) -> Value:
     scaled = call(graph, "divide", graph.read(x, FLOAT32), scale)
-    return graph.apply(SATURATING_CAST, Loop((FLOAT32,), (form.element,)), [scaled])[0]
+    if form.is_integer:  # int4 stores each code plus 8.
+        offset = constant(8.0 * (form.element.bits == 4))
+        scaled = call(graph, "add", call(graph, "rint", scaled), offset)
+    return graph.apply(SATURATING_CAST, Loop((FLOAT32,), (code_dtype(form),)), [scaled])[0]
+
+
+def code_dtype(form: BlockFormat) -> DType:
+    """Return the dtype that has a code in each byte, for a format whose caller chooses the block."""
+    return DTYPES["int8"] if form.is_integer else form.element
 
 
 @functools.cache
@@ -91,15 +100,14 @@ def codes_alone(form: BlockFormat, source: DType) -> Function:
 
 
 @functools.cache
-def unscaling(form: BlockFormat, scale_dtype: DType, to: DType) -> Function:
-    """Return the pass that multiplies fp8 codes by their scales, in float32."""
-    graph = Builder("dequantize")
-    codes, scale = (
-        graph.read(_operand(graph, 0, form.element), FLOAT32),
-        graph.read(_operand(graph, 1, scale_dtype), FLOAT32),
-    )
-    value = graph.read(call(graph, "multiply", codes, scale), to)
-    return _function(graph.name, graph.finish([value]))
+def decoding(factor: Factor, to: DType) -> Function:
+    """It takes a `Decoding`'s operands, an out and the index space."""
+    assert factor.format
+    graph, dtypes = Builder("dequantize"), operand_dtypes(factor)[1:]
+    args = [_operand(graph, *each) for each in enumerate(dtypes)]
+    whole = graph.finish([graph.read(decoded(graph, factor.format, args), to)])
+    parameters = *(Parameter(f"x{n}") for n in range(len(args))), OUT, AXIS
+    return Function(GroupOp.of(graph.name, whole, parameters), is_inner=True)
 
 
 @functools.cache

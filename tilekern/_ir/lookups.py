@@ -7,21 +7,19 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from .._language.elements import Element, Lanes, Vector, uint8, uint16
+from .._language.elements import Element, Lanes, Vector
 from .._language.lanes import (
     PerLength,
     any_lane,
     halves,
     joined,
     lane_at,
-    lane_numbers,
     like,
     select,
     signed,
 )
 from .._language.memory import load, load_each
 from .._language.target import Target
-from .dtypes.packing import unpacker
 from .dtypes.table import INTEGERS
 from .rules import Loop, OnBits, Rules
 
@@ -48,33 +46,8 @@ def _fetching(storage: Element, lanes: int) -> Callable[[Lanes, Lanes], Lanes]:
     return fetch
 
 
-@functools.cache
-def _unpacking(bits: int, lanes: int) -> Callable[[Lanes, Lanes], Lanes]:
-    """The offsets count bits."""
-    unpack, data, numbers = unpacker(bits), Vector(uint8, lanes * bits // 8), Vector(uint16, lanes)
-
-    def fetch(start: Lanes, offset: Lanes) -> Lanes:
-        first = lane_at(offset, 0)
-        if first & 7 == 0 and not any_lane(
-            offset != like(offset, lane_numbers(numbers) * bits) + first
-        ):
-            return unpack(load(data, lane_at(start, 0) + (first >> 3)))
-        low = load_each(uint8, signed(start) + (signed(offset) >> 3), start != 0)
-        high = load_each(uint8, signed(start) + (signed(offset + bits - 1) >> 3), start != 0)
-        return uint8((uint16(low) | uint16(high) << 8) >> uint16(offset & 7)) & ((1 << bits) - 1)
-
-    return fetch
-
-
 def _rule(loop: Loop, target: Target) -> Any:
     return PerLength(_fetching, loop.outputs[0].storage)
 
 
-def _packed_rule(loop: Loop, target: Target) -> Any:
-    return PerLength(_unpacking, loop.outputs[0].bits)
-
-
-LOOK_UP, LOOK_UP_PACKED = (
-    Rules(name, {INTEGERS: OnBits(rule)}, 12, ((), (0,)), needs_format=True)
-    for name, rule in (("look_up", _rule), ("look_up_packed", _packed_rule))
-)
+LOOK_UP = Rules("look_up", {INTEGERS: OnBits(_rule)}, 12, ((), (0,)), needs_format=True)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from .._language.elements import Vector
 from .._language.lanes import fma
 from .building import HELD_AS, Builder, Value
-from .dtypes.blocks import FORMATS, BlockFormat
+from .dtypes.blocks import FORMATS, BlockFormat, scale_dtypes
 from .dtypes.table import DTYPES, NARROW_FLOATS, REALS, DType, row_for
 from .graph import Ref
 from .rules import Loop, Rules
@@ -88,8 +88,9 @@ class Product(Rules):
     """Its arguments are the number of terms, and then each factor's operands. All are the graph's inputs.
 
     Each factor is passed twice, at terms 0 and 1, and the difference of those addresses is the stride of the
-    sum. A quantized one has *positions* in place of addresses: see `_kernels.products.reading`. It
-    goes on with its first byte of data, its first scale, its `Geometry` and its global scale.
+    sum. A quantized one has *positions* in place of addresses: see `_kernels.products.formats`. It goes
+    on with its first byte of data, its first scale, its `Geometry`, and its first zero point or else its
+    global scale.
     """
 
     factors: tuple[Factor, Factor] = None  # type: ignore[assignment]
@@ -114,6 +115,35 @@ def product(
     refs = [graph.convert(args[0], HELD_AS[int]), *(each.ref for each in args[1:])]
     inputs = tuple(graph.held_as(each) for each in refs if each)
     return graph.apply(_rules(*factors), Loop(inputs, (dtype,)), args)[0]
+
+
+class Decoding(Rules):
+    """The float32 values of a quantized array. Its arguments are a factor's operands, without the second."""
+
+    factor: Factor = None  # type: ignore[assignment]
+
+
+@functools.cache
+def _decoding(factor: Factor) -> Decoding:
+    name = f"decode_{factor.name}"
+    return Decoding(
+        name=name, by_group={}, cost=4, is_decoding=True, needs_format=True, factor=factor
+    )
+
+
+def decoded(graph: Builder, form: BlockFormat, args: Sequence[Value]) -> Value:
+    """The arguments may come from a file, so this checks them."""
+    inputs = tuple(row_for("dequantize", each.type) for each in args)
+    factor = Factor(inputs[2], form)
+    if inputs != operand_dtypes(factor)[1:] or factor.dtype not in scale_dtypes(form):
+        raise TypeError("a quantized array has other operands")
+    return graph.apply(_decoding(factor), Loop(inputs, (DTYPES["float32"],)), args)[0]
+
+
+def operand_dtypes(factor: Factor) -> tuple[DType, ...]:
+    """Of a quantized factor."""
+    assert factor.format
+    return *[DTYPES["uint8"]] * 3, factor.dtype, HELD_AS[int], factor.format.extra
 
 
 OPTIONS = {"dtype", "a_format", "b_format", "a_rounded", "b_rounded"}

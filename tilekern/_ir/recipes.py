@@ -9,7 +9,7 @@ from .building import HELD_AS, Builder, Value, constant, widened
 from .catalog import OPS
 from .dtypes.table import DTYPES, row_for
 from .graph import Graph, Input, Redo
-from .lookups import LOOK_UP, LOOK_UP_PACKED
+from .lookups import LOOK_UP
 from .ops import REQUIRED, Op, Options, Parameter
 from .rules import Loop
 from .steps import CONSTANT as CONSTANT
@@ -33,18 +33,16 @@ class Recipe(NamedTuple):
 
 def _look_up(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
     """The elements at offsets from an address."""
-    return graph.apply(LOOK_UP, _reading(options), args)
+    loop = Loop((HELD_AS[int],) * 2, (row_for("look_up", options["dtype"]),))
+    return graph.apply(LOOK_UP, loop, args)
 
 
-def _look_up_packed(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
-    """Likewise for packed ones, whose offsets count bits."""
-    if _reading(options).outputs[0].bits not in (4, 6):
-        raise TypeError("packed elements have 4 or 6 bits")
-    return graph.apply(LOOK_UP_PACKED, _reading(options), args)
+def _decode(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
+    """The values of a quantized array."""
+    from .dtypes.blocks import FORMATS
+    from .products import decoded  # which a wheel without quantized arrays lacks
 
-
-def _reading(options: Options) -> Loop:
-    return Loop((HELD_AS[int],) * 2, (row_for("look_up", options["dtype"]),))
+    return [decoded(graph, FORMATS[options["format"]], args)]
 
 
 def _as_if(graph: Builder, args: Sequence[Value], options: Options) -> list[Value]:
@@ -79,7 +77,8 @@ def _private(expand: Any, *names: str, default: Any = REQUIRED) -> Op:
 PRIVATE_OPS = {
     op.name: op
     for op in (
-        *(_private(each, "start", "offset") for each in (_look_up, _look_up_packed)),
+        _private(_look_up, "start", "offset"),
+        _private(_decode, "positions", "data", "scales", "geometry", "extra"),
         _private(_as_if, "x"),
         _private(_multiply_add, *"abc"),
         _private(_product, *(f"x{n}" for n in range(13)), default=None),

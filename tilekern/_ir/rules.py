@@ -41,6 +41,7 @@ class Rules(Fields):
     picks: bool = False  # the result is an input, but for its sign, and so needs no rounding
     needs_format: bool = False  # its result in float32 is not its result in a narrower float
     is_product: bool = False  # it is a `products.Product`, and has loops of its own
+    is_decoding: bool = False  # it is a `products.Decoding`, likewise
 
     def find(self, dtype: DType) -> Rule | None:
         return next((rule for group, rule in self.by_group.items() if dtype in group), None)

@@ -138,26 +138,6 @@ def quantizing(form: BlockFormat, source: DType) -> tuple[Rules, Loop]:
 
 
 @functools.cache
-def dequantizing(form: BlockFormat, to: DType) -> tuple[Rules, Loop]:
-    """Its inputs are the codes, the scale and the global scale."""
-    assert form.block
-    unpack, spread = unpacker(form.element.bits), _times(form.block)
-
-    def make(target: Target) -> Any:
-        decode, read_scale = (codec(each, target).decode for each in (form.element, form.scale))
-        widen, encode = to.compute, codec(to, target).encode
-
-        def rule(data: Lanes, scale: Lanes, overall: Lanes) -> Lanes:
-            factor = bitcast(overall, float32) * read_scale(scale)
-            return encode(widen(decode(unpack(data)) * regrouped(factor, spread)))
-
-        return rule
-
-    loop = Loop((form.bytes, _BYTE, _FLOAT32), (run_of(to, form.block),))
-    return _rules(f"dequantize_{form.name}", loop, make, form.block)
-
-
-@functools.cache
 def packing(bits: int, *, is_reverse: bool) -> tuple[Rules, Loop]:
     """Eight codes fill whole bytes."""
     codes, data = run_of(_BYTE, 8), run_of(_BYTE, bits)

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._blocks.positions import located
 from .._blocks.quantized import Parts
 from .._call.call import BY_SLOTS
 from .._ir.dtypes.table import row_for
 from .._ir.promotion import check_out
 from .contractions import Contraction, Shape, contraction_of
 from .planning import Copy, Described, Launch, Pieces, Planner, Step, ZeroParts, dense
-from .positions import positions_of
 from .results import Result, Sample, check_subscripts, einsum_result, result_of, without_terms
 
 _FLOAT32 = np.dtype(np.float32)
@@ -28,16 +28,12 @@ def operand_of(array: Any) -> Operand:
 
 
 def quantized_operand(parts: Parts, is_transposed: bool) -> Operand:
-    layout, data, scales, overall = parts
-    if not data.size:
-        return operand_of(np.empty(layout.shape[:: -1 if is_transposed else 1], _FLOAT32))
-    found = scales.dtype.isnative and positions_of(layout, data.strides, scales.strides)
-    if not found:
-        data, scales = data.copy(), scales.astype(row_for("product", scales.dtype).numpy, "C")
-        return quantized_operand(Parts(layout, data, scales, overall), is_transposed)
-    turn = slice(None, None, -1 if is_transposed else 1)
-    described = Described(scales.dtype, layout.shape[turn], found.strides[turn], layout)
-    return Operand(described, (data, data, data, scales, found.geometry, overall))
+    layout, turn = parts.layout, slice(None, None, -1 if is_transposed else 1)
+    if not parts.data.size:
+        return operand_of(np.empty(layout.shape[turn], _FLOAT32))
+    strides, operands = located(parts)
+    described = Described(operands[2].dtype, layout.shape[turn], strides[turn], layout)
+    return Operand(described, (operands[0], *operands))
 
 
 def meaning_of(

@@ -5,20 +5,19 @@ import functools
 import itertools
 from collections.abc import Iterator
 
-from .._blocks.layout import scale_dtypes
 from .._call.function import Function
 from .._call.options import AXIS, OUT
 from .._ir.building import HELD_AS, Builder, Value, constant
-from .._ir.dtypes.blocks import FORMATS
+from .._ir.dtypes.blocks import FORMATS, scale_dtypes
 from .._ir.dtypes.table import DTYPES, FLOATS, DType, row_for
 from .._ir.graph import Input
 from .._ir.ops import GroupOp, Parameter
-from .._ir.products import Factor, accumulator, product
+from .._ir.products import Factor, accumulator, operand_dtypes, product
 from .._ir.promotion import kind_rank
 from .._ir.rules import Loop, Rules
 from .results import Sample, result_of
 
-_BYTE, _FLOAT32 = DTYPES["uint8"], DTYPES["float32"]
+_FLOAT32 = DTYPES["float32"]
 # From the products of the real and imaginary parts, by whether the first factor is conjugated.
 _FROM_PARTS = {
     False: Rules("complex_product", {FLOATS: lambda rr, ri, ir, ii: (rr - ii, ri + ir)}),
@@ -54,7 +53,7 @@ def multiplying(first: Factor, second: Factor, result: DType, conjugates: bool) 
     def parts_of(factor: Factor) -> list[list[Value]]:
         own, part = [*itertools.islice(positions, factor.operands)], factor.dtype.part
         if factor.format:
-            return [[*map(operand, own, (_BYTE, _BYTE, _BYTE, part, HELD_AS[int], _FLOAT32))]]
+            return [[*map(operand, own, operand_dtypes(factor))]]
         offsets = range(0, factor.dtype.itemsize, part.itemsize)
         return [[operand(n, part, offset) for n in own] for offset in offsets]
 

@@ -51,6 +51,8 @@ class Mapper:
             action, dtype = self._graph.nodes[ref.node].action, self._graph.dtype_of(ref)
             if isinstance(action, Constant):
                 return constant_view(action.bits, dtype)
+            if isinstance(action, Rules):
+                return self._decoded(ref, None)
             assert isinstance(action, Input)
             view = self._operands[action.position]
             if action.offset:
@@ -59,10 +61,23 @@ class Mapper:
         return self._known[ref]
 
     def is_given(self, ref: Ref) -> bool:
-        return ref in self._known or isinstance(self._graph.nodes[ref.node].action, Input)
+        action = self._graph.nodes[ref.node].action
+        return ref in self._known or isinstance(action, Input) or self._is_decoding(ref)
+
+    def _is_decoding(self, ref: Ref) -> bool:
+        return getattr(self._graph.nodes[ref.node].action, "is_decoding", False)
+
+    def _decoded(self, ref: Ref, out: View | None) -> View:
+        from .products import add_decoding  # which a wheel without quantized arrays lacks
+
+        node = self._graph.nodes[ref.node]
+        self._known[ref] = add_decoding(self._graph, node, self._operands, self._steps, out)
+        return self._known[ref]
 
     def compute(self, refs: Sequence[Ref], outs: Mapping[Ref, View]) -> None:
         """The last kernel may write `outs` itself, and then they are those values' views."""
+        if len(refs) == 1 and self._is_decoding(refs[0]) and refs[0] not in self._known:
+            self._decoded(refs[0], outs.get(refs[0]))
         needed = sorted(filter(self._needs_kernel, self._graph.needed_for(refs, self.is_given)))
         *earlier, _ = chunks = _chunks(self._graph, needed)
         last_use = {
@@ -110,7 +125,7 @@ class Mapper:
         )
 
     def _needs_kernel(self, ref: Ref) -> bool:
-        return ref not in self._known and isinstance(self._graph.nodes[ref.node].action, Rules)
+        return not self.is_given(ref) and isinstance(self._graph.nodes[ref.node].action, Rules)
 
     def _is_narrowing(self, ref: Ref) -> bool:
         return self._graph.nodes[ref.node].action is CAST and self._graph.dtype_of(ref).is_narrow

@@ -81,7 +81,7 @@ def fallback_kernels(graph: Graph) -> list[Kernel]:
     """Those with which it runs rule by rule, whatever else is missing."""
     kernels: list[Kernel] = []
     for node in graph.nodes:
-        if isinstance(node.action, Rules) and not node.action.is_product:
+        if isinstance(node.action, Rules) and node.action.by_group:
             kernels += _rule_kernels(single(node.action, graph.loop_of(node)))  # type: ignore[arg-type]
     if graph.checks:
         checked = _passing(_BOOL)._replace(checks=(Check(Ref(0), ValueError, ""),))

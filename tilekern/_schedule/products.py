@@ -1,12 +1,13 @@
-"""The steps of a graph's products. They come first in a tile, and read their operands in place."""
+"""The steps that read their operands in place: products, which come first in a tile, and decodings."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .._ir.dtypes.table import DTYPES
 from .._ir.graph import Graph, Input, Node, Ref
-from .._ir.products import Factor, Product, accumulator
+from .._ir.products import Decoding, Factor, Product, accumulator
 from .._kernels.products import tiles
+from .._kernels.products.dequantizing import DEQUANTIZING
 from .._kernels.products.kernels import STREAMS, Multiplier
 from .._kernels.products.packing import Packer
 from .._runtime.compiled import multiplying, records
@@ -77,6 +78,24 @@ def add_products(
         ranges = records.ROWS | records.COLS | records.SHAPED
         steps.list.append(Step(kernel, records.EVERY_TILE, ranges, ports))
     return views
+
+
+def add_decoding(
+    graph: Graph, node: Node, operands: Mapping[int, View], steps: Steps, out: View | None
+) -> View:
+    """Add the step of a `Decoding`, and return the view that holds its values."""
+    inputs: list[Any] = [graph.nodes[each.node].action for each in node.args]
+    if not all(isinstance(each, Input) for each in inputs):
+        raise ValueError("the arguments of a quantized array must be operands")
+    assert isinstance(node.action, Decoding)
+    positions, packer = operands[inputs[0].position], Packer(node.action.factor, node.dtypes[0])
+    events = records.EVERY_TILE if out else positions.events
+    out = out or steps.buffer(node.dtypes[0], positions.axes, events)
+    constants: list[Any] = [int(positions.walk == records.GATHERED), packer, 0]
+    ports = [out.port, *(Port(CONSTANT, n) for n in constants), *map(_port, [inputs[0], *inputs])]
+    ranges = records.ROWS * out.axes[0] | records.COLS * out.axes[1] | records.SHAPED
+    steps.list.append(Step(DEQUANTIZING, events, ranges, ports))
+    return out
 
 
 def _port(operand: Input) -> Port:

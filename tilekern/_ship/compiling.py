@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from .._ir.dtypes.blocks import FORMATS
+from .._ir.dtypes.blocks import formats_for
 from .._ir.dtypes.table import DTYPES, DType
 from .._ir.ops import CompoundOp, FusedOp, Op
-from .._ir.products import Product
+from .._ir.products import Decoding, Product
 from .._ir.recipes import checked_graph
 from .._kernels import analysis
 from .._kernels.tile import Kernel
@@ -69,7 +69,7 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             contents.digests[name] = op.digest
     contents.groups.extend(sorted({part for each in graphs for part in parts_offered(each)}))
     if selection.keys() & {"quantize", "dequantize"}:
-        contents.dtypes.update(each.element for each in FORMATS.values())
+        contents.dtypes.update(each.element for each in formats_for(contents.dtypes))
     for graph in graphs:
         contents.dtypes.update(dtype for node in graph.nodes for dtype in node.dtypes)
         for factor in (
@@ -78,6 +78,8 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
             contents.dtypes.update(
                 filter(None, (factor.format and factor.format.element, factor.rounded))
             )
+        decodings = (each.factor.format for each in graph.rules if isinstance(each, Decoding))
+        contents.dtypes.update(form.element for form in decodings if form)
         own, feeders = kernels_for_group(graph)
         groups[JITTED], shared = groups.get(JITTED, []) + own, shared + feeders
     if selection.kernels:

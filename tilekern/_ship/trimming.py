@@ -23,9 +23,7 @@ _NEVER = """
     _codegen _runtime.cache _runtime.loader _runtime.numba_releases _runtime.seed _runtime.sources
     _ship.manifests.reading _interop.chunked_moments _jit.loops.checking
 """
-_PRODUCTS = (
-    "_products _ir.products _kernels.products _schedule.products _runtime.compiled.multiplying"
-)
+_DECODING = "_ir.products _kernels.products _schedule.products _runtime.compiled.multiplying"
 _JITTED = "_jit _schedule.groups _ship.manifests.groups _ship.fallbacks _language.listings"
 _OF_LOOPS = "_jit.loop_rules.draws _jit.loop_rules.systems _jit.loop_rules.tables"
 # These are in the names of the ops that Dask takes chunk after chunk.
@@ -52,9 +50,9 @@ def trimmed_sources(
     left_out += _OF_LOOPS.split() * (not selection.loops)
     if WHOLE_ARRAYS.name not in selection.kernels:
         left_out += ["_jit.numpy_rules.whole_arrays"]
-    left_out += ["_blocks"] * ops.isdisjoint(COMPOUNDS)
+    left_out += ["_blocks", *_DECODING.split()] * ops.isdisjoint(COMPOUNDS)
     if not any(declared[op][0] == f"{_OPS}products" for op in ops & declared.keys()):
-        left_out += _PRODUCTS.split()
+        left_out += ["_products"]
     present = {name for name, home in homes.items() if not home.startswith(tuple(left_out))}
     roots += [(f"tilekern.{homes[name]}", name) for name in present]
     present |= {name for op in ops for name in _names_for(op)}

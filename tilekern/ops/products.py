@@ -112,8 +112,9 @@ def _lazily(name: str, option: Any, given: Sequence[Any], out: Any, dtype: Any) 
         if isinstance(each, Transposed):
             return plain(each.T).T
         if isinstance(each, Quantized):
-            admit("dequantize", {"float32"})
-            return dequantized(parts_of(name, each), DTYPES["float32"])
+            parts = parts_of(name, each)
+            admit("dequantize", {"float32", *parts.layout.format.listed_as})
+            return dequantized(parts, DTYPES["float32"])
         return arrays.as_numpy(name, each)
 
     if out is not None:

@@ -92,7 +92,6 @@ def contracted(
     for side, operand in zip("ab", (a, b), strict=True):
         (array, labels, _), place, others = operand, None, tuple[Node, ...]()
         if codes := _codes(array):
-            assert codes.positions
             node, place, others = codes.positions, array.place, codes.others
             options[f"{side}_format"] = codes.format
             if (rounded := _rounding(array.dtype, result)) is not None:
@@ -149,7 +148,7 @@ def summed_plainly(
 def _codes(array: Array) -> Codes | None:
     """Return the array's codes, if a product's kernel can read them in place."""
     codes = codes_of(array)
-    return codes if codes and codes.positions and not array.wraps else None
+    return codes if codes and not array.wraps else None
 
 
 def _rounding(dequantized: np.dtype[np.generic], result: DType) -> DType | None:

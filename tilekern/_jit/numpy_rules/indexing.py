@@ -269,7 +269,7 @@ def gathered(
         offset = applied(t, "multiply", index, _int64(t, table.strides[axis]))
         terms.append(placed(t, offset, first + len(chosen) - array.ndim, rank))
     for n, axis in enumerate(others):
-        ramp = t.compute(stepped_offsets, table.shape[axis], 1, table.strides[axis])
+        ramp = t.compute(_stepped_offsets, table.shape[axis], table.strides[axis])
         terms.append(placed(t, node_of(t, ramp), n + len(chosen) * (n >= first), rank))
     offsets = functools.reduce(functools.partial(applied, t, "add"), terms)
     count_pass(t, offsets.size, 8, 30)
@@ -302,10 +302,8 @@ def _address(array: AnyArray) -> np.int64:
     return np.int64(data_address(array))
 
 
-def stepped_offsets(length: int, width: int, step: int) -> AnyArray:
-    """Return offsets that rise by `step` after each `width` of them."""
-    offsets = np.arange(-(-length // width), dtype=np.int64) * step
-    return np.repeat(offsets, min(width, length))[:length] if width > 1 else offsets
+def _stepped_offsets(length: int, step: int) -> AnyArray:
+    return np.arange(length, dtype=np.int64) * step
 
 
 def _are_within(indices: NDArray[np.integer], extent: int) -> bool:

@@ -1,35 +1,30 @@
-"""`dequantize`, as look-ups of each element's code and scale, and what else a `Quantized` can do."""
+"""`dequantize` as a node, and what else a `Quantized` can do."""
 
 import functools
 import math
 import operator
-from collections.abc import Sequence
 
 import numpy as np
 
 from ..._blocks.layout import Layout
+from ..._blocks.positions import positions_of
 from ..._blocks.quantized import Quantized, Transposed, parts_of, rows_of
 from ..._call import recording
 from ..._call.options import as_dtype
 from ..._ir.catalog import COMPOUNDS, FUNCTIONS
-from ..._ir.dtypes.table import FLOATS, DType, row_for
-from ..._products.positions import positions_of
+from ..._ir.dtypes.table import FLOATS, row_for
 from ..._schedule.groups.indices import Shape
 from ..._schedule.groups.nodes import Leaf, Node
-from ..tracer.aliasing import AnyArray
 from ..tracer.arrays import Array, Codes, codes_of, is_on_rows
 from ..tracer.effects import Effect, declare, models
 from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
-from .building import applied, array_of, cast, count_pass, node_of, placed, plain_array
-from .indexing import address_of, stepped_offsets
+from .building import applied, array_of, cast, count_pass, node_of, plain_array
 from .views import basic_index, is_basic, reshaped, transposed
 
 _FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
-_ONE = np.float32(1)
-# Fusing needs a table of offsets for each axis. Large ones pay off only if the array is far larger still.
-_FEW_OFFSETS, _OFFSET_SHARE = 1 << 14, 16
+_ZERO, _ONE = np.int8(0), np.float32(1)
 
 
 def dequantized(t: Trace, q: Value, /, dtype: Value = "float32") -> Value:
@@ -42,50 +37,60 @@ def dequantized(t: Trace, q: Value, /, dtype: Value = "float32") -> Value:
     if t.type_of(q) is not Quantized or row_for("dequantize", wanted) not in FLOATS:
         raise Fallback(f"a {t.type_of(q).__name__} to the dtype {wanted}")
     field = functools.partial(t.call, getattr, q)
-    data, scales = array_of(t, field("data")), array_of(t, field("scales"))
-    if not (data and scales and wanted.isnative and scales.dtype.isnative):
+    fields = {name: t.resolve(field(name)) for name in ("data", "scales", "zero_points")}
+    arrays = {name: array_of(t, x) for name, x in fields.items() if x is not None}
+    held = {name: x for name, x in arrays.items() if x and x.dtype.isnative}
+    if len(held) < len(arrays) or not wanted.isnative:
         raise Fallback("data or scales that are no native arrays")
     overall = t.resolve(field("global_scale"))
     # These guards fix all that `parts_of` checks.
-    t.constant((field("format"), field("shape"), field("block"), data.shape, scales.shape))
+    t.constant((field("format"), field("shape"), field("block"), *(x.shape for x in held.values())))
     if t.type_of(overall) not in (type(None), np.float32, np.ndarray):
         raise Fallback(f"a global scale of the type {t.type_of(overall).__name__}")
     layout = parts_of("dequantize", t.example(q)).layout  # type: ignore[arg-type]
-    form, shape, dequantize = layout.format, layout.shape, FUNCTIONS["dequantize"]
+    form, dequantize = layout.format, FUNCTIONS["dequantize"]
     if recording.is_on():  # At other sizes it runs as an op.
-        t.compute(functools.partial(recording.note_dtypes, COMPOUNDS["dequantize"], {wanted.name}))
-    if not math.prod(shape):
+        listed = {wanted.name, "float32", *form.listed_as}
+        t.compute(functools.partial(recording.note_dtypes, COMPOUNDS["dequantize"], listed))
+    if not math.prod(layout.shape):
         raise silently()
-    if _OFFSET_SHARE * sum(shape) > max(math.prod(shape), _FEW_OFFSETS * _OFFSET_SHARE):
-        raise Fallback("dequantize", replacement=dequantize)
-    for each in data, scales, *[overall] * isinstance(overall, Array):
+    for each in *held.values(), *[overall] * isinstance(overall, Array):
         t.pending.require_unwritten(each)  # type: ignore[arg-type]
-    data, scales = (
-        x if x.shape == own else reshaped(t, x, own)
-        for x, own in ((data, layout.data), (scales, layout.scales))
-    )
-    scale = cast(t, _entries(t, scales, shape, layout.extents), _FLOAT32)
-    unit: Node = t.pending.scalar(_ONE, _FLOAT32)
-    if form.has_global_scale:
-        unit = node_of(t, reshaped(t, overall, ()) if isinstance(overall, Array) else overall)
-        scale = applied(t, "multiply", unit, scale)
-    codes = cast(t, _codes(t, data, form.element, shape), _FLOAT32)
-    result = t.pending.array(cast(t, applied(t, "multiply", codes, scale), wanted))
-    result.storage.maker = Call(dequantize, (q, wanted))
-    result.storage.codes = _stored(t, layout, data, scales, unit)
+    if not (codes := _stored(t, layout, held, overall)):
+        raise Fallback("dequantize", replacement=dequantize)
+    values = applied(t, "decode", codes.positions, *codes.others, format=form.name)
+    result = t.pending.array(cast(t, values, wanted))
+    result.storage.maker, result.storage.codes = Call(dequantize, (q, wanted)), codes
     count_pass(t, result.size, wanted.itemsize, 5)
     return result
 
 
-def _stored(t: Trace, layout: Layout, data: Array, scales: Array, unit: Node) -> Codes:
+def _stored(t: Trace, layout: Layout, held: dict[str, Array], overall: Value) -> Codes | None:
+    """Return None if the kernels cannot find the elements without a copy."""
+
+    def shaped(name: str, shape: Shape) -> Array | None:
+        array = held.get(name)
+        return array and (array if array.shape == shape else reshaped(t, array, shape))
+
     def leaf(array: Array, shape: Shape = (), strides: Shape = ()) -> Node:
         like = Leaf(shape, array.dtype, (), 0, array.layout[0], strides)
         return t.pending.unguarded(array.storage.ref, like, array)
 
-    found = positions_of(layout, t.constant(data.strides), t.constant(scales.strides))
-    if found is None:
-        return Codes(layout.format.name, None, (), rows_of, t.evaluator.steps)
-    others = leaf(data), leaf(scales), t.pending.scalar(found.geometry, _INT64), unit
+    data = shaped("data", layout.data)
+    scales, zeros = (shaped(name, layout.scales) for name in ("scales", "zero_points"))
+    assert data
+    if any(each and each.storage.ref is None for each in (data, scales, zeros)):
+        return None
+    strides = (t.constant(each.strides) if each else () for each in (data, scales or data, zeros))
+    if not (found := positions_of(layout, *strides)):
+        return None
+    if layout.format.has_global_scale:
+        extra = node_of(t, reshaped(t, overall, ()) if isinstance(overall, Array) else overall)
+    elif layout.format.is_integer:
+        extra = leaf(zeros) if zeros else t.pending.scalar(_ZERO, _ZERO.dtype)
+    else:
+        extra = t.pending.scalar(_ONE, _FLOAT32)
+    others = leaf(data), leaf(scales or data), t.pending.scalar(found.geometry, _INT64), extra
     positions = leaf(data, layout.shape, found.strides)
     return Codes(layout.format.name, positions, others, rows_of, t.evaluator.steps)
 
@@ -95,10 +100,10 @@ def is_quantized(t: Trace, value: Value) -> bool:
 
 
 def as_factor(t: Trace, q: Value) -> Array:
-    array = plain_array(t, dequantized(t, q))
-    if not (array.storage.codes and array.storage.codes.positions):
-        raise Fallback("a quantized operand that no product kernel decodes")
-    return array
+    try:
+        return plain_array(t, dequantized(t, q))
+    except Fallback as stop:  # What replaces `dequantize` cannot replace its caller.
+        raise Fallback(stop.form, stop.severity) from None
 
 
 @models(operator.getitem, is_first=True)
@@ -135,37 +140,3 @@ def _ndim(t: Trace, q: Value) -> Value:
 
 
 declare(Effect.ORDINARY, vars(Quantized)["nbytes"].fget)
-
-
-def _codes(t: Trace, data: Array, element: DType, shape: Shape) -> Node:
-    if element.bits == 8:
-        codes = t.compute_if_used(_first_codes, t.existing(data), element.numpy, shape[-1])
-        return t.pending.unguarded(codes, Leaf(shape, element.numpy, (), 0, 0, data.strides), data)
-    if data.shape[-1] > 1 and data.strides[-1] != 1:
-        raise Fallback("quantized data whose rows are not contiguous")
-    steps = *(8 * each for each in data.strides[:-1]), element.bits
-    offsets = _offsets(t, shape, [1] * len(shape), steps)
-    return applied(t, "look_up_packed", address_of(t, data), offsets, dtype=element.name)
-
-
-def _first_codes(data: AnyArray, dtype: np.dtype[np.generic], count: int) -> AnyArray:
-    return data.view(dtype)[..., :count]
-
-
-def _entries(t: Trace, table: Array, shape: Shape, extents: Sequence[int | None]) -> Node:
-    """Return each element's entry in a table that has one for each block."""
-    if all(extent in (1, None) for extent in extents):
-        return node_of(t, table)
-    t.pending.require_unwritten(table)
-    offsets = _offsets(t, shape, extents, table.strides)
-    return applied(t, "look_up", address_of(t, table), offsets, dtype=table.dtype.name)
-
-
-def _offsets(t: Trace, shape: Shape, extents: Sequence[int | None], steps: Shape) -> Node:
-    terms = []
-    for axis, (length, extent, step) in enumerate(zip(shape, extents, steps, strict=True)):
-        offsets = t.compute_if_used(stepped_offsets, length, extent or length, step)
-        ramp = t.pending.unguarded(offsets, Leaf((length,), _INT64, (), 0, 0, (8,)))
-        terms.append(placed(t, ramp, axis, len(shape)))
-    # The runtime orders its loops by the first operand, which must be the last axis's offsets.
-    return functools.reduce(functools.partial(applied, t, "add"), terms[::-1])

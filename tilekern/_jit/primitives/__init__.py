@@ -49,7 +49,7 @@ CONTRACT = Primitive(
 )
 GATHER = Primitive(
     "gather",
-    steps="look_up look_up_packed",
+    steps="look_up decode",
     reference=references.of_gather,
     bound=bounds.of_gather,
     takes_memmaps=True,

@@ -1,7 +1,6 @@
 """Computes one step of a recipe on NumPy, from the same memory as its kernel would read."""
 
 import functools
-import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -9,15 +8,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._call import selecting
 from ..._call.call import Call
 from ..._call.function import Function
-from ..._ir.catalog import FUNCTIONS
-from ..._ir.dtypes.blocks import FORMATS, BlockFormat
-from ..._ir.dtypes.table import DTYPES, row_for
+from ..._ir.catalog import COMPOUNDS, FUNCTIONS
+from ..._ir.dtypes.blocks import FORMATS
+from ..._ir.dtypes.table import DTYPES
 from ..._ir.ops import Op
 from ..._ir.recipes import CONSTANT, Step, op_of
-from ..._kernels.products.reading import Geometry
-from ..._language.records import WORD, words_in
 from ..._ship.fallbacks import in_numpy
 
 Array: TypeAlias = NDArray[Any]
@@ -86,8 +84,9 @@ def of_reduction(step: Step, args: Args, box: Box) -> Value:
 
 
 def of_gather(step: Step, args: Args, box: Box) -> Value:
-    look_up = _look_up if step.op == "look_up" else _look_up_packed
-    return look_up(np.asarray(args[0]).item(0), np.asarray(args[1]), _options(step)["dtype"])
+    if step.op == "decode":
+        return _decoded(_options(step)["format"], *map(np.asarray, args))
+    return _look_up(np.asarray(args[0]).item(0), np.asarray(args[1]), _options(step)["dtype"])
 
 
 def of_product(step: Step, args: Args, box: Box) -> Value:
@@ -95,7 +94,7 @@ def of_product(step: Step, args: Args, box: Box) -> Value:
 
 
 def _product(options: Mapping[str, Any], args: list[Array]) -> Array:
-    """Halve it until the factors are small, since decoding one takes many times its memory."""
+    """Halve it until the factors are small, since a decoded one takes several times its memory."""
     largest = max(args, key=np.size)
     if largest.size == 1 or largest.size * int(args[0]) <= _MOST_DECODED:
         product: Array = np.vecdot(*factors_of(options, args))
@@ -181,42 +180,25 @@ def factors_of(options: Mapping[str, Any], args: Sequence[Value | None]) -> list
         first, second, *rest = rest
         start = first.ctypes.data
         shape, strides = [*first.shape, int(depth)], [*first.strides, second.ctypes.data - start]
+        factor = array_at(start, first.dtype, shape, strides)
         if form := options.get(f"{side}_format"):
-            offsets = np.asarray(sum(map(operator.mul, np.indices(shape, sparse=True), strides)))
-            factor = _dequantized(FORMATS[form], start + offsets, *rest[:4])
-            rest = rest[4:]
-        else:
-            factor = array_at(start, first.dtype, shape, strides)
+            factor, rest = _decoded(form, factor, *rest[:4]), rest[4:]
         factor = factor.astype(options.get(f"{side}_rounded", factor.dtype), copy=False)
         factors.append(factor.astype(options["dtype"], copy=False))
     return factors
 
 
-def _dequantized(
-    form: BlockFormat, places: Array, data: Array, scales: Array, words: Array, overall: Array
-) -> Array:
-    """Return the elements at some positions. See `_kernels.products.reading`."""
-    fields = array_at(words.ctypes.data, np.dtype(np.int64), [words_in(Geometry)], [WORD])
-    own, start = Geometry(*fields.tolist()), data.ctypes.data
-    rest, col = np.divmod(places - start, 1 << own.col_bits)
-    matrix, row = np.divmod(rest, 1 << own.row_bits)
-    bits = 8 * (matrix * own.data_matrix + row * own.data_row) + col * form.element.bits
-    block = row // own.block_rows * own.scale_row + col // own.block_cols * own.scale_col
-    scale = _look_up(scales.ctypes.data, matrix * own.scale_matrix + block, scales.dtype)
-    codes = _look_up_packed(start, bits, form.element.numpy).astype(np.float32)
-    values: Array = codes * (overall.flat[0] * scale.astype(np.float32))
-    return values
+def _decoded(name: str, positions: Array, *others: Array) -> Array:
+    """NumPy has no decoder, so this runs that of `dequantize`. The positions are never read."""
+    from ..._blocks.computing import decode  # which a wheel without quantized arrays lacks
+
+    form, out = FORMATS[name], np.empty(positions.shape, np.float32)
+    selecting.admit_dtypes(COMPOUNDS["dequantize"], {"float32", *form.listed_as})
+    decode(form, (positions, *others), positions.strides, out, DTYPES["float32"])
+    return out
 
 
 def _look_up(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
     """Return the elements that lie `offsets` bytes from the address `start`."""
     low, high = int(offsets.min()), int(offsets.max())
     return np.asarray(array_at(start + low, dtype, [high - low + 1], [1])[offsets - low])
-
-
-def _look_up_packed(start: int, offsets: Array, dtype: np.dtype[Any]) -> Array:
-    """Return the elements of at most 8 bits that lie `offsets` bits from the address `start`."""
-    bits = row_for("jit", dtype).bits
-    low, high = (_look_up(start, (offsets + n) >> 3, np.dtype("u1")) for n in (0, bits - 1))
-    codes: Array = (low | high.astype(np.uint16) << 8) >> (offsets & 7) & (1 << bits) - 1
-    return codes.astype(np.uint8).view(dtype)

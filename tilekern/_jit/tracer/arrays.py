@@ -18,7 +18,7 @@ class Codes(NamedTuple):
     """What lets a product, or an index on the rows, read a dequantized array where it is stored."""
 
     format: str
-    positions: Node | None  # None if the kernels cannot find its elements.
+    positions: Node
     others: tuple[Node, ...]  # The further operands of a quantized factor.
     rows: Callable[..., object]  # It takes the maker's arguments and an index on the leading axes.
     step: int  # The tracer's step that made the array.

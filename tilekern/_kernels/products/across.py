@@ -54,7 +54,7 @@ def _folder(order: Order) -> Callable[[int, int, int, int], None]:
 def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int], int]:
     """For a few rows. It does one lane at a time, whose sums stay in the first-level cache."""
     _, size, lanes, step, chunk = order
-    prepare, locate, _, read, *_ = reader(factor, order, target)
+    locate, _, read, *_ = reader(factor, order, target)
     vector, one = order.vector, Vector(order.dtype.compute, 1)
     fold, (unpair, write) = _folder(order), delivery(order)
 
@@ -88,7 +88,6 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
         work = opened(address, size, True)
         w, xs, pitch = work.w, work.free, rounded_up(work.cols, step) * size
         sums, apart = xs + STREAMED_ACROSS_ROWS * PANEL_BYTES, lanes * pitch + VECTOR_BYTES
-        prepare(w)
         ahead = locate(w, w.start + step * w.step)[0] - locate(w, w.start)[0]
         ahead *= 1 + _AHEAD_COLS // work.cols
         for first in range(0, work.depth, chunk):

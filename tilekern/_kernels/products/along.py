@@ -113,7 +113,7 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
     if rows == 1 and target.vector_bytes < 64 and target.has_fma:
         cols = 2 if factor.format or factor.dtype.itemsize == 1 else 4
     _, size, lanes, step, chunk = order
-    prepare, locate, _, read, *_ = reader(factor, order, target)
+    locate, _, read, *_ = reader(factor, order, target)
     vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), _folding(cols, lanes)
     row_numbers, col_numbers, by_rows = (
         tuple(range(rows)),
@@ -161,7 +161,6 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
     def kernel(address: int) -> int:
         work = opened(address, size, False)
         w, most = work.w, _most_terms(work.rows, chunk)
-        prepare(w)
         ahead = locate(w, w.start + cols * w.col_stride)[0] - locate(w, w.start)[0]
         ahead *= 1 + _AHEAD_BYTES // (abs(ahead) + 1)
         for first in range(0, work.depth, most):

@@ -33,6 +33,7 @@ from ..._language.lanes import (
     joined,
     lane_at,
     look_up,
+    select,
     shuffle,
     signed,
     table_at,
@@ -91,6 +92,36 @@ def _signed_bytes(pairs: Lanes) -> Any:
     return pairs << 24 >> 24, pairs >> 8
 
 
+@inlined
+def code_values(pairs: Lanes, mask: int, zero: Lanes) -> Any:
+    """Return the unsigned codes in each word's two low bytes, less a zero point, as floats.
+
+    Under the exponent that gives its lowest bit the value 1, a code needs no shift and no conversion.
+    """
+    even, odd = pairs & mask | 0x4B000000, pairs & mask << 8 | 0x47000000
+    return bitcast(even, float32) - (zero + 2.0**23), bitcast(odd, float32) - (zero + 2.0**15)
+
+
+@inlined
+def byte_values(pairs: Lanes, zero: Lanes) -> Any:
+    """Like `code_values`, for signed bytes."""
+    even, odd = pairs & 0xFF ^ 0x4B000080, pairs & 0xFF00 ^ 0x47008000
+    return (
+        bitcast(even, float32) - (zero + (2.0**23 + 128)),
+        bitcast(odd, float32) - (zero + (2.0**15 + 128)),
+    )
+
+
+def table_decoder(numbers: tuple[int, ...], target: Target) -> Callable[[Lanes], Any]:
+    """From the low nibbles of each word's two low bytes to the numbers that they stand for."""
+    table = tuple(map(float, numbers))
+    low, high = table[:8], table[8:]
+    if target.vector_bytes == 64:
+        return inlined(lambda pairs: (table_at(table, pairs), table_at(table, pairs >> 8)))
+    value = inlined(lambda n: select(n & 8 == 0, table_at(low, n), table_at(high, n)))
+    return inlined(lambda pairs: (value(pairs), value(pairs >> 8)))
+
+
 def _float4_decoder(target: Target) -> Callable[[Lanes], Lanes]:
     """From codes in the low four bits, whatever lies above them."""
     if target.vector_bytes == 64:
@@ -112,7 +143,7 @@ def scaling_decoder(form: BlockFormat, count: int, target: Target) -> Any:
     if form.name != "mxfp4" or not target.vector_bytes == count == _AVX2_BYTES:
         return None
     with np.errstate(over="ignore"):
-        values = np.outer(_values_of(form.scale), _values_of(form.element))
+        values = np.outer(values_of(form.scale), values_of(form.element))
     tables = _high_bytes(values).transpose(1, 0, 2).tobytes()
     table, byte = Vector(uint8, 16), Vector(uint8, 1)
 
@@ -128,7 +159,7 @@ def scaling_decoder(form: BlockFormat, count: int, target: Target) -> Any:
 def _through_bfloat16(element: DType) -> Callable[[Lanes], Any]:
     """Look up the two bytes of each code's bfloat16. AVX2 does that for 32 codes at once."""
     assert element.format
-    lows, highs = map(tuple, _high_bytes(_values_of(element)).tolist())
+    lows, highs = map(tuple, _high_bytes(values_of(element)).tolist())
 
     @inlined
     def decode_nibbles(data: Lanes) -> Any:
@@ -157,7 +188,7 @@ def _through_bfloat16(element: DType) -> Callable[[Lanes], Any]:
     return decode
 
 
-def _values_of(dtype: DType) -> Any:
+def values_of(dtype: DType) -> Any:
     return np.arange(1 << dtype.bits, dtype="u1").view(dtype.numpy).astype("<f4")
 
 

@@ -27,7 +27,7 @@ class Packer(NamedTuple):
 
     def source(self, target: Target) -> Callable[..., int]:
         order = order_in(self.dtype)
-        prepare, locate, is_direct, read, fetch, loose = reader(self.factor, order, target)
+        locate, is_direct, read, fetch, loose = reader(self.factor, order, target)
         read_loose, loose_size = reader(loose, order, target).read, loose.dtype.itemsize
         size, whole = order.size, order.step
         spread = Vector(loose.dtype.compute if self.factor.format else loose.dtype.storage, whole)
@@ -56,7 +56,6 @@ class Packer(NamedTuple):
             pitch: int,
         ) -> int:
             side, last = record_at(Side, address), rounded_up(count, whole) - whole
-            prepare(side)
             for run in range(runs):
                 place, panel = start + run * stride, to + run * pitch
                 if is_direct(side, place, step):

@@ -26,7 +26,6 @@ SPARE, _SPARE_BYTES = 8, 3 * VECTOR_BYTES
 # A panel's row holds the largest chunk, 576 float32, and a gap that spreads rows over the cache's sets.
 PANEL_BYTES = 576 * 4 + VECTOR_BYTES
 _ACROSS_PANEL_BYTES = 184 << 10
-TABLE_BYTES = 1024
 
 
 class Sizes(Record):
@@ -56,9 +55,7 @@ class Side(Record):
     data: int
     scales: int
     geometry: int
-    global_scale: int
-    table: int  # It has room for the value of each byte as a scale.
-    has_table: int
+    extra: int  # The address of its zero points, or of its global scale.
 
 
 class Work(Record):
@@ -87,7 +84,7 @@ def scratch_bytes(form: int, size: int) -> int:
     rows = MOST_ROWS if form in (PANELS, PANELS_ACROSS, STREAM_ACROSS) else PAIRED_ROWS
     totals = (rows + SPARE) * (MOST_COLS * size + _SPARE_BYTES)
     panels = (MOST_ROWS + SPARE) * PANEL_BYTES + (form == PANELS_ACROSS) * _ACROSS_PANEL_BYTES
-    return _HEAD_BYTES + 2 * TABLE_BYTES + totals + panels
+    return _HEAD_BYTES + totals + panels
 
 
 def opened(address: int, size: int, is_paired: bool) -> Any:
@@ -99,12 +96,12 @@ def opened(address: int, size: int, is_paired: bool) -> Any:
     views, scratch = tile.views, tile.views[1].address
     work = record_at(Work, scratch + 2 * _SIDE_BYTES)
     work.x, work.w = record_at(Side, scratch), record_at(Side, scratch + _SIDE_BYTES)
-    _open_side(work.x, views, 3, scratch + _HEAD_BYTES)
-    _open_side(work.w, views, 3 + SIDE_VIEWS, scratch + _HEAD_BYTES + TABLE_BYTES)
+    open_side(work.x, views, 3)
+    open_side(work.w, views, 3 + SIDE_VIEWS)
     sizes = read_only(Sizes, views[2].address)
     work.out, work.rows, work.cols = views[0], tile.rows, tile.cols
     work.depth = sizes.stop - sizes.first
-    work.totals = scratch + _HEAD_BYTES + 2 * TABLE_BYTES
+    work.totals = scratch + _HEAD_BYTES
     work.pitch = rounded_up(tile.cols, COL_STEP) * size + _SPARE_BYTES
     work.free = work.totals + (tile.rows + SPARE) * work.pitch
     clear(work.totals, tile.rows * work.pitch)
@@ -135,18 +132,17 @@ def clear(start: int, size: int) -> None:
         store(at, like(_CLEARED, 0))
 
 
-def _word(view: View) -> Any:
+def word_in(view: View) -> Any:
     return record_at(View, view.address).address
 
 
-def _open_side(side: Side, views: list[View], first: int, table: int) -> None:
-    side.pack, side.is_swapped = _word(views[first]), _word(views[first + 1])
+def open_side(side: Side, views: list[View], first: int) -> None:
+    side.pack, side.is_swapped = word_in(views[first]), word_in(views[first + 1])
     view = views[first + 2]
     side.start, side.row_stride, side.col_stride = view.address, view.row_stride, view.col_stride
     side.step, side.ahead = views[first + 3].address - view.address, 0
     side.data, side.scales = views[first + 4].address, views[first + 5].address
-    side.geometry, side.global_scale = views[first + 6].address, views[first + 7].address
-    side.table, side.has_table = table, 0
+    side.geometry, side.extra = views[first + 6].address, views[first + 7].address
 
 
 def clamped(number: int, first: int, count: int, start: int, stride: int) -> int:

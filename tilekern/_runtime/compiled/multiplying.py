@@ -4,7 +4,7 @@ from typing import Any
 
 from ..._ir.products import WHOLE_CHUNKS
 from ..._kernels.products import tiles
-from ..._kernels.products.reading import Geometry
+from ..._kernels.products.formats import Geometry
 from ..._language.memory import address_of, record_at, span_at
 from ..._language.records import WORD, Record, words_in
 from ..platform import word_at

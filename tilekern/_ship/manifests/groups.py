@@ -138,6 +138,8 @@ def _step(number: int, table: Any) -> Step:
         options = _checked(op, {"dtype"}, options, {})
     elif op == "product":
         _require(options.keys() <= products.OPTIONS, "the options of a product", options)
+    elif op == "decode":
+        _require(options.keys() == {"format"}, "the format of a quantized array", options)
     else:
         _require(op in OPS or op in PRIVATE_OPS, "an op", op)
         checks = {each.name: each.check for each in OPS[op].named(Role.OPTION)} if op in OPS else {}

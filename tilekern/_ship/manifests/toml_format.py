@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._ir.dtypes.blocks import FORMATS
 from ..._ir.dtypes.table import DTYPES
 from ..._ir.ops import Op
 from ..._language.listings import Listing
@@ -16,7 +17,7 @@ from ..selection import Selection, is_import_path
 FORMAT = 3
 # The keys that format 1 lacks.
 _FIRST_FORMATS = {"groups": 2, "grouping": 2, "loops": 3, "kernels": 3}
-GROUPING = 3  # It only tells earlier releases that `jit` makes other groups and loops than theirs.
+GROUPING = 4  # It rises whenever `jit` makes other groups and loops than earlier releases did.
 # For a key with n dots, tomllib takes about n * (n + 100) words of memory.
 _MOST_KEY_WORDS = 2 * 10**6
 _DOT_BEFORE_KEY = re.compile(r"""\.[ \t]*[\w"'-]""")
@@ -102,8 +103,6 @@ def read(text: str, catalog: Mapping[str, Op], into: Selection) -> None:
 
 
 def _read_jitted(document: dict[str, Any], into: Selection) -> None:
-    from .groups import from_table
-
     grouping = document.get("grouping", 1)
     if type(grouping) is not int or grouping < 1:
         raise ValueError(f"grouping must be a positive integer, not {_shown.repr(grouping)}")
@@ -112,7 +111,7 @@ def _read_jitted(document: dict[str, Any], into: Selection) -> None:
         raise ValueError(f"kernels must be a list of names, not {_shown.repr(kernels)}")
     into.kernels.update(kernels)
     readers: dict[str, Callable[[Any], None]] = {
-        "groups": lambda table: into.groups.add(from_table(table)),
+        "groups": lambda table: _read_group(table, grouping, into),
         "loops": lambda table: into.loops.add(_loop(table)),
     }
     for key, read_one in readers.items():
@@ -125,6 +124,20 @@ def _read_jitted(document: dict[str, Any], into: Selection) -> None:
                 raise ValueError(
                     f"{key[:-1]} {n} is malformed: {error}; record the run again"
                 ) from None
+
+
+def _read_group(table: Any, grouping: int, into: Selection) -> None:
+    """Before grouping 4, a group decoded quantized arrays by itself. Its stand-ins now need `dequantize`."""
+    from .groups import from_table
+
+    steps: Any = table.get("steps") if type(table) is dict and grouping < 4 else None
+    texts = {str(n) for step in steps for n in step.values()} if _is_list_of(dict, steps) else set()
+    if texts & {"look_up_packed", "float8_e4m3fn", "float8_e5m2", *FORMATS}:
+        into.add("dequantize", ["float32"])
+    if "look_up_packed" in texts:
+        into.needs_jit = True
+    else:
+        into.groups.add(from_table(table))
 
 
 def _loop(table: Any) -> Listing:
