@@ -35,6 +35,17 @@ def _fma(code: Code, a: Value, b: Value, c: Value) -> Any:
     return code.call(operator.add, code.call(operator.mul, a, b), c)
 
 
+@emits(lanes.byte_dots)
+def _byte_dots(code: Code, sums: Value, *factors: Value) -> Value:
+    name = "llvm.aarch64.neon.sdot.v4i32.v16i8"
+    if code.target.triple.startswith("x86_64"):
+        # LLVM 22 declares the factors as bytes, but still reads the earlier declaration.
+        name = f"llvm.x86.avx512.vpdpbusd.{32 * sums.type.length}"
+        factors = tuple(_bitcast(code, each, sums) for each in factors)
+    args = (each.llvm for each in (sums, *factors))
+    return Value(sums.type, code.call_named(name, sums.llvm.type, *args))
+
+
 @emits(lanes.polynomial)
 def _polynomial(code: Code, x: Value, coefficients: tuple[Any, ...]) -> Any:
     total = as_value(coefficients[-1])

@@ -94,6 +94,13 @@ class Product(Rules):
     """
 
     factors: tuple[Factor, Factor] = None  # type: ignore[assignment]
+    counts_bits: bool = (
+        False  # A term is not a product, but the number of bits in which the two differ.
+    )
+
+    def is_bytewise(self, sums: DType) -> bool:
+        are_bytes = {*self.factors} == {Factor(DTYPES["int8"])} and sums is DTYPES["int32"]
+        return self.counts_bits or are_bytes
 
     def split(self, args: Sequence[Term]) -> tuple[Term, Sequence[Term], Sequence[Term]]:
         middle = 1 + self.factors[0].operands
@@ -101,20 +108,29 @@ class Product(Rules):
 
 
 @functools.cache
-def _rules(first: Factor, second: Factor) -> Product:
-    name = f"product_of_{first.name}_and_{second.name}"
+def _rules(first: Factor, second: Factor, counts_bits: bool) -> Product:
+    name = f"{'differing_bits' if counts_bits else 'product'}_of_{first.name}_and_{second.name}"
     return Product(
-        name=name, by_group={}, is_product=True, needs_format=True, factors=(first, second)
+        name=name,
+        by_group={},
+        is_product=True,
+        needs_format=True,
+        factors=(first, second),
+        counts_bits=counts_bits,
     )
 
 
 def product(
-    graph: Builder, factors: Sequence[Factor], args: Sequence[Value], dtype: DType
+    graph: Builder,
+    factors: Sequence[Factor],
+    args: Sequence[Value],
+    dtype: DType,
+    counts_bits: bool = False,
 ) -> Value:
     """Return the sums in `dtype`, which is an accumulator."""
     refs = [graph.convert(args[0], HELD_AS[int]), *(each.ref for each in args[1:])]
     inputs = tuple(graph.held_as(each) for each in refs if each)
-    return graph.apply(_rules(*factors), Loop(inputs, (dtype,)), args)[0]
+    return graph.apply(_rules(*factors, counts_bits), Loop(inputs, (dtype,)), args)[0]
 
 
 class Decoding(Rules):
@@ -146,7 +162,7 @@ def operand_dtypes(factor: Factor) -> tuple[DType, ...]:
     return *[DTYPES["uint8"]] * 3, factor.dtype, HELD_AS[int], factor.format.extra
 
 
-OPTIONS = {"dtype", "a_format", "b_format", "a_rounded", "b_rounded"}
+OPTIONS = {"dtype", "a_format", "b_format", "a_rounded", "b_rounded", "counts_bits"}
 """Those of a product in a recipe."""
 
 
@@ -167,7 +183,10 @@ def from_recipe(graph: Builder, args: Sequence[Value], options: Mapping[str, Any
     are_known = all(n.dtype in REALS and n.rounded in {None, *NARROW_FLOATS} for n in factors)
     if rest or dtype is not accumulator(dtype) or not are_known:
         raise TypeError("a product has other operands")
-    return product(graph, factors, args, dtype)
+    counts_bits = bool(options.get("counts_bits"))
+    if counts_bits and (dtype is not DTYPES["int32"] or {*factors} != {Factor(factors[0].dtype)}):
+        raise TypeError("bits are counted in one dtype, into int32")
+    return product(graph, factors, args, dtype, counts_bits)
 
 
 _MULTIPLY_ADD = Rules("multiply_add", {REALS: fma}, 0, ((), (0,), (1,)))

@@ -8,7 +8,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .program.instructions import Block, Build, Call, Compute, Launch, Register, RunLoop
+from .program.instructions import (
+    Block,
+    Build,
+    Call,
+    Compute,
+    Launch,
+    Register,
+    RunLoop,
+    launches_in,
+)
 from .program.printing import printed
 from .program.sites import Compiled, State
 from .report import Break, Group, Loop, Report, Step
@@ -59,9 +68,7 @@ class _Observed(Program):
         function = super().compiled(block._replace(instructions=tuple(instructions)), steps)
         number = len(self._blocks)
         self._blocks.append(block)
-        groups = {
-            id(each.group): each.group for each in block.instructions if isinstance(each, Launch)
-        }
+        groups = {id(each.group): each.group for each in launches_in(block.instructions)}
 
         def counted(state: State) -> int | None:
             self._end_call(state[-1])

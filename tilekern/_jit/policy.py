@@ -192,6 +192,10 @@ def _largest(values: Iterable[Any], depth: int) -> int:
     return size
 
 
+# Passes take turns on slabs if an array between them is large. A slab has so many bytes for each thread.
+
+LEAST_PIPED_BYTES, SLAB_BYTES = 1 << 21, 1 << 19
+
 # What is kept and compiled.
 
 FEW_ELEMENTS = 128  # A group of no more runs op by op on the stock kernels, in one launch.

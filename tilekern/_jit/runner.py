@@ -13,7 +13,7 @@ from .._bytecode.intrinsics import hidden
 from . import float_errors, library, loop_rules, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
 from .launch import kernels
 from .program.compiling import compiled
-from .program.instructions import Block, Launch, Register, Return
+from .program.instructions import Block, Launch, Register, Return, launches_in
 from .program.sites import Compiled, Site, Sites, State
 from .program.unwinding import unwind
 from .program.verifying import verify
@@ -102,7 +102,7 @@ class Program:
     def compiled(self, block: Block, steps: Mapping[Register, Step]) -> Compiled:
         """Return the block as a function. The steps are for `profile`, which times them."""
         site = block.site
-        launches = [each for each in block.instructions if isinstance(each, Launch)]
+        launches = launches_in(block.instructions)
         site.compilations += any(map(kernels.is_new, launches))
         may_compile = site.compilations <= policy.MOST_COMPILATIONS
         return compiled(block, functools.partial(self.kernel_for, may_compile=may_compile))

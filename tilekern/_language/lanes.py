@@ -22,6 +22,13 @@ def fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """`a*b + c`, rounded once."""
 
 
+def byte_dots(sums: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """Each int32 plus four products of bytes, for a target that `has_byte_dots`.
+
+    Those of `b` are signed. Those of `a` are signed on ARM, and unsigned on x86.
+    """
+
+
 def polynomial(x: Lanes, coefficients: tuple[Lanes, ...]) -> Lanes:
     """Horner's rule with `fma`, for coefficients that start with the constant term."""
 

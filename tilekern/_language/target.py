@@ -17,6 +17,12 @@ class Target(NamedTuple):
         return self.converts_float16
 
     @property
+    def has_byte_dots(self) -> bool:
+        """Whether one instruction adds four products of bytes to each lane of a register."""
+        wanted = {64: "+avx512vnni", 32: "+avxvnni", 16: "+dotprod"}[self.vector_bytes]
+        return wanted in self.features.split(",") or self.cpu.startswith("apple")
+
+    @property
     def is_mapped_apart(self) -> bool:
         """Whether an object's code and its constants may be loaded at any distance."""
         return "windows" in self.triple

@@ -7,6 +7,7 @@ from .._ir.dtypes.table import DTYPES
 from .._ir.graph import Graph, Input, Node, Ref
 from .._ir.products import Decoding, Factor, Product, accumulator
 from .._kernels.products import tiles
+from .._kernels.products.bytewise import Bytewise
 from .._kernels.products.dequantizing import DEQUANTIZING
 from .._kernels.products.kernels import STREAMS, Multiplier
 from .._kernels.products.packing import Packer
@@ -20,6 +21,7 @@ FLAGS = [
 ]
 """Those of every layout that a product may have."""
 
+_STREAMS_ALONG = tiles.STREAM_ONE, tiles.STREAM
 _PACKED = {tiles.STREAM_ACROSS: tiles.PANELS_ACROSS}
 
 
@@ -41,7 +43,10 @@ def describe(program: Program, task: Task) -> None:
     program.arrange = routine(multiplying.arrange_product)
     is_plain = all(task.operands[each[0]] == Stored(node.dtypes[0]) for each in factors)
     is_plain &= not any(each.rounded for each in product.factors)
-    program.cut, program.factors = routine(multiplying.cut_product), [depth, is_plain]
+    kind = multiplying.PLAIN if is_plain else multiplying.CONVERTED
+    if product.is_bytewise(node.dtypes[0]):
+        kind = multiplying.DIFFERING_BITS if product.counts_bits else multiplying.BYTES
+    program.cut, program.factors = routine(multiplying.cut_product), [depth, kind]
     program.products = len([*_products(task.graph)])
     for first, second, *rest in factors:
         program.factors += [first, second, *(rest[::2] or (-1, -1))]
@@ -63,6 +68,9 @@ def add_products(
         w, form = sides[1][0], wanted
         if form in STREAMS and not _can_stream(w, operands[sides[1][1][0].position], node):
             form = _PACKED.get(form, tiles.PANELS)
+        kernel: Any = Multiplier(form, dtype, w if form in STREAMS else None)
+        if product.is_bytewise(dtype) and (product.counts_bits or wanted in _STREAMS_ALONG):
+            kernel, form = Bytewise(w.dtype.itemsize, product.counts_bits), tiles.PANELS
         axes = axes_in(flags)
         # With any other out, a later kernel may have yet to read what this one would overwrite.
         is_direct = [ref] == [each for each, _ in outs] and steps.can_write(outs[0][1], dtype)
@@ -70,11 +78,10 @@ def add_products(
         scratch = scratch or steps.scratch(tiles.scratch_bytes(form, dtype.itemsize))
         ports = [views[ref].port, scratch, _port(depth)]
         for factor, own in sides:
-            packer: Any = Packer(factor, dtype)
+            packer: Any = 0 if isinstance(kernel, Bytewise) else Packer(factor, dtype)
             is_swapped = operands[own[0].position].is_swapped
             side = [Port(CONSTANT, packer), Port(CONSTANT, int(is_swapped)), *map(_port, own)]
             ports += side + [Port(CONSTANT, 0)] * (tiles.SIDE_VIEWS - len(side))
-        kernel = Multiplier(form, dtype, w if form in STREAMS else None)
         ranges = records.ROWS | records.COLS | records.SHAPED
         steps.list.append(Step(kernel, records.EVERY_TILE, ranges, ports))
     return views

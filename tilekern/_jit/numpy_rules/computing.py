@@ -35,6 +35,7 @@ from .building import (
     node_of,
     scalar_type,
 )
+from .contracting import differing_bits
 from .orders import Miniature, in_order
 from .signatures import (
     ArrayKind,
@@ -209,7 +210,10 @@ def _reduced(t: Trace, signature: Signature, nodes: list[Node], order: list[int]
     results = []
     for part, dtype in enumerate(signature.dtypes):
         how = signature.how._replace(part=part)
-        if (node := _unrolled(t, signature, nodes, axes, kept)) is None:
+        node = _as_distances(t, signature, nodes, axes) or _unrolled(
+            t, signature, nodes, axes, kept
+        )
+        if node is None:
             node = t.pending.add(
                 Reduction(kept, dtype, tuple(nodes), how, axes, space), (how, axes)
             )
@@ -222,6 +226,18 @@ def _reduced(t: Trace, signature: Signature, nodes: list[Node], order: list[int]
         own = None if "arg" in str(how.op) else [shown.index(n) for n in order if n in shown]
         results.append(t.pending.array(node, own, is_scalar=not shown and signature.gives_scalars))
     return results
+
+
+def _as_distances(
+    t: Trace, signature: Signature, nodes: list[Node], axes: tuple[int, ...]
+) -> Node | None:
+    (terms, *others), dtype = nodes, signature.dtypes[0]
+    if signature.how.op != "sum" or others or axes != (len(terms.shape) - 1,):
+        return None
+    if dtype.kind not in "iu" or not {*dict(signature.how.options)} <= {"dtype"}:
+        return None
+    distances = differing_bits(t, terms)
+    return distances and cast(t, distances, dtype)
 
 
 def _unrolled(

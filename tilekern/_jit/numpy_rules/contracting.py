@@ -8,17 +8,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._ir.dtypes.table import DType, row_for
+from ..._ir.dtypes.table import DTYPES, NARROW_FLOATS, DType, row_for
 from ..._ir.products import QUANTIZED_OPERANDS, accumulator, add_lanes
 from ..._products.contractions import Labels, Pair, long_labels
-from ..._schedule.groups.indices import FIRST, Index, Map, along, composed
-from ..._schedule.groups.nodes import Application, Leaf, Node, Number, Product, View
+from ..._schedule.groups.indices import (
+    FIRST,
+    Index,
+    Map,
+    Shape,
+    along,
+    broadcast_to,
+    composed,
+    identity,
+)
+from ..._schedule.groups.nodes import Application, Elementwise, Leaf, Node, Number, Product, View
 from ..tracer.arrays import Array, Codes, codes_of
 from ..tracer.stops import Fallback
 from ..tracer.trace import Trace
 from .building import applied, cast, literal, plain_array
 
 _DEPTH = Number(int, 2**63 - 1)
+_MOST_COUNTED = 1 << 24  # Words whose bits cannot overflow an int32.
 # A product is unrolled if it has few terms, and its smaller factor has few rows, or few elements.
 _MOST_TERMS, _MOST_SHARING_IN_BATCHES, _MOST_ELEMENTS = 16, 3, 36
 # With few results, compiling it only pays for the shortest sums, whose factors cost little to repeat.
@@ -97,13 +107,24 @@ def contracted(
             if (rounded := _rounding(array.dtype, result)) is not None:
                 options[f"{side}_rounded"] = rounded.name
         else:
-            node = _addressable(t, _rounded(t, operand, result))
+            node = _addressable(t, _unwidened(t, _rounded(t, operand, result)))
         for term in range(2):
             index = _place(labels, array.shape, pair.kept, dict.fromkeys(pair.summed, term))
             places.append(index if place is None else composed(place, index))
         args += [node, node, *others]
         places += [()] * len(others)
-    sums, shape = accumulator(result), tuple(extents[each] for each in pair.kept)
+    shape = tuple(extents[each] for each in pair.kept)
+    return _product(t, shape, accumulator(result), args, places, options)
+
+
+def _product(
+    t: Trace,
+    shape: Shape,
+    sums: DType,
+    args: Sequence[Node],
+    places: Sequence[Map],
+    options: Mapping[str, object],
+) -> Node:
     given = [n < len(args) for n in range(1 + 2 * QUANTIZED_OPERANDS)]
     how = Application("product", (("dtype", sums.name), *options.items()), tuple(given))
     node = t.pending.add(
@@ -111,6 +132,29 @@ def contracted(
     )
     node.cost, node.ends_reduction, node.is_flat = 1, False, True
     return node
+
+
+def differing_bits(t: Trace, terms: Node) -> Node | None:
+    """Return the sums along the last axis as a product, if they are the Hamming distances of many pairs."""
+    (words,) = _args_of(terms, "bitwise_count") or (None,)
+    if not (words and (sides := _args_of(words, "bitwise_xor")) and words.dtype.char in "BHILQ"):
+        return None
+    *outer, depth = terms.shape
+    if not all(each.type == words.type and each.shape[-1:] == (depth,) for each in sides):
+        return None
+    if all(each.size == terms.size for each in sides) or not 1 < depth < _MOST_COUNTED:
+        return None
+    args: list[Node] = [t.pending.scalar(depth, _DEPTH)]
+    places, shape = [Map()], (*outer, 1)
+    for side in sides:
+        args += [_addressable(t, side)] * 2
+        places += [(*broadcast_to(side.shape, identity(shape))[:-1], Index(n)) for n in range(2)]
+    return _product(t, shape, DTYPES["int32"], args, places, {"counts_bits": True})
+
+
+def _args_of(node: Node, op: str) -> tuple[Node, ...] | None:
+    is_op = isinstance(node, Elementwise) and node.application[:2] == (op, ())
+    return node.args if is_op else None
 
 
 def is_plain_sum(a: Operand, b: Operand, pair: Pair, own: Extents) -> bool:
@@ -163,6 +207,22 @@ def _rounded(t: Trace, operand: Operand, result: DType) -> Node:
     """NumPy converts the operands to the result's dtype, which only shows if that is a narrow float."""
     node, rounds = t.pending.read(operand.array), result.format and result.is_narrow
     return cast(t, node, result.numpy) if rounds and not operand.is_intermediate else node
+
+
+def _unwidened(t: Trace, node: Node) -> Node:
+    """The kernels widen a narrow float as they read it, so a cast that does only that is dropped."""
+    if type(node) is View:
+        inner = _unwidened(t, node.args[0])
+        return node if inner is node.args[0] else t.pending.view(inner, node.shape, node.place)
+    is_cast = isinstance(node, Elementwise) and node.application[:2] == (
+        "astype",
+        (("dtype", "float32"),),
+    )
+    source = node.args[0] if is_cast and node.is_flat else None
+    is_narrow = (
+        isinstance(source, Leaf) and source.shape and row_for("jit", source.dtype) in NARROW_FLOATS
+    )
+    return source if source and is_narrow else node
 
 
 def _addressable(t: Trace, node: Node) -> Node:

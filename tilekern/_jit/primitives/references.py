@@ -97,7 +97,9 @@ def _product(options: Mapping[str, Any], args: list[Array]) -> Array:
     """Halve it until the factors are small, since a decoded one takes several times its memory."""
     largest = max(args, key=np.size)
     if largest.size == 1 or largest.size * int(args[0]) <= _MOST_DECODED:
-        product: Array = np.vecdot(*factors_of(options, args))
+        a, b = factors_of(options, args)
+        is_counted = options.get("counts_bits")
+        product: Array = np.bitwise_count(a ^ b).sum(-1, "i4") if is_counted else np.vecdot(a, b)
         return product
     axis = int(np.argmax(largest.shape))
     parts = [np.array_split(x, 2, axis) if x.ndim and x.shape[axis] > 1 else [x, x] for x in args]
@@ -184,7 +186,8 @@ def factors_of(options: Mapping[str, Any], args: Sequence[Value | None]) -> list
         if form := options.get(f"{side}_format"):
             factor, rest = _decoded(form, factor, *rest[:4]), rest[4:]
         factor = factor.astype(options.get(f"{side}_rounded", factor.dtype), copy=False)
-        factors.append(factor.astype(options["dtype"], copy=False))
+        is_kept = options.get("counts_bits")
+        factors.append(factor if is_kept else factor.astype(options["dtype"], copy=False))
     return factors
 
 

@@ -26,12 +26,14 @@ from .instructions import (
     Jump,
     Launch,
     Operand,
+    Pipeline,
     Release,
     Return,
     RunLoop,
     Store,
     registers_in,
 )
+from .pipelines import runner_of
 from .printing import Writer
 from .sites import Compiled, State, is_unshared
 
@@ -175,6 +177,13 @@ def _effect(writer: Writer, instruction: Instruction, kernel_for: KernelFor) -> 
             return _Effect(
                 "_", name(kernel_for(instruction)), f"{name(BY_SLOTS)}, {listed(args)}, {space}"
             )
+        case Pipeline(launches, _, sizes):
+            run = runner_of(instruction, [*map(kernel_for, launches)])
+            spaces, operands = (
+                "".join(f"({listed(n)},), " for n in each)
+                for each in ([n.space for n in launches], [n.args for n in launches])
+            )
+            return _Effect("_", name(run), f"({listed(sizes)},), ({spaces}), ({operands})")
         case Store(function, args):
             form = _STATEMENTS.get(function, "")
             return _Effect("_", name(function), listed(args), form.format(*map(text, args)))

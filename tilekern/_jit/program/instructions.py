@@ -5,7 +5,7 @@ one *block* for each way in which the function has gone on from there. A block t
 the variables, and has three parts:
 
 1. `Compute` and `Guard`, which change nothing. If a guard fails, the site's next block is tried.
-2. Effects: first any `Confirm`, and then `Allocate`, `Launch`, `Release`, `Build` and `Store`.
+2. Effects: first any `Confirm`, and then `Allocate`, `Launch`, `Pipeline`, `Release`, `Build` and `Store`.
 3. An exit: `Jump`, `Call`, `Return` or `RunLoop`.
 
 So a branch is a pair of blocks with opposite guards, and a loop that is not compiled is an exit to an
@@ -13,7 +13,7 @@ earlier site.
 """
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -98,6 +98,18 @@ class Launch(NamedTuple):
     is_visible: bool  # It writes an array that existed before the block.
 
 
+class Pipeline(NamedTuple):
+    """Launches that write only new arrays, and may take turns on slabs of them.
+
+    Those arrays are numbered. The first are its own buffers, for which a launch has the operand None.
+    """
+
+    launches: tuple[Launch, ...]
+    numbers: tuple[tuple[int | None, ...], ...]  # For each launch's operands.
+    sizes: tuple[Operand, ...]  # In bytes.
+    buffers: tuple[DType, ...]
+
+
 class Release(NamedTuple):
     buffer: Register
 
@@ -155,7 +167,9 @@ class RunLoop(NamedTuple):
     unshared: tuple[int, ...]  # The inputs that nothing but the state may hold.
 
 
-Instruction: TypeAlias = Compute | Guard | Allocate | Launch | Release | Build | Confirm | Store
+Instruction: TypeAlias = (
+    Compute | Guard | Allocate | Launch | Pipeline | Release | Build | Confirm | Store
+)
 Exit: TypeAlias = Jump | Call | Return | RunLoop
 
 
@@ -171,6 +185,12 @@ class Block(NamedTuple):
     is_atomic: bool
     resumes_in_cpython: bool = False  # Its exit is a call that finishes a frame in CPython.
     loops: tuple[Loop, ...] = ()  # What `explain` says of the loops that begin in it.
+
+
+def launches_in(instructions: Iterable[Instruction]) -> Iterator[Launch]:
+    for each in instructions:
+        if isinstance(each, Launch | Pipeline):
+            yield from each.launches if isinstance(each, Pipeline) else [each]
 
 
 def registers_in(part: object) -> list[int]:

@@ -21,6 +21,7 @@ from .instructions import (
     Keywords,
     Launch,
     Operand,
+    Pipeline,
     Polynomial,
     Register,
     Relation,
@@ -139,6 +140,8 @@ def _line(writer: Writer, instruction: Instruction | Exit) -> str:
             ops = " ".join(op_names(recipe))
             count = len(args) - len(recipe.results)
             return f"launch [{ops}] {listed(args[:count])} -> {listed(args[count:])}"
+        case Pipeline(launches):
+            return "\n        ".join(["in slabs:", *(_line(writer, each) for each in launches)])
         case Release(buffer):
             return f"release {text(buffer)}"
         case Build(result, function, args, keywords):

@@ -9,8 +9,8 @@ from .instructions import (
     Compute,
     Guard,
     Jump,
-    Launch,
     Release,
+    launches_in,
     registers_in,
 )
 
@@ -32,9 +32,9 @@ def verify(block: Block) -> None:
         elif isinstance(each, Release):
             _require(each.buffer in buffers, "what is released was not allocated", each)
             defined.remove(each.buffer.number)
-        elif isinstance(each, Launch):
-            count = sum(step.op == OPERAND for step in each.recipe.steps) + len(each.recipe.results)
-            _require(len(each.args) == count, "the operands do not fit the recipe", each)
+    for launch in launches_in(block.instructions):
+        count = sum(step.op == OPERAND for step in launch.recipe.steps) + len(launch.recipe.results)
+        _require(len(launch.args) == count, "the operands do not fit the recipe", launch)
     end = block.exit
     _require(defined.issuperset(registers_in((end, block.overhead))), "an undefined register", end)
     if isinstance(end, Jump | Call):

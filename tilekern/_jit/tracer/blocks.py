@@ -23,7 +23,16 @@ from ..._call import selecting
 from .. import float_errors, policy
 from ..launch import alone
 from ..program import instructions
-from ..program.instructions import Block, Constant, Exit, Jump, Launch, Register, Return, RunLoop
+from ..program.instructions import (
+    Block,
+    Constant,
+    Exit,
+    Jump,
+    Register,
+    Return,
+    RunLoop,
+    launches_in,
+)
 from ..program.sites import Site, Sites, State, is_unshared
 from ..report import Break, Group, Loop, Step
 from .arrays import Array, Selected, codes_of
@@ -508,7 +517,7 @@ class _Attempt:
             # The guards' number depends on which extents have varied, so the operations stand for them.
             estimate += policy.COLD_INSTRUCTION_TIME * min(self._interpreter.work, _MOST_COLD_STEPS)
             estimate += policy.COLD_VALUE_TIME * recorder.site.size
-        served = [selecting.serves(each.recipe) for each in effects if isinstance(each, Launch)]
+        served = [selecting.serves(each.recipe) for each in launches_in(effects)]
         has_kernels, estimate = bool(served), estimate + policy.UNBUILT_TIME * served.count(False)
         estimate *= policy.IDLE_ROUND_WEIGHT if reason == _END_OF_ROUND and not has_kernels else 1
         overhead = self._settings.patience.overhead(estimate - t.pending.numpy_time, has_kernels)

@@ -1,5 +1,6 @@
 """Ends a block: schedules the arrays that outlive it, builds its other objects and does its stores."""
 
+import itertools
 import math
 import operator
 import struct
@@ -35,6 +36,7 @@ from ..report import Group, Step
 from .arrays import Array, Selected, Storage, codes_of, is_on_rows
 from .iterators import Indexing
 from .ordering import is_element
+from .piping import piped
 from .recorder import is_constant
 from .symbols import example_of
 from .trace import Trace
@@ -269,12 +271,17 @@ class ExitBuilder:
         passes = schedule(pending.nodes, targets, len(slots), self._t.is_wide) if targets else []
         pending.guard_overlaps()
         launches, known = list[Instruction](), dict(enumerate(slots))
-        for each in passes:
-            is_last = each is passes[-1]
-            launches += self._pass(
-                each, known, reason if is_last else "a later group's need for its results"
-            )
+        # Python runs between a pipeline's launches, which it may not once a write can be seen.
+        unseen = [*itertools.takewhile(self._is_unseen, passes)]
+        for n, each in enumerate(passes, 1):
+            why = reason if n == len(passes) else "a later group's need for its results"
+            launches += self._pass(each, known, why)
+            if n == len(unseen):
+                launches = piped(launches, unseen, known, recorder.operand)
         return [*self._early_stores, *self._before_launches, *launches, *self._late]
+
+    def _is_unseen(self, planned: Pass) -> bool:
+        return not any(n in self._written for each in planned.launches for n in each.slots)
 
     def _dense_targets(self, targets: list[Target], slots: list[Operand]) -> Iterator[Target]:
         """A stored node is read from its first target, which an index that wraps needs in C order."""

@@ -31,7 +31,7 @@ _AHEAD_BYTES = 4096  # A prefetch must be at least this far ahead to hide the la
 
 
 @functools.cache
-def _folding(count: int, lanes: int) -> Composition:
+def folding(count: int, lanes: int) -> Composition:
     """From a tuple of vectors to one that has each one's sum, added by halves.
 
     Two vectors are folded into one at a time, so that every addition is on whole registers.
@@ -70,7 +70,7 @@ def _gain_pair(total: Lanes, w: Any, x: Any) -> Lanes:
     return fma(x[1], w[1], fma(x[0], w[0], total))
 
 
-def _transposing(outer: int, inner: int) -> Composition:
+def transposing(outer: int, inner: int) -> Composition:
     """From `outer` tuples of `inner` items to `inner` tuples of `outer` items."""
     calls: list[tuple[Any, ...]] = []
 
@@ -114,11 +114,11 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
         cols = 2 if factor.format or factor.dtype.itemsize == 1 else 4
     _, size, lanes, step, chunk = order
     locate, _, read, *_ = reader(factor, order, target)
-    vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), _folding(cols, lanes)
+    vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), folding(cols, lanes)
     row_numbers, col_numbers, by_rows = (
         tuple(range(rows)),
         tuple(range(cols)),
-        _transposing(cols, rows),
+        transposing(cols, rows),
     )
     for_rows, for_cols = repeating(rows), repeating(cols)
     write, rearranged = delivery(order).write, _rearranging(factor, order, target)
@@ -196,7 +196,7 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
     (rows, cols), part_bytes = register_tile(target), target.vector_bytes
     _, size, lanes, step, chunk = order
     vector, part = order.vector, Vector(order.dtype.compute, part_bytes // size)
-    sums, fold = Vector(order.dtype.compute, cols), _folding(cols, lanes)
+    sums, fold = Vector(order.dtype.compute, cols), folding(cols, lanes)
     row_numbers, col_numbers = tuple(range(rows)), tuple(range(cols))
     for_rows, for_cols = repeating(rows), repeating(cols)
     words, write = rows * cols * VECTOR_BYTES // 8, delivery(order).write
@@ -263,7 +263,7 @@ def pairs(order: Order, target: Target) -> Callable[[int], int]:
     """For results that share neither factor, as in `vecdot`."""
     cols = 4 if target.has_fma else 1
     _, size, lanes, step, chunk = order
-    vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), _folding(cols, lanes)
+    vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), folding(cols, lanes)
     col_numbers, apart, write = tuple(range(cols)), cols * PANEL_BYTES, delivery(order).write
 
     def pack_side(

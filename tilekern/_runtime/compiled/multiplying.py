@@ -12,6 +12,9 @@ from .layout import gather, swap
 from .records import PRODUCT_SHIFT, Axis, Job
 from .tiling import LAUNCH_WORK, divided_up, even_part, lay_grid
 
+# The factors are in another dtype than the sums, in the same one, int8, or words whose bits are compared.
+CONVERTED, PLAIN, BYTES, DIFFERING_BITS = range(4)
+
 _FEW_SHARING = 8  # With no more results sharing an element, short sums are quicker lane by lane.
 _MANY_ROWS = 32  # From so many on, either factor repays its packing.
 _TILES_PER_THREAD = 4
@@ -31,7 +34,7 @@ _FEW_ROUNDS = (
 class Operands(Record):
     """The indices of one factor's operands in `Job.operands`.
 
-    `Program.factors` holds the depth's index, a flag that neither factor needs converting, and two of these.
+    `Program.factors` holds the depth's index, what the factors are, and two of these.
     """
 
     first: int
@@ -60,13 +63,13 @@ def arrange_product(job_address: int) -> int:
     is_short = depth <= tiles.SHORT_DEPTH and max(a.data, b.data) < 0
     if (
         is_short
-        and factors[1]
+        and factors[1] == PLAIN
         and col.extent >= _LEAST_MATRIX_COLS
         and (row.extent > 1 or col.extent <= tiles.MOST_COLS)
         and (row.extent > 1 or job.elements < _FEW_ELEMENTS or col.extent > _FEW_SHARING)
     ):
         return _arrange_matrices(job, sizes, a, b, row, col)
-    if (is_short and fewest <= _FEW_SHARING) or most == 1:
+    if factors[1] != DIFFERING_BITS and ((is_short and fewest <= _FEW_SHARING) or most == 1):
         _arrange_lanes(job, row if row.extent > col.extent else col)
         is_across = is_short or (_lies_across(job, a, job.col) and _lies_across(job, b, job.col))
         job.flags = (tiles.PAIRS_ACROSS if is_across else tiles.PAIRS) << PRODUCT_SHIFT
@@ -137,7 +140,9 @@ def _lies_across(job: Job, factor: Operands, axis: Axis) -> Any:
 
 
 def _form(job: Job, w: Operands) -> Any:
-    rows, step = job.row.extent, _step(job, w)
+    rows, step, kind = job.row.extent, _step(job, w), job.program.factors[1]
+    if kind == DIFFERING_BITS or (kind == BYTES and step == 1):
+        return tiles.STREAM
     if _lies_across(job, w, job.col):
         is_streamed = rows <= tiles.STREAMED_ACROSS_ROWS and _is_aligned(job, w, step, job.col)
         return tiles.STREAM_ACROSS if is_streamed else tiles.PANELS_ACROSS
