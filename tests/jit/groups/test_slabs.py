@@ -75,3 +75,32 @@ def test_a_weight_is_widened_as_it_is_read(rng):
     jitted = tk.jit(lambda x, w: x @ w.astype(np.float32).T)
     assert_same(jitted(x, w), tk.matmul(x, w.T))
     assert [each.ops for each in tk.explain(jitted, x, w).groups] == [("product",)]
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        lambda q, v, k: tk.top_k(q @ v.T, k),
+        lambda q, v, k: tk.top_k(1 - q @ v.T * 2, k, 1, largest=False),
+        lambda q, v, k: tk.top_k((v @ q.T).T + 1, k, axis=-1),
+    ],
+)
+def test_top_k_does_not_hold_the_scores_of_a_product(search, rng):
+    """Whole numbers make many ties, which must go to the lower index."""
+    q, v = (rng.integers(-2, 3, (n, 20)).astype("f4") for n in (300, 5 * 4096 + 2))
+    jitted = tk.jit(search)
+    for k in 5, 0, 1, 50:
+        for got, want in zip(jitted(q, v, k), search(q, v, k), strict=True):
+            assert_same(got, want)
+    assert peak_bytes(jitted, q, v, 5) < 4 * len(q) * len(v) / 3
+    with pytest.raises(ValueError, match="k must be from 0 to the axis's 20482"):
+        jitted(q, v, len(v) + 1)
+
+
+def test_scores_that_are_used_again_or_ranked_down_columns(rng):
+    def search(q, v):
+        return *tk.top_k(scores := q @ v.T, 3), scores, *tk.top_k(q @ v.T + 1, 3, 0)
+
+    q, v = (rng.integers(-2, 3, (n, 20)).astype("f4") for n in (300, 9000))
+    for got, want in zip(tk.jit(search)(q, v), search(q, v), strict=True):
+        assert_same(got, want)

@@ -21,6 +21,7 @@ from .instructions import (
     Compute,
     Confirm,
     Constant,
+    Defer,
     Guard,
     Instruction,
     Jump,
@@ -35,6 +36,7 @@ from .instructions import (
 )
 from .pipelines import runner_of
 from .printing import Writer
+from .ranking import Deferred
 from .sites import Compiled, State, is_unshared
 
 KernelFor: TypeAlias = Callable[[Launch], Callable[..., object]]
@@ -177,6 +179,10 @@ def _effect(writer: Writer, instruction: Instruction, kernel_for: KernelFor) -> 
             return _Effect(
                 "_", name(kernel_for(instruction)), f"{name(BY_SLOTS)}, {listed(args)}, {space}"
             )
+        case Defer(result, launch, dtype):
+            parts = f"({listed(launch.args[:-1])},), ({listed(launch.space)},)"
+            callee = name(functools.partial(Deferred, kernel_for(launch), dtype))
+            return _Effect(text(result), callee, parts)
         case Pipeline(launches, _, sizes):
             run = runner_of(instruction, [*map(kernel_for, launches)])
             spaces, operands = (

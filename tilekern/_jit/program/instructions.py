@@ -5,7 +5,8 @@ one *block* for each way in which the function has gone on from there. A block t
 the variables, and has three parts:
 
 1. `Compute` and `Guard`, which change nothing. If a guard fails, the site's next block is tried.
-2. Effects: first any `Confirm`, and then `Allocate`, `Launch`, `Pipeline`, `Release`, `Build` and `Store`.
+2. Effects: first any `Confirm`, and then `Allocate`, `Launch`, `Defer`, `Pipeline`, `Release`, `Build`
+   and `Store`.
 3. An exit: `Jump`, `Call`, `Return` or `RunLoop`.
 
 So a branch is a pair of blocks with opposite guards, and a loop that is not compiled is an exit to an
@@ -96,6 +97,17 @@ class Launch(NamedTuple):
     group: Group  # It is shared by the launches of one pass.
     is_small: bool  # It has too few elements to be worth compiling a fused kernel for.
     is_visible: bool  # It writes an array that existed before the block.
+    is_whole: bool = (
+        False  # Its index space is the shape of its pass's first result, which has axes.
+    )
+
+
+class Defer(NamedTuple):
+    """Make an object that can run a launch later, on parts of its space. Its out is None."""
+
+    result: Register
+    launch: Launch
+    dtype: DType
 
 
 class Pipeline(NamedTuple):
@@ -168,7 +180,7 @@ class RunLoop(NamedTuple):
 
 
 Instruction: TypeAlias = (
-    Compute | Guard | Allocate | Launch | Pipeline | Release | Build | Confirm | Store
+    Compute | Guard | Allocate | Launch | Defer | Pipeline | Release | Build | Confirm | Store
 )
 Exit: TypeAlias = Jump | Call | Return | RunLoop
 
@@ -189,8 +201,10 @@ class Block(NamedTuple):
 
 def launches_in(instructions: Iterable[Instruction]) -> Iterator[Launch]:
     for each in instructions:
-        if isinstance(each, Launch | Pipeline):
-            yield from each.launches if isinstance(each, Pipeline) else [each]
+        if isinstance(each, Pipeline):
+            yield from each.launches
+        elif isinstance(each, Launch | Defer):
+            yield each.launch if isinstance(each, Defer) else each
 
 
 def registers_in(part: object) -> list[int]:

@@ -14,6 +14,7 @@ from .instructions import (
     Compute,
     Confirm,
     Constant,
+    Defer,
     Exit,
     Guard,
     Instruction,
@@ -140,6 +141,8 @@ def _line(writer: Writer, instruction: Instruction | Exit) -> str:
             ops = " ".join(op_names(recipe))
             count = len(args) - len(recipe.results)
             return f"launch [{ops}] {listed(args[:count])} -> {listed(args[count:])}"
+        case Defer(result, launch):
+            return f"{text(result)} = deferred {_line(writer, launch)}"
         case Pipeline(launches):
             return "\n        ".join(["in slabs:", *(_line(writer, each) for each in launches)])
         case Release(buffer):

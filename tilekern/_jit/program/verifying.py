@@ -7,6 +7,7 @@ from .instructions import (
     Build,
     Call,
     Compute,
+    Defer,
     Guard,
     Jump,
     Release,
@@ -22,9 +23,9 @@ def verify(block: Block) -> None:
         is_pure = isinstance(each, Compute | Guard)
         _require(not (is_pure and has_effects), "a guard comes after an effect", each)
         has_effects |= not is_pure
-        has_result = isinstance(each, Compute | Allocate | Build)
+        has_result = isinstance(each, Compute | Allocate | Build | Defer)
         _require(defined.issuperset(registers_in(each[has_result:])), "an undefined register", each)
-        if isinstance(each, Compute | Allocate | Build):
+        if isinstance(each, Compute | Allocate | Build | Defer):
             _require(each.result.number not in defined, "a register is set twice", each)
             defined.add(each.result.number)
         if isinstance(each, Allocate):

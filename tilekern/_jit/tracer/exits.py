@@ -312,6 +312,7 @@ class ExitBuilder:
                 group,
                 is_small,
                 any(n in self._written for n in used),
+                planned.is_whole,
             )
         yield from (Release(cast(Register, slots[n])) for n in planned.released)
         self.time += policy.ALLOCATION_TIME * len(planned.allocations)

@@ -67,6 +67,7 @@ class Pass(NamedTuple):
     nodes: list[Node]
     outputs: list[Node]
     bytes_moved: int
+    is_whole: bool = False  # It is one launch, whose index space is the shape of its result.
 
 
 def schedule(
@@ -230,7 +231,10 @@ class _Placer:
         slots = [place.slot for node in outputs for place in self._places[node]]
         new = [self._new[slot] for slot in slots if slot in self._new]
         nodes = sorted(group.inlined, key=lambda node: node.number)
-        return Pass(new, launches, [], nodes, outputs, moved)
+        is_whole = (
+            len(boxes) == 1 and not group.unrolls and 0 < len(group.shape) == len(outputs[0].shape)
+        )
+        return Pass(new, launches, [], nodes, outputs, moved, is_whole)
 
     def _source(self, node: Node) -> Place:
         if isinstance(node, Leaf):
