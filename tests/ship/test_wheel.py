@@ -166,6 +166,7 @@ def test_two_cold_builds_are_the_same_bytes(tmp_path):
     [
         ('[ops]\nadd = ["int8"]', [], {"CC": "no-such-cc"}, "C toolchain is needed"),
         ('[ops]\nadd = ["int8"]', ["--cpu", "z80"], {}, "--cpu 'z80' is not known"),
+        ('[ops]\nadd = ["int8"]', ["--arch", "z80"], {}, "invalid choice: 'z80'"),
         ('[ops]\ngcd = ["float32"]', [], {}, "selection is empty: gcd"),
         ('[fused]\n"absent:f" = ["int8"]', [], {}, "absent:f cannot be imported"),
         ('[fused]\n"os:getcwd" = ["int8"]', [], {}, "not a fused function"),

@@ -86,21 +86,18 @@ def baseline_target() -> Target:
     return x86_target(triple, "x86-64", "", 1) if is_x86 else other_target(triple, "generic", "")
 
 
-def portable_cpus() -> list[str]:
-    """What a wheel for this architecture has code for, oldest first."""
-    return (
-        [f"x86-64-v{level}" for level in _LEVEL_FEATURES]
-        if platform.machine() == "x86_64"
-        else ["generic"]
-    )
+def portable_cpus(machine: str) -> list[str]:
+    """What a wheel for an architecture has code for, oldest first."""
+    return [f"x86-64-v{level}" for level in _LEVEL_FEATURES] if machine == "x86_64" else ["generic"]
 
 
-def portable_target(cpu: str) -> Target:
-    import llvmlite.binding as llvm
-
-    if cpu not in portable_cpus():
-        raise ValueError(f"--cpu {cpu!r} is not known; use some of {', '.join(portable_cpus())}")
-    triple = llvm.get_process_triple()
+def portable_target(machine: str, cpu: str) -> Target:
+    """Linux lays out all that `platform.abi` lists alike on both architectures, so either may be the host."""
+    if cpu not in (known := portable_cpus(machine)):
+        raise ValueError(
+            f"--cpu {cpu!r} is not known for --arch {machine}; use some of {', '.join(known)}"
+        )
+    triple = f"{machine}-unknown-linux-gnu"
     return (
         x86_target(triple, cpu, "", _LEVEL_OF[cpu])
         if cpu in _LEVEL_OF
@@ -110,8 +107,9 @@ def portable_target(cpu: str) -> Target:
 
 def runnable_cpus() -> list[str]:
     """Those of `portable_cpus` that this process may use, newest first."""
+    portable = portable_cpus(platform.machine())
     if platform.machine() != "x86_64":
-        return portable_cpus()
+        return portable
     has = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
     lacking = [
         level for level, names in _NUMPY_FEATURES.items() if not all(map(has.get, names.split()))
@@ -123,4 +121,4 @@ def runnable_cpus() -> list[str]:
                 f"TILEKERN_CPU={name!r} is not known, or cannot run on this host; unset it"
             )
         level = _LEVEL_OF[name]
-    return [cpu for cpu in reversed(portable_cpus()) if _LEVEL_OF[cpu] <= level]
+    return [cpu for cpu in reversed(portable) if _LEVEL_OF[cpu] <= level]

@@ -30,6 +30,7 @@ def write_wheel(
     build: prebuilt.Build,
     sources: Mapping[str, str],
     libraries: Mapping[str, bytes],
+    machine: str,
     folder: Path,
     *,
     needs_ml_dtypes: bool,
@@ -42,10 +43,11 @@ def write_wheel(
     files["tilekern/__init__.py"] += f"__version__ = {version!r}\n".encode()
     built = {"__init__.py": description} | {f"{cpu}.so": code for cpu, code in libraries.items()}
     files |= {f"tilekern/{prebuilt.PACKAGE}/{name}": data for name, data in built.items()}
-    for name, text in _metadata(installed, version, needs_ml_dtypes).items():
+    tag = _tag(machine)
+    for name, text in _metadata(installed, version, tag, needs_ml_dtypes).items():
         files[f"tilekern-{version}.dist-info/{name}"] = text.encode()
 
-    wheel = folder / f"tilekern-{version}-{_tag()}.whl"
+    wheel = folder / f"tilekern-{version}-{tag}.whl"
     with tempfile.TemporaryDirectory(dir=folder) as drafts:
         with _Reproducible(Path(drafts, wheel.name), "w") as archive:
             for name, data in files.items():
@@ -54,15 +56,15 @@ def write_wheel(
     return wheel
 
 
-def _tag() -> str:
+def _tag(machine: str) -> str:
     """The entry reads CPython's objects, so the wheel is for this release of it alone."""
     python = f"cp{sys.version_info.major}{sys.version_info.minor}"
     system = "manylinux_2_17" if platform.libc_ver()[0] == "glibc" else "linux"
-    return f"{python}-{python}{sys.abiflags}-{system}_{platform.machine()}"
+    return f"{python}-{python}{sys.abiflags}-{system}_{machine}"
 
 
 def _metadata(
-    installed: importlib.metadata.Distribution, version: str, needs_ml_dtypes: bool
+    installed: importlib.metadata.Distribution, version: str, tag: str, needs_ml_dtypes: bool
 ) -> dict[str, str]:
     packages = ("numpy", *["ml_dtypes"] * needs_ml_dtypes)
     requirements = [
@@ -79,7 +81,7 @@ def _metadata(
     ]
     return {
         "METADATA": "\n".join(fields) + "\n",
-        "WHEEL": f"Wheel-Version: 1.0\nGenerator: tilekern\nRoot-Is-Purelib: false\nTag: {_tag()}\n",
+        "WHEEL": f"Wheel-Version: 1.0\nGenerator: tilekern\nRoot-Is-Purelib: false\nTag: {tag}\n",
         "entry_points.txt": installed.read_text("entry_points.txt") or "",
         "licenses/LICENSE": installed.read_text("licenses/LICENSE") or "",
     }

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import platform
 import sys
 from pathlib import Path
 
@@ -10,15 +11,23 @@ from ..._runtime import cpu, prebuilt
 from ..._ship.manifests.reading import read_manifests
 from .selected import op_named
 
+_DOCKERS_NAMES = {"amd64": "x86_64", "arm64": "aarch64"}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("manifests", nargs="+", metavar="MANIFEST")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument(
+        "--arch",
+        type=lambda name: _DOCKERS_NAMES.get(name, name),
+        choices=[*_DOCKERS_NAMES.values()],
+        help="the architecture that will run the wheel, if it is not this machine's",
+    )
+    parser.add_argument(
         "--cpu",
         action="extend",
         type=lambda text: text.split(","),
-        help=f"build only for some of {','.join(cpu.portable_cpus())}",
+        help=f"on x86_64, build only for some of {','.join(cpu.portable_cpus('x86_64'))}",
     )
 
 
@@ -28,10 +37,10 @@ def run(options: argparse.Namespace) -> int:
     from ..._ship import compiling, linking, packing, trimming
 
     selection, skipped = read_manifests(options.manifests, by_any_name())
-    targets = [
-        cpu.portable_target(name) for name in sorted(set(options.cpu or cpu.portable_cpus()))
-    ]
-    linker = linking.find_linker()
+    machine = options.arch or platform.machine()
+    cpus = sorted(set(options.cpu or cpu.portable_cpus(machine)))
+    targets = [cpu.portable_target(machine, name) for name in cpus]
+    linker = linking.find_linker(machine)
     contents = compiling.contents_of(selection, op_named)
     options.output.mkdir(parents=True, exist_ok=True)
     objects = compiling.compile_all(contents, targets, options.manifests)
@@ -47,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
     )
     needs_ml_dtypes = any(each.numpy.type.__module__ != "numpy" for each in contents.dtypes)
     wheel = packing.write_wheel(
-        build, sources, libraries, options.output, needs_ml_dtypes=needs_ml_dtypes
+        build, sources, libraries, machine, options.output, needs_ml_dtypes=needs_ml_dtypes
     )
 
     print(f"{'op':24}{'variants':>9}{'object bytes':>14}  dtypes")
