@@ -10,10 +10,20 @@ from .._blocks.positions import located
 from .._blocks.quantized import Parts
 from .._call.call import BY_SLOTS
 from .._ir.dtypes.table import row_for
-from .._ir.promotion import check_out
-from .contractions import Contraction, Shape, contraction_of
-from .planning import Copy, Described, Launch, Pieces, Planner, Step, ZeroParts, dense
-from .results import Result, Sample, check_subscripts, einsum_result, result_of, without_terms
+from .contractions import Contraction, Labels, Shape, contraction_of
+from .keywords import Keywords
+from .planning import (
+    Copy,
+    Described,
+    Launch,
+    Pieces,
+    Planner,
+    Step,
+    ZeroParts,
+    dense,
+    strides_by_label,
+)
+from .results import Result, Sample, call_result, check_subscripts, path_for
 
 _FLOAT32 = np.dtype(np.float32)
 
@@ -37,7 +47,12 @@ def quantized_operand(parts: Parts, is_transposed: bool) -> Operand:
 
 
 def meaning_of(
-    name: str, option: Any, operands: Sequence[Described], dtype: Any, out: Described | None
+    name: str,
+    option: Any,
+    operands: Sequence[Described],
+    dtype: Any,
+    out: Described | None,
+    keywords: Keywords,
 ) -> tuple[Contraction, Result]:
     """Raise the call's error, if it has one."""
     samples = tuple(
@@ -48,23 +63,24 @@ def meaning_of(
     if name == "einsum":
         check_subscripts(option, shapes)
     contraction = contraction_of(name, option, shapes, wanted)
-    if name != "einsum":
-        result = result_of(name, option, samples, **({} if dtype is None else {"dtype": dtype}))
-    elif _is_view(contraction, operands, out):  # NumPy ignores `dtype` then.
-        result = Result(operands[0].dtype, (), not contraction.output)
-    else:
-        result = einsum_result(option, without_terms(samples, contraction), dtype)
-    if out is not None:
-        check_out(
-            name,
-            row_for(name, result.dtype),
-            out.dtype,
-            "safe" if name == "einsum" else "same_kind",
-        )
-        if name == "einsum" and dtype is None:  # As in NumPy, the sums are in the out's dtype.
-            result = result._replace(dtype=row_for(name, out.dtype).numpy)
-        result = result._replace(order=tuple(range(len(out.shape))))
-    return contraction, result
+    if keywords.optimize is not False:
+        keywords = keywords._replace(optimize=path_for(option, shapes, keywords.optimize))
+    if keywords.order == "A":  # A sample has no gaps, so it cannot tell.
+        is_fortran = all(map(_is_fortran, operands, contraction.inputs))
+        keywords = keywords._replace(order="F" if is_fortran else "C")
+    if _is_view(contraction, operands, out):  # NumPy ignores `dtype` then.
+        return contraction, Result(operands[0].dtype, (), not contraction.output)
+    result = call_result(name, option, samples, contraction, dtype, out and out.dtype, keywords)
+    return contraction, result._replace(order=tuple(range(len(out.shape)))) if out else result
+
+
+def _is_fortran(array: Described, labels: Labels) -> bool:
+    """Whether it is contiguous in that order, once its diagonals are taken."""
+    strides = [*strides_by_label(labels, array).values()]
+    if array.layout:  # Its values would be in C order, or be the transpose of that.
+        return strides == sorted(strides) and len(strides) == sum(n > 1 for n in array.shape)
+    shape = tuple(extent for extent in array.shape if extent > 1)
+    return tuple(strides) == dense(array.dtype, shape, range(len(shape))[::-1]).strides
 
 
 def _is_view(
@@ -83,10 +99,15 @@ class Plan(NamedTuple):
 
 @functools.lru_cache(1024)
 def plan_of(
-    name: str, option: Any, operands: tuple[Described, ...], dtype: Any, out: Described | None
+    name: str,
+    option: Any,
+    operands: tuple[Described, ...],
+    dtype: Any,
+    out: Described | None,
+    keywords: Keywords,
 ) -> Plan:
     """Its result has the strides of `out` if it has its dtype too."""
-    contraction, (dtype, order, _) = meaning_of(name, option, operands, dtype, out)
+    contraction, (dtype, order, _) = meaning_of(name, option, operands, dtype, out, keywords)
     if _is_view(contraction, operands, out):
         return Plan(operands[0], [], is_view=True)
     result = out if out and out.dtype == dtype else dense(dtype, contraction.shape, order)
@@ -97,19 +118,26 @@ def plan_of(
 
 
 def computed(
-    name: str, option: Any, factors: Sequence[Operand], dtype: Any, out: Any, **settings: Any
+    name: str,
+    option: Any,
+    factors: Sequence[Operand],
+    dtype: Any,
+    out: Any,
+    keywords: Keywords,
+    **settings: Any,
 ) -> Any:
     """Return an array, or `out`. That may overlap the operands, but not itself."""
     described = tuple([each.described for each in factors])
     plan = plan_of(
-        name, option, described, dtype, None if out is None else operand_of(out).described
+        name, option, described, dtype, None if out is None else operand_of(out).described, keywords
     )
     if plan.is_view:
         return np.asarray(np.einsum(option, factors[0].operands[0]))
     if out is None or out.dtype != plan.result.dtype:
         result = _new(plan.result)
     elif any(np.may_share_memory(out, each) for factor in factors for each in factor.operands[1:]):
-        plan = plan_of(name, option, described, dtype, dense(*plan.result[:2], range(out.ndim)))
+        apart = dense(*plan.result[:2], range(out.ndim))
+        plan = plan_of(name, option, described, dtype, apart, keywords)
         result = _new(plan.result)
     else:
         result = out
