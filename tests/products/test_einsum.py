@@ -9,6 +9,7 @@ from support import assert_same, peak_bytes, relaid, run_python
 
 import tilekern as tk
 from tilekern._products import computing, planning
+from tilekern._products.keywords import OF_EINSUM
 
 
 def chain(count):
@@ -64,7 +65,7 @@ def test_the_result_is_laid_out_as_numpys(rng):
         arrays = [np.ones((3,) * len(n), "f4").transpose(rng.permutation(len(n))) for n in terms]
         want = np.einsum(subscripts, *arrays)
         described = tuple(computing.operand_of(each).described for each in arrays)
-        plan = computing.plan_of("einsum", subscripts, described, None, None)
+        plan = computing.plan_of("einsum", subscripts, described, None, None, OF_EINSUM)
         assert plan.result.strides == want.strides, subscripts
 
 

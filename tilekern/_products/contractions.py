@@ -7,13 +7,16 @@ import string
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from numpy.lib.array_utils import normalize_axis_index
+from numpy.exceptions import AxisError
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from .keywords import CoreAxes
 
 Shape: TypeAlias = tuple[int, ...]
 Labels: TypeAlias = tuple[int, ...]
 """Axes that broadcast from the right have negative labels."""
 
-_ROW, _TERM, _COL = range(3)
+_ROW, _TERM, _COL, _KEPT = range(4)  # The last is the axis of `keepdims`, which no operand has.
 # For each generalized ufunc: the core axes of its two operands, and of its result.
 CORES = {
     "matmul": ((_ROW, _TERM), (_TERM, _COL), (_ROW, _COL)),
@@ -41,7 +44,10 @@ class Contraction(NamedTuple):
 def contraction_of(
     name: str, option: Any, shapes: Sequence[Shape], out: Shape | None = None
 ) -> Contraction:
-    """`option` is `einsum`'s subscripts, `vecdot`'s axis or `tensordot`'s axes. Misfits are ValueErrors."""
+    """`option` is `einsum`'s subscripts, `vecdot`'s axis, `CoreAxes` or `tensordot`'s axes.
+
+    Misfits are ValueErrors.
+    """
     ranks = [*map(len, shapes)]
     if name == "einsum":
         inputs, output = _parsed(option, ranks)
@@ -61,6 +67,8 @@ def contraction_of(
                     f"the extent {known} in one place and {extent} in another"
                 )
             extents[label] = known if extent == 1 else extent
+    if name in CORES and _KEPT in output:
+        extents[_KEPT] = 1
     if out is not None and len(out) == len(output):  # The operands may broadcast to a ufunc's out.
         for label, extent in zip(output, out, strict=True):
             if name in CORES and label < 0 and extents.get(label, 1) == 1:
@@ -76,21 +84,36 @@ def _broadcast(count: int) -> Labels:
 
 
 def _of_ufunc(
-    name: str, axis: Any, ranks: Sequence[int], out_rank: int
+    name: str, option: Any, ranks: Sequence[int], out_rank: int
 ) -> tuple[tuple[Labels, ...], Labels]:
     *cores, kept = CORES[name]
     if name == "matmul":  # A vector lacks the row or the column.
         cores = [(_TERM,) if rank == 1 else core for core, rank in zip(cores, ranks, strict=True)]
         kept = tuple(each for each in kept if each in cores[0] + cores[1])
+    places: list[Any] = [None if option is None else (option,)] * 2 + [None]
+    if isinstance(option, CoreAxes):
+        if len(option.axes) != 3 and (len(option.axes) != 2 or CORES[name][-1]):
+            raise ValueError(f"{name}: axes must have an entry for each operand and for the result")
+        places, kept = [*option.axes, None], (_KEPT,) if option.keepdims else kept
     inputs = []
     for number, (core, rank) in enumerate(zip(cores, ranks, strict=True)):
         if rank < len(core):
             raise ValueError(f"{name}: operand {number} has {rank} axes, which is too few")
-        batch = _broadcast(rank - len(core))
-        at = len(batch) if axis is None else normalize_axis_index(axis, rank)
-        inputs.append(batch[:at] + core + batch[at:])
+        inputs.append(_placed(name, core, places[number], rank))
     count = max(out_rank - len(kept), *(sum(n < 0 for n in each) for each in inputs))
-    return tuple(inputs), _broadcast(count) + kept
+    return tuple(inputs), _placed(name, kept, places[2], count + len(kept))
+
+
+def _placed(name: str, core: Labels, axes: Shape | None, rank: int) -> Labels:
+    """Return the labels of an array that has its core at these axes, or else at the end."""
+    labels = [*_broadcast(rank - len(core))]
+    if axes is None:
+        return *labels, *core
+    if len(axes) != len(core):
+        raise AxisError(f"{name}: axes has {axes} for an array with {len(core)} core axes")
+    for axis, label in sorted(zip(normalize_axis_tuple(axes, rank), core, strict=True)):
+        labels.insert(axis, label)
+    return tuple(labels)
 
 
 def _summed_axes(name: str, axes: Any, first: int, second: int) -> list[tuple[int, int]]:
