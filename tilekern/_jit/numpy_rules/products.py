@@ -13,6 +13,7 @@ from ..._call.options import as_dtype
 from ..._ir.catalog import COMPOUNDS, FUNCTIONS
 from ..._ir.dtypes.table import REALS, row_for
 from ..._products.contractions import Contraction, contraction_of, long_labels, pairs_for
+from ..._products.keywords import split_sublists, subscripts_of
 from ..._products.results import (
     Result,
     Sample,
@@ -286,21 +287,28 @@ def _einsum(
     dtype: Value = None,
     optimize: Value = False,
 ) -> Value:
-    if t.type_of(subscripts) is not str:
+    if not (form := _as_text(t, subscripts, operands)):
         return _left_to_numpy(t, subscripts, *operands)
-    return _product(
-        "einsum", t, operands, t.constant(subscripts), out=out, dtype=dtype, optimize=optimize
-    )
+    return _product("einsum", t, *form, out=out, dtype=dtype, optimize=optimize)
 
 
 def _own_einsum(
     t: Trace, subscripts: Value, /, *operands: Value, out: Value = None, dtype: Value = None
 ) -> Value:
-    if t.type_of(subscripts) is not str:
+    if not (form := _as_text(t, subscripts, operands)):
         raise silently()
-    return _product(
-        "einsum", t, operands, t.constant(subscripts), out=out, dtype=dtype, is_tilekern_call=True
-    )
+    return _product("einsum", t, *form, out=out, dtype=dtype, is_tilekern_call=True)
+
+
+def _as_text(t: Trace, first: Value, others: Sequence[Value]) -> tuple[Sequence[Value], str] | None:
+    """Return an `einsum`'s operands and its subscripts."""
+    if t.type_of(first) is str:
+        return others, str(t.constant(first))
+    operands, sublists = split_sublists((first, *others))
+    if any(t.type_of(each) not in (list, tuple) for each in sublists):
+        return None
+    labels = [[*map(t.constant, t.tuple_items(t.call(tuple, each)))] for each in sublists]
+    return operands, subscripts_of(labels, len(operands))
 
 
 @CONTRACT.in_groups(np.vdot)
