@@ -16,8 +16,8 @@ INTRODUCTION = """# The functions that `jit` knows
 Made by `python docs/make_coverage.py`. Each fuses [in a group](jit.md#what-fuses), and
 [a compiled loop](loops.md) takes it in one of two ways. Either its ops become part of the loop, or the
 loop calls the function itself, which then costs what it does in plain code. A loop also does the latter
-for a form that it cannot compile. It leaves `broadcast_arrays`, `histogram2d`, `histogramdd`
-and the `imag` of real numbers to Python.
+for a form that it cannot compile. It leaves `broadcast_arrays`, `histogram2d`, `histogramdd`,
+`mgrid`, `ogrid`, `sliding_window_view`, `as_strided`, `x.sort()` and the `imag` of real numbers to Python.
 A method goes as the function of its name. `explain` names any argument
 or form that is not taken.
 
@@ -29,16 +29,21 @@ TOPICS = {
     "Math and reductions": ["functions", "arithmetic", "covariance", "missing"],
     "Products": ["contracting", "products"],
     "Views": ["views"],
-    "Making and assembling": ["making", "writing", "assembling"],
+    "Making and assembling": ["making", "writing", "assembling", "grids"],
     "Choosing and looking up": ["choosing", "searching", "indexing", "masking", "selecting"],
-    "[Data analysis](analysis.md)": ["ordering", "whole_arrays"],
+    "[Data analysis](analysis.md)": ["ordering", "spectra", "whole_arrays"],
     "Questions": ["questions"],
 }
 
 
 def name_of(function):
     name = getattr(function, "__name__", "")
-    for prefix, module in ("", np), ("linalg.", np.linalg):
+    for prefix, module in (
+        ("", np),
+        ("linalg.", np.linalg),
+        ("fft.", np.fft),
+        ("", np.lib.stride_tricks),
+    ):
         if vars(module).get(name) is function and not isinstance(function, type):
             return prefix + name
 

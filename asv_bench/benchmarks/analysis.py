@@ -9,6 +9,7 @@ from .common import Benchmark
 # Each takes `tk` or `np`, a table with 25 rows, and integers of that table's shape.
 CALLS = {
     "median": lambda library, x, k: library.median(x, 0),
+    "nanmedian": lambda library, x, k: library.nanmedian(x, 1),
     "nanpercentile": lambda library, x, k: library.nanpercentile(
         x.reshape(100, -1)[:, :1000], 90, 0
     ),
@@ -17,10 +18,12 @@ CALLS = {
     "argsort": lambda library, x, k: library.argsort(x, kind="stable"),
     "compress": lambda library, x, k: library.compress(k.ravel() < 50, x),
     "flatnonzero": lambda library, x, k: library.flatnonzero(k),
+    "nonzero": lambda library, x, k: library.nonzero(k),
     "bincount": lambda library, x, k: library.bincount(k.ravel()),
     "histogram": lambda library, x, k: library.histogram(x, 100, (0, 1)),
     "add.at": lambda library, x, k: library.add.at(np.zeros((100, 25), x.dtype), k[0], x.T),
     "convolve": lambda library, x, k: library.convolve(x.ravel(), x[:, 0]),
+    "correlate": lambda library, x, k: library.correlate(x.ravel(), x[:5, 0]),
 }
 
 

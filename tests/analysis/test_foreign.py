@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from analysis_calls import against_guard_pages, checked
 
+import tilekern as tk
+
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 @pytest.mark.parametrize(
@@ -87,3 +89,34 @@ def test_lapack_decides_what_is_singular(odd, rng):
     a[77] = odd
     for name in "det", "inv":
         checked(f"np.linalg.{name}(a)", False, a=a)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "np.fft.fftfreq(len(a), d=0.1) * a, np.fft.rfftfreq(len(a))",
+        "np.mgrid[: len(a), -1:1:5j] * a[:, None], np.mgrid[2:9]",
+        "np.ogrid[: len(a), :3][0] + a",
+    ],
+)
+def test_grids_are_no_breaks_and_are_new_on_each_call(call):
+    plain = eval(f"lambda a: ({call},)", {"np": np})
+    jitted = tk.jit(plain, strict=True)
+    for length in 40, 40, 51, 62:
+        for got, want in zip(jitted(np.ones(length)), plain(np.ones(length)), strict=True):
+            np.testing.assert_array_equal(got, want, strict=True)
+            got += 1
+
+
+def test_a_loop_gets_a_new_grid_in_each_round():
+    def total(count):
+        result = 0.0
+        for n in range(count):
+            grid, (column, _), steps = np.mgrid[:4], np.ogrid[:3, :2], np.fft.fftfreq(4)
+            grid += n
+            column += n
+            steps += n
+            result += grid.sum() + column.sum() + steps.sum()
+        return result
+
+    assert tk.jit(total)(3000) == total(3000)

@@ -103,6 +103,8 @@ def test_overlapping_rows_are_written_in_order():
         "np.subtract.at(table, i, table[0] * 2)",
         "np.add.at(table, i, np.ones((len(i), 1)))",
         "np.add.at(table, i.reshape(-1, 10), table * 2)",
+        "np.nanmedian(lines, 1), np.nanquantile(lines, 0.3, 0)",
+        "ndimage.correlate1d(lines, [1, 2], 0, lines), ndimage.correlate1d(lines, [1, 2], 1, lines)",
     ],
 )
 def test_peak_memory(call, rng):
@@ -112,12 +114,21 @@ def test_peak_memory(call, rng):
         "table": np.ones((10, 500)),
         "i": np.zeros(5000, int),
     }
-    checked(call, None, **arrays)
-    plain, peaks = eval(f"lambda {', '.join(arrays)}: {call}"), []
+    if "ndimage" in call:
+        pytest.importorskip("scipy")
+    if "lines" in call:
+        arrays = {"lines": rng.integers(1, 99, (1500, 1400)).astype(float)}
+    checked(call, None, names=fuzz_analysis.NAMES, **arrays)
+    plain, peaks = (
+        eval(f"lambda {', '.join(arrays)}: ({call})", {"np": np} | fuzz_analysis.NAMES),
+        [],
+    )
+    # Each thread may hold a few tiles.
+    room = 2**20 * (1 + tk.get_num_threads() if "lines" in call else 1)
     for function in plain, tk.jit(plain):
         function(**arrays)  # Compiling takes memory too.
         tracemalloc.start()
         function(**arrays)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 2 * peaks[0] + 2**20
+    assert peaks[1] < 2 * peaks[0] + room

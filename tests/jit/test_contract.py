@@ -293,7 +293,7 @@ def test_fused_functions_and_scipy(x):
 def test_explain_and_strict(x):
     def function(v):
         v += 1
-        w = np.unwrap(v * 2)
+        w = np.real_if_close(v * 2)
         return np.tanh(w @ v.T) if w[0, 0] else w
 
     before, first = x.copy(), function.__code__.co_firstlineno
@@ -304,12 +304,12 @@ def test_explain_and_strict(x):
         (("tanh",), (first + 3,)),
     ]
     assert [(each.reason, each.line) for each in report.breaks] == [
-        ("a call of unwrap", first + 2),
+        ("a call of real_if_close", first + 2),
         ("a matrix product", first + 3),
     ]
     assert report.groups[0].bytes_moved == 3 * x.nbytes
     assert "break  line" in repr(report)
-    with pytest.raises(TypeError, match=f"a call of unwrap, at line {first + 2}"):
+    with pytest.raises(TypeError, match=f"a call of real_if_close, at line {first + 2}"):
         tk.jit(strict=True)(function)(x)
     with pytest.raises(TypeError, match="a branch on the data"):
         tk.jit(lambda v: v if v.sum() > 0 else -v, strict=True)(x)

@@ -261,20 +261,20 @@ def test_an_instance_keeps_alive_what_it_holds():
 def test_strict_refuses_a_break_in_a_constructor_but_for_a_dataclass():
     class Sorted:
         def __init__(self, x):
-            self.y = np.unwrap(x)
+            self.y = np.real_if_close(x)
 
     @dataclasses.dataclass
     class Record:
         x: np.ndarray
 
         def __post_init__(self):
-            self.y = np.unwrap(np.unwrap(self.x))
+            self.y = np.real_if_close(np.real_if_close(self.x))
 
-    with pytest.raises(TypeError, match="a call of unwrap"):
+    with pytest.raises(TypeError, match="a call of real_if_close"):
         tk.jit(lambda x: Sorted(x), strict=True)(X)
     jitted = tk.jit(lambda x: Record(x).y, strict=True)
     assert np.array_equal(jitted(X), X)
-    assert [each.reason for each in tk.explain(jitted, X).breaks] == ["a call of unwrap"]
+    assert [each.reason for each in tk.explain(jitted, X).breaks] == ["a call of real_if_close"]
 
 
 def test_a_compiled_loop_leaves_a_constructor_to_python():
@@ -305,7 +305,7 @@ def test_a_generator_over_a_string_fuses():
 
 def test_strict_allows_a_generator_over_a_string_that_python_runs():
     def function(x, log):
-        return sum(np.unwrap(x * n) for n, _ in enumerate("qkv"))
+        return sum(np.real_if_close(x * n) for n, _ in enumerate("qkv"))
 
     agree(function, tk.jit(function, strict=True))
     assert [each.reason for each in tk.explain(tk.jit(function), X, []).breaks] == ["a generator"]
@@ -332,12 +332,12 @@ INLINES_LIST = sys.version_info >= (3, 15)
 def test_a_generator_over_a_tuple_fuses_around_its_breaks(target):
     names = {"np": np}
     exec(
-        f"def f(x, k):\n {target}(np.exp(np.unwrap(y) * k) for y in (x, x * x))\n return a - b",
+        f"def f(x, k):\n {target}(np.exp(np.real_if_close(y) * k) for y in (x, x * x))\n return a - b",
         names,
     )
     np.testing.assert_allclose(tk.jit(names["f"])(X, 0.5), names["f"](X, 0.5), atol=1e-12)
     report = tk.explain(tk.jit(names["f"]), X, 0.5)
-    assert {step.reason for step in report.breaks} == {"a call of unwrap"}
+    assert {step.reason for step in report.breaks} == {"a call of real_if_close"}
     assert any("exp" in group.ops for group in report.groups)
 
 

@@ -9,7 +9,7 @@ import pytest
 import tilekern as tk
 
 X = np.linspace(1, 2, 1200).reshape(30, 40)
-smoothed = np.unwrap
+smoothed = np.real_if_close
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -47,7 +47,10 @@ def _add_in_place(x):
         ),
         (lambda x: (x > 1) ** 2, "the operator **: a power of booleans"),
         (_add_in_place, "the operator += on a MaskedArray"),
-        (lambda x: sum(np.unwrap(x + n) for n in (1, 2)), "a call of sum: a call of unwrap"),
+        (
+            lambda x: sum(np.real_if_close(x + n) for n in (1, 2)),
+            "a call of sum: a call of real_if_close",
+        ),
         (lambda x: 1 if x.max() > 1 else 0, "a branch on the data"),
     ],
 )

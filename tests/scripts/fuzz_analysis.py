@@ -16,6 +16,7 @@ import sys
 
 import numpy as np
 from analysis_calls import against_guard_pages, checked
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 SHAPES = """
     2049; 4100; 40001; 2 2050; 4100 1; 1 40000; 3000 12; 9 4000; 70 600; 600 70; 256 160; 15 33 17
@@ -44,6 +45,16 @@ PARTS = {
     "TAPS": "v; v; [1, 2, 1]; [-1, 0, 1]; [2]; [1, 1]; [0, 0, 0]; [1, np.nan, 1]",
     "FFT": "fft; ifft; rfft; irfft",
     "NORM": "; ; , norm='ortho'; , norm='forward'",
+    "WINDOWS": "windows(a, $LENGTH, $AXIS); windows(a * 2, $LENGTH, 0); windows(a.ravel(), $LENGTH)"
+    "; windows(a, (9, 7), (0, -1)); windows(a, [4, 5], (0, 0)); windows(a, 17, 0)[::-1]"
+    "; windows(a, 40, -1)[..., ::2, :]; windows(a, 20, 0).T; strided(a, (len(a), 17), (a.strides[0], 0))",
+    "LENGTH": "1; 5; 10; 17; 32; 41; 69; 500",
+    "OVER": "-1; -1; -1; axis=-1; -1, keepdims=True; 0; (-1, -2); (-2, -1), keepdims=True; None",
+    "EXTREME": "max; min",
+    "KTH": "0; 3; -1; [1, 7]; 4000; 2.0",
+    "MEMBERS": "b; b[:1]; v; b.ravel()[:40]; [0, 1, np.nan, *range(5, 30)]; range(3); [2**63, 1]; []",
+    "UFUNC": "add; multiply; maximum; minimum; bitwise_or; bitwise_and; bitwise_xor; fmax",
+    "FILTER": "maximum; minimum; uniform",
     "MASK": "m; a > 0; b > 6; m.all(-1); m[(..., *[0] * (m.ndim - 1))]; (m, ...); (..., m)",
 }
 EXACT = """
@@ -61,18 +72,27 @@ EXACT = """
     np.nonzero(a); np.argwhere(m); np.flatnonzero(a); np.where(m); np.extract(b, a)
     np.compress(m.ravel(), a); np.compress(m[(..., *[0] * (m.ndim - 1))], a, $AXIS)
     np.add.at(a, i, b[i]); np.subtract.at(a, i, b[0]); np.add.at(a, i, a[0]); a[1 :: len(v)] + b[1 :: len(v)]
+    np.$UFUNC.at(a, i, b[i]); np.$UFUNC.at(a, i, b[0])
+    np.isin(a, $MEMBERS); np.isin(a, $MEMBERS, invert=True)
+    np.partition(a, $KTH, $AXIS); np.argpartition(a, $KTH, $AXIS); a.sort($AXIS$KIND); a.sort()
+    np.sort(np.tile(a.ravel(), 14)$KIND); np.argsort(np.tile(a.ravel(), 14)[::-1]$KIND)
+    np.fft.fftshift(a, $AXES); np.fft.ifftshift(a)
+    np.$UFUNC.reduceat(np.concatenate([a] * 9), np.sort(abs(i)) * 9, $AXIS); np.diff(a, 1, $AXIS, b, 2)
+    np.$UFUNC.reduceat(np.tile(a.ravel(), 30), np.arange(a.size) // 2 * 59); np.$UFUNC.reduceat(a, i)
 """
 # Their sums are exact on small integers, and their zeros may have either sign.
 SUMS = """
     np.bincount(abs(a.ravel()), minlength=20); np.bincount(abs(i), b.ravel()[: len(i)])
     np.histogram(a, $BINS, $RANGE$WEIGHTS); np.convolve(a.ravel(), $TAPS, $MODE)
     np.correlate(a[(..., *[0] * (a.ndim - 1))], v, mode=$MODE); np.convolve(v, a.ravel(), $MODE)
+    $WINDOWS.$EXTREME($OVER); np.$EXTREME($WINDOWS, $OVER); np.a$EXTREME($WINDOWS, -1)
 """
 SCIPYS = """
     ndimage.correlate1d(a, $TAPS, $AXIS$EDGE); ndimage.correlate(a, cube(v, a.ndim)$EDGE)
     ndimage.convolve(a, weights=cube(v, a.ndim)$EDGE); ndimage.gaussian_filter(a, 1.5); ndimage.sobel(a)
     fft.$FFT(a, axis=$AXIS$NORM); fft.dctn(a, workers=$AXIS); special.gamma(a); special.xlog1py(a, b[:1])
     special.expn(a, b); special.eval_legendre(3, a); special.j0(a, b); special.pdtr(a, 2)
+    ndimage.$FILTER_filter1d(a, $LENGTH, $AXIS$EDGE); ndimage.$FILTER_filter(a, $LENGTH$EDGE)
 """
 ROUNDED = "np.sin(a * (1 + 2j)); np.cos(a + 0j); np.tanh(a * (2 - 1j))"
 ON_STACKS = """
@@ -91,7 +111,7 @@ def cube(v, axes):
     return np.resize(v, (len(v) % 3 + 1, 3, 2, 1)[:axes])
 
 
-NAMES = {"assign": assign, "cube": cube}
+NAMES = {"assign": assign, "cube": cube, "windows": sliding_window_view, "strided": as_strided}
 if HAS_SCIPY := bool(importlib.util.find_spec("scipy")):
     NAMES |= {
         name: importlib.import_module(f"scipy.{name}") for name in ("fft", "ndimage", "special")
@@ -145,7 +165,7 @@ def _laid_out(rng, x, layouts):
         return records["x"]
     strides = [*x.strides]
     strides[axis] = 0 if layout == "repeated" else x.itemsize
-    return np.lib.stride_tricks.as_strided(x, strides=strides)
+    return as_strided(x, strides=strides)
 
 
 def run(seed):
@@ -153,6 +173,8 @@ def run(seed):
     rng = random.Random(seed)
     table = rng.choices([EXACT, SUMS, SCIPYS, ROUNDED, ON_STACKS], [24, 4, 7 * HAS_SCIPY, 1, 4])[0]
     source, dtype = _pick(rng, table), rng.choice(DTYPES.split())
+    if dtype == "q" and re.search("windows|strided", source):
+        dtype = "i8"  # A group's scalar is an int64, where NumPy's is the equal longlong.
     shape = tuple(map(int, _pick(rng, STACKS if table is ON_STACKS else SHAPES).split()))
     layouts = LAYOUTS.split()[: -2 if table is ON_STACKS else None]
     draws = np.random.default_rng(seed)

@@ -40,15 +40,20 @@ def summary(x):
     smooth = np.convolve(x.ravel(), [0.1, 0.7, 0.2], "same")
     return np.median(x, 0), np.bincount((smooth * 9).astype(int), smooth), abs(np.fft.rfft(x))
 
+@tk.jit(strict=True)
+def ranks(x, k):
+    peaks = np.lib.stride_tricks.sliding_window_view(x.ravel(), 50).max(-1)
+    return peaks, np.isin(k, k[0, :20]), np.argsort(k.ravel(), kind="stable"), np.fft.fftshift(x)
+
 for width in sys.argv[1:]:
     x, totals = np.random.default_rng(0).random((9, int(width))), np.zeros((2, 9))
     tk.add.at(totals, (x[0] * 2).astype(int), x.T.copy())
-    results = *summary(x), tk.percentile(x, 30, 0), totals
+    results = *summary(x), *ranks(x, (x * 255).astype("u1")), tk.percentile(x, 30, 0), totals
     print(hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest())
 """
 SHAPES = "3000x700", "90000x3", "4x70001", "500x8", "2x200000", "40x50x600", "1x1", "20x20"
 CASES = {"encoder": (ENCODER, "16", LENGTHS), "sums": (SUMS, "50x60", SHAPES)}
-CASES["analysis"] = ANALYSIS, "20", (20, 700, 9000)
+CASES["analysis"] = ANALYSIS, "20", (20, 700, 9000, 30000)
 
 
 def served(folder, sizes, is_trimmed=False, **environment):

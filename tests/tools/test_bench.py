@@ -1,15 +1,18 @@
 """`tilekern bench`: what it selects, checks and writes."""
 
+import importlib.util
 import json
 
 import numpy as np
 import pytest
 
+from tilekern._tools.bench import analyses, cases, measuring
+from tilekern._tools.bench.contenders import PEERS
 from tilekern._tools.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("threads_restored")
 GROUPS = {"stream", "narrow", "broadcast", "heavy", "axpy", "argreduce", "fused", "tiny"}
-GROUPS |= {"unary", "reduce", "product", "program"}
+GROUPS |= {"unary", "reduce", "product", "program", "analysis"}
 
 
 def bench(capsys, arguments, status=0):
@@ -33,6 +36,19 @@ def test_a_wrong_result_fails(op, capsys, monkeypatch):
 def test_each_product_has_operands_that_fit(capsys):
     rows = bench(capsys, "--op dot,matvec,vecmat,vecdot")
     assert [row[-1] for row in rows] == ["agree"] * 4
+
+
+def test_each_analysis_agrees_and_each_installed_peer_takes_part():
+    for op, ways in analyses.WAYS.items():
+        (case,) = cases.select([op], [], ["20x30,axis=0"])
+        args = case.make_operands()
+        assert measuring.measure(case, [], 1, 0).agrees
+        for peer in {*ways} & {"bottleneck", "fast_histogram", "cv2"}:
+            if importlib.util.find_spec(peer):
+                got, want = (PEERS[name](case, args, None)() for name in (peer, "numpy"))
+                np.testing.assert_allclose(
+                    np.ravel(got), want[0] if op == "histogram" else want, 1e-5
+                )
 
 
 def test_filters(capsys):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.analysis.counting import ADD_AT, EXTREMES
+from .._kernels.analysis.counting import ADD_AT, AT, EXTREMES
 from .._runtime.recycler import new_array
 from .._runtime.tasks import run_tasks
-from .forms import LEAST_ELEMENTS, ceiling, require, require_built, require_plain
+from .forms import LEAST_ELEMENTS, ceiling, has_negative_zero, require, require_built, require_plain
 
 CONVERTED_AT_ONCE = 1 << 18  # Elements. A whole array of bytes would grow eightfold.
 _MOST_TABLES, _LEAST_PART, _ITEMS_PER_PLACE, _ITEM_WORK = 32, 1 << 15, 16, 48
@@ -60,15 +60,20 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
 
 
 def at(ufunc: Any, a: Any, indices: Any, b: Any = None, /) -> None:
-    """Add or subtract rows in NumPy's order. NumPy is as quick on a vector."""
-    require(ufunc is np.add or ufunc is np.subtract)
+    """Merge rows in NumPy's order. On a vector NumPy is as quick, except with a bitwise op."""
+    op = "add" if ufunc is np.subtract else ufunc.__name__
+    require(op in AT and ufunc is getattr(np, ufunc.__name__))
     require_plain(a)
-    require_built(EXTREMES, ADD_AT.get(a.dtype.name))
+    require_built(EXTREMES, AT[op].get(a.dtype.name))
     require_plain(indices, kinds="iu")
-    require(a.ndim > 1 and a.size and a.flags.c_contiguous and a.flags.writeable)
+    require(a.ndim > 1 or (a.ndim and op.startswith("bitwise")))
+    require(a.size and a.flags.c_contiguous and a.flags.writeable)
     require(type(b) is np.ndarray and b.dtype == a.dtype and b.ndim >= a.ndim - 1)
     require(not (np.may_share_memory(a, b) or np.may_share_memory(a, indices)))
     words, width = _as_words(indices), math.prod(a.shape[1:])
+    if op in ("maximum", "minimum") and a.dtype.kind == "f":
+        # Between zeros of both signs, NumPy's choice depends on the machine.
+        require(len(a) <= 16 * words.size and not (has_negative_zero(a) or has_negative_zero(b)))
     # Nothing that is broadcast is copied, since it may be far larger than the arguments.
     if ufunc is np.subtract or not b[(0,) * (b.ndim - a.ndim + 1)].flags.c_contiguous:
         require(0 not in b.strides)
@@ -77,19 +82,8 @@ def at(ufunc: Any, a: Any, indices: Any, b: Any = None, /) -> None:
     require(width == 1 or rows.strides[1] == a.itemsize)
     least, most = extremes(words)
     require(-len(a) <= least and most < len(a))
-    run_tasks(
-        ADD_AT[a.dtype.name],
-        1,
-        0,
-        words,
-        words.size,
-        words.size,
-        rows,
-        rows.strides[0],
-        width,
-        a,
-        len(a),
-    )
+    fields = words, words.size, words.size, rows, rows.strides[0], width, a, len(a)
+    run_tasks(AT[op][a.dtype.name], 1, 0, *fields)
 
 
 def unique(

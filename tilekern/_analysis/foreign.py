@@ -14,10 +14,14 @@ from .forms import ceiling, is_in_c_order, require, require_plain
 
 LEAST_SHARED = 1 << 15  # Elements. Waking a Python thread takes some tens of microseconds.
 LEAST_FOR_WORKERS = 1 << 18  # SciPy wakes its threads for each axis.
+LEAST_REDUCED = 1 << 17  # Elements, for `reduceat`.
+_LEAST_STREAMED, _SEGMENT_ELEMENTS = 1 << 20, 32  # Starting a segment costs as much as so many.
 _MOST_TASKS, _LEAST_TASKS, _TASK_ELEMENTS, _ELEMENT_WORK = 256, 4, 1 << 16, 256
 _MOST_UNTHREADED_ORDER = 32  # On larger matrices, BLAS has threads of its own.
 _VECTOR_ROWS = 16  # A library may take rows in vectors, and a task starts where a vector would.
 _USUAL = object()
+_REDUCERS = {"add", "multiply", "maximum", "minimum", "fmax", "fmin", "logical_and", "logical_or"}
+_REDUCERS |= {"bitwise_and", "bitwise_or", "bitwise_xor"}
 
 
 def by_parts(task: Callable[[slice], object], rows: int, size: int) -> None:
@@ -158,3 +162,55 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
 
     by_parts(task, x.size, x.size)
     return result
+
+
+def reduceat(ufunc: Any, array: Any, indices: Any, /, axis: Any = 0) -> Any:
+    """Each task reduces some of the segments, which must be in order."""
+    require(ufunc.__name__ in _REDUCERS and ufunc is getattr(np, ufunc.__name__))
+    require_plain(array, kinds="biuf")
+    require_plain(indices, kinds="i")
+    _require_threads(array.size)
+    require(type(axis) is int and array.flags.c_contiguous and array.flags.aligned)
+    before = (slice(None),) * (axis := normalize_axis_index(axis, array.ndim))
+    shape = (*array.shape[:axis], indices.size, *array.shape[axis + 1 :])
+    require(indices.ndim == 1 and indices.size >= _LEAST_TASKS)
+    require(array.size + _SEGMENT_ELEMENTS * math.prod(shape) >= _LEAST_STREAMED)
+    require(indices[0] >= 0 and indices[-1] < array.shape[axis])
+    require((indices[1:] >= indices[:-1]).all())
+    result = new_array(shape, ufunc.reduceat(array.ravel()[:1], [0]).dtype)
+
+    def task(rows: slice) -> None:
+        own = indices[rows]
+        # A segment that is empty gives its first element.
+        stop = max(int(indices[rows.stop]), int(own[-1]) + 1) if rows.stop < len(indices) else None
+        part = array[(*before, slice(own[0], stop))]
+        result[(*before, rows)] = ufunc.reduceat(part, own - own[0], axis)
+
+    by_parts(task, indices.size, array.size)
+    return result
+
+
+def filtered(
+    function: Callable[..., Any],
+    /,
+    input: Any,
+    size: Any,
+    axis: Any = -1,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+) -> Any:
+    """Call a filter of `scipy.ndimage` along one axis. It checks its arguments before it writes."""
+    require_plain(input)
+    _require_threads(input.size)
+    require(type(size) is type(axis) is type(origin) is int and type(mode) is str)
+    require(type(cval) in (int, float))
+    output = new_array(input.shape, input.dtype) if output is None else output
+    require_plain(output)
+    require(output.shape == input.shape and output.flags.c_contiguous and output.flags.writeable)
+    require(output is input or not np.may_share_memory(input, output))
+    axis = normalize_axis_index(axis, input.ndim)
+    return along(
+        lambda part, out: function(part, size, axis, out, mode, cval, origin), input, output, axis
+    )

@@ -5,6 +5,7 @@ It raises `Declined` before it writes anything, and its caller then uses that fu
 the errors.
 """
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,33 @@ class Declined(Exception):
 def require(condition: object) -> None:
     if not condition:
         raise Declined
+
+
+@np.errstate(all="ignore")
+def first_result(
+    ways: Sequence[Callable[..., Any]],
+    args: Sequence[Any],
+    named: Mapping[str, Any],
+    is_interrupt: Callable[[Exception], bool] = lambda error: False,
+) -> Any:
+    """Return the result of the first way that takes a call, or `NotImplemented`.
+
+    A way that fails on its arguments has declined them too.
+    """
+    for way in ways:
+        try:
+            return way(*args, **named)
+        except (
+            Declined,
+            ArithmeticError,
+            AttributeError,
+            LookupError,
+            TypeError,
+            ValueError,
+        ) as error:
+            if is_interrupt(error):
+                raise
+    return NotImplemented
 
 
 def are_built(*kernels: Kernel | None) -> bool:
@@ -47,6 +75,11 @@ def require_plain(*arrays: Any, kinds: str = "iuf") -> None:
 def is_in_c_order(strides: tuple[int, ...]) -> bool:
     """Return whether NumPy's results that keep this layout's order of axes are in C order."""
     return all(map(int.__ge__, strides, strides[1:])) and min(strides, default=1) > 0
+
+
+def has_negative_zero(floats: Any) -> bool:
+    """Its bits are those of the least integer."""
+    return bool(floats.view(f"i{floats.itemsize}").min() == -(2 ** (8 * floats.itemsize - 1)))
 
 
 def ceiling(count: int, part: int) -> int:

@@ -2,23 +2,28 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .._kernels.analysis.ordering import MOST_ROWS
+from .foreign import LEAST_SHARED, along
 from .forms import LEAST_ELEMENTS, is_in_c_order, require, require_plain
 from .sorting import ranked
 
 # Before 2.4, NumPy rounds a quantile that is a Python number to the data's dtype.
-_HAS_WEAK_QUANTILES = np.lib.NumpyVersion(np.__version__) >= "2.4.0"
+HAS_WEAK_QUANTILES = np.lib.NumpyVersion(np.__version__) >= "2.4.0"
 _ROWS_AT_ONCE = 16
 
 
-def _on_one_axis(a: Any, axis: Any, keepdims: Any) -> tuple[Any, int, tuple[int, ...]]:
+def _on_one_axis(
+    a: Any, axis: Any, keepdims: Any, least: int = LEAST_ELEMENTS
+) -> tuple[Any, int, tuple[int, ...]]:
     """Return the array with its reduced axes merged, that axis, and the shape of one statistic."""
     require_plain(a)
-    require(a.size >= LEAST_ELEMENTS and a.dtype.char not in "eg" and type(keepdims) is bool)
+    require(a.size >= least and a.dtype.char not in "eg" and type(keepdims) is bool)
     axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
     kept = [n for n in range(a.ndim) if n not in axes]
     require(axes and is_in_c_order(tuple(a.strides[n] for n in kept)))
@@ -68,7 +73,7 @@ def _fractions(a: Any, q: Any, scale: int) -> tuple[Any, bool]:
     require(type(q) in (int, float, list, tuple, np.ndarray, np.float64))
     given, is_weak = np.asarray(q), type(q) in (int, float)
     require(given.ndim < 2 and given.size and given.dtype in (float, int)[: 1 + (scale != 1)])
-    require(a.dtype != np.float32 or _HAS_WEAK_QUANTILES or not (is_weak or scale != 1))
+    require(a.dtype != np.float32 or HAS_WEAK_QUANTILES or not (is_weak or scale != 1))
     fractions = given.ravel() / scale
     require(fractions.min() >= 0 and fractions.max() <= 1)
     return fractions, is_weak
@@ -122,9 +127,33 @@ def _unwrapped(result: Any) -> Any:
     return result if result.ndim else result[()]
 
 
-def _without_nans(a: Any, axis: int) -> tuple[Any, Any]:
-    """Return the sorted slices as columns, and how many numbers each has. NumPy warns of one without any."""
-    ordered = ranked(a, axis, range(a.shape[axis])).reshape(a.shape[axis], -1)
+def _without_nans(statistic: Callable[[Any, Any], Any], a: Any, axis: int) -> Any:
+    """Return a row of statistics for each slice. They come from sorted columns and their counts of numbers.
+
+    Long slices are sorted a few at a time, since NumPy holds only one of them.
+    """
+    length = a.shape[axis]
+    if length <= MOST_ROWS:
+        ordered = ranked(a, axis, range(length)).reshape(length, -1)
+        return statistic(ordered, _counts(ordered))
+
+    def task(rows: Any, out: Any) -> None:
+        own = rows.copy().reshape(-1, length)
+        own.sort()
+        counts = length - np.isnan(own).sum(1)
+        require(counts.all())
+        out[...] = statistic(own.T, counts).reshape(out.shape)
+
+    rows, sample = np.moveaxis(a, axis, -1), statistic(np.ones((1, 1), a.dtype), np.ones(1, int))
+    result = np.empty((*rows.shape[:-1], sample.size), sample.dtype)
+    if a.size < LEAST_SHARED:
+        task(rows, result)
+        return result
+    return along(task, rows, result, a.ndim - 1)
+
+
+def _counts(ordered: Any) -> Any:
+    """Return how many numbers each column has. NumPy warns of one without any."""
     counts = np.full(ordered.shape[1], len(ordered))
     for stop in range(len(ordered), 0, -_ROWS_AT_ONCE):
         missing = np.isnan(ordered[max(stop - _ROWS_AT_ONCE, 0) : stop])
@@ -132,7 +161,12 @@ def _without_nans(a: Any, axis: int) -> tuple[Any, Any]:
         if not missing[0].any():
             break
     require(counts.all())
-    return ordered, counts
+    return counts
+
+
+def _middles(ordered: Any, counts: Any) -> Any:
+    columns = np.arange(len(counts))
+    return _halfway(ordered[(counts - 1) // 2, columns], ordered[counts // 2, columns])
 
 
 def _present(a: Any) -> Any:
@@ -142,13 +176,13 @@ def _present(a: Any) -> Any:
 
 
 def nanmedian(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    a, axis, shape = _on_one_axis(a, axis, keepdims)
+    a, axis, shape = _on_one_axis(
+        a, axis, keepdims, least=1
+    )  # NumPy is slow on any number of rows.
     require(a.dtype.kind == "f")
     if a.size == a.shape[axis]:
         return _unwrapped(median(_present(a)).reshape(shape))
-    ordered, counts = _without_nans(a, axis)
-    columns = np.arange(len(counts))
-    result = _halfway(ordered[(counts - 1) // 2, columns], ordered[counts // 2, columns])
+    result = _without_nans(_middles, a, axis)
     require(math.isfinite(result.sum()))  # With infinities, NumPy's result depends on the length.
     return result.reshape(shape)
 
@@ -164,14 +198,17 @@ def _nanquantile(
     keepdims: Any = False,
 ) -> Any:
     require(method == "linear")
-    a, axis, shape = _on_one_axis(a, axis, keepdims)
+    a, axis, shape = _on_one_axis(a, axis, keepdims, least=1)
     fractions, is_weak = _fractions(a, q, scale)
     if a.size == a.shape[axis]:
         return _unwrapped(_quantile(scale, _present(a), q).reshape((*np.shape(q), *shape)))
-    ordered, counts = _without_nans(a, axis)
-    columns = np.arange(len(counts))[:, None]
-    lows, highs, shares = _neighbours(counts[:, None], fractions)
-    result = _between(ordered[lows, columns], ordered[highs, columns], shares, is_weak)
+
+    def interpolated(ordered: Any, counts: Any) -> Any:
+        columns = np.arange(len(counts))[:, None]
+        lows, highs, shares = _neighbours(counts[:, None], fractions)
+        return _between(ordered[lows, columns], ordered[highs, columns], shares, is_weak)
+
+    result = _without_nans(interpolated, a, axis)
     if not np.ndim(q):
         return result.reshape(shape)
     return np.moveaxis(result.reshape(*shape, -1), -1, 0)

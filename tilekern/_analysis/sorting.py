@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,13 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._kernels.analysis.ordering import LINE, MOST_ROWS, SORT_COLUMNS
 from .._runtime.recycler import new_array
 from .._runtime.tasks import is_built, run_tasks
+from . import short_keys
 from .foreign import LEAST_SHARED, along, by_parts
 from .forms import LEAST_ELEMENTS, TASK_BYTES, ceiling, is_in_c_order, require, require_plain
 
 _MOST_TRANSPOSED = 48  # A longer axis is sorted where it lies, if its elements are adjacent.
 _LEAST_PARTITIONED, _MOST_SELECTED = 256, 8  # The length of a row, and the ranks wanted of it.
+_LEAST_COUNTED = 64  # From this length on, NumPy's stable sort of bytes beats its default one.
 _KINDS = None, "quicksort", "stable", "mergesort"
 
 
@@ -94,7 +96,7 @@ def _pick(ranks: Sequence[int], rows: Any, found: Any) -> None:
     own = new_array(rows.shape, rows.dtype)
     own[...] = rows
     if len(ranks) > _MOST_SELECTED or rows.shape[-1] < _LEAST_PARTITIONED:
-        own.sort()
+        own.sort(kind=quickest_kind(own, rows.shape[-1]))
         found[...] = own if len(ranks) == rows.shape[-1] else own[..., ranks]
     else:
         _select(own, ranks, found)
@@ -117,26 +119,57 @@ def _select(rows: Any, ranks: Sequence[int], found: Any) -> None:
         _select(rows[..., rank + 1 :], later, found[..., middle + 1 :])
 
 
-def sort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+def quickest_kind(a: Any, length: int) -> Any:
+    """Equal integers are alike, so any kind of sort may do them."""
+    return "stable" if a.itemsize == 1 and length >= _LEAST_COUNTED else None
+
+
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     require_plain(a)
-    axis = normalize_axis_index(axis, a.ndim)
+    axis, kind = normalize_axis_index(axis, a.ndim), _kind(kind, stable)
+    if short_keys.can_count(a):
+        return short_keys.sort(a)
+    return _sort(a, axis, kind, lambda: new_array(a.shape, a.dtype))
+
+
+def sort_in_place(a: Any, /, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
+    require_plain(a)
+    require(a.flags.c_contiguous and a.flags.writeable and type(axis) is int)
+    _sort(a, normalize_axis_index(axis, a.ndim), _kind(kind, stable), lambda: a)
+
+
+def _kind(kind: Any, stable: Any) -> Any:
+    require(kind in _KINDS and (stable is None or (stable is True and kind is None)))
+    return "stable" if stable else kind
+
+
+def _sort(a: Any, axis: int, kind: Any, make_result: Callable[[], Any]) -> Any:
     # A network would not keep the order of the two zeros.
     by_network = (kind is None or a.dtype.kind != "f") and _has_network(a, axis)
-    require(kind in _KINDS and a.size >= LEAST_ELEMENTS and is_in_c_order(a.strides))
-    result = new_array(a.shape, a.dtype)
+    require(a.size >= LEAST_ELEMENTS and is_in_c_order(a.strides))
     if by_network and math.prod(a.shape[axis + 1 :]) * a.itemsize >= LINE:
-        planes = _as_planes(np.ascontiguousarray(a), axis)
+        planes, result = _as_planes(np.ascontiguousarray(a), axis), make_result()
         _by_network(planes, range(a.shape[axis]), _as_planes(result, axis))
         return result
     require(a.size >= LEAST_SHARED)
-    if a.ndim == 1:
+    kind = kind or quickest_kind(a, a.shape[axis])
+    if a.ndim > 1:
+        return _reordered(lambda rows: rows.sort(kind=kind), a, axis, make_result())
+    if a.itemsize > 1:
         require(kind is None and a.itemsize > 2)
-        return _sorted_by_halves(a, result)
+        return _sorted_by_halves(a, make_result())
+    (result := make_result())[...] = a
+    result.sort(kind=kind)
+    return result
+
+
+def _reordered(reorder: Callable[[Any], None], a: Any, axis: int, result: Any) -> Any:
+    """`reorder` works in place, on contiguous rows. The result may be the array itself."""
 
     def task(part: Any, out: Any) -> None:
         own = out if axis == a.ndim - 1 else np.empty(part.shape, a.dtype)
         own[...] = part
-        own.sort(kind=kind)
+        reorder(own)
         if own is not out:
             out[...] = own
 
@@ -153,16 +186,40 @@ def _sorted_by_halves(a: Any, result: Any) -> Any:
     return result
 
 
-def argsort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    """Each row goes to NumPy's own partition, so the other elements come in its order."""
+    axis = _axis_of_rows(a, axis)
+    require(type(kth) in (int, list, tuple, np.ndarray) and is_in_c_order(a.strides))
+    return _reordered(lambda rows: rows.partition(kth), a, axis, new_array(a.shape, a.dtype))
+
+
+def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    require(type(kth) in (int, list, tuple, np.ndarray))
+    return _indices(lambda rows: rows.argpartition(kth), a, axis)
+
+
+def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     """Each row goes to NumPy's own sort, so ties come in its order."""
     require_plain(a)
-    require(type(axis) is not bool)
-    axis = normalize_axis_index(axis, a.ndim)
-    require(kind in _KINDS and a.size >= LEAST_SHARED)
+    kind = _kind(kind, stable)
+    if kind in ("stable", "mergesort") and short_keys.can_count(a):
+        require(type(axis) is int and axis in (0, -1))
+        return short_keys.argsort(a)
+    return _indices(lambda rows: rows.argsort(kind=kind), a, axis)
+
+
+def _axis_of_rows(a: Any, axis: Any) -> int:
+    require_plain(a)
+    require(type(axis) is not bool and a.ndim > 1 and a.size >= LEAST_SHARED)
+    return normalize_axis_index(axis, a.ndim)
+
+
+def _indices(find: Callable[[Any], Any], a: Any, axis: Any) -> Any:
+    axis = _axis_of_rows(a, axis)
     result = new_array(a.shape, np.dtype(np.intp))
 
     def task(part: Any, out: Any) -> None:
-        out[...] = np.ascontiguousarray(part).argsort(kind=kind)
+        out[...] = find(np.ascontiguousarray(part))
 
     along(task, np.moveaxis(a, axis, -1), np.moveaxis(result, axis, -1), a.ndim - 1)
     return result

@@ -9,7 +9,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .._kernels.analysis.selecting import COMPACT, POSITIONS
 from . import counting, histograms, quantiles, sorting, windows
-from .forms import LEAST_ELEMENTS, Declined
+from .coordinates import unravelled
+from .forms import LEAST_ELEMENTS, first_result
 from .selecting import Selection, can_select, row_stride
 
 _MOST_PACKED = 1 << 32  # The length of an axis whose indices fit beside a key of 32 bits.
@@ -18,11 +19,8 @@ _MOST_PACKED = 1 << 32  # The length of an axis whose indices fit beside a key o
 def _attempt(
     own: Callable[..., Any], numpys: Callable[..., Any], /, *args: Any, **named: Any
 ) -> Any:
-    try:
-        with np.errstate(all="ignore"):
-            return own(*args, **named)
-    except (Declined, IndexError, TypeError, ValueError):
-        pass
+    if (result := first_result([own], args, named)) is not NotImplemented:
+        return result
     with np.errstate(all="ignore"):
         return numpys(*args, **named)
 
@@ -61,7 +59,8 @@ def sort(a: Any, axis: int | None, *, is_stable: bool) -> Any:
     if is_stable and a.ndim and "float" in a.dtype.name:
         return np.take_along_axis(a, argsort(a, axis), axis)
     wide = _widened(a) if axis is not None else _widened(a).ravel()
-    result = _attempt(sorting.sort, np.sort, wide, -1 if axis is None else axis)
+    kind = sorting.quickest_kind(wide, wide.size) if wide.ndim == 1 else None
+    result = _attempt(sorting.sort, np.sort, wide, -1 if axis is None else axis, kind)
     return result.astype(a.dtype, copy=False)
 
 
@@ -114,11 +113,7 @@ def nonzero(a: Any) -> tuple[Any, ...]:
         return (flatnonzero(a),)
     if not (a.ndim and a.size):
         return np.nonzero(_widened(a))
-    indices = [flatnonzero(a)]
-    for extent in a.shape[:0:-1]:
-        outer = indices[0] // extent
-        indices[:1] = outer, indices[0] - outer * extent
-    return tuple(indices)
+    return tuple(unravelled(flatnonzero(a), a.shape))
 
 
 def compress(condition: Any, a: Any, axis: int | None) -> Any:

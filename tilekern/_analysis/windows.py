@@ -1,8 +1,9 @@
 """Correlations: NumPy's of two vectors, and `scipy.ndimage`'s, whose sums are added in SciPy's order."""
 
 import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .._kernels.analysis.convolving import BLOCK, CONVOLVE
 from .._kernels.analysis.windows import CORRELATE, LEAST_COLUMNS, PIECE
+from .._runtime import threads
 from .._runtime.recycler import new_array
 from .._runtime.tasks import run_tasks
 from .forms import LEAST_ELEMENTS, TASK_BYTES, ceiling, require, require_built, require_plain
@@ -99,18 +101,10 @@ def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
     return correlate(longer, shorter[::-1], mode)
 
 
-def _prepared(
-    input: Any, weights: Any, output: Any, mode: Any, cval: Any, origin: Any
-) -> tuple[Any, Any]:
-    """Return the weights, and the array for the result."""
-    require_plain(input, kinds="f")
-    require_built(CORRELATE.get(input.dtype.name))
-    require(
-        type(weights) in (np.ndarray, list, tuple) and type(mode) is str and mode in _EXTENSIONS
-    )
-    require_plain(weights := np.asarray(weights), kinds="biuf")
-    require(input.size >= LEAST_ELEMENTS and weights.size and type(origin) is int)
-    require(type(cval) in (int, float))
+def output_for(input: Any, output: Any, mode: Any, cval: Any, origin: Any) -> Any:
+    """Check the arguments that SciPy's filters share, and return the array for the result."""
+    require(type(mode) is str and mode in _EXTENSIONS and type(origin) is int)
+    require(input.size >= LEAST_ELEMENTS and type(cval) in (int, float))
     require(float(input.dtype.type(cval)) == cval or mode != "constant")
     if not isinstance(output, np.ndarray):
         require(output is None or np.dtype(output) == input.dtype)
@@ -119,8 +113,52 @@ def _prepared(
     require((output.shape, output.dtype) == (input.shape, input.dtype))
     require(output.flags.c_contiguous and output.flags.writeable)
     require(output is input or not np.may_share_memory(input, output))
-    require(not np.may_share_memory(weights, output))
+    return output
+
+
+def _prepared(
+    input: Any, weights: Any, output: Any, mode: Any, cval: Any, origin: Any
+) -> tuple[Any, Any]:
+    """Return the weights, and the array for the result."""
+    require_plain(input, kinds="f")
+    require_built(CORRELATE.get(input.dtype.name))
+    require(type(weights) in (np.ndarray, list, tuple))
+    require_plain(weights := np.asarray(weights), kinds="biuf")
+    output = output_for(input, output, mode, cval, origin)
+    require(weights.size and not np.may_share_memory(weights, output))
     return weights.astype(float), output
+
+
+def filter_lines(
+    apply: Callable[[Any, Any], None],
+    input: Any,
+    output: Any,
+    axis: int,
+    margin: tuple[tuple[int, int], str, float],
+) -> Any:
+    """Call `apply` on a padded copy and its result.
+
+    Both are contiguous, with the lines along the second of three axes. In place it goes slab by slab,
+    since SciPy holds only a few lines then.
+    """
+    (widths, mode, fill), length = margin, input.shape[axis]
+    planes = output.reshape(math.prod(input.shape[:axis]), length, -1)
+    count, _, cols = planes.shape
+    if output is not input:
+        padded = _padded(
+            input, [widths if n == axis else (0, 0) for n in range(input.ndim)], mode, fill
+        )
+        apply(padded.reshape(count, -1, cols), planes)
+        return output
+    lines = ceiling(2 * TASK_BYTES * threads.get_count(), length * input.itemsize)
+    step, cuts = ceiling(lines, cols), max(1, cols // max(lines, LEAST_COLUMNS))
+    for first, cut in itertools.product(range(0, count, step), range(cuts)):
+        slab = planes[first : first + step, :, cols * cut // cuts : cols * (cut + 1) // cuts]
+        out = slab if cuts == 1 else new_array(slab.shape, slab.dtype)
+        apply(_padded(slab, [(0, 0), widths, (0, 0)], mode, fill), out)
+        if out is not slab:
+            slab[...] = out
+    return output
 
 
 def correlate1d(
@@ -136,21 +174,18 @@ def correlate1d(
     axis, count, half = normalize_axis_index(axis, input.ndim), len(weights), len(weights) // 2
     require(weights.ndim == 1 and 0 <= half + origin < count <= input.shape[axis])
     require(math.prod(input.shape[axis:]) >= LEAST_COLUMNS)
-    widths = [(0, 0)] * input.ndim
-    widths[axis] = half + origin, count - 1 - half - origin
-    step, first, last = math.prod(input.shape[axis + 1 :]), weights[:half], weights[:half:-1]
+    first, last = weights[:half], weights[:half:-1]
     signs = [s for s in (1, -1) if count % 2 and not (abs(first - s * last) > _EPSILON).any()]
     order = np.array([half, *range(half)] if signs else [count - 1, *range(count - 1)])
-    taps = _taps(order * step, (count - 1 - order) * step, weights[order])
-    _sum_windows(
-        _padded(input, widths, mode, cval),
-        output,
-        taps,
-        1 if signs else count,
-        signs == [-1],
-        zero=-0.0,  # SciPy starts from the first product.
-    )
-    return output
+
+    def apply(padded: Any, out: Any) -> None:
+        step = out.shape[2]
+        taps = _taps(order * step, (count - 1 - order) * step, weights[order])
+        # SciPy starts from the first product.
+        _sum_windows(padded, out, taps, 1 if signs else count, signs == [-1], zero=-0.0)
+
+    widths = half + origin, count - 1 - half - origin
+    return filter_lines(apply, input, output, axis, (widths, mode, cval))
 
 
 def _filtered(

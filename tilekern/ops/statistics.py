@@ -1,6 +1,9 @@
 """Selections, counts, order statistics and windows, with NumPy's signatures."""
 
+import collections
+import contextvars
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +11,47 @@ from typing import Any
 import numpy as np
 
 from .._blocks import arrays
+from .._call import recording
 from .._call.operands import is_chunked, is_instance, is_tensor
 from .._ir.dtypes.table import REALS, row_for
 from ._compound import Public, admit, compound, writable, written
+
+# Below these sizes, starting a kernel from Python costs more than it saves.
+_FEW, _SOME, _MANY = 1 << 12, 1 << 15, 1 << 17
+_MOST_UNROLLED = 11  # With more weights, NumPy calls a dot product for each window.
+_LINEAR = {"method": "linear"}
+_ARRAY, _BOOL, _FLOAT = np.ndarray, np.dtype(bool), np.dtype(float)
+# These skip the search for overrides, which plain arrays do not have.
+_BINCOUNT, _CORRELATE = inspect.unwrap(np.bincount), inspect.unwrap(np.correlate)
+
+
+class _Admitted(collections.defaultdict[str, set[Any]]):
+    """For each function, the dtypes of NumPy's own that have passed its checks.
+
+    A small call on one of those goes straight to NumPy's methods, since a check costs as much as they do.
+    """
+
+    def fill(self, nothing: None) -> None:
+        """A recording has started, which must see each call."""
+        self.clear()
+
+
+_admitted = _Admitted(set)
+
+
+@functools.cache
+def _quiet() -> contextvars.Context:
+    """Running in a copy of it is far quicker than entering an `errstate`."""
+    context = contextvars.Context()
+    context.run(np.seterr, all="ignore")
+    return context
+
+
+@functools.cache
+def _small() -> Any:
+    from .._analysis import small
+
+    return small
 
 
 def _analysis(function: Public) -> Public:
@@ -46,6 +87,9 @@ def _data(name: str, value: Any) -> Any:
 def _main(name: str, value: Any) -> Any:
     """Like `_data`, for the operand whose dtype a manifest lists."""
     admit(name, {arrays.dtype_name(array := _data(name, value))})
+    if array.dtype.isbuiltin == 1 and array.dtype != np.float16 and not recording.is_on():
+        recording.watch(_admitted)
+        _admitted[name].add(array.dtype)
     return array
 
 
@@ -76,6 +120,11 @@ def _statistic(
     dim: Any,
     **options: Any,
 ) -> Any:
+    is_usual = out is None and dim is None and keepdims is False and options in ({}, _LINEAR)
+    is_known = is_usual and type(a) is _ARRAY and a.dtype in _admitted[name]
+    if is_known and (result := _small().order_statistic(name, a, axis, *q)) is not None:
+        return result
+
     def again(keeps: bool, data: Any, axes: Any) -> Any:
         return _statistic(name, data, q, axes, None, keeps, None, **options)
 
@@ -223,6 +272,12 @@ def sort(
     >>> tk.sort(np.float16([3, np.nan, 1]))
     array([ 1.,  3., nan], dtype=float16)
     """
+    is_usual = kind is order is stable is dim is None and type(axis) is int
+    is_known = is_usual and type(a) is _ARRAY and a.dtype in _admitted["sort"]
+    if is_known and a.size < (_SOME if axis == -1 and a.itemsize > 1 else _FEW):
+        result = a.copy("K")
+        result.sort(axis)
+        return result
     is_stable = stable or kind in ("stable", "mergesort")
     return _ordered("sort", a, axis, kind, order, dim, is_stable=bool(is_stable))
 
@@ -242,6 +297,9 @@ def argsort(
     >>> tk.argsort(np.float16([3, np.nan, 1, -np.nan, 0]))
     array([4, 2, 0, 1, 3])
     """
+    is_usual = order is dim is None and (kind is None or kind == "stable") and type(axis) is int
+    if is_usual and type(a) is _ARRAY and a.size < _FEW and a.dtype in _admitted["argsort"]:
+        return a.argsort(axis, "stable")
     return _ordered("argsort", a, axis, kind, order, dim)
 
 
@@ -253,6 +311,9 @@ def flatnonzero(a: Any) -> Any:
     array([1, 2])
     """
     name = "flatnonzero"
+    is_known = type(a) is _ARRAY and a.dtype in _admitted[name]
+    if is_known and a.size < (_MANY if a.dtype is _BOOL else 2 * _FEW):
+        return a.ravel().nonzero()[0]
     return _returned(name, a, _standalone().flatnonzero(_whole(name, _main(name, a))))
 
 
@@ -263,6 +324,9 @@ def nonzero(a: Any) -> tuple[Any, ...]:
     >>> tk.nonzero([[0, 2], [5, 0]])
     (array([0, 1]), array([1, 0]))
     """
+    is_known = type(a) is _ARRAY and a.dtype in _admitted["nonzero"]
+    if is_known and (a.size < 2 * _FEW or (a.size < _MANY and a.dtype is _BOOL and a.ndim == 1)):
+        return a.nonzero()  # type: ignore[no-any-return]
     indices = _standalone().nonzero(_whole("nonzero", _main("nonzero", a)))
     return tuple(_returned("nonzero", a, own) for own in indices)
 
@@ -275,6 +339,9 @@ def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Any:
     array([10, 30])
     """
     name = "compress"
+    is_usual = out is None and type(condition) is type(a) is _ARRAY and condition.dtype is _BOOL
+    if is_usual and a.size < _MANY and a.dtype in _admitted[name] and a.ndim:
+        return a.compress(condition, axis)
     mask, x = _whole(name, _data(name, condition)), _whole(name, _main(name, a))
     return _returned(name, a, _standalone().compress(mask, x, axis), out)
 
@@ -287,6 +354,9 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     array([1, 0, 2, 0])
     """
     name = "bincount"
+    is_usual = weights is None or (type(weights) is _ARRAY and weights.dtype is _FLOAT)
+    if is_usual and type(x) is _ARRAY and x.size < _MANY and x.dtype in _admitted[name]:
+        return _BINCOUNT(x, weights, minlength)
     data, weights = _main(name, x), weights if weights is None else _data(name, weights)
     if is_chunked(data):
         call = functools.partial(bincount, minlength=minlength)
@@ -305,6 +375,9 @@ def histogram(
     (array([1, 2]), array([0., 1., 2.]))
     """
     name = "histogram"
+    is_usual = weights is None and not density and type(bins) is int and type(a) is _ARRAY
+    if is_usual and a.dtype in _admitted[name] and (found := _small().histogram(a, bins, range)):
+        return found
     data, weights = _main(name, a), weights if weights is None else _data(name, weights)
     bins = bins if isinstance(bins, int | str) else _whole(name, _data(name, bins))
     if not is_chunked(data):
@@ -326,6 +399,11 @@ def histogram(
 
 
 def _windowed(name: str, a: Any, v: Any, mode: str) -> Any:
+    if type(a) is type(v) is _ARRAY and a.dtype is v.dtype and a.dtype in _admitted[name]:
+        # On more float32 numbers, the kernel is taken for its double precision.
+        most = _FEW // 2 if v.size > _MOST_UNROLLED else _MANY if a.itemsize == 8 else _SOME
+        if 0 < v.size <= a.size < most and a.ndim == v.ndim == 1:
+            return _CORRELATE(a, v[::-1] if name == "convolve" else v, mode)
     x, weights = _whole(name, _main(name, a)), _whole(name, _data(name, v))
     return _returned(name, a, _standalone().windowed(name, x, weights, mode))
 
@@ -365,6 +443,15 @@ def _at(a: Any, indices: Any, b: Any, /) -> None:
     array([3. , 0. , 1.5])
     """
     name = "add.at"
+    is_usual = type(a) is type(indices) is _ARRAY and type(b) in (_ARRAY, float, int)
+    if (
+        is_usual
+        and a.dtype in _admitted[name]
+        and a.flags.carray
+        and (a.ndim == 1 or indices.size < _FEW // 2)
+    ):
+        _quiet().copy().run(np.add.at, a, indices, b)
+        return
     target = _main(name, writable(name, a))
 
     def plain(value: Any) -> Any:

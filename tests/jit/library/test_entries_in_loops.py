@@ -41,6 +41,8 @@ EXAMPLES = {
     "item": "v[:1]",
     "quantile percentile nanquantile nanpercentile": "a, 0.3",
     "bincount": "i[0]",
+    "partition argpartition": "a, 1",
+    "isin": "a, v",
     "convolve correlate histogram2d": "v, v",
 }
 EXAMPLES = {name: example for names, example in EXAMPLES.items() for name in names.split()}
@@ -49,6 +51,7 @@ OTHERS = "errstate", "isnat", "__class__", "__array_namespace__"
 # Python does these steps. Each gives an array that a loop cannot hold, or stores from one.
 LEFT_TO_PYTHON = {
     ("imag", "a"),
+    ("sort", "a[:]"),
     ("histogram2d", "v, v"),
     ("histogramdd", "a"),
     ("broadcast_arrays", "a, v"),
@@ -57,6 +60,7 @@ LEFT_TO_PYTHON = {
 }
 # Some forms of these exact entries have a step that no loop rule takes, so the loop calls NumPy's function.
 PARTLY_CALLED = "average", "compress", "extract", "kron", "median", "pad", "roll", "trace"
+PARTLY_CALLED += "diff", "fftshift", "ifftshift"
 
 
 def cases():
@@ -65,7 +69,12 @@ def cases():
     for function in {id(each): each for each in public if callable(each)}.values():
         declaration, name = declaration_of(function), getattr(function, "__name__", "")
         if declaration and declaration.rules and id(function) not in entries and name not in OTHERS:
-            yield function, EXAMPLES.get(name, ", ".join("ab"[: getattr(function, "nin", 1)]))
+            usual = (
+                "a[:]"
+                if function is np.ndarray.sort
+                else ", ".join("ab"[: getattr(function, "nin", 1)])
+            )
+            yield function, EXAMPLES.get(name, usual)
     yield from [(each.replaced, example) for each in ENTRIES for example in each.examples]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._analysis.forms import Declined
+from ..._analysis.forms import first_result
 from ..._analysis.selecting import Selection, can_select, gathered_rows, row_stride, row_width
 from ..._bytecode.frames import disguised
 from ..._bytecode.intrinsics import hidden
@@ -18,7 +18,7 @@ from ..._kernels.analysis.selecting import COMPACT, EXPAND, GATHER_ROWS, POSITIO
 from ..._kernels.tile import Kernel
 from ..._runtime.tasks import is_built
 from ..policy import LEAST_COMPACTED, MOST_GATHERED_AT_ONCE
-from ..program.errors import STEP_ERRORS, is_from_signal_handler
+from ..program.errors import is_from_signal_handler
 
 _LEAST_SHARED, _SAMPLED, _FEW_RUNS = 1 << 18, 1024, 16
 
@@ -103,13 +103,8 @@ def first_that_takes(
     ways: Sequence[Callable[..., Any]], original: Any, /, *args: Any, **named: Any
 ) -> Any:
     """Return the result of the first way that takes the call. The original is last, and raises the errors."""
-    with np.errstate(all="ignore"):
-        for way in ways:
-            try:
-                return way(*args, **named)
-            except (Declined, *STEP_ERRORS) as error:
-                if is_from_signal_handler(error):
-                    raise
+    if (result := first_result(ways, args, named, is_from_signal_handler)) is not NotImplemented:
+        return result
     # A warning of the original's names its caller's line.
     caller = sys._getframe(1)
     return disguised(_called, caller.f_code, caller.f_globals, caller.f_lineno)(

@@ -12,10 +12,12 @@ from . import (
     assembling,
     choosing,
     covariance,
+    grids,
     missing,
     ordering,
     searching,
     selecting,
+    spectra,
     views,
 )
 
@@ -30,4 +32,6 @@ TOPICS = (
     searching,
     selecting,
     ordering,
+    spectra,
+    grids,
 )

@@ -15,9 +15,17 @@ def _floats(a: Data) -> Data:
     return a if a.dtype.kind in "fc" else a.astype(float)
 
 
-@replaces(np.diff, examples="a; a, 2, 0")
-def diff(a: Data, n: int = 1, axis: int = -1) -> Data:
+@replaces(np.diff, examples="a; a, 2, 0; v, prepend=0; a, 1, 0, b[:1], 2.5; a.T, append=b.T")
+def diff(a: Data, n: int = 1, axis: int = -1, *ends: Data, **named: Data) -> Data:
     axis = normalize_axis_index(axis, a.ndim)
+    # NumPy takes None as an end, so no default can stand for a missing one.
+    before = list(ends[:1]) or ([named.pop("prepend")] if "prepend" in named else [])
+    after = list(ends[1:2]) or ([named.pop("append")] if "append" in named else [])
+    require(len(ends) < 3 and not named, "these arguments")
+    if before or after:
+        edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
+        parts = [np.asarray(each) for each in (*before, a, *after)]
+        a = np.concatenate([x if x.ndim else np.broadcast_to(x, edge) for x in parts], axis)
     require(0 < n < a.shape[axis], "an order of 0, or one that leaves nothing")
     for _ in range(n):
         later, earlier = sliced(a, axis, 1, None), sliced(a, axis, 0, -1)

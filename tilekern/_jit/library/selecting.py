@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from ..._analysis.coordinates import unravelled
 from ..launch.alone import compact
+from ..tracer.effects import own_namespaces
 from .entries import Data, alone, replaces, require
+
+own_namespaces.add(id(unravelled.__globals__))
 
 
 @replaces(np.nonzero, np.ndarray.nonzero, np.where, examples="v; v > 0", has_stages=True)
@@ -24,11 +28,7 @@ def _coordinates(a: Data) -> Data:
     """Return the index of each element that is not zero, as a row."""
     shape, rest = a.shape, np.flatnonzero(a)
     require(rest.size > 0, None)
-    columns = [rest]
-    for extent in shape[:0:-1]:
-        outer = columns[0] // extent
-        columns[:1] = outer, columns[0] - outer * extent
-    return np.stack(columns, 1)
+    return np.stack(unravelled(rest, shape), 1)
 
 
 def _columns(table: Data) -> tuple[Data, ...]:

@@ -62,22 +62,34 @@ def fliplr(m: Data) -> Data:
     return m[:, ::-1]
 
 
-@replaces(np.atleast_1d, examples="a; a[0, 0]")
 def atleast_1d(a: Data, /) -> Data:
     a = np.asarray(a)
     return a if a.ndim else a[None]
 
 
-@replaces(np.atleast_2d, examples="a; v; a[0, 0]")
 def atleast_2d(a: Data, /) -> Data:
     a = atleast_1d(a)
     return a if a.ndim > 1 else a[None]
 
 
-@replaces(np.atleast_3d, examples="a; v; a[0, 0]; a[None]")
 def atleast_3d(a: Data, /) -> Data:
     a = atleast_2d(a)
     return a if a.ndim > 2 else a[..., None]
+
+
+@replaces(np.atleast_1d, examples="a; a[0, 0]; v, a[0, 0]")
+def _each_1d(*arys: Data) -> Data | tuple[Data, ...]:
+    return atleast_1d(arys[0]) if len(arys) == 1 else tuple([atleast_1d(a) for a in arys])
+
+
+@replaces(np.atleast_2d, examples="a; v; a[0, 0]; a, v")
+def _each_2d(*arys: Data) -> Data | tuple[Data, ...]:
+    return atleast_2d(arys[0]) if len(arys) == 1 else tuple([atleast_2d(a) for a in arys])
+
+
+@replaces(np.atleast_3d, examples="a; v; a[0, 0]; a[None]; a, v")
+def _each_3d(*arys: Data) -> Data | tuple[Data, ...]:
+    return atleast_3d(arys[0]) if len(arys) == 1 else tuple([atleast_3d(a) for a in arys])
 
 
 @replaces(np.broadcast_arrays, examples="a, v; a, b, 2.0")

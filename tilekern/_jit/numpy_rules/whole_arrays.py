@@ -1,19 +1,23 @@
 """The functions that run on whole arrays between two groups: sorts, counts, windows and others' own loops."""
 
 import functools
+import math
 import sys
 import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib import stride_tricks
 
 from ..._analysis import (
     counting,
     foreign,
     histograms,
     iterating,
+    membership,
     quantiles,
+    sliding,
     sorting,
     special,
     systems,
@@ -22,11 +26,13 @@ from ..._analysis import (
 from ..._analysis.forms import LEAST_ELEMENTS, require
 from ..._call import recording
 from ..._ir.catalog import COMPOUNDS
+from ..._kernels.analysis.sliding import SLIDING_EXTREMES
 from ..._kernels.analysis.topic import WHOLE_ARRAYS
+from ..._kernels.tile import Kernel
 from ..._runtime.tasks import is_built
 from .. import policy
 from ..launch.alone import first_that_takes
-from ..primitives import CONTRACT, FOREIGN, REDUCE, SCATTER, SORT
+from ..primitives import CONTRACT, FOREIGN, REDUCE, SCATTER, SORT, VIEW
 from ..primitives.declaration import Primitive
 from ..tracer.arrays import Array, Selected
 from ..tracer.effects import Declaration, Effect, Rule, finders
@@ -34,6 +40,7 @@ from ..tracer.stops import runs_alone, silently
 from ..tracer.trace import Trace
 from ..tracer.values import List, Value
 from .building import array_of, count_pass
+from .views import axis_of, integers, made_by_numpy
 
 Function = Callable[..., Any]
 
@@ -56,17 +63,25 @@ _FILTERS: dict[str, Function] = {
     "correlate": windows.correlate_image,
     "convolve": windows.convolve_image,
 }
+# SciPy's own code does these on each thread's lines, unless a way that is listed takes them.
+_LINE_FILTERS: dict[str, list[Function]] = {
+    "maximum_filter1d": [functools.partial(sliding.extreme_filter1d, False)],
+    "minimum_filter1d": [functools.partial(sliding.extreme_filter1d, True)],
+    "uniform_filter1d": [],
+}
 _TRANSFORMS = "fft", "ifft", "rfft", "irfft"
 _SCIPYS_TRANSFORMS = [name + end for name in _TRANSFORMS for end in ("", "2", "n")]
 _SCIPYS_TRANSFORMS += [name + end for name in ("dct", "idct", "dst", "idst") for end in ("", "n")]
 LAZILY_DECLARED = [
     *(f"fft.{name}{end}" for name in _TRANSFORMS for end in ("", "2", "n")),
     *(f"scipy.fft.{name}" for name in _SCIPYS_TRANSFORMS),
-    *(f"scipy.ndimage.{name}" for name in _FILTERS),
+    *(f"scipy.ndimage.{name}" for name in (*_FILTERS, *_LINE_FILTERS)),
     *(f"scipy.special.{name}" for name in _SPECIAL.split()),
 ]
 """The functions of modules that a program may never import."""
 _MOST_BISECTED = 32
+# A group is as quick on fewer elements in all windows or in one, and on fewer bytes in a contiguous one.
+_LEAST_WINDOWED, _LEAST_SLID, _LEAST_SLID_BYTES = 1 << 16, 10, 320
 _FUNCTION_TYPES = "function", "ufunc", "_ArrayFunctionDispatcher", "_Function"
 _found: dict[int, Declaration] = {}
 
@@ -91,11 +106,11 @@ def _rule(original: Function, *ways: Function, least: int = LEAST_ELEMENTS) -> R
     return rule
 
 
-def _is_shipped(t: Trace) -> bool:
-    """A recording notes that the program needs this module, also when it replays the block."""
+def _is_shipped(t: Trace, kernel: Kernel = WHOLE_ARRAYS) -> bool:
+    """A recording notes that the program needs this module or a kernel, also when it replays the block."""
     if recording.is_on():
-        t.compute(functools.partial(is_built, WHOLE_ARRAYS))
-    return is_built(WHOLE_ARRAYS)
+        t.compute(functools.partial(is_built, kernel))
+    return is_built(kernel)
 
 
 def _items(value: Value) -> tuple[Value, ...]:
@@ -109,13 +124,77 @@ def _offer(primitive: Primitive, module: object, names: str) -> None:
         primitive.in_groups(original := getattr(np, name))(_rule(original, getattr(module, name)))
 
 
-_offer(SORT, sorting, "sort argsort")
+_offer(SORT, sorting, "sort argsort partition argpartition")
+_offer(SORT, membership, "isin")
 _offer(SORT, quantiles, "median quantile percentile nanmedian nanquantile nanpercentile")
 _offer(SCATTER, counting, "bincount unique")
 _offer(SCATTER, histograms, "histogram histogram2d histogramdd")
 _offer(CONTRACT, windows, "convolve correlate")
 SORT.in_groups(np.ndarray.argsort)(_rule(np.ndarray.argsort, sorting.argsort))
+SORT.in_groups(np.ndarray.argpartition)(_rule(np.ndarray.argpartition, sorting.argpartition))
+SORT.in_groups(np.ndarray.sort)(_rule(np.ndarray.sort, sorting.sort_in_place))
 SCATTER.in_groups(np.ufunc.at)(_rule(np.ufunc.at, counting.at))
+FOREIGN.in_groups(np.ufunc.reduceat)(
+    _rule(np.ufunc.reduceat, foreign.reduceat, least=foreign.LEAST_REDUCED)
+)
+
+
+@VIEW.in_groups(stride_tricks.sliding_window_view)
+def _windows(t: Trace, x: Value, window_shape: Value, axis: Value = None) -> Value:
+    if (array := array_of(t, x)) is None or not _is_shipped(t):
+        return NotImplemented
+    axes = None if t.resolve(axis) is None else _exact_integers(t, axis)
+    function = stride_tricks.sliding_window_view
+    return made_by_numpy(t, function, array, _exact_integers(t, window_shape), axes)
+
+
+@VIEW.in_groups(stride_tricks.as_strided)
+def _strided(t: Trace, x: Value, shape: Value, strides: Value, *, writeable: Value = True) -> Value:
+    are_sequences = {t.type_of(shape), t.type_of(strides)} <= {tuple, list}
+    if (array := array_of(t, x)) is None or not (are_sequences and _is_shipped(t)):
+        return NotImplemented
+    layout = _exact_integers(t, shape), _exact_integers(t, strides)
+    return made_by_numpy(t, stride_tricks.as_strided, array, *layout, False, t.constant(writeable))
+
+
+def _exact_integers(t: Trace, value: Value) -> tuple[int, ...]:
+    """NumPy refuses some bools and unsigned integers that an index may be."""
+    items = _items(t.resolve(value)) if t.type_of(value) is not tuple else t.tuple_items(value)
+    if not all(t.type_of(each) in (int, np.intp) for each in items):
+        raise silently()
+    return integers(t, value)
+
+
+def _of_windows(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
+    """Take an extreme over axes along which the array overlaps itself."""
+    x = t.resolve(args[0]) if args else None
+    if not isinstance(x, Array) or x.is_pending or x.ndim < 2 or x.is_contiguous():
+        return NotImplemented
+    given = [*args[1:], *(each for name, each in named.items() if name != "keepdims")]
+    kernel = SLIDING_EXTREMES.get(x.dtype.name)
+    if not (kernel and len(given) == 1 and {*named} <= {"axis", "keepdims"}):
+        return NotImplemented
+    axis = t.constant(given[0])
+    listed = axis if type(axis) is tuple else (axis,)
+    if type(t.constant(named.get("keepdims", False))) is not bool or {*map(type, listed)} != {int}:
+        return NotImplemented
+    axes = [axis_of(t, each, x.ndim) for each in listed]
+    if not sliding.partners(x.shape, x.strides, axes):
+        return NotImplemented
+    # A recording must note the kernel for longer windows.
+    if not (_is_shipped(t) and _is_shipped(t, kernel)):
+        return NotImplemented
+    is_adjacent = any(x.strides[n] == x.dtype.itemsize for n in axes)
+    least = _LEAST_SLID_BYTES // x.dtype.itemsize if is_adjacent else _LEAST_SLID
+    is_long = math.prod(x.shape[n] for n in axes) >= least and x.size >= _LEAST_WINDOWED
+    return rule(t, *args, **named) if is_long else NotImplemented
+
+
+for _function in np.max, np.amax, np.ndarray.max, np.min, np.amin, np.ndarray.min:
+    _extreme = functools.partial(sliding.extreme, "min" in _function.__name__)
+    REDUCE.in_groups(_function, is_first=True)(
+        functools.partial(_of_windows, _rule(_function, _extreme))
+    )
 
 
 def _on_vector(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
@@ -208,6 +287,8 @@ def _rule_in(module: str, name: str, function: Any) -> Rule:
             functools.partial(foreign.with_workers, function),
             least=foreign.LEAST_FOR_WORKERS,
         )
+    if module == "scipy.ndimage" and name in _LINE_FILTERS:
+        return _rule(function, *_LINE_FILTERS[name], functools.partial(foreign.filtered, function))
     if module == "scipy.ndimage":
         return _rule(function, _FILTERS[name])
     return _mapped(function, _require_scipy_quiet)

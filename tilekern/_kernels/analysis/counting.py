@@ -1,4 +1,4 @@
-"""Adds values into a table, at indices that are given or are the bins of some coordinates.
+"""Adds or merges values into a table, at indices that are given or are the bins of some coordinates.
 
 Each task has a table of its own, and adds to it in order.
 """
@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ..._language import elements
 from ..._language.elements import Element, Lanes, Vector, float32, float64, int32, int64
 from ..._language.lanes import any_lane, bitcast, floor, largest_lane, like, select
 from ..._language.memory import address_of, load, load_each, on_stack, record_at, span_at, store
@@ -78,7 +79,9 @@ def _extremes(address: int, task: int) -> int:
     return 0
 
 
-def _adding(element: Element, target: Target) -> Callable[..., int]:
+def _merging(
+    merge: Callable[[Lanes, Lanes], Any], element: Element, target: Target
+) -> Callable[..., int]:
     one, size = Vector(element, 1), element.bits // 8
 
     def add_rows(job: Scattered, task: int, width: int) -> int:
@@ -94,7 +97,7 @@ def _adding(element: Element, target: Target) -> Callable[..., int]:
             if 0 <= index < extent:  # Another thread may have changed it since it was checked.
                 for column in range(width):
                     at = table + (index * width + column) * size
-                    store(at, load(one, at) + load(one, values + n * stride + column * size))
+                    store(at, merge(load(one, at), load(one, values + n * stride + column * size)))
         return 0
 
     def kernel(address: int, task: int) -> int:
@@ -162,9 +165,25 @@ def _binning(target: Target) -> Callable[..., int]:
 
 
 EXTREMES = Template("extremes_of_words", lambda target: _extremes)
-ADD_AT = {
-    name: Template(f"add_at_{name}", functools.partial(_adding, element))
-    for name, element in {"int64": int64, "float32": float32, "float64": float64}.items()
+_MERGES: dict[str, Callable[[Lanes, Lanes], Any]] = {
+    "add": lambda a, b: a + b,
+    "multiply": lambda a, b: a * b,
+    "maximum": lambda a, b: select((a > b) | (a != a), a, b),
+    "minimum": lambda a, b: select((a < b) | (a != a), a, b),
+    "bitwise_and": lambda a, b: a & b,
+    "bitwise_or": lambda a, b: a | b,
+    "bitwise_xor": lambda a, b: a ^ b,
 }
+_INTEGERS, _FLOATS = ("uint8", "int32", "uint32", "int64", "uint64"), ("float32", "float64")
+AT = {
+    op: {
+        name: Template(
+            f"{op}_at_{name}", functools.partial(_merging, merge, getattr(elements, name))
+        )
+        for name in (_INTEGERS if op.startswith("bitwise") else _INTEGERS + _FLOATS)
+    }
+    for op, merge in _MERGES.items()
+}
+ADD_AT = AT["add"]
 COUNT_IN_BINS = Template("count_in_bins", _binning)
-KERNELS = EXTREMES, COUNT_IN_BINS, *ADD_AT.values()
+KERNELS = EXTREMES, COUNT_IN_BINS, *(kernel for own in AT.values() for kernel in own.values())

@@ -35,7 +35,7 @@ class Columns(Record):
     result_row_stride: int
 
 
-def _keys(element: Element) -> tuple[Element, Callable[[Lanes], Lanes], Callable[[Lanes], Lanes]]:
+def keys_of(element: Element) -> tuple[Element, Callable[[Lanes], Lanes], Callable[[Lanes], Lanes]]:
     """Return an integer type that orders as NumPy's sort does, and the maps to it and back."""
     if element.kind != "float":
         return element, lambda x: x, lambda x: x
@@ -52,7 +52,7 @@ def _keys(element: Element) -> tuple[Element, Callable[[Lanes], Lanes], Callable
 
 
 def _sorting(element: Element, target: Target) -> Callable[..., int]:
-    key, to_key, from_key = _keys(element)
+    key, to_key, from_key = keys_of(element)
     size = element.bits // 8
     width = LINE // size
     numbers, keys = Vector(element, width), Vector(key, width)
@@ -87,9 +87,9 @@ def _sorting(element: Element, target: Target) -> Callable[..., int]:
     return kernel
 
 
-_DTYPES = "uint8", "int16", "uint16", "int32", "int64", "float32", "float64"
+DTYPES = "uint8", "int16", "uint16", "int32", "int64", "float32", "float64"
 SORT_COLUMNS = {
     name: Template(f"sort_columns_{name}", functools.partial(_sorting, getattr(elements, name)))
-    for name in _DTYPES
+    for name in DTYPES
 }
 KERNELS = (*SORT_COLUMNS.values(),)

@@ -10,6 +10,7 @@ import numpy as np
 from ..._ir.catalog import COMPOUNDS, OPS
 from ..._ir.dtypes.table import DTYPES, DType
 from ..._ir.ops import REQUIRED
+from . import analyses
 from .programs import PROGRAMS, arguments
 
 
@@ -65,7 +66,7 @@ class Case(NamedTuple):
         if self.op in PRODUCTS:
             return 2
         if self.op not in OPS or self.op in ("clip", "where"):
-            return 1 if self.op in PROGRAMS else 3
+            return 1 if self.op in (*PROGRAMS, *analyses.WAYS) else 3
         return sum(each.default is REQUIRED for each in OPS[self.op].inputs) - (self.op == "axpy")
 
     @property
@@ -88,6 +89,8 @@ class Case(NamedTuple):
             )
             return [*arguments(self.op, size, DTYPES[self.dtype].numpy)]
         row, rng = DTYPES[self.dtype], np.random.default_rng(0)
+        if self.op in analyses.WAYS:
+            return analyses.operands(self.op, _operand(given[0], row, row, rng))
         stored = DTYPES["float32"] if self.op == "astype" else row
         return [_operand(text, row, stored, rng) for text in (given + given[-1:] * count)[:count]]
 
@@ -152,6 +155,18 @@ STANDARD = tuple(
     product    matmul        bfloat16       256x1024,1024x1024.T
     product    matmul        int8           256x256
     product    matmul        float64        65536x4x4
+    analysis   median        float32        25x40000,axis=0
+    analysis   nanmedian     float64        1000x1000,axis=1
+    analysis   nanquantile   float32        100x4000,axis=0
+    analysis   quantile      float64        1048576
+    analysis   sort          float32        25x40000,axis=0
+    analysis   argsort       int16          1048576
+    analysis   compress      float32        1048576
+    analysis   flatnonzero   bool           1048576
+    analysis   bincount      int64          1048576
+    analysis   histogram     float64        1048576
+    analysis   add.at        float32        65536x16
+    analysis   convolve      float32        1048576
     program    jacobi        float64        1048576
     program    option_prices float64        1048576
     program    edges         float32        1048576
@@ -177,15 +192,19 @@ def select(ops: Sequence[str], dtypes: Sequence[str], shapes: Sequence[str]) -> 
     for op, dtype in itertools.product(ops or [""], dtypes or [""]):
         if not any(op in ("", each.op) and dtype in ("", each.dtype) for each in cases):
             op = op or "add"
-            for name in [dtype] if dtype else ["float32", "int32"]:
-                if op in FUSED or (
-                    name in ("float32", "float64")
-                    if op in PROGRAMS
-                    else (COMPOUNDS if op in PRODUCTS else OPS)[op].accepts(DTYPES[name])
-                ):
+            for name in [dtype] if dtype else ["float32", "int32", "bool"]:
+                if _accepts(op, name):
                     plain = PRODUCTS.get(op, _PLAIN_SHAPE)
                     cases += [Case("other", op, name, each) for each in shapes or [plain]]
                     break
     if not cases:
         raise ValueError("bench: none of these ops takes any of these dtypes; see `tilekern ops`")
     return cases
+
+
+def _accepts(op: str, dtype: str) -> bool:
+    if op in analyses.WAYS:
+        return dtype in analyses.dtypes_of(op)
+    if op in PROGRAMS:
+        return dtype in ("float32", "float64")
+    return op in FUSED or (COMPOUNDS if op in PRODUCTS else OPS)[op].accepts(DTYPES[dtype])

@@ -12,6 +12,7 @@ from ..._fuse.fused import fuse
 from ..._ir.catalog import FUNCTIONS, OPS
 from ..._ir.dtypes.table import DTYPES
 from ..._jit.jitted import jit
+from .analyses import SPECIALISTS, WAYS
 from .cases import FUSED, PRODUCTS, Case
 from .programs import PROGRAMS
 
@@ -48,8 +49,8 @@ _TORCH_NAMES = {
 def comparable_ops() -> list[str]:
     return [
         name
-        for name in (*OPS, *PRODUCTS, *FUSED, *PROGRAMS)
-        if name in _EXPRESSIONS or name in PROGRAMS or (hasattr(np, name) and name not in _UNLIKE)
+        for name in (*OPS, *PRODUCTS, *FUSED, *PROGRAMS, *WAYS)
+        if name in (*_EXPRESSIONS, *PROGRAMS, *WAYS) or (hasattr(np, name) and name not in _UNLIKE)
     ]
 
 
@@ -64,7 +65,14 @@ def _on_copies(program: Callable[..., Any], args: list[Any]) -> Call:
     return functools.partial(program, *copy.deepcopy(args))
 
 
+def _analysis(library: str, case: Case, args: list[Any], out: Any = None) -> Call:
+    way = WAYS[case.op]["numpy" if library == "tilekern" else library]
+    return functools.partial(way, importlib.import_module(library), case.axis, *args)
+
+
 def with_tilekern(case: Case, args: list[Any], out: Any) -> Call:
+    if case.op in WAYS:
+        return _analysis("tilekern", case, args)
     if case.op in PROGRAMS:
         return _on_copies(jit(PROGRAMS[case.op][0]), args)
     if case.op == "axpy":
@@ -76,6 +84,8 @@ def with_tilekern(case: Case, args: list[Any], out: Any) -> Call:
 
 
 def with_numpy(case: Case, args: list[Any], out: Any) -> Call:
+    if case.op in WAYS:
+        return _analysis("numpy", case, args)
     if case.op in PROGRAMS:
         return _on_copies(PROGRAMS[case.op][0], args)
     if case.op == "axpy":
@@ -102,6 +112,8 @@ def with_torch(case: Case, args: list[Any], out: Any) -> Call:
         else each
         for each in (*args, out)
     )
+    if case.op in WAYS:
+        return _analysis("torch", case, args)
     if case.op == "axpy":
         return functools.partial(torch.add, args[1], args[0], alpha=_ALPHA, out=out)
     if case.op == "astype":
@@ -117,7 +129,7 @@ def with_jax(case: Case, args: list[Any], out: Any) -> Call:
     """JAX always allocates its result, and cannot see a view's strides."""
     jax = importlib.import_module("jax")
     jax.config.update("jax_enable_x64", True)
-    if not all(np.asarray(each).flags.c_contiguous for each in args):
+    if case.op in WAYS or not all(np.asarray(each).flags.c_contiguous for each in args):
         raise NotImplementedError
     if case.op in _EXPRESSIONS:
         function = functools.partial(_EXPRESSIONS[case.op], jax.numpy)
@@ -131,4 +143,9 @@ def with_jax(case: Case, args: list[Any], out: Any) -> Call:
     return lambda: jax.block_until_ready(compiled(*args))
 
 
-PEERS = {"numpy": with_numpy, "torch": with_torch, "jax": with_jax}
+PEERS: dict[str, Callable[[Case, list[Any], Any], Call]] = {
+    "numpy": with_numpy,
+    "torch": with_torch,
+    "jax": with_jax,
+    **{name: functools.partial(_analysis, name) for name in SPECIALISTS},
+}

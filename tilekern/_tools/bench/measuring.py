@@ -24,6 +24,7 @@ _LEAST_STREAMED_BYTES = 1 << 19  # below this, a copy's time is that of the call
 _INEXACT = {
     *("arctan2", "hypot", "logaddexp", "logaddexp2", "exp_diff", "axpy", "fma", "angle", *FUSED),
     *PRODUCTS,
+    *("convolve", "correlate"),
     *(name for name, op in OPS.items() if "precision" in op.defaults),
     *(name for name in OPS if name.endswith(("sum", "prod", "mean", "var", "std", "softmax"))),
 } - {"divide", "remainder", "fmod"}
@@ -61,6 +62,11 @@ def measure(case: Case, peers: Iterable[str], threads: int, seconds: float) -> R
             calls[name] = call
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
+    if "cv2" in calls:
+        sys.modules["cv2"].setNumThreads(threads)
+    if "numbagg" in calls:
+        numba = sys.modules["numba"]
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     size = sum(np.asarray(each).nbytes for each in (*args, *results))
     if size >= _LEAST_STREAMED_BYTES and case.op not in PROGRAMS:
         source, to = np.ones((2, size // 2), np.uint8)

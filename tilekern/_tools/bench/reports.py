@@ -9,7 +9,14 @@ from pathlib import Path
 from .measuring import Row
 
 _NAMES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX"}
+_NAMES |= {
+    "bottleneck": "bottlen.",
+    "numbagg": "numbagg",
+    "fast_histogram": "fasthist",
+    "cv2": "OpenCV",
+}
 _MARKERS = {"numpy": "o", "torch": "s", "jax": "^"}
+_MARKERS |= {"bottleneck": "v", "numbagg": "D", "fast_histogram": "P", "cv2": "X"}
 _START = "{:10}{:15}{:14} {:22} {:>7}{:>10}{:>7}{:>9}"
 
 

@@ -1,7 +1,6 @@
-"""Time tilekern beside NumPy, and PyTorch and JAX where installed, and check its results."""
+"""Time tilekern beside NumPy and the other peers that are installed, and check its results."""
 
 import argparse
-import importlib.metadata
 import importlib.util
 import itertools
 import sys
@@ -20,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--op": "ops or sample programs, or all",
         "--dtype": "dtypes, or all",
         "--threads": "thread counts for tilekern and PyTorch",
-        "--peers": "some of numpy, torch and jax; default: those installed",
+        "--peers": "of numpy torch jax bottleneck numbagg fast_histogram cv2; default: those installed",
     }.items():
         parser.add_argument(
             name, action="extend", type=lambda text: text.split(","), default=[], help=text
@@ -39,22 +38,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from ..bench import cases, contenders, measuring, reports
+    from ..bench import analyses, cases, contenders, measuring, reports
 
     installed = [name for name in contenders.PEERS if importlib.util.find_spec(name)]
-    peers = _among("--peers", options.peers, installed) or installed
+    peers = _among("--peers", options.peers, installed)
     ops = _among(
         "--op",
         [getattr(FUNCTIONS.get(op), "__name__", op) for op in options.op],
         contenders.comparable_ops(),
     )
     chosen = cases.select(ops, _among("--dtype", options.dtype, DTYPES), options.shape)
+    has_analyses = any(each.op in analyses.WAYS for each in chosen)
+    peers = peers or [
+        name for name in installed if has_analyses or name not in analyses.SPECIALISTS
+    ]
     _check_the_rest(options)
     for doubt in dict.fromkeys(each.doubt for each in chosen if options.shape and each.doubt):
         print(f"tilekern: note that {doubt}", file=sys.stderr)
     counts = [int(each) for each in options.threads] or [get_num_threads()]
     setting = {"cpu": current_target().cpu, "tilekern": __version__}
-    setting |= {peer: importlib.metadata.version(peer) for peer in peers}
+    setting |= {peer: importlib.import_module(peer).__version__ for peer in peers}
 
     print(", ".join(f"{name} {text}" for name, text in setting.items()), end="; ")
     print("a ratio is the peer's best time over tilekern's", reports.heading(peers), sep="\n")
