@@ -72,8 +72,8 @@ def _stored(t: Trace, layout: Layout, held: dict[str, Array], overall: Value) ->
         array = held.get(name)
         return array and (array if array.shape == shape else reshaped(t, array, shape))
 
-    def leaf(array: Array, shape: Shape = (), strides: Shape = ()) -> Node:
-        like = Leaf(shape, array.dtype, (), 0, array.layout[0], strides)
+    def leaf(array: Array, shape: Shape = (), strides: Shape = (), stored: int = 0) -> Node:
+        like = Leaf(shape, array.dtype, (), 0, array.layout[0], strides, table_bytes=stored)
         return t.pending.unguarded(array.storage.ref, like, array)
 
     data = shaped("data", layout.data)
@@ -91,7 +91,8 @@ def _stored(t: Trace, layout: Layout, held: dict[str, Array], overall: Value) ->
     else:
         extra = t.pending.scalar(_ONE, _FLOAT32)
     others = leaf(data), leaf(scales or data), t.pending.scalar(found.geometry, _INT64), extra
-    positions = leaf(data, layout.shape, found.strides)
+    stored = sum(each.size * each.dtype.itemsize for each in held.values())
+    positions = leaf(data, layout.shape, found.strides, stored)
     return Codes(layout.format.name, positions, others, rows_of, t.evaluator.steps)
 
 

@@ -59,7 +59,9 @@ class Leaf(Node):
     offset: int = 0
     strides: Shape = ()
     is_number: bool = False
-    table_bytes: int = 0  # If it is the address of a table, any of so many bytes may be read.
+    table_bytes: int = (
+        0  # If it is an address or a position in a table, any of so many bytes may be read.
+    )
 
 
 @dataclass(eq=False)

@@ -221,12 +221,13 @@ class _Placer:
             launches.append(_launch(box.recipe, box.shape, group.reduced or [], views, numbers))
             arrays = {place.slot: access for place, access in accesses if access.node.shape}
             for node, index in arrays.values():
-                moved += node.dtype.itemsize * math.prod(box.shape[n] for n in axes_in(index))
+                if not (isinstance(node, Leaf) and node.table_bytes):
+                    moved += node.dtype.itemsize * math.prod(box.shape[n] for n in axes_in(index))
         for node in group.inlined:  # A look-up reads an element of its table for each of its own.
             if node.args and isinstance(table := node.args[0], Leaf) and table.table_bytes:
                 moved += min(table.table_bytes, node.size * node.dtype.itemsize)
             if isinstance(node, Product):
-                moved += sum(arg.size * arg.dtype.itemsize for arg in {*node.args} if arg.shape)
+                moved += sum(_stored_bytes(arg) for arg in {*node.args} if arg.shape)
         outputs = [node for node, _ in group.outputs]
         slots = [place.slot for node in outputs for place in self._places[node]]
         new = [self._new[slot] for slot in slots if slot in self._new]
@@ -240,6 +241,10 @@ class _Placer:
         if isinstance(node, Leaf):
             return Place(node.slot, node.offset, node.strides)
         return self._places[node][0]
+
+
+def _stored_bytes(node: Node) -> int:
+    return (isinstance(node, Leaf) and node.table_bytes) or node.size * node.dtype.itemsize
 
 
 def _is_written_last(box: Box, output: int) -> bool:
