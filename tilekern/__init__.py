@@ -36,6 +36,7 @@ _HOMES = {
     "VariantNotBuiltError": "_ship.selection",
     "fuse": "_fuse.fused",
     **dict.fromkeys(("jit", "profile"), "_jit.jitted"),
+    "load_weights": "_weights.loading",
     "record": "_call.recording",
     **dict.fromkeys(("explain", "specialize", "variants"), "_call.inspection"),
     **dict.fromkeys(("get_num_threads", "set_num_threads"), "_call.settings"),
@@ -54,6 +55,7 @@ if _typing.TYPE_CHECKING:
     from ._jit.jitted import jit as jit
     from ._jit.jitted import profile as profile
     from ._ship.selection import VariantNotBuiltError as VariantNotBuiltError
+    from ._weights.loading import load_weights as load_weights
     from .ops.argreduce import *  # noqa: F403
     from .ops.arithmetic import *  # noqa: F403
     from .ops.bits import *  # noqa: F403

@@ -18,7 +18,7 @@ PACKAGE = Path(tk.__file__).parent
 # From the bottom up. "__init__" is the public package.
 LAYERS = """
     _language _codegen _ir _kernels _runtime _bytecode _schedule _ship _call _fuse _interop _blocks
-    _products _analysis _jit ops _pickles _fusion __init__ _frontend _tools __main__
+    _weights _products _analysis _jit ops _pickles _fusion __init__ _frontend _tools __main__
 """.split()  # noqa: SIM905
 
 

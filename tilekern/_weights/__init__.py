@@ -1,0 +1,1 @@
+"""Opens checkpoints: from files to tensors, and from a layer's tensors to one weight."""
