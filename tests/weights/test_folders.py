@@ -157,7 +157,8 @@ def test_it_imports_only_what_the_file_needs():
     source = f"""
         import sys
         def loaded():
-            return [name for name in ("tilekern._weights", "safetensors", "gguf", "torch", "numba") if name in sys.modules]
+            names = "tilekern._weights", "safetensors", "gguf", "torch", "numba"
+            return [name for name in names if name in sys.modules]
         print(loaded())
         for name in "llama-cpp", "gptq4":
             tk.load_weights({str(FOLDER)!r} + "/" + name)

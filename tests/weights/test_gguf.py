@@ -77,6 +77,16 @@ def test_any_part_opens_all_and_none_may_be_missing(tmp_path):
         tk.load_weights(first)
 
 
+def test_the_bytes_that_llama_cpp_wrote():
+    weights = tk.load_weights(FOLDER / "llama-cpp")
+    for part in (FOLDER / "llama-cpp").iterdir():
+        for each in gguf.GGUFReader(part).tensors:
+            q = weights.pop(each.name)
+            assert (q.format, q.shape) == (each.tensor_type.name.lower(), (2, 256))
+            np.testing.assert_array_equal(q.data, each.data)
+    assert not weights
+
+
 def test_every_truncation_is_refused(tmp_path):
     whole = write_gguf(
         tmp_path / "m.gguf", {"w": np.ones(8, "f4")}, {"words": ["a", "b"]}

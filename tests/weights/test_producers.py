@@ -18,6 +18,8 @@ CT = "compressed-tensors"
 
 def digest(q):
     values = tk.dequantize(q)
+    if q.format == "nvfp4":  # ModelOpt reads float4's negative zero as the positive one.
+        values += 0
     return f"{'x'.join(map(str, values.shape))} {hashlib.sha256(values).hexdigest()[:16]}"
 
 
@@ -40,7 +42,10 @@ def check(path, model):
     return weights
 
 
-@pytest.mark.parametrize("model", DIGESTS)
+@pytest.mark.parametrize(
+    "model",
+    [pytest.param(each, marks=[pytest.mark.slow] * (each == "llama-cpp")) for each in DIGESTS],
+)
 def test_the_bits_are_the_producers(model):
     weights = check(FOLDER / model, model)
     assert weights.keys() - DIGESTS[model].keys() <= {"up.bias", "nvfp4.weight"}
