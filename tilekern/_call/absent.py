@@ -67,5 +67,11 @@ def jit(function: Any = None, /, *, strict: bool = False, wide: bool = False) ->
     return plain
 
 
+def load_weights(path: Any) -> NoReturn:
+    """This trimmed tilekern has no `Quantized`, which a checkpoint may hold."""
+    remedy = selecting.complaint("dequantize", "dequantize", {"float32"})
+    raise VariantNotBuiltError(f"load_weights comes with dequantize, and {remedy}")
+
+
 def stand_in(name: str) -> Callable[..., Any]:
-    return {"fuse": fuse, "jit": jit}.get(name) or Absent(name)  # type: ignore[return-value]
+    return {"fuse": fuse, "jit": jit, "load_weights": load_weights}.get(name) or Absent(name)  # type: ignore[return-value]

@@ -52,7 +52,7 @@ def trimmed_sources(
     left_out += _OF_LOOPS.split() * (not selection.loops)
     if WHOLE_ARRAYS.name not in selection.kernels:
         left_out += ["_jit.numpy_rules.whole_arrays"]
-    left_out += ["_blocks"] * ops.isdisjoint(COMPOUNDS)
+    left_out += ["_blocks", "_weights"] * ops.isdisjoint(COMPOUNDS)
     if not any(declared[op][0] == f"{_OPS}products" for op in ops & declared.keys()):
         left_out += _PRODUCTS.split()
     present = {name for name, home in homes.items() if not home.startswith(tuple(left_out))}
