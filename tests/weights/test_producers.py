@@ -112,6 +112,7 @@ def test_gptqs_first_version_wraps_a_zero_point_of_zero(tmp_path):
             {},
             {"bits": 8, "group_size": 128, "dynamic": {"up": {"bits": 4, "group_size": 16}}},
         ),
+        ("gptq4", {"attention.bias": np.ones((1, 1, 4, 4), "u1")}, {}),
         ("gptq8", {}, {"group_size": 128}),
         ("awq", {}, {"version": "GEMM"}),
         (CT, {"int4.weight_g_idx": np.full(32, -1, "i4")}, {}),
@@ -152,6 +153,18 @@ def test_gpt_osss_own_names_need_no_config(tmp_path):
     renamed = {".".join(name.rsplit("_", 1)): each for name, each in tensors.items()}
     write_tensors(path := tmp_path / "model.safetensors", renamed)
     assert len(check(path, "gpt-oss")) == 1
+
+
+def test_a_stack_of_experts_in_float8(tmp_path):
+    stored = read_tensors(FOLDER / "deepseek" / "model.safetensors")
+    codes, scales = stored["v3.weight"], stored["v3.weight_scale_inv"]
+    stack = {
+        "experts.up": np.stack([codes] * 2),
+        "experts.up_scale_inv": np.stack([scales, 2 * scales]),
+    }
+    weights = tk.load_weights(edited("deepseek", tmp_path, stack))
+    one = tk.dequantize(weights["v3.weight"])
+    np.testing.assert_array_equal(tk.dequantize(weights["experts.up"]), [one, 2 * one])
 
 
 def test_tiles_that_the_weight_does_not_fill(tmp_path):

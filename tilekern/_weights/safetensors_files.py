@@ -24,7 +24,7 @@ def read_safetensors(path: Path) -> dict[str, Array]:
     try:
         import safetensors
     except ImportError as error:
-        error.add_note("load_weights needs it for this file: pip install 'tilekern[weights]'")
+        error.add_note("load_weights needs it for this file: pip install safetensors")
         raise
     try:
         with safetensors.safe_open(path, "numpy") as file:

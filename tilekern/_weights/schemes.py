@@ -1,5 +1,6 @@
 """Makes one weight of each quantized layer's tensors, by the conventions of the config's producer."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -70,7 +71,7 @@ def _fp8(layer: Layer, config: Config, leaf: str = "weight") -> Quantized:
 
 
 def _unknown(layer: Layer, config: Config) -> Quantized:
-    raise ValueError("its quantization is not one that the config describes")
+    raise ValueError("it is quantized, but no config beside the file says how")
 
 
 _SCHEMES: dict[str, Callable[[Layer, Config], Quantized]] = {
@@ -84,18 +85,35 @@ _SCHEMES: dict[str, Callable[[Layer, Config], Quantized]] = {
 
 
 def is_coded(tensor: Array) -> bool:
-    """Whether its dtype is one that codes are stored in."""
-    return (
-        tensor.dtype.kind in "iu"
-        if tensor.itemsize in (2, 4)
-        else tensor.itemsize == 1 and tensor.dtype != bool
-    )
+    """Return whether its dtype is one that codes are stored in."""
+    if tensor.itemsize == 1:
+        return tensor.dtype.kind != "b"
+    return tensor.dtype.kind in "iu" and tensor.itemsize < 8
 
 
 def weights_of(tensors: dict[str, Array], config: Config) -> dict[str, Array | Quantized]:
-    scheme = setting(
-        config, "quant_method", str, "modelopt" if "quant_algo" in config else ""
-    ).lower()
+    scheme, title = _scheme_of(tensors, config)
+    layers: dict[str, dict[str, Array]] = defaultdict(dict)
+    for name in sorted(tensors):
+        leaf = name.rpartition(".")[2]
+        layers[name.removesuffix(leaf)][leaf] = tensors[name]
+    weights: dict[str, Array | Quantized] = {}
+    for layer in itertools.starmap(Layer, layers.items()):
+        # Each of these takes its tensors out of the layer.
+        for name, weight in itertools.chain(
+            _experts(layer, scheme, config),
+            _linear(layer, scheme, title, config),
+            _plain(layer, scheme, title),
+        ):
+            if weights.setdefault(name, weight) is not weight:
+                raise ValueError(f"{name} ({title}): it is stored both plain and quantized")
+    return weights
+
+
+def _scheme_of(tensors: dict[str, Array], config: Config) -> tuple[str, str]:
+    """Also return its name for messages. A scheme that is refused whole is named with one of its tensors."""
+    default = "modelopt" if "quant_algo" in config else ""
+    scheme = setting(config, "quant_method", str, default).lower()
     title = scheme or ("an unnamed scheme" if config else "no quantization_config")
     example = min(tensors, key=lambda name: (not is_coded(tensors[name]), name), default="")
     with about(f"{example} ({title})"):
@@ -103,60 +121,57 @@ def weights_of(tensors: dict[str, Array], config: Config) -> dict[str, Array | Q
             raise ValueError(f"tilekern reads only the schemes {', '.join(_SCHEMES)}")
         if scheme == "compressed-tensors":
             compressed_tensors.check_config(config)
-    layers: dict[str, dict[str, Array]] = defaultdict(dict)
-    for name in sorted(tensors):
-        leaf = name.rpartition(".")[2]
-        layers[name.removesuffix(leaf)][leaf] = tensors[name]
-    weights: dict[str, Array | Quantized] = {}
-    for prefix, own in layers.items():
-        for name, weight in _entries(Layer(prefix, own), scheme, title, config):
-            if weights.setdefault(name, weight) is not weight:
-                raise ValueError(f"{name} ({title}): it is stored both plain and quantized")
-    return weights
+    return scheme, title
 
 
-def _entries(
-    layer: Layer, scheme: str, title: str, config: Config
-) -> Iterator[tuple[str, Array | Quantized]]:
-    prefix, left = layer.prefix, layer.tensors
-    for leaf in [*left]:
+def _experts(layer: Layer, scheme: str, config: Config) -> Iterator[tuple[str, Quantized]]:
+    """Yield the stacked weights, which have names of their own in place of `weight`."""
+    for leaf, tensor in [*layer.tensors.items()]:
         # gpt-oss has `name_blocks` for transformers, and `name.blocks` for its own code.
         stem = leaf.removesuffix("blocks")
-        if stem != leaf and stem[-1:] in "_" and f"{stem}scales" in layer and is_coded(left[leaf]):
-            with about(f"{(name := (prefix + stem)[:-1])} (mxfp4)"):
-                codes = layer.take_matrix(leaf, "uint8")
-                yield (
-                    name,
-                    Quantized(
-                        "mxfp4", codes, layer.take(f"{stem}scales", "uint8", "float8_e8m0fnu")
-                    ),
-                )
-        elif scheme == "fp8" and leaf != "weight" and f"{leaf}_scale_inv" in layer:
-            with about(f"{prefix}{leaf} ({title})"):
-                yield prefix + leaf, _fp8(layer, config, leaf)
-    # A layer without a config may hold plain float8 or integers, if nothing beside them scales them.
-    has_codes = (
-        "weight" in layer
-        and is_coded(left["weight"])
-        and (config or left.keys() - {"weight", "bias"})
-    )
-    if has_codes or left.keys() & {"qweight", "weight_packed", "weight_scale", "weight_scale_inv"}:
-        with about(f"{prefix}weight ({title})"):
-            if "pre_quant_scale" in layer:
-                raise ValueError("tilekern cannot represent its pre_quant_scale")
-            yield f"{prefix}weight", _SCHEMES.get(scheme, _unknown)(layer, config)
-            for leaf in [*left]:
-                if _OF_ACTIVATIONS.fullmatch(leaf):
-                    del left[leaf]
-                elif leaf != "bias":
-                    raise ValueError(f"tilekern cannot represent its {leaf}")
-    for leaf, tensor in left.items():
-        # AWQ divides some activations by `scales` that belong to no weight.
-        if _OF_SCHEMES.fullmatch(leaf) or (
-            config
-            and (
-                leaf == "scales" or (tensor.ndim > 1 and tensor.itemsize == 1 and is_coded(tensor))
-            )
+        if (
+            stem != leaf
+            and stem[-1:] in ("", "_")
+            and f"{stem}scales" in layer
+            and is_coded(tensor)
         ):
-            raise ValueError(f"{prefix}{leaf} ({title}): tilekern cannot represent it in a weight")
-        yield prefix + leaf, tensor
+            name = (layer.prefix + stem)[:-1]
+            with about(f"{name} (mxfp4)"):
+                scales = layer.take(f"{stem}scales", "uint8", "float8_e8m0fnu")
+                yield name, Quantized("mxfp4", layer.take_matrix(leaf, "uint8"), scales)
+        elif scheme == "fp8" and leaf != "weight" and f"{leaf}_scale_inv" in layer:
+            with about(f"{layer.prefix}{leaf} (fp8)"):
+                yield layer.prefix + leaf, _fp8(layer, config, leaf)
+
+
+def _linear(
+    layer: Layer, scheme: str, title: str, config: Config
+) -> Iterator[tuple[str, Quantized]]:
+    """Yield the layer's weight if it is quantized. Only its bias may then be left over."""
+    leaves = layer.tensors.keys()
+    # Without a scheme, a weight may be plain float8 or integers, if nothing beside it could scale it.
+    may_be_scaled = scheme or leaves - {"weight", "bias"}
+    has_codes = may_be_scaled and "weight" in layer and is_coded(layer.tensors["weight"])
+    if not (has_codes or leaves & {"qweight", "weight_packed", "weight_scale", "weight_scale_inv"}):
+        return
+    with about(f"{layer.prefix}weight ({title})"):
+        if "pre_quant_scale" in layer:
+            raise ValueError("tilekern cannot represent its pre_quant_scale")
+        weight = _SCHEMES.get(scheme, _unknown)(layer, config)
+        for leaf in sorted(leaves - {"bias"}):
+            if not _OF_ACTIVATIONS.fullmatch(leaf):
+                raise ValueError(f"tilekern cannot represent its {leaf}")
+            layer.take(leaf)
+    yield f"{layer.prefix}weight", weight
+
+
+def _plain(layer: Layer, scheme: str, title: str) -> Iterator[tuple[str, Array]]:
+    for leaf, tensor in layer.tensors.items():
+        # Older models have their attention's mask as a `bias` of bytes.
+        has_codes = tensor.ndim > 1 and tensor.itemsize == 1 and is_coded(tensor) and leaf != "bias"
+        # AWQ divides some activations by `scales` that belong to no weight.
+        if _OF_SCHEMES.fullmatch(leaf) or (scheme and (has_codes or leaf == "scales")):
+            raise ValueError(
+                f"{layer.prefix}{leaf} ({title}): tilekern cannot represent it in a weight"
+            )
+        yield layer.prefix + leaf, tensor
