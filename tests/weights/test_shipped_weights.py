@@ -8,7 +8,7 @@ from support import on_linux, run_command, run_python
 
 from tilekern._runtime.cpu import runnable_cpus
 
-pytestmark = on_linux, pytest.mark.slow
+pytestmark = [on_linux, pytest.mark.slow]
 
 
 def unpacked_wheel(folder):

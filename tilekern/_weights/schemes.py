@@ -1,6 +1,5 @@
 """Makes one weight of each quantized layer's tensors, by the conventions of the config's producer."""
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -98,13 +97,14 @@ def weights_of(tensors: dict[str, Array], config: Config) -> dict[str, Array | Q
         leaf = name.rpartition(".")[2]
         layers[name.removesuffix(leaf)][leaf] = tensors[name]
     weights: dict[str, Array | Quantized] = {}
-    for layer in itertools.starmap(Layer, layers.items()):
-        # Each of these takes its tensors out of the layer.
-        for name, weight in itertools.chain(
-            _experts(layer, scheme, config),
-            _linear(layer, scheme, title, config),
-            _plain(layer, scheme, title),
-        ):
+    for prefix, own in layers.items():
+        layer = Layer(prefix, own)  # Each reader takes its tensors out of it.
+        found: list[tuple[str, Array | Quantized]] = [
+            *_experts(layer, scheme, config),
+            *_linear(layer, scheme, title, config),
+            *_plain(layer, scheme, title),
+        ]
+        for name, weight in found:
             if weights.setdefault(name, weight) is not weight:
                 raise ValueError(f"{name} ({title}): it is stored both plain and quantized")
     return weights
