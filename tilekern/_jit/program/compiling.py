@@ -21,18 +21,22 @@ from .instructions import (
     Compute,
     Confirm,
     Constant,
+    Defer,
     Guard,
     Instruction,
     Jump,
     Launch,
     Operand,
+    Pipeline,
     Release,
     Return,
     RunLoop,
     Store,
     registers_in,
 )
+from .pipelines import runner_of
 from .printing import Writer
+from .ranking import Deferred
 from .sites import Compiled, State, is_unshared
 
 KernelFor: TypeAlias = Callable[[Launch], Callable[..., object]]
@@ -175,6 +179,17 @@ def _effect(writer: Writer, instruction: Instruction, kernel_for: KernelFor) -> 
             return _Effect(
                 "_", name(kernel_for(instruction)), f"{name(BY_SLOTS)}, {listed(args)}, {space}"
             )
+        case Defer(result, launch, dtype):
+            parts = f"({listed(launch.args[:-1])},), ({listed(launch.space)},)"
+            callee = name(functools.partial(Deferred, kernel_for(launch), dtype))
+            return _Effect(text(result), callee, parts)
+        case Pipeline(launches, _, sizes):
+            run = runner_of(instruction, [*map(kernel_for, launches)])
+            spaces, operands = (
+                "".join(f"({listed(n)},), " for n in each)
+                for each in ([n.space for n in launches], [n.args for n in launches])
+            )
+            return _Effect("_", name(run), f"({listed(sizes)},), ({spaces}), ({operands})")
         case Store(function, args):
             form = _STATEMENTS.get(function, "")
             return _Effect("_", name(function), listed(args), form.format(*map(text, args)))

@@ -7,10 +7,11 @@ from .instructions import (
     Build,
     Call,
     Compute,
+    Defer,
     Guard,
     Jump,
-    Launch,
     Release,
+    launches_in,
     registers_in,
 )
 
@@ -22,9 +23,9 @@ def verify(block: Block) -> None:
         is_pure = isinstance(each, Compute | Guard)
         _require(not (is_pure and has_effects), "a guard comes after an effect", each)
         has_effects |= not is_pure
-        has_result = isinstance(each, Compute | Allocate | Build)
+        has_result = isinstance(each, Compute | Allocate | Build | Defer)
         _require(defined.issuperset(registers_in(each[has_result:])), "an undefined register", each)
-        if isinstance(each, Compute | Allocate | Build):
+        if isinstance(each, Compute | Allocate | Build | Defer):
             _require(each.result.number not in defined, "a register is set twice", each)
             defined.add(each.result.number)
         if isinstance(each, Allocate):
@@ -32,9 +33,9 @@ def verify(block: Block) -> None:
         elif isinstance(each, Release):
             _require(each.buffer in buffers, "what is released was not allocated", each)
             defined.remove(each.buffer.number)
-        elif isinstance(each, Launch):
-            count = sum(step.op == OPERAND for step in each.recipe.steps) + len(each.recipe.results)
-            _require(len(each.args) == count, "the operands do not fit the recipe", each)
+    for launch in launches_in(block.instructions):
+        count = sum(step.op == OPERAND for step in launch.recipe.steps) + len(launch.recipe.results)
+        _require(len(launch.args) == count, "the operands do not fit the recipe", launch)
     end = block.exit
     _require(defined.issuperset(registers_in((end, block.overhead))), "an undefined register", end)
     if isinstance(end, Jump | Call):
