@@ -9,7 +9,7 @@ from .._ir.products import Decoding, Factor, Product, accumulator
 from .._kernels.products import tiles
 from .._kernels.products.bytewise import Bytewise
 from .._kernels.products.dequantizing import DEQUANTIZING
-from .._kernels.products.kernels import STREAMS, Multiplier
+from .._kernels.products.kernels import PACKED, STREAMS, Multiplier
 from .._kernels.products.packing import Packer
 from .._runtime.compiled import multiplying, records
 from .._runtime.compiled.records import CONSTANT, OPERAND, Port, Program, Step, routine
@@ -22,7 +22,6 @@ FLAGS = [
 """Those of every layout that a product may have."""
 
 _STREAMS_ALONG = tiles.STREAM_ONE, tiles.STREAM
-_PACKED = {tiles.STREAM_ACROSS: tiles.PANELS_ACROSS}
 
 
 def _products(graph: Graph) -> Iterator[tuple[Ref, Node, Product, list[Input]]]:
@@ -67,7 +66,7 @@ def add_products(
         sides = [*zip(product.factors, given, strict=True)][:: -1 if is_turned else 1]
         w, form = sides[1][0], wanted
         if form in STREAMS and not _can_stream(w, operands[sides[1][1][0].position], node):
-            form = _PACKED.get(form, tiles.PANELS)
+            form = PACKED[form]
         kernel: Any = Multiplier(form, dtype, w if form in STREAMS else None)
         if product.is_bytewise(dtype) and (product.counts_bits or wanted in _STREAMS_ALONG):
             kernel, form = Bytewise(w.dtype.itemsize, product.counts_bits), tiles.PANELS

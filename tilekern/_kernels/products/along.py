@@ -110,7 +110,7 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
     """For a few rows. Each step of `w` goes from memory to the registers, and meets `rows` of them."""
     # Several columns hide the latency of each one's sum, as far as the registers last.
     cols = 4 if target.vector_bytes == 64 else 1
-    if rows == 1 and target.vector_bytes < 64 and target.has_fma:
+    if rows == 1 and target.vector_bytes < 64:
         cols = 2 if factor.format or factor.dtype.itemsize == 1 else 4
     _, size, lanes, step, chunk = order
     locate, _, read, *_ = reader(factor, order, target)

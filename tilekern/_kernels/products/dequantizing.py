@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..._language.elements import Vector, float32
 from ..._language.lanes import interleave
-from ..._language.memory import address_of, load, on_stack, read_only, span_at, store
+from ..._language.memory import address_of, load, on_stack, prefetch, read_only, span_at, store
 from ..._language.target import Target
 from ..tile import Template, Tile
 from .tiles import COL_STEP, Side, open_side, pack, rounded_up, word_in
@@ -38,6 +38,9 @@ def _put(packed: int, count: int, to: int, stride: int) -> None:
         at = packed + 4 * first
         step = interleave(load(_HALF_STEP, at), load(_HALF_STEP, at + 2 * COL_STEP))
         if stride == 4:
+            # The next piece's lines arrive while it is being decoded.
+            prefetch(to + 4 * (first + _ROOM))
+            prefetch(to + 4 * (first + _ROOM) + 64)
             store(to + 4 * first, step, count - first)
         else:
             store(at, step)

@@ -13,6 +13,7 @@ from ..._ir.dtypes.codecs import codec
 from ..._ir.dtypes.table import DTYPES
 from ..._language.elements import Lanes, Vector, float32, int64, uint8, uint16, uint32
 from ..._language.lanes import (
+    bitcast,
     fma,
     inlined,
     joined,
@@ -54,6 +55,18 @@ def _nibbles(address: int) -> Lanes:
 
 
 @inlined
+def _nibble_values(address: int, zero: int) -> Any:
+    """Like `code_values` of `_nibbles`, but each half has a mask and an exponent in place of a shift."""
+    pairs, shift = load(_EIGHT_PAIRS, address), lane_numbers(_PAIRS) >> 3 << 2
+    words, unit = uint32(joined(pairs, pairs)), 150 - shift << 23
+    even, odd = words & 15 << shift | unit, words & 0xF00 << shift | unit - (8 << 23)
+    return (
+        bitcast(even, float32) - (bitcast(unit, float32) + zero),
+        bitcast(odd, float32) - (bitcast(unit - (8 << 23), float32) + zero),
+    )
+
+
+@inlined
 def _five_bits(tops: int, nibbles: int) -> Lanes:
     """A word has each element's top bit."""
     two = like(_PAIRS, load(_WORD, tops)) >> 2 * lane_numbers(_PAIRS)
@@ -85,10 +98,10 @@ def gguf_decoder(name: str, target: Target) -> Callable[[int, int], Any]:
         return like(_LANES, widen(load(_HALF, address)))
 
     def q4_0(block: int, step: int) -> Any:
-        return _scaled(code_values(_nibbles(block + 2), 15, 8), half(block))
+        return _scaled(_nibble_values(block + 2, 8), half(block))
 
     def q4_1(block: int, step: int) -> Any:
-        return _shifted(code_values(_nibbles(block + 4), 15, 0), half(block), half(block + 2))
+        return _shifted(_nibble_values(block + 4, 0), half(block), half(block + 2))
 
     def q5_0(block: int, step: int) -> Any:
         return _scaled(code_values(_five_bits(block + 2, block + 6), 31, 16), half(block))

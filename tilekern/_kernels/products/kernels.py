@@ -18,7 +18,13 @@ _NAMES = (
     "pairs_across",
     "matrices",
 )
-STREAMS = tiles.STREAM_ONE, tiles.STREAM, tiles.STREAM_ACROSS
+PACKED = {
+    tiles.STREAM_ONE: tiles.PANELS,
+    tiles.STREAM: tiles.PANELS,
+    tiles.STREAM_ACROSS: tiles.PANELS_ACROSS,
+}
+"""For each form that streams, the one that packs the same tiles."""
+STREAMS = tuple(PACKED)
 
 
 class Multiplier(NamedTuple):
@@ -33,15 +39,16 @@ class Multiplier(NamedTuple):
 
     def source(self, target: Target) -> Callable[[int], int]:
         order, form = order_in(self.dtype), self.form
-        if self.streamed is None:
+        # Where each term is a library call, streaming gains nothing, and would only add to a wheel's size.
+        if self.streamed is None or not target.has_fma:
             return {
                 tiles.PANELS: along.panels,
                 tiles.PANELS_ACROSS: across.panels_across,
                 tiles.PAIRS: along.pairs,
                 tiles.PAIRS_ACROSS: across.pairs_across,
                 tiles.MATRICES: matrices.matrices,
-            }[form](order, target)
+            }[PACKED.get(form, form)](order, target)
         if form == tiles.STREAM_ACROSS:
             return across.stream_across(self.streamed, order, target)
-        rows = 4 if form == tiles.STREAM and target.has_fma else 1
+        rows = 4 if form == tiles.STREAM else 1
         return along.stream(rows, self.streamed, order, target)

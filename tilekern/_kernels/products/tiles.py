@@ -83,7 +83,8 @@ def scratch_bytes(form: int, size: int) -> int:
         return SHORT_DEPTH * MOST_COLS * size
     rows = MOST_ROWS if form in (PANELS, PANELS_ACROSS, STREAM_ACROSS) else PAIRED_ROWS
     totals = (rows + SPARE) * (MOST_COLS * size + _SPARE_BYTES)
-    panels = (MOST_ROWS + SPARE) * PANEL_BYTES + (form == PANELS_ACROSS) * _ACROSS_PANEL_BYTES
+    panels = (MOST_ROWS + SPARE) * PANEL_BYTES
+    panels += _ACROSS_PANEL_BYTES * (form in (PANELS_ACROSS, STREAM_ACROSS))
     return _HEAD_BYTES + totals + panels
 
 
