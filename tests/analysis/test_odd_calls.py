@@ -132,3 +132,18 @@ def test_peak_memory(call, rng):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0] + room
+
+
+def test_only_a_bias_of_zero_is_none(rng):
+    checked("np.cov(a, bias=None), np.cov(a, bias=0.0)", None, 1e-12, a=rng.random((9, 900)))
+
+
+@pytest.mark.parametrize("kind", ["tuple", "list"])
+def test_a_container_takes_a_generator_alone(kind):
+    checked(f"{kind}((x * 2 for x in (a, a)), 2, None)", None, a=np.ones(5000))
+
+
+@pytest.mark.parametrize("call", ["a.max()", "(a + a).sum()", "(a * 2).astype(int).min()"])
+def test_equal_dtypes_keep_their_own_scalars(call):
+    for dtype in "lq":
+        checked(call, None, a=np.ones((30, 3000), dtype))

@@ -118,7 +118,8 @@ def test_sorts(shape, dtype, rng):
 
 
 def test_a_long_vector_is_sorted_by_halves(rng):
-    checked("np.sort(a)", a=np.where(rng.random(70_001) < 0.6, np.nan, rng.normal(size=70_001)))
+    checked("np.sort(a)", a=np.where(rng.random(140_001) < 0.6, np.nan, rng.normal(size=140_001)))
+    checked("np.sort(a)", False, a=rng.normal(size=100_000))
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i1", "u8"])

@@ -133,3 +133,36 @@ def test_dask_arrays(rng):
         tk.median(x, 1)
     with pytest.raises(TypeError, match="Dask"):
         tk.nonzero(x)
+
+
+@pytest.mark.parametrize("a", [np.int64([2**63 - 1, 2**63 - 3, -9]), np.array([True, False, True])])
+def test_a_quantile_that_is_an_element_keeps_its_dtype(a):
+    for q, method in (0.5, "lower"), ([0.2, 0.9], "nearest"), (1, "linear"):
+        assert_same(tk.quantile(a, q, method=method), np.quantile(a, q, method=method))
+    assert tk.quantile(a, 0.25, method="midpoint") == np.quantile(a * 1.0, 0.25, method="midpoint")
+
+
+def test_a_stable_sort_keeps_the_order_of_the_axes(rng):
+    a = rng.random((5, 7)).T
+    assert tk.sort(a, stable=True).strides == np.sort(a, stable=True).strides
+    assert_same(tk.sort(a, stable=True), np.sort(a))
+
+
+def test_float16_with_swapped_bytes_is_computed_in_float32():
+    a = np.array([60000, -60000], np.dtype("f2").newbyteorder())
+    assert_same(tk.quantile(a, 0.25), np.float16(-30000))
+    assert tk.histogram(a, 2)[1].dtype == np.float32
+    assert tk.argsort(a).tolist() == [1, 0]
+    assert tk.sort(a).tobytes() == a[::-1].tobytes()
+
+
+def test_a_dimension_may_have_any_name():
+    x = pytest.importorskip("xarray").DataArray([[3, 1], [2, 0]], dims=["", "y"])
+    assert tk.sort(x, dim="").data.tolist() == [[2, 0], [3, 1]]
+
+
+def test_odd_statistics_of_dask_arrays():
+    x = pytest.importorskip("dask.array").arange(4.0)
+    assert tk.median(x[2]).compute() == 2
+    with pytest.raises(TypeError, match="weights= is not for a Dask array"):
+        tk.quantile(x, 0.5, method="inverted_cdf", weights=np.ones(4))

@@ -41,7 +41,7 @@ def test_rows(call, axis, rng):
 
 @pytest.mark.parametrize("dtype", ["f8", "u1"])
 def test_a_vector_in_place(dtype, rng):
-    checked("a.sort()", a=rng.integers(1, 250, 40_001).astype(dtype))
+    checked("a.sort()", a=rng.integers(1, 250, 140_001).astype(dtype))
 
 
 @pytest.mark.parametrize("at_end", [False, True])

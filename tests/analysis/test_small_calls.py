@@ -1,4 +1,4 @@
-"""The public functions' short ways for small arrays, which a dtype takes from its second call on."""
+"""The public functions' short ways for small arrays."""
 
 import tomllib
 import warnings
@@ -34,7 +34,7 @@ def test_they_give_numpys_results(dtype, shape, rng):
     a = (abs(rng.normal(size=shape)) * 9 - 3 * (dtype != "u1")).astype(dtype)
     odd = np.where(rng.random(shape) < 0.2, np.nan, a).astype(dtype) if dtype[0] == "f" else a
     for call in (each.strip() for line in CALLS.strip().splitlines() for each in line.split(";")):
-        for x in a, a, odd:
+        for x in a, odd:
             before = x.copy()
             for got, want in zip(outcome(tk, call, x), outcome(np, call, x), strict=True):
                 assert type(got) is type(want), call
@@ -65,3 +65,14 @@ def test_a_recording_sees_a_warm_call(tmp_path):
         tk.sort(np.ones(3))
     recording.save(path := tmp_path / "m.toml")
     assert "sort" in tomllib.loads(path.read_text())["ops"]
+
+
+@pytest.mark.parametrize(
+    "call", ["convolve(a.astype('f4'), a[:5].astype('f4'))", "bincount(a.astype(int), a)"]
+)
+def test_a_first_call_has_the_bits_of_a_later_one(call, rng):
+    a = rng.random(20_000 if "convolve" in call else 100_000) * 5
+    with tk.record():  # It makes the functions forget their dtypes.
+        pass
+    first, later = (outcome(tk, call, a)[0] for _ in range(2))
+    assert first.tobytes() == later.tobytes()

@@ -173,8 +173,6 @@ def run(seed):
     rng = random.Random(seed)
     table = rng.choices([EXACT, SUMS, SCIPYS, ROUNDED, ON_STACKS], [24, 4, 7 * HAS_SCIPY, 1, 4])[0]
     source, dtype = _pick(rng, table), rng.choice(DTYPES.split())
-    if dtype == "q" and re.search("windows|strided", source):
-        dtype = "i8"  # A group's scalar is an int64, where NumPy's is the equal longlong.
     shape = tuple(map(int, _pick(rng, STACKS if table is ON_STACKS else SHAPES).split()))
     layouts = LAYOUTS.split()[: -2 if table is ON_STACKS else None]
     draws = np.random.default_rng(seed)

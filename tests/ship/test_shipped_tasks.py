@@ -5,6 +5,7 @@ import tomllib
 import pytest
 from support import run_command, run_python
 
+import tilekern as tk
 from tilekern._ir.catalog import by_any_name
 from tilekern._kernels.analysis.selecting import KERNELS
 from tilekern._runtime.tasks import is_built
@@ -43,3 +44,11 @@ def test_a_build_has_only_those_listed_and_skips_an_unknown_one(tmp_path):
     path.write_text("format = 3\nkernels = [1]")
     with pytest.raises(ValueError, match="kernels must be a list of names"):
         read_manifests([path], by_any_name())
+
+
+def test_an_op_that_has_no_kernels_is_not_reported_as_skipped(tmp_path):
+    with tk.record() as recording:
+        tk.sort([2.0, 1.0])
+    recording.save(path := tmp_path / "m.toml")
+    selection = read_manifests([path], by_any_name())[0]
+    assert not contents_of(selection, by_any_name().__getitem__).skipped

@@ -176,9 +176,8 @@ def _present(a: Any) -> Any:
 
 
 def nanmedian(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    a, axis, shape = _on_one_axis(
-        a, axis, keepdims, least=1
-    )  # NumPy is slow on any number of rows.
+    # NumPy is slow on any number of rows.
+    a, axis, shape = _on_one_axis(a, axis, keepdims, least=1)
     require(a.dtype.kind == "f")
     if a.size == a.shape[axis]:
         return _unwrapped(median(_present(a)).reshape(shape))

@@ -30,7 +30,9 @@ def _slide(is_least: bool, window: int, planes: Any, result: Any) -> None:
     run_tasks(kernel, ceiling(units, part), planes.size * _ELEMENT_WORK, *fields)
 
 
-def partners(shape: Sequence[int], strides: Sequence[int], axes: Sequence[int]) -> dict[int, int]:
+def sliding_axes(
+    shape: Sequence[int], strides: Sequence[int], axes: Sequence[int]
+) -> dict[int, int]:
     """Map the kept axes along which windows slide to the reduced ones, which have the same strides.
 
     It is empty unless every reduced axis has a partner of its own.
@@ -48,15 +50,16 @@ def extreme(is_least: bool, /, a: Any, axis: Any, *, keepdims: Any = False) -> A
     require_plain(a)
     require_built(SLIDING_EXTREMES.get(a.dtype.name))
     axes = normalize_axis_tuple(axis, a.ndim)
-    windows = {n: a.shape[own] for n, own in partners(a.shape, a.strides, axes).items()}
+    windows = {n: a.shape[own] for n, own in sliding_axes(a.shape, a.strides, axes).items()}
     require(windows and a.size)
     first = slice(1) if keepdims else 0
-    sample = a[tuple(first if n in axes else slice(None) for n in range(a.ndim))]
-    result = np.empty_like(sample)
+    starts = a[tuple(first if n in axes else slice(None) for n in range(a.ndim))]
+    result = np.empty_like(starts)
     shown = [n for n in range(a.ndim) if keepdims or n not in axes]
     order = sorted(range(result.ndim), key=lambda n: -result.strides[n])
     lengths = [windows.get(shown[n], 1) for n in order]
-    x = sample.transpose(order)
+    x = starts.transpose(order)
+    # This is the array that the windows were taken from, in the result's order of axes.
     x = as_strided(
         x, [n + length - 1 for n, length in zip(x.shape, lengths, strict=True)], x.strides
     )

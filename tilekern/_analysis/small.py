@@ -7,8 +7,10 @@ import numpy as np
 from .quantiles import HAS_WEAK_QUANTILES
 from .sorting import quickest_kind
 
-_MOST_SORTED, _MOST_IN_ROWS, _MOST_IN_VECTOR = 1 << 10, 1 << 13, 1 << 15
-_MOST_BINNED, _EXACT_INTEGERS = 1 << 12, 2**53
+_MOST_SORTED = 1 << 10  # A longer vector is partitioned.
+# The elements of a matrix, of a vector and of a histogram's data, beyond which the kernels are quicker.
+_MOST_IN_ROWS, _MOST_IN_VECTOR, _MOST_BINNED = 1 << 13, 1 << 15, 1 << 12
+_EXACT_INTEGERS = 2**53  # Below it, an integer is compared with an edge without rounding.
 
 
 def _slices(a: Any, axis: Any, skips_nans: bool) -> Any:
@@ -73,7 +75,8 @@ def histogram(a: Any, bins: int, limits: Any) -> Any:
         return None
     ordered = a.flatten()
     ordered.sort()
-    edges = np.histogram_bin_edges(ordered[:: a.size - 1 or 1], bins, limits)
+    ends = ordered[:: a.size - 1 or 1]  # The edges depend on nothing else.
+    edges = np.histogram_bin_edges(ends, bins, limits)
     if (
         edges.dtype.char not in "fd"
         or not -_EXACT_INTEGERS < edges[0] < edges[-1] < _EXACT_INTEGERS

@@ -18,6 +18,7 @@ from .forms import LEAST_ELEMENTS, TASK_BYTES, ceiling, is_in_c_order, require, 
 _MOST_TRANSPOSED = 48  # A longer axis is sorted where it lies, if its elements are adjacent.
 _LEAST_PARTITIONED, _MOST_SELECTED = 256, 8  # The length of a row, and the ranks wanted of it.
 _LEAST_COUNTED = 64  # From this length on, NumPy's stable sort of bytes beats its default one.
+_LEAST_HALVED = 1 << 17  # On a shorter vector, the partition is a loss unless threads repay it.
 _KINDS = None, "quicksort", "stable", "mergesort"
 
 
@@ -120,7 +121,7 @@ def _select(rows: Any, ranks: Sequence[int], found: Any) -> None:
 
 
 def quickest_kind(a: Any, length: int) -> Any:
-    """Equal integers are alike, so any kind of sort may do them."""
+    """Return the `kind` for rows of this length. Equal integers are alike, so any kind may do them."""
     return "stable" if a.itemsize == 1 and length >= _LEAST_COUNTED else None
 
 
@@ -144,6 +145,7 @@ def _kind(kind: Any, stable: Any) -> Any:
 
 
 def _sort(a: Any, axis: int, kind: Any, make_result: Callable[[], Any]) -> Any:
+    """`make_result` gives a new array, or `a` itself."""
     # A network would not keep the order of the two zeros.
     by_network = (kind is None or a.dtype.kind != "f") and _has_network(a, axis)
     require(a.size >= LEAST_ELEMENTS and is_in_c_order(a.strides))
@@ -156,7 +158,7 @@ def _sort(a: Any, axis: int, kind: Any, make_result: Callable[[], Any]) -> Any:
     if a.ndim > 1:
         return _reordered(lambda rows: rows.sort(kind=kind), a, axis, make_result())
     if a.itemsize > 1:
-        require(kind is None and a.itemsize > 2)
+        require(kind is None and a.itemsize > 2 and a.size >= _LEAST_HALVED)
         return _sorted_by_halves(a, make_result())
     (result := make_result())[...] = a
     result.sort(kind=kind)

@@ -26,38 +26,51 @@ def _attempt(
 
 
 def _is_narrow(dtype: Any) -> bool:
-    return bool(dtype == np.float16 or dtype.type.__module__ == "ml_dtypes")
+    return bool(dtype.type is np.float16 or dtype.type.__module__ == "ml_dtypes")
 
 
 def _widened(a: Any) -> Any:
     """Return the same numbers in a dtype that has kernels."""
+    if not a.dtype.isnative:
+        a = a.astype(a.dtype.type)
     if not _is_narrow(a.dtype):
-        return a if a.dtype.isnative else a.astype(a.dtype.newbyteorder("="))
+        return a
     return a.astype(np.int8 if "int" in a.dtype.name else np.float32)
 
 
 def _narrowed(result: Any, dtype: Any) -> Any:
     with np.errstate(all="ignore"):
-        return result.astype(dtype) if _is_narrow(dtype) and result.dtype == np.float32 else result
+        is_widened = _is_narrow(dtype) and result.dtype == np.float32
+        return result.astype(dtype.type) if is_widened else result
+
+
+def _may_wrap(a: Any) -> bool:
+    """Return whether the difference of two elements may not fit their dtype, in which NumPy takes it."""
+    if a.dtype.kind != "i" or not a.size:
+        return bool(a.dtype == bool)
+    return bool(int(a.max()) - int(a.min()) > np.iinfo(a.dtype).max)
+
+
+def _interpolates(name: str, q: Any, method: Any) -> bool:
+    """The other quantiles are elements, which keep their dtype."""
+    return bool(getattr(np, name)(np.zeros(1, int), q, method=method).dtype.kind == "f")
 
 
 def order_statistic(name: str, a: Any, *q: Any, **options: Any) -> Any:
     wide = _widened(a)
-    # NumPy subtracts two integers in their own dtype.
-    if q and wide.size and wide.dtype.kind in "bi":
-        span = int(wide.max()) - int(wide.min())
-        wide = (
-            wide.astype(float)
-            if wide.dtype.kind == "b" or span > np.iinfo(wide.dtype).max
-            else wide
-        )
+    if q and _may_wrap(wide) and _interpolates(name, q[0], options["method"]):
+        wide = wide.astype(float)
     result = _attempt(getattr(quantiles, name), getattr(np, name), wide, *q, **options)
     return _narrowed(result, a.dtype)
 
 
 def sort(a: Any, axis: int | None, *, is_stable: bool) -> Any:
     if is_stable and a.ndim and "float" in a.dtype.name:
-        return np.take_along_axis(a, argsort(a, axis), axis)
+        ordered = np.take_along_axis(a, argsort(a, axis), axis)
+        if axis is None or (a.flags.c_contiguous and ordered.flags.c_contiguous):
+            return ordered
+        (result := np.empty_like(a))[...] = ordered  # NumPy keeps the order of the axes.
+        return result
     wide = _widened(a) if axis is not None else _widened(a).ravel()
     kind = sorting.quickest_kind(wide, wide.size) if wide.ndim == 1 else None
     result = _attempt(sorting.sort, np.sort, wide, -1 if axis is None else axis, kind)
@@ -149,4 +162,4 @@ def add_at(a: Any, indices: Any, b: Any) -> None:
 
 def windowed(name: str, a: Any, v: Any, mode: str) -> Any:
     result = _attempt(getattr(windows, name), getattr(np, name), _widened(a), _widened(v), mode)
-    return _narrowed(result, a.dtype) if a.dtype == v.dtype else result
+    return _narrowed(result, a.dtype) if a.dtype.type is v.dtype.type else result

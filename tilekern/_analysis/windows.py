@@ -139,7 +139,8 @@ def filter_lines(
     """Call `apply` on a padded copy and its result.
 
     Both are contiguous, with the lines along the second of three axes. In place it goes slab by slab,
-    since SciPy holds only a few lines then.
+    since SciPy holds only a few lines then. `margin` has the widths before and after a line, and SciPy's
+    `mode` and `cval`.
     """
     (widths, mode, fill), length = margin, input.shape[axis]
     planes = output.reshape(math.prod(input.shape[:axis]), length, -1)

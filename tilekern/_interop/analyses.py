@@ -42,7 +42,7 @@ def labelled_sort(name: str, call: Call, x: Any, axis: Any, dim: Any) -> Any:
     """The labels along the sorted axis no longer hold, and are dropped."""
     if axis is None and dim is None:
         raise ValueError(f"{name}: a DataArray is sorted along one axis")
-    (axis,) = _axes(name, x, None if dim else axis, dim)
+    (axis,) = _axes(name, x, axis if dim is None else None, dim)
     coords = {key: own for key, own in x.coords.items() if x.dims[axis] not in own.dims}
     return type(x)(call(x.data, axis), coords, x.dims, x.name)
 
@@ -65,9 +65,8 @@ def chunked_statistic(name: str, call: Call, x: Any, q: Any, axis: Any, keepdims
     ]
     sample = call(np.ones((1,) * x.ndim, x.dtype), axes)
     added = [*range(len(extra))] or None
-    result = x.map_blocks(
-        call, axes, chunks=chunks, new_axis=added, dtype=sample.dtype, meta=sample[:0]
-    )
+    meta = np.empty((0,) * len(chunks), sample.dtype)
+    result = x.map_blocks(call, axes, chunks=chunks, new_axis=added, dtype=meta.dtype, meta=meta)
     return result if keepdims else result.squeeze(tuple(n + len(extra) for n in axes))
 
 

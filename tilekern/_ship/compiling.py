@@ -61,7 +61,9 @@ def contents_of(selection: Selection, op_named: Callable[[str], Op]) -> Contents
     for name, op in _shown(ops.items(), "listing kernels", len(ops)):
         groups[name], feeders = kernels_for(op, {DTYPES[dtype] for dtype in selection[name]})
         shared += feeders
-        if not feeders:
+        # A compound op may have no kernels of its own, and run all the same.
+        is_compound = isinstance(op, CompoundOp)
+        if not (feeders or (is_compound and any(op.accepts(DTYPES[n]) for n in selection[name]))):
             contents.skipped.append(
                 f"{name}: it takes none of {', '.join(sorted(selection[name]))}"
             )

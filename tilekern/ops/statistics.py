@@ -1,6 +1,5 @@
 """Selections, counts, order statistics and windows, with NumPy's signatures."""
 
-import collections
 import contextvars
 import functools
 import inspect
@@ -21,22 +20,32 @@ _FEW, _SOME, _MANY = 1 << 12, 1 << 15, 1 << 17
 _MOST_UNROLLED = 11  # With more weights, NumPy calls a dot product for each window.
 _LINEAR = {"method": "linear"}
 _ARRAY, _BOOL, _FLOAT = np.ndarray, np.dtype(bool), np.dtype(float)
+_SHORTCUT_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 # These skip the search for overrides, which plain arrays do not have.
 _BINCOUNT, _CORRELATE = inspect.unwrap(np.bincount), inspect.unwrap(np.correlate)
 
 
-class _Admitted(collections.defaultdict[str, set[Any]]):
-    """For each function, the dtypes of NumPy's own that have passed its checks.
+class _Shortcuts(dict[tuple[str, Any], bool]):
+    """Whether a function's small calls on a dtype go straight to NumPy's methods.
 
-    A small call on one of those goes straight to NumPy's methods, since a check costs as much as they do.
+    The answers are kept, since a check costs as much as such a call. A first call takes the same way as
+    the later ones, so it has their bits.
     """
+
+    def __missing__(self, key: tuple[str, Any]) -> bool:
+        name, dtype = key
+        if dtype not in _SHORTCUT_DTYPES or recording.is_on():
+            return False
+        admit(name, {dtype.name})
+        recording.watch(self)
+        return self.setdefault(key, True)
 
     def fill(self, nothing: None) -> None:
         """A recording has started, which must see each call."""
         self.clear()
 
 
-_admitted = _Admitted(set)
+_has_shortcut = _Shortcuts()
 
 
 @functools.cache
@@ -87,9 +96,6 @@ def _data(name: str, value: Any) -> Any:
 def _main(name: str, value: Any) -> Any:
     """Like `_data`, for the operand whose dtype a manifest lists."""
     admit(name, {arrays.dtype_name(array := _data(name, value))})
-    if array.dtype.isbuiltin == 1 and array.dtype != np.float16 and not recording.is_on():
-        recording.watch(_admitted)
-        _admitted[name].add(array.dtype)
     return array
 
 
@@ -121,7 +127,7 @@ def _statistic(
     **options: Any,
 ) -> Any:
     is_usual = out is None and dim is None and keepdims is False and options in ({}, _LINEAR)
-    is_known = is_usual and type(a) is _ARRAY and a.dtype in _admitted[name]
+    is_known = is_usual and type(a) is _ARRAY and _has_shortcut[name, a.dtype]
     if is_known and (result := _small().order_statistic(name, a, axis, *q)) is not None:
         return result
 
@@ -137,6 +143,8 @@ def _statistic(
     if dim is not None:
         raise TypeError(f"{name}: dim= needs a DataArray; pass axis=")
     if is_chunked(x := _main(name, a)):
+        if "weights" in options:
+            raise TypeError(f"{name}: weights= is not for a Dask array; compute that first")
         call = functools.partial(again, True)
         return _foreign().chunked_statistic(name, call, x, q[0] if q else 0, axis, keepdims)
     result = _standalone().order_statistic(name, x, *q, axis=axis, keepdims=keepdims, **options)
@@ -257,6 +265,13 @@ def _ordered(
     return _returned(name, a, getattr(_standalone(), name)(x, axis, **options))
 
 
+def _least_worth_sorting(a: Any, axis: int) -> int:
+    """Return the size from which a kernel or the threads may beat NumPy's sort."""
+    if a.itemsize == 1:
+        return _FEW
+    return _MANY if a.ndim == 1 else _SOME if axis == -1 else _FEW
+
+
 @_analysis
 def sort(
     a: Any,
@@ -273,8 +288,8 @@ def sort(
     array([ 1.,  3., nan], dtype=float16)
     """
     is_usual = kind is order is stable is dim is None and type(axis) is int
-    is_known = is_usual and type(a) is _ARRAY and a.dtype in _admitted["sort"]
-    if is_known and a.size < (_SOME if axis == -1 and a.itemsize > 1 else _FEW):
+    is_known = is_usual and type(a) is _ARRAY and _has_shortcut["sort", a.dtype]
+    if is_known and a.size < _least_worth_sorting(a, axis):
         result = a.copy("K")
         result.sort(axis)
         return result
@@ -298,7 +313,7 @@ def argsort(
     array([4, 2, 0, 1, 3])
     """
     is_usual = order is dim is None and (kind is None or kind == "stable") and type(axis) is int
-    if is_usual and type(a) is _ARRAY and a.size < _FEW and a.dtype in _admitted["argsort"]:
+    if is_usual and type(a) is _ARRAY and a.size < _FEW and _has_shortcut["argsort", a.dtype]:
         return a.argsort(axis, "stable")
     return _ordered("argsort", a, axis, kind, order, dim)
 
@@ -311,7 +326,7 @@ def flatnonzero(a: Any) -> Any:
     array([1, 2])
     """
     name = "flatnonzero"
-    is_known = type(a) is _ARRAY and a.dtype in _admitted[name]
+    is_known = type(a) is _ARRAY and _has_shortcut[name, a.dtype]
     if is_known and a.size < (_MANY if a.dtype is _BOOL else 2 * _FEW):
         return a.ravel().nonzero()[0]
     return _returned(name, a, _standalone().flatnonzero(_whole(name, _main(name, a))))
@@ -324,7 +339,7 @@ def nonzero(a: Any) -> tuple[Any, ...]:
     >>> tk.nonzero([[0, 2], [5, 0]])
     (array([0, 1]), array([1, 0]))
     """
-    is_known = type(a) is _ARRAY and a.dtype in _admitted["nonzero"]
+    is_known = type(a) is _ARRAY and _has_shortcut["nonzero", a.dtype]
     if is_known and (a.size < 2 * _FEW or (a.size < _MANY and a.dtype is _BOOL and a.ndim == 1)):
         return a.nonzero()  # type: ignore[no-any-return]
     indices = _standalone().nonzero(_whole("nonzero", _main("nonzero", a)))
@@ -340,7 +355,7 @@ def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Any:
     """
     name = "compress"
     is_usual = out is None and type(condition) is type(a) is _ARRAY and condition.dtype is _BOOL
-    if is_usual and a.size < _MANY and a.dtype in _admitted[name] and a.ndim:
+    if is_usual and a.size < _MANY and _has_shortcut[name, a.dtype] and a.ndim:
         return a.compress(condition, axis)
     mask, x = _whole(name, _data(name, condition)), _whole(name, _main(name, a))
     return _returned(name, a, _standalone().compress(mask, x, axis), out)
@@ -355,7 +370,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     """
     name = "bincount"
     is_usual = weights is None or (type(weights) is _ARRAY and weights.dtype is _FLOAT)
-    if is_usual and type(x) is _ARRAY and x.size < _MANY and x.dtype in _admitted[name]:
+    if is_usual and type(x) is _ARRAY and x.size < _MANY and _has_shortcut[name, x.dtype]:
         return _BINCOUNT(x, weights, minlength)
     data, weights = _main(name, x), weights if weights is None else _data(name, weights)
     if is_chunked(data):
@@ -376,7 +391,7 @@ def histogram(
     """
     name = "histogram"
     is_usual = weights is None and not density and type(bins) is int and type(a) is _ARRAY
-    if is_usual and a.dtype in _admitted[name] and (found := _small().histogram(a, bins, range)):
+    if is_usual and _has_shortcut[name, a.dtype] and (found := _small().histogram(a, bins, range)):
         return found
     data, weights = _main(name, a), weights if weights is None else _data(name, weights)
     bins = bins if isinstance(bins, int | str) else _whole(name, _data(name, bins))
@@ -399,7 +414,7 @@ def histogram(
 
 
 def _windowed(name: str, a: Any, v: Any, mode: str) -> Any:
-    if type(a) is type(v) is _ARRAY and a.dtype is v.dtype and a.dtype in _admitted[name]:
+    if type(a) is type(v) is _ARRAY and a.dtype is v.dtype and _has_shortcut[name, a.dtype]:
         # On more float32 numbers, the kernel is taken for its double precision.
         most = _FEW // 2 if v.size > _MOST_UNROLLED else _MANY if a.itemsize == 8 else _SOME
         if 0 < v.size <= a.size < most and a.ndim == v.ndim == 1:
@@ -446,7 +461,7 @@ def _at(a: Any, indices: Any, b: Any, /) -> None:
     is_usual = type(a) is type(indices) is _ARRAY and type(b) in (_ARRAY, float, int)
     if (
         is_usual
-        and a.dtype in _admitted[name]
+        and _has_shortcut[name, a.dtype]
         and a.flags.carray
         and (a.ndim == 1 or indices.size < _FEW // 2)
     ):

@@ -11,7 +11,7 @@ def cov(
 ) -> Data:
     require(ddof is None or type(ddof) is int, "this ddof")
     centred = _centred(m, y, rowvar)
-    degrees = centred.shape[1] - ((0 if bias else 1) if ddof is None else ddof)
+    degrees = centred.shape[1] - ((1 if bias == 0 else 0) if ddof is None else ddof)
     require(degrees > 0, "too few degrees of freedom")
     return alone(_covariances, centred, degrees)
 

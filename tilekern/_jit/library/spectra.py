@@ -1,4 +1,4 @@
-"""What goes with Fourier transforms: shifts, frequencies and phases."""
+"""What goes with Fourier transforms: shifts and phases."""
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple

@@ -102,7 +102,7 @@ def literal(t: Trace, number: int | float) -> Node:
 def cast(t: Trace, node: Node, dtype: DType) -> Node:
     if isinstance(node.type, Number):
         is_complex = node.type.kind is complex
-    elif node.type == dtype:
+    elif node.type == dtype and node.type.type is dtype.type:
         return node
     else:
         is_complex = row_for("jit", node.type) in COMPLEX

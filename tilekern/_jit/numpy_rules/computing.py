@@ -138,12 +138,11 @@ def _kinds(t: Trace, roles: Roles, values: list[Value]) -> tuple[Kind, ...]:
             values[n] = t.constant(value)
             kinds.append(Option(values[n], repr(values[n])))
         elif isinstance(value, Array):
-            kinds.append(
-                ArrayKind(value.dtype, None if value.is_scalar else value.ndim, value.storage.kind)
-            )
+            ndim = None if value.is_scalar else value.ndim
+            kinds.append(ArrayKind(value.dtype, ndim, value.dtype.char, value.storage.kind))
         else:
             kind = scalar_type(t, value, is_beside_floats=are_floats)
-            kinds.append(kind if isinstance(kind, Number) else ArrayKind(kind, None))
+            kinds.append(kind if isinstance(kind, Number) else ArrayKind(kind, None, kind.char))
     return tuple(kinds)
 
 

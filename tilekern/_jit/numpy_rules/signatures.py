@@ -30,6 +30,7 @@ _REDONE = "prod", "nanprod", "multiply.reduce"  # These may need a second, more 
 class ArrayKind(NamedTuple):
     dtype: DType
     ndim: int | None  # It is None for a NumPy scalar.
+    char: str  # It tells apart dtypes that are equal, as `long` and `longlong` may be.
     kind: type = np.ndarray
 
 
@@ -127,7 +128,8 @@ def signature_of(
         type(each) is not np.ndarray and not isinstance(each, np.generic) for each in results
     ):
         raise Mismatch("operands for which the result has another type or rank")
-    return signature._replace(gives_scalars=isinstance(results[0], np.generic))
+    dtypes = tuple(np.dtype(each.dtype.type) for each in results)
+    return signature._replace(dtypes=dtypes, gives_scalars=isinstance(results[0], np.generic))
 
 
 @functools.lru_cache(4096)

@@ -80,8 +80,12 @@ LAZILY_DECLARED = [
 ]
 """The functions of modules that a program may never import."""
 _MOST_BISECTED = 32
-# A group is as quick on fewer elements in all windows or in one, and on fewer bytes in a contiguous one.
-_LEAST_WINDOWED, _LEAST_SLID, _LEAST_SLID_BYTES = 1 << 16, 10, 320
+# Below these sizes, a group finds the extremes of windows as quickly as the sliding kernel.
+_LEAST_WINDOWED = 1 << 16  # The elements of all windows.
+_LEAST_SLID, _LEAST_SLID_BYTES = (
+    10,
+    320,
+)  # The elements of a window, or its bytes if it is contiguous.
 _FUNCTION_TYPES = "function", "ufunc", "_ArrayFunctionDispatcher", "_Function"
 _found: dict[int, Declaration] = {}
 
@@ -179,7 +183,7 @@ def _of_windows(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
     if type(t.constant(named.get("keepdims", False))) is not bool or {*map(type, listed)} != {int}:
         return NotImplemented
     axes = [axis_of(t, each, x.ndim) for each in listed]
-    if not sliding.partners(x.shape, x.strides, axes):
+    if not sliding.sliding_axes(x.shape, x.strides, axes):
         return NotImplemented
     # A recording must note the kernel for longer windows.
     if not (_is_shipped(t) and _is_shipped(t, kernel)):

@@ -20,7 +20,7 @@ from ..tracer.iterators import Generator, Indexing
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Function, Value
 
-_MOST_STEPS_BETWEEN = 3
+_MOST_STEPS_BETWEEN = 3  # From the making of an iterator to that of its generator.
 own_namespaces.add(id(globals()))
 
 
@@ -72,5 +72,10 @@ def _by_calls(kind: type, t: Trace, source: Value = None, /, *counts: int | None
     return Call(_collected, (kind, Function(code, frame.scope, {"__closure__": cells}), items))
 
 
-models(intrinsics.unpack, tuple, is_first=True)(functools.partial(_by_calls, tuple))
-models(list, is_first=True)(functools.partial(_by_calls, list))
+def _constructed(kind: type, t: Trace, /, *args: Value, **named: Value) -> Value:
+    return _by_calls(kind, t, *args) if len(args) == 1 and not named else NotImplemented
+
+
+models(intrinsics.unpack, is_first=True)(functools.partial(_by_calls, tuple))
+for _kind in tuple, list:
+    models(_kind, is_first=True)(functools.partial(_constructed, _kind))
