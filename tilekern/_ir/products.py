@@ -94,9 +94,8 @@ class Product(Rules):
     """
 
     factors: tuple[Factor, Factor] = None  # type: ignore[assignment]
-    counts_bits: bool = (
-        False  # A term is not a product, but the number of bits in which the two differ.
-    )
+    # A term is not a product, but the number of bits in which the two differ.
+    counts_bits: bool = False
 
     def is_bytewise(self, sums: DType) -> bool:
         are_bytes = {*self.factors} == {Factor(DTYPES["int8"])} and sums is DTYPES["int32"]

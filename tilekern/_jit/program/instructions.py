@@ -97,9 +97,8 @@ class Launch(NamedTuple):
     group: Group  # It is shared by the launches of one pass.
     is_small: bool  # It has too few elements to be worth compiling a fused kernel for.
     is_visible: bool  # It writes an array that existed before the block.
-    is_whole: bool = (
-        False  # Its index space is the shape of its pass's first result, which has axes.
-    )
+    # Its index space is the shape of its pass's first result, which has axes.
+    is_whole: bool = False
 
 
 class Defer(NamedTuple):

@@ -17,9 +17,8 @@ SHORT_AXIS = 9  # A last axis this short may be unrolled, so that its elements s
 LONG_ENOUGH = 256  # The elements beside a short axis for which unrolling it pays.
 _STORE_COST, _PASS_COST = 24, 20_000  # Of an element and of one more pass, in the rules' units.
 _MOST_USES, _MOST_OUTPUTS, _MOST_BOXES = 27, 48, 64
-_SHARED_COST = (
-    48  # From this cost on, sharing a value repays the strided moves of an unrolled axis.
-)
+# From this cost on, sharing a value repays the strided moves of an unrolled axis.
+_SHARED_COST = 48
 _LANES = 32
 
 

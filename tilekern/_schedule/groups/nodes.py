@@ -59,9 +59,8 @@ class Leaf(Node):
     offset: int = 0
     strides: Shape = ()
     is_number: bool = False
-    table_bytes: int = (
-        0  # If it is an address or a position in a table, any of so many bytes may be read.
-    )
+    # If it is an address or a position in a table, any of so many bytes may be read.
+    table_bytes: int = 0
 
 
 @dataclass(eq=False)
