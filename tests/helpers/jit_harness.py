@@ -18,12 +18,14 @@ from tilekern._jit.launch import kernels
 from tilekern._jit.launch.checking import checked
 from tilekern._jit.launch.on_numpy import run_on_numpy
 from tilekern._jit.loops import running
+from tilekern._jit.program import pipelines, ranking
 from tilekern._jit.program.instructions import Constant, Guard, Relation
 from tilekern._jit.tracer.effects import declaration_of
 from tilekern._jit.tracer.stops import Fallback
 from tilekern._runtime import registry
 from tilekern._runtime.compiled.records import Plan
 from tilekern._schedule import planning
+from tilekern._schedule.groups import slabs
 
 
 @contextlib.contextmanager
@@ -207,3 +209,15 @@ def counting_kernels():
     names = set()
     with _fusing_only(lambda kernel: names.add(kernel.graph.digest)):
         yield names
+
+
+@contextlib.contextmanager
+def tiny_slabs(slab_bytes):
+    """Cut all that can be cut, however little that pays."""
+    with (
+        mock.patch.multiple(policy, LEAST_PIPED_BYTES=1, SLAB_BYTES=slab_bytes),
+        mock.patch.object(slabs, "_LEAST_REUSE", 1),
+        mock.patch.object(pipelines, "_planned", pipelines._planned.__wrapped__),
+        mock.patch.multiple(ranking, _SLAB_BYTES=1, _LEAST_COLUMNS=4, _COLUMNS_PER_RESULT=1),
+    ):
+        yield

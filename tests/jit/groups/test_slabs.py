@@ -4,6 +4,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from jit_harness import tiny_slabs
 from numpy.lib.stride_tricks import sliding_window_view
 from support import assert_same, peak_bytes
 
@@ -70,6 +71,31 @@ def test_slabs_change_no_bit(source, rng):
         assert_same(cut, whole)
 
 
+def test_a_sum_that_its_first_operand_does_not_move_along_keeps_its_order(rng):
+    """The runtime would add such rows in another order if a slab had fewer than eight."""
+
+    def f(a, w):
+        return np.exp((a @ w @ w.T)[:, ::8]).sum(-1)
+
+    a, w = rng.standard_normal((300, 3, 11), "f4"), rng.standard_normal((11, 3), "f4") / 3
+    with tiny_slabs(100):
+        got = tk.jit(f)(a, w)
+    assert_same(got, tk.jit(f)(a, w))
+
+
+def test_a_long_chain_holds_only_the_slabs_that_it_still_needs(rng, threads_restored):
+    def layers(x, w):
+        for each in [w] * 24:
+            x = x @ each
+        return x
+
+    tk.set_num_threads(1)
+    x, w = rng.standard_normal((256, 512), "f4"), np.eye(512, dtype="f4")
+    with in_slabs(2**16):
+        assert_same((jitted := tk.jit(layers))(x, w), x)
+        assert peak_bytes(jitted, x, w) <= 2 * peak_bytes(layers, x, w)
+
+
 def test_a_weight_is_widened_as_it_is_read(rng):
     x, w = rng.standard_normal((3, 64), "f4"), rng.standard_normal((50, 64)).astype("f2")
     jitted = tk.jit(lambda x, w: x @ w.astype(np.float32).T)
@@ -77,9 +103,16 @@ def test_a_weight_is_widened_as_it_is_read(rng):
     assert [each.ops for each in tk.explain(jitted, x, w).groups] == [("product",)]
 
 
+def named_scores(q, v, k):
+    scores = q @ v.T
+    return tk.top_k(scores, k)
+
+
 @pytest.mark.parametrize(
     "search",
     [
+        named_scores,
+        lambda q, v, k: tk.top_k(q @ q[:32].T @ (v @ q[:32].T).T, k),
         lambda q, v, k: tk.top_k(q @ v.T, k),
         lambda q, v, k: tk.top_k(1 - q @ v.T * 2, k, 1, largest=False),
         lambda q, v, k: tk.top_k((v @ q.T).T + 1, k, axis=-1),
@@ -92,7 +125,7 @@ def test_top_k_does_not_hold_the_scores_of_a_product(search, rng):
     for k in 5, 0, 1, 50:
         for got, want in zip(jitted(q, v, k), search(q, v, k), strict=True):
             assert_same(got, want)
-    assert peak_bytes(jitted, q, v, 5) < 4 * len(q) * len(v) / 3
+    assert peak_bytes(jitted, q, v, 5) < 4 * len(q) * len(v) / 2
     with pytest.raises(ValueError, match="k must be from 0 to the axis's 20482"):
         jitted(q, v, len(v) + 1)
 

@@ -1,7 +1,6 @@
 """Runs a `Pipeline`: its launches take turns on slabs, and its buffers are only as large as that needs."""
 
 import functools
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +17,7 @@ from .instructions import Launch, Pipeline
 class _Turn(NamedTuple):
     launch: int
     space: bytes
-    released: list[int]
+    released: tuple[int, ...]
 
 
 def runner_of(pipeline: Pipeline, kernels: Sequence[Callable[..., object]]) -> Callable[..., None]:
@@ -64,13 +63,5 @@ def _planned(
     slab_bytes: int,
 ) -> tuple[list[int], list[_Turn]]:
     steps = [Step.of(n, *pair) for n, pair in enumerate(zip(roles, spaces, strict=True))]
-    slabs, turns, last = Slabs(steps, sizes, private, slab_bytes), [], dict[int, _Turn]()
-    for step in slabs.steps:
-        words = step.words
-        turns.append(_Turn(step.number, struct.pack(f"{len(words)}q", *words), []))
-        last |= {
-            array: turns[-1] for array in step.role.arrays if array is not None and array < private
-        }
-    for array, turn in last.items():
-        turn.released.append(array)
-    return slabs.held, turns
+    slabs = Slabs(steps, sizes, private, slab_bytes)
+    return slabs.held, [_Turn(each.number, each.space, each.released) for each in slabs.steps]

@@ -33,7 +33,7 @@ from ..program.instructions import (
     RunLoop,
     launches_in,
 )
-from ..program.ranking import with_scores_deferred
+from ..program.ranking import is_ranking, with_scores_deferred
 from ..program.sites import Site, Sites, State, is_unshared
 from ..report import Break, Group, Loop, Step
 from .arrays import Array, Selected, codes_of
@@ -512,7 +512,8 @@ class _Attempt:
 
     def _finished(self, end: Exit, reason: str) -> Block:
         recorder, t = self._recorder, self._t
-        effects, end = with_scores_deferred(self._exit.effects(reason), end)
+        planned = self._exit.effects(reason, is_ranked=is_ranking(end))
+        effects, end = with_scores_deferred(planned, end, self._exit.unread)
         estimate = policy.BLOCK_TIME + policy.INPUT_TIME * len(t.arrays) + self._exit.time
         if len(recorder.site.positions) >= policy.DEEP_FRAMES:
             # The guards' number depends on which extents have varied, so the operations stand for them.

@@ -36,7 +36,7 @@ from ..report import Group, Step
 from .arrays import Array, Selected, Storage, codes_of, is_on_rows
 from .iterators import Indexing
 from .ordering import is_element
-from .piping import piped
+from .piping import allocates_most, piped
 from .recorder import is_constant
 from .symbols import example_of
 from .trace import Trace
@@ -72,6 +72,7 @@ class ExitBuilder:
         self._rows: dict[Storage, list[tuple[Register, Call]]] = {}  # Of dequantized arrays.
         self._early_stores: list[Instruction] = []  # With what they rely on.
         self._before_launches: list[Instruction] = []  # These must not see the block's writes.
+        self.unread: set[int] = set()  # Which values of the last `state` are never read again.
         self._late: list[Instruction] = []
         self._written = range(0)  # The slots of the arrays that exist and are written.
         self.time = 0  # What the allocations, launches and new instances take.
@@ -209,6 +210,8 @@ class ExitBuilder:
             for v, is_live in slots
             if v is not NULL
         ]
+        are_live = (is_live for v, is_live in slots if v is not NULL)
+        self.unread = {n for n, is_live in enumerate(are_live) if not is_live}
         masks = (tuple(v is not NULL for v in (*each.variables, *each.stack)) for each in frames)
         pairs = zip(frames, masks, strict=True)
         return tuple(
@@ -247,8 +250,11 @@ class ExitBuilder:
         remains = Constructed(Unkept, unkept, (refs,)) if refs else unkept(None)
         return Cell(remains) if isinstance(value, Cell) else remains
 
-    def effects(self, reason: str) -> list[Instruction]:
-        """Return the block's effects, once everything that outlives it has been passed to `operand`."""
+    def effects(self, reason: str, *, is_ranked: bool = False) -> list[Instruction]:
+        """Return the block's effects, once everything that outlives it has been passed to `operand`.
+
+        `is_ranked` says that `top_k` follows, which can take the last pass in slabs of its own.
+        """
         pending, recorder = self._t.pending, self._recorder
         self._build_rows()
         slots: list[Operand] = [recorder.operand(each.value) for each in pending.inputs]
@@ -273,6 +279,8 @@ class ExitBuilder:
         launches, known = list[Instruction](), dict(enumerate(slots))
         # Python runs between a pipeline's launches, which it may not once a write can be seen.
         unseen = [*itertools.takewhile(self._is_unseen, passes)]
+        if is_ranked and passes and allocates_most(passes):
+            del unseen[len(passes) - 1 :]
         for n, each in enumerate(passes, 1):
             why = reason if n == len(passes) else "a later group's need for its results"
             launches += self._pass(each, known, why)

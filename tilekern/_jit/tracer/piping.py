@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from ..._schedule.groups.placing import Pass
+from ..._schedule.groups.placing import Allocation, Pass
 from .. import policy
 from ..program.instructions import (
     Allocate,
@@ -17,6 +17,16 @@ from .symbols import example_of
 from .values import Value
 
 
+def allocates_most(passes: Sequence[Pass]) -> bool:
+    """Return whether the last pass allocates the most. No value depends on that, so it needs no guard."""
+    sizes = [sum(example_of(_size(n)) for n in each.allocations) for each in passes]
+    return sizes[-1] == max(sizes)
+
+
+def _size(array: Allocation) -> int:
+    return math.prod(array.shape) * array.dtype.itemsize
+
+
 def piped(
     instructions: list[Instruction],
     passes: Sequence[Pass],
@@ -28,7 +38,7 @@ def piped(
     arrays = sorted(
         (n for each in passes for n in each.allocations), key=lambda n: n.slot not in released
     )
-    sizes = [math.prod(each.shape) * each.dtype.itemsize for each in arrays]
+    sizes = [*map(_size, arrays)]
     # Only the largest is compared, since each comparison is a guard.
     if max(sizes[: len(released)], key=example_of, default=0) < policy.LEAST_PIPED_BYTES:
         return instructions

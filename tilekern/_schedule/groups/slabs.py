@@ -6,12 +6,12 @@ shared arrays are all aligned can take turns, a few indices at a time. No result
 """
 
 import math
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-_LEAST_REUSE = (
-    128  # Results in a slab that share an element of a factor, which repays reading it again.
-)
+# So many results in a slab must share an element of a factor, to repay reading it again.
+_LEAST_REUSE = 128
 
 
 class Role(NamedTuple):
@@ -36,6 +36,7 @@ class Step(NamedTuple):
     role: Role
     offsets: tuple[int, ...]
     axes: tuple[Axis, ...]
+    released: tuple[int, ...] = ()  # The private arrays whose contents no later step reads.
 
     @classmethod
     def of(cls, number: int, role: Role, words: Sequence[int]) -> "Step":
@@ -47,19 +48,30 @@ class Step(NamedTuple):
         return cls(number, role, tuple(rest[:count]), axes)
 
     @property
-    def words(self) -> list[int]:
+    def space(self) -> bytes:
+        """Its words, as a kernel takes them."""
         rows = ((each.extent, each.is_reduced, *each.strides) for each in self.axes)
-        return [len(self.axes), *self.offsets, *(word for row in rows for word in row)]
+        words = [len(self.axes), *self.offsets, *(word for row in rows for word in row)]
+        return struct.pack(f"{len(words)}q", *words)
 
     @property
     def can_be_cut(self) -> bool:
-        """Only along a contiguous last axis is the order of a sum independent of the other extents."""
+        """The order of a sum is independent of the other extents only along the runtime's innermost axis.
+
+        The runtime sorts the axes by the strides of an input that moves along the most of them.
+        """
         reduced = [each for each in self.axes if each.is_reduced and each.extent > 1]
         if not (self.role.rounds and reduced):
             return True
         inner, others = reduced[0], (n for n in self.axes if n.extent > 1 and not n.is_reduced)
+        moves = [
+            sum(each.strides[n] != 0 for each in self.axes) for n in range(self.role.first_out)
+        ]
+        leaders = (n for n, count in enumerate(moves) if count == max(moves))
+        if len(reduced) > 1 or not all(inner.strides[n] for n in leaders):
+            return False
         pairs = (pair for each in others for pair in zip(each.strides, inner.strides, strict=True))
-        return len(reduced) == 1 and all(not own or 0 <= step < abs(own) for own, step in pairs)
+        return all(not outer or 0 <= step < abs(outer) for outer, step in pairs)
 
 
 class Slabs:
@@ -77,7 +89,11 @@ class Slabs:
     def _add(
         self, steps: list[Step], spans: Mapping[int, int], held: Mapping[int, int], own: set[int]
     ) -> None:
-        """`spans` has the bytes of each array that these steps cover. Nothing else uses those in `own`."""
+        """Add some steps, in slabs where that pays.
+
+        `spans` has the bytes of each array that these steps cover, and `held` those of each private
+        array's memory. No other step reads what these leave in the arrays of `own`.
+        """
         uses: dict[int, list[int]] = {}
         for n, step in enumerate(steps):
             for array in own.intersection(step.role.arrays):
@@ -92,15 +108,16 @@ class Slabs:
             stop = max((at[-1] + 1 for at in large), default=0)
             inner = {array for array, at in inside.items() if at[-1] < stop}
             starts_here = any(inside[array][0] == done for array in inner)
-            if starts_here and self._cut(
-                [*zip(steps[done:stop], axes, strict=False)], spans, held, inner
-            ):
-                done = stop
-                continue
-            self.steps.append(steps[done])
-            for array in held.keys() & steps[done].role.arrays:
-                self.held[array] = max(self.held[array], held[array])
-            done += 1
+            run = [*zip(steps[done:stop], axes, strict=False)]
+            if not (starts_here and self._cut(run, spans, held, inner)):
+                stop, inner = done + 1, set()
+                self.steps.append(steps[done])
+                for array in held.keys() & steps[done].role.arrays:
+                    self.held[array] = max(self.held[array], held[array])
+            # Each slab has released its inner arrays, so a long run holds no more than a short one.
+            ended = (a for a, at in uses.items() if done <= at[-1] < stop and a not in inner)
+            self.steps[-1] = self.steps[-1]._replace(released=(*self.steps[-1].released, *ended))
+            done = stop
 
     def _cut(
         self,
@@ -109,11 +126,14 @@ class Slabs:
         held: Mapping[int, int],
         inner: set[int],
     ) -> bool:
-        """Add the slabs of some steps, each with its axis to cut. Return False if one slab is best."""
+        """Add the slabs of some steps, each with its axis to cut. Return False if one slab is best.
+
+        The `inner` arrays live only within these steps. A *unit* is the least share that all can be cut to.
+        """
         units = math.gcd(*(step.axes[axis].extent for step, axis in run))
         fitting = self._slab_bytes * units // max(spans[array] for array in inner)
-        most = max(1, fitting, *(_least_units(step, axis, units) for step, axis in run))
-        if (slabs := units // most) < 2:
+        per_slab = max(1, fitting, *(_least_units(step, axis, units) for step, axis in run))
+        if (slabs := units // per_slab) < 2:
             return False
         for n in range(slabs):
             start, stop = units * n // slabs, units * (n + 1) // slabs
@@ -156,7 +176,7 @@ def _least_units(step: Step, axis: int, units: int) -> int:
 
 
 def _part(step: Step, axis: int, start: int, stop: int, units: int, inner: set[int]) -> Step:
-    """Every slab has the inner arrays in the same memory."""
+    """Return a step on some of its units. An inner array holds only those, from its first byte on."""
     whole, arrays = step.axes[axis], dict(enumerate(step.role.arrays))
     unit = whole.extent // units
     offsets = (
