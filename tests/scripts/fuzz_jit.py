@@ -1,6 +1,7 @@
 """A differential fuzzer for `jit`, in its default mode and on real kernels.
 
     python tests/scripts fuzz_jit FIRST_SEED PROGRAMS [--free] [--kernels COUNT] [--float64] [--check]
+        [--slabs]
 
 Each program is called several times, with new data each time, while some of its circumstances change.
 Each call must do what the plain function does, and give the bits that a freshly jitted copy gives.
@@ -226,6 +227,8 @@ def _work(options):
         contexts += [jit_harness.failing_guards(lambda: chance() < GUARD_FAILURES)]
         if options.check:
             contexts += [jit_harness.checking()]
+        if options.slabs:
+            contexts += [jit_harness.tiny_slabs(4096 if is_large(seeds[0], options.free) else 8)]
         for each in contexts:
             stack.enter_context(each)
         launches = stack.enter_context(jit_harness.counting_launches())
@@ -277,6 +280,7 @@ def main():
     )
     parser.add_argument("--float64", action="store_true", help="one dtype, which compiles less")
     parser.add_argument("--check", action="store_true", help="check each group against NumPy too")
+    parser.add_argument("--slabs", action="store_true", help="cut passes into tiny slabs")
     parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
