@@ -144,6 +144,12 @@ def test_integers_are_quantized_symmetrically(name, block, rng):
     assert_same(tk.dequantize(q), ((np.rint(groups / scales) + 0) * scales).reshape(x.shape))
 
 
+@pytest.mark.parametrize("name", ["int8", "int4"])
+def test_the_largest_float32_stays_finite(name):
+    x = np.float32([np.finfo("f4").min, np.finfo("f4").max])
+    np.testing.assert_allclose(tk.dequantize(tk.quantize(x, name)), x, rtol=1e-6)
+
+
 def test_fp8_takes_powers_of_two_as_scales():
     scales = np.float32([[0.25], [8]]).astype("float8_e8m0fnu")
     q = tk.Quantized("fp8", np.full((2, 40), 3, "float8_e4m3fn"), scales, block=(1, 128))

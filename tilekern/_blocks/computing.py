@@ -98,6 +98,8 @@ def _in_chosen_blocks(x: Any, layout: Layout, largest: Any, **settings: Any) -> 
             function = passes.scaling(form, source)._variant(**settings)
             function(values, assumed, (codes, scale), axes, True)
     _refuse_unless(np.isfinite(scales.max(initial=0)), form)
+    if form.is_integer:  # A scale that was rounded up could take the largest float32 to infinity.
+        np.minimum(scales, np.nextafter(np.finfo("f4").max / form.largest, 0), out=scales)
     data = whole.view(np.uint8)
     if form.element.bits < 8:
         data = repacked(data, form.element.bits, layout.data[-1], is_reverse=False, **settings)
