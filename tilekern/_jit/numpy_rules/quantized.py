@@ -15,15 +15,18 @@ from ..._ir.catalog import COMPOUNDS, FUNCTIONS
 from ..._ir.dtypes.table import FLOATS, row_for
 from ..._schedule.groups.indices import Shape
 from ..._schedule.groups.nodes import Leaf, Node
+from ..program.instructions import Relation
 from ..tracer.arrays import Array, Codes, codes_of, is_on_rows
 from ..tracer.effects import Effect, declare, models
 from ..tracer.stops import Fallback, silently
 from ..tracer.trace import Trace
-from ..tracer.values import Call, Value
-from .building import applied, array_of, cast, count_pass, node_of, plain_array
-from .views import basic_index, is_basic, reshaped, transposed
+from ..tracer.values import Call, Constructed, Value
+from .building import applied, array_of, cast, copied, count_pass, node_of, plain_array
+from .views import basic_index, indexed, is_basic, reshaped, transposed
 
 _FLOAT32, _INT64 = np.dtype(np.float32), np.dtype(np.int64)
+_DESCRIPTION = "format", "shape", "block"
+_description_of = operator.attrgetter(*_DESCRIPTION)
 _ZERO, _ONE = np.int8(0), np.float32(1)
 
 
@@ -36,15 +39,20 @@ def dequantized(t: Trace, q: Value, /, dtype: Value = "float32") -> Value:
     wanted = np.dtype(as_dtype("dequantize", t.constant(dtype)) or _FLOAT32)
     if t.type_of(q) is not Quantized or row_for("dequantize", wanted) not in FLOATS:
         raise Fallback(f"a {t.type_of(q).__name__} to the dtype {wanted}")
-    field = functools.partial(t.call, getattr, q)
+    # The record is frozen, so one guard covers its description, unless a store has got round that.
+    field = functools.partial(t.call if t.heap.stores else t.compute, getattr, q)
+    if t.heap.stores:
+        t.constant(tuple(map(field, _DESCRIPTION)))
+    else:
+        t.recorder.pin(t.compute(_description_of, q), Relation.EQUALS)
     fields = {name: t.resolve(field(name)) for name in ("data", "scales", "zero_points")}
     arrays = {name: array_of(t, x) for name, x in fields.items() if x is not None}
     held = {name: x for name, x in arrays.items() if x and x.dtype.isnative}
     if len(held) < len(arrays) or not wanted.isnative:
         raise Fallback("data or scales that are no native arrays")
     overall = t.resolve(field("global_scale"))
-    # These guards fix all that `parts_of` checks.
-    t.constant((field("format"), field("shape"), field("block"), *(x.shape for x in held.values())))
+    # With these, the guards fix all that `parts_of` checks.
+    t.constant(tuple(x.shape for x in held.values()))
     if t.type_of(overall) not in (type(None), np.float32, np.ndarray):
         raise Fallback(f"a global scale of the type {t.type_of(overall).__name__}")
     layout = parts_of("dequantize", t.example(q)).layout  # type: ignore[arg-type]
@@ -125,6 +133,8 @@ def _chosen_rows(t: Trace, container: Value, index: Value) -> Value:
         if is_copy:
             raise Fallback("an index that does not pick whole rows of quantized data")
         return NotImplemented
+    if not arrays:
+        return copied(t, plain_array(t, indexed(t, x, tuple(parts))))
     assert x.storage.maker
     plain = tuple(basic_index(t, [each])[0] if is_basic(t, each) else each for each in parts)
     return t.at_once(rows_of, *x.storage.maker.args, plain)
@@ -132,7 +142,15 @@ def _chosen_rows(t: Trace, container: Value, index: Value) -> Value:
 
 @models(vars(Quantized)["T"].fget)
 def _transposed(t: Trace, q: Value) -> Value:
-    return t.compute(Transposed, q, is_shared=lambda result: False)
+    return Constructed(Transposed, Transposed, (q,))
+
+
+@models(getattr, is_first=True)
+def _of_transposed(t: Trace, owner: Value, name: Value, *default: Value) -> Value:
+    if not (isinstance(owner, Constructed) and owner.kind is Transposed and name in ("T", "shape")):
+        return NotImplemented
+    (q,) = owner.args
+    return q if name == "T" else t.tuple_items(t.call(getattr, q, "shape"))[::-1]
 
 
 @models(Quantized.ndim.fget)  # type: ignore[attr-defined]
