@@ -165,6 +165,12 @@ def _is_aligned(job: Job, w: Operands, step: int, apart_from: Axis) -> Any:
     return bits & tiles.COL_STEP - 1 == 0 and geometry.block_shift >= 0
 
 
+def _balanced(rows: int, threads: int) -> int:
+    """Return the rows of a tile with which each thread gets as many tiles, of as many rows."""
+    parts = divided_up(rows, tiles.MOST_ROWS * threads) * threads
+    return divided_up(rows, 4 * parts) * 4
+
+
 def cut_product(job_address: int) -> int:
     job = record_at(Job, job_address)
     row, col, form = job.row, job.col, job.flags >> PRODUCT_SHIFT & tiles.IS_TURNED - 1
@@ -181,6 +187,8 @@ def cut_product(job_address: int) -> int:
     elif form != tiles.PAIRS and row.extent > tiles.STREAMED_ROWS:
         most_rows, least_cols = tiles.MOST_ROWS, _LEAST_PACKED_COLS
     row.tile = even_part(row.extent, most_rows, 12)
+    if most_rows == tiles.MOST_ROWS and row.extent > most_rows * job.threads:
+        row.tile = _balanced(row.extent, job.threads)
     others = job.elements // (row.extent * col.extent) * divided_up(row.extent, row.tile)
     if job.threads > 1:
         ample = divided_up(col.extent, divided_up(_TILES_PER_THREAD * job.threads, others))
