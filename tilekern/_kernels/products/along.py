@@ -28,6 +28,7 @@ from .tiles import (
 )
 
 _AHEAD_BYTES = 4096  # A prefetch must be at least this far ahead to hide the latency of memory.
+_LONG_COLUMN_BYTES = 2048
 
 
 @functools.cache
@@ -112,16 +113,41 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
     cols = 4 if target.vector_bytes == 64 else 1
     if rows == 1 and target.vector_bytes < 64:
         cols = 2 if factor.format or factor.dtype.itemsize == 1 else 4
+    # Long columns of wide floats are limited by memory, which serves one at a time more quickly.
+    is_wide = rows == 1 and target.vector_bytes == 64 and factor.dtype.itemsize >= 4
+    together = _streamer(rows, cols, factor, order, target)
+    singly = _streamer(rows, 1, factor, order, target) if is_wide else together
+    (_, size, _, step, chunk), write = order, delivery(order).write
+
+    def kernel(address: int) -> int:
+        work = opened(address, size, False)
+        most = _most_terms(work.rows, chunk)
+        for first in range(0, work.depth, most):
+            count = min(most, work.depth - first)
+            pitch = rounded_up(count, step) * size + VECTOR_BYTES
+            pack_x(work, first, count, pitch)
+            if is_wide and pitch > _LONG_COLUMN_BYTES:
+                singly(work, first, count, pitch)
+            else:
+                together(work, first, count, pitch)
+        write(work)
+        return 0
+
+    return kernel
+
+
+def _streamer(rows: int, cols: int, factor: Factor, order: Order, target: Target) -> Any:
+    """Adds the products of some terms, whose part of `x` is packed, to all of a tile's results."""
     _, size, lanes, step, chunk = order
-    locate, _, read, *_ = reader(factor, order, target)
+    locate, _, read, _, _, step_bytes = reader(factor, order, target)
     vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), folding(cols, lanes)
     row_numbers, col_numbers, by_rows = (
         tuple(range(rows)),
         tuple(range(cols)),
         transposing(cols, rows),
     )
-    for_rows, for_cols = repeating(rows), repeating(cols)
-    write, rearranged = delivery(order).write, _rearranging(factor, order, target)
+    for_rows, for_cols, step_bits = repeating(rows), repeating(cols), step.bit_length() - 1
+    rearranged = _rearranging(factor, order, target)
 
     @inlined
     def cursor_of(number: int, w: Side, col: int, count: int, start: int) -> Any:
@@ -138,46 +164,55 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
         return mapped(_gain_pair, totals, for_rows(w), xs)
 
     @inlined
-    def gain(totals: Any, cursors: Any, xs: Any, term: int, count: int, ahead: int) -> Any:
+    def ahead_of(number: int, ahead: int, per_col: int) -> int:
+        return ahead + number * per_col
+
+    @inlined
+    def gain(totals: Any, cursors: Any, xs: Any, term: int, count: int, lead: Any) -> Any:
         held = for_cols(mapped(load_x, xs, term))
-        return mapped(gain_col, totals, cursors, held, term, count, ahead)
+        aheads = mapped(ahead_of, col_numbers, lead[0] + (term >> step_bits) * lead[1], lead[2])
+        return mapped(gain_col, totals, cursors, held, term, count, aheads)
+
+    def lead_of(w: Side, count: int) -> Any:
+        """Return how far ahead to prefetch, and what each step and each column add to that.
+
+        Memory serves one sequence faster than several. So if the columns are adjacent, their prefetches
+        together go through the later ones in order.
+        """
+        cursor = locate(w, w.start)
+        pitch, each = locate(w, w.start + w.col_stride)[0] - cursor[0], step_bytes(cursor)
+        ahead = cols * pitch * (1 + _AHEAD_BYTES // (abs(cols * pitch) + 1))
+        is_adjacent = abs(pitch - (count * each >> step_bits)) < each
+        return ahead, (cols - 1) * each * is_adjacent, (each - pitch) * is_adjacent
 
     @inlined
     def keep(number: int, totals: Any, at: int, pitch: int) -> None:
         add_to(at + number * pitch, fold(mapped(rearranged, totals)), sums)
 
     @inlined
-    def multiply(cursors: Any, xs: Any, count: int, ahead: int, at: int, pitch: int) -> None:
+    def multiply(cursors: Any, xs: Any, count: int, lead: Any, at: int, pitch: int) -> None:
         for first in range(0, count, chunk):
             totals = for_cols(for_rows(like(vector, 0)))
             stop = min(first + chunk, count)
             last = stop & -step
             for term in range(first, last, step):
-                totals = gain(totals, cursors, xs, term, step, ahead)
+                totals = gain(totals, cursors, xs, term, step, lead)
             if last < stop:
-                totals = gain(totals, cursors, xs, last, stop - last, ahead)
+                totals = gain(totals, cursors, xs, last, stop - last, lead)
             mapped(keep, row_numbers, by_rows(totals), at, pitch)
 
-    def kernel(address: int) -> int:
-        work = opened(address, size, False)
-        w, most = work.w, _most_terms(work.rows, chunk)
-        ahead = locate(w, w.start + cols * w.col_stride)[0] - locate(w, w.start)[0]
-        ahead *= 1 + _AHEAD_BYTES // (abs(ahead) + 1)
-        for first in range(0, work.depth, most):
-            count = min(most, work.depth - first)
-            pitch = rounded_up(count, step) * size + VECTOR_BYTES
-            pack_x(work, first, count, pitch)
-            for col in range(0, work.cols, cols):
-                start = w.start + first * w.step
-                cursors = mapped(cursor_of, col_numbers, w, col, work.cols, start)
-                for row in range(0, work.rows, rows):
-                    xs = mapped(clamped, row_numbers, row, work.rows, work.free, pitch)
-                    at = work.totals + row * work.pitch + col * size
-                    multiply(cursors, xs, count, ahead, at, work.pitch)
-        write(work)
-        return 0
+    @inlined
+    def add_terms(work: Work, first: int, count: int, pitch: int) -> None:
+        w = work.w
+        lead, start = lead_of(w, count), w.start + first * w.step
+        for col in range(0, work.cols, cols):
+            cursors = mapped(cursor_of, col_numbers, w, col, work.cols, start)
+            for row in range(0, work.rows, rows):
+                xs = mapped(clamped, row_numbers, row, work.rows, work.free, pitch)
+                at = work.totals + row * work.pitch + col * size
+                multiply(cursors, xs, count, lead, at, work.pitch)
 
-    return kernel
+    return add_terms
 
 
 def register_tile(target: Target) -> tuple[int, int]:

@@ -27,7 +27,7 @@ class Packer(NamedTuple):
 
     def source(self, target: Target) -> Callable[..., int]:
         order = order_in(self.dtype)
-        locate, is_direct, read, fetch, loose = reader(self.factor, order, target)
+        locate, is_direct, read, fetch, loose, _ = reader(self.factor, order, target)
         read_loose, loose_size = reader(loose, order, target).read, loose.dtype.itemsize
         size, whole = order.size, order.step
         spread = Vector(loose.dtype.compute if self.factor.format else loose.dtype.storage, whole)

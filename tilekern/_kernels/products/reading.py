@@ -30,6 +30,8 @@ class Reader(NamedTuple):
     # From a side and a place to a single element, which `loose` decodes once it is in a buffer.
     fetch: Callable[[Side, int], Lanes]
     loose: Factor
+    # From a cursor to the bytes of a step, or to 0 if the steps are not evenly spaced.
+    step_bytes: Callable[[Any], Any]
 
 
 @functools.cache
@@ -67,7 +69,7 @@ def _dense(factor: Factor, order: Order, target: Target) -> Reader:
         _converter(dtype, factor.rounded, order, target),
     )
     cleared, is_two_lines = _clearing(order), order.step * size > 64
-    swap = _swapper(size)
+    swap, step_bytes = _swapper(size), order.step * size
 
     @inlined
     def read(cursor: Any, first: int, count: int, ahead: int) -> Any:
@@ -83,6 +85,7 @@ def _dense(factor: Factor, order: Order, target: Target) -> Reader:
         read,
         lambda side, place: select(side.is_swapped != 0, swap(load(one, place)), load(one, place)),
         factor,
+        lambda cursor: step_bytes,
     )
 
 
@@ -117,4 +120,10 @@ def _quantized(factor: Factor, order: Order, target: Target) -> Reader:
         prefetch(address(cursor, first) + ahead + (first & 255) * is_long)
         return cleared(mapped(convert, values_of(cursor, first, count)), count)
 
-    return Reader(locate, is_direct, read, fetch, Factor(_FLOAT32, None, factor.rounded))
+    is_even = order.step == COL_STEP and not is_long
+
+    def step_bytes(cursor: Any) -> Any:
+        return (address(cursor, COL_STEP) - address(cursor, 0)) * is_even
+
+    loose = Factor(_FLOAT32, None, factor.rounded)
+    return Reader(locate, is_direct, read, fetch, loose, step_bytes)
