@@ -174,3 +174,64 @@ def test_it_imports_only_what_the_file_needs():
 def test_damage_at_random(tmp_path):
     tk.load_weights(FOLDER / "deepseek")  # Its imports are not to be counted.
     assert {fuzz_weights.run(seed, tmp_path / str(seed)) for seed in range(150)} == {False, True}
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        ("00000-of-00001", "00001-of-00001"),
+        ("00001-of-000002", "00002-of-000002"),
+        ("1-of-2", "2-of-2"),
+    ],
+)
+def test_shards_that_are_numbered_otherwise(numbers, sharded):
+    (sharded / INDEX).unlink()
+    for shard, number in zip(SHARDS, numbers, strict=True):
+        (sharded / shard).rename(sharded / f"model-{number}.safetensors")
+    check_is_the_model(sharded)
+
+
+def test_shards_of_an_earlier_save_are_another_model(sharded):
+    (sharded / INDEX).unlink()
+    write_tensors(sharded / "model-00001-of-00001.safetensors", {"w": np.ones(2, "f4")})
+    with pytest.raises(ValueError, match="several models"):
+        tk.load_weights(sharded)
+
+
+@pytest.mark.parametrize(("model", "leaf"), [("gptq4", "up.g_idx"), ("awq", "up.bias")])
+def test_one_shard_must_hold_all_of_a_quantized_weight(model, leaf, tmp_path):
+    folder = shutil.copytree(FOLDER / model, tmp_path / model)
+    tensors = read_tensors(folder / "model.safetensors")
+    homes = {name: SHARDS[name == leaf] for name in tensors}
+    write_tensors(folder / SHARDS[0], {name: tensors[name] for name in tensors.keys() - {leaf}})
+    (folder / INDEX).write_text(json.dumps({"weight_map": homes}))
+    if leaf == "up.bias":
+        assert [*tk.load_weights(folder / SHARDS[0])] == ["up.weight"]
+    else:
+        with pytest.raises(ValueError, match=rf"up\.weight: up\.g_idx is in {SHARDS[1]}"):
+            tk.load_weights(folder / SHARDS[0])
+
+
+@pytest.mark.parametrize("keys", [["llm_config"], ["text_config", "thinker_config"]])
+def test_the_config_of_a_part_of_the_model(keys, sharded):
+    config = json.loads((path := sharded / "config.json").read_text())
+    for key in keys:
+        config = {"vision_config": {}, key: config}
+    path.write_text(json.dumps(config))
+    check_is_the_model(sharded)
+
+
+def test_parts_of_the_model_that_are_quantized_differently(sharded):
+    config = json.loads((path := sharded / "config.json").read_text())
+    other = {"quantization_config": {"quant_method": "gptq"}}
+    path.write_text(json.dumps({"text_config": config, "vision_config": other}))
+    with pytest.raises(ValueError, match="several quantization_config"):
+        tk.load_weights(sharded)
+
+
+def test_codes_whose_scales_are_named_under_them(tmp_path):
+    """bitsandbytes saves them so, often in a lone file."""
+    tensors = {"up.weight": np.ones((32, 1), "u1"), "up.weight.absmax": np.ones(1, "f4")}
+    write_tensors(path := tmp_path / "nf4.safetensors", tensors)
+    with pytest.raises(ValueError, match=r"up\.weight \(no quantization_config\).* absmax"):
+        tk.load_weights(path)

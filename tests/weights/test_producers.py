@@ -141,9 +141,23 @@ def test_awqs_own_config_file(tmp_path):
     check(tmp_path, "awq")
 
 
-def test_configs_that_disagree(tmp_path):
+@pytest.mark.parametrize("bits", [4, 8])
+def test_gptqmodel_borrows_from_the_next_zero_point(bits, rng, tmp_path):
+    """It subtracts the ones from whole words."""
+    model = f"gptq{bits}"
+    groups, outputs = read_tensors(FOLDER / model / "model.safetensors")["up.scales"].shape
+    zeros = rng.integers(0, 3, (groups, outputs), "u1")
+    packed = zeros if bits == 8 else zeros[:, ::2] | zeros[:, 1::2] << 4
+    words = packed.view("i4") - np.int32(0x11111111 if bits == 4 else 0x01010101)
+    folder = edited(model, tmp_path, {"up.qzeros": words}, meta={"quantizer": ["gptqmodel:2.2.0"]})
+    got = tk.load_weights(folder)["up.weight"].zero_points
+    np.testing.assert_array_equal(got, zeros.T.astype(int) - 2 ** (bits - 1))
+
+
+@pytest.mark.parametrize("key", ["checkpoint_format", "format"])
+def test_configs_that_disagree(key, tmp_path):
     folder = edited("gptq4", tmp_path)
-    (folder / "config.json").write_text('{"quantization_config": {"checkpoint_format": "gptq_v2"}}')
+    (folder / "config.json").write_text(json.dumps({"quantization_config": {key: "gptq_v2"}}))
     with pytest.raises(ValueError, match="disagree on the checkpoint_format"):
         tk.load_weights(folder)
 

@@ -39,25 +39,24 @@ def quantization_in(folder: Path) -> Config:
     def read(name: str) -> Config:
         return read_json(folder / name) if (folder / name).is_file() else {}
 
-    model = read("config.json")
-    own: Config = (
-        setting(model, "quantization_config", dict, {})
-        or setting(setting(model, "text_config", dict, {}), "quantization_config", dict, {})
-        or setting(model, "compression_config", dict, {})
-    )
+    own = _within(read("config.json"))
     if beside := setting(read("hf_quant_config.json"), "quantization", dict, {}):
         return {"quant_method": "modelopt"} | beside | own
     if beside := read("quantize_config.json") or read("quant_config.json"):
-        if (
-            len(
-                {
-                    each.get("checkpoint_format") == "gptq_v2"
-                    for each in (beside, own)
-                    if "checkpoint_format" in each
-                }
-            )
-            > 1
-        ):
+        layouts = (each.get("checkpoint_format") or each.get("format") for each in (beside, own))
+        if len({each == "gptq_v2" for each in layouts if each}) > 1:
             raise ValueError("its two configs disagree on the checkpoint_format")
         return {"quant_method": "awq" if "w_bit" in beside else "gptq"} | beside | own
     return own
+
+
+def _within(model: Config) -> Config:
+    """A model of several parts may have it in the config of one, such as `text_config`."""
+    for key in "quantization_config", "compression_config":
+        if own := setting(model, key, dict, {}):
+            return own
+    parts = (each for key, each in model.items() if key.endswith("_config") and type(each) is dict)
+    first, *others = [*filter(None, map(_within, parts))] or [{}]
+    if any(each != first for each in others):
+        raise ValueError("config.json has several quantization_config, which differ")
+    return first

@@ -15,7 +15,7 @@ from .._blocks.quantized import Quantized
 from .stored import Array, about, array_at, mapped
 
 MAGIC = b"GGUF"
-PART = re.compile(r"-(\d{5})-of-(\d{5})(?=\.\w+$)")
+PART = re.compile(r"-(\d+)-of-(\d+)(?=\.\w+$)")
 """In the name of a file that is one of several."""
 
 # These are by GGUF's numbers for them.

@@ -27,8 +27,12 @@ def gptq(layer: Layer, config: Config) -> Quantized:
         raise ValueError(f"it has {bits} bits, and tilekern reads 4 and 8")
     inputs = len(words) * 32 // bits
     layer.check_grouping("g_idx", inputs, group)
-    # The first version stores each zero point less one, modulo its range.
-    zeros = (repacking.fields(zero_words, bits) + np.uint8(layout == "gptq")) & (2**bits - 1)
+    # The first version stores each zero point less one, modulo its range. GPTQModel subtracts from
+    # whole words, so that a zero borrows from the next.
+    less = layout == "gptq"
+    if less and "gptqmodel" in str(setting(config, "meta", dict, {}).get("quantizer")):
+        zero_words, less = zero_words + np.int32(0xFFFFFFFF // (2**bits - 1)), False
+    zeros = (repacking.fields(zero_words, bits) + np.uint8(less)) & (2**bits - 1)
     scales = _scales(layer, zeros, outputs, inputs, group)
     return _quantized(repacking.gptq_rows(words, bits), scales, zeros, bits, inputs, group)
 

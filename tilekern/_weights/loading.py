@@ -6,7 +6,7 @@ from typing import Any
 
 from .configs import quantization_in
 from .gguf_files import MAGIC, PART, read_gguf
-from .safetensors_files import read_indexed, read_safetensors, read_shards
+from .safetensors_files import homes_in, read_safetensors, read_shards
 from .schemes import is_coded, weights_of
 from .stored import about
 
@@ -32,15 +32,31 @@ def load_weights(path: str | os.PathLike[str]) -> dict[str, Any]:
         if start.startswith(b"version https://git-lfs"):
             raise ValueError("it is a pointer of Git LFS in place of the weights; run git lfs pull")
         if file.name.endswith(_INDEX):
-            tensors = read_indexed(file)
+            homes = homes_in(file)
+            tensors = read_shards(sorted({*homes.values()}), homes)
         elif given != file and (part := PART.search(file.name)):
-            names = (PART.sub(f"-{n + 1:05}-of-{part[2]}", file.name) for n in range(int(part[2])))
-            tensors = read_shards([*map(file.with_name, names)] or [file], {})
+            # gpt-oss counts from zero, and up to the second number as the others do.
+            numbers = range(min(int(part[1]), 1), max(map(int, part.groups())) + 1)
+            names = (PART.sub(f"-{n:0{len(part[1])}}-of-{part[2]}", file.name) for n in numbers)
+            tensors = read_shards(map(file.with_name, names), {})
         else:
             tensors = read_safetensors(file)
         # A config that lies beside a file of plain floats may be another program's.
         has_config = given != file or any(map(is_coded, tensors.values()))
-        return weights_of(tensors, quantization_in(file.parent) if has_config else {})
+        weights = weights_of(tensors, quantization_in(file.parent) if has_config else {})
+        if has_config and given == file:
+            _check_whole(file, {name for name in weights if weights[name] is not tensors.get(name)})
+        return weights
+
+
+def _check_whole(shard: Path, quantized: set[str]) -> None:
+    """A layer would read as another without some tensors, such as its `g_idx`."""
+    for index in shard.parent.glob(f"[!.]*{_INDEX}") if quantized else ():
+        if shard in (homes := homes_in(index)).values():
+            for name, home in homes.items():
+                layer, _, leaf = name.rpartition(".")
+                if home != shard and leaf != "bias" and f"{layer}.weight" in quantized:
+                    raise ValueError(f"{layer}.weight: {name} is in {home.name}; pass the folder")
 
 
 def _model_in(folder: Path) -> Path:
@@ -50,7 +66,7 @@ def _model_in(folder: Path) -> Path:
         if usual in names:
             return folder / usual
     for ending in _INDEX, ".safetensors", ".gguf":
-        models = {PART.sub("", name): name for name in reversed(names) if name.endswith(ending)}
+        models = {PART.sub(r"-of-\2", name): name for name in names[::-1] if name.endswith(ending)}
         if len(models) > 1:
             raise ValueError(
                 f"it has several models; pass one of {', '.join(sorted(models.values()))}"

@@ -1,5 +1,6 @@
 """Reads safetensors files. Their package checks the header, but would copy the data and lacks float8."""
 
+from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 from .configs import read_json, setting
@@ -46,7 +47,7 @@ def read_safetensors(path: Path) -> dict[str, Array]:
     return tensors
 
 
-def read_shards(paths: list[Path], homes: dict[str, Path]) -> dict[str, Array]:
+def read_shards(paths: Iterable[Path], homes: dict[str, Path]) -> dict[str, Array]:
     """`homes` has the shard of each tensor that an index lists. A copy in another is stale."""
     tensors: dict[str, Array] = {}
     for path in paths:
@@ -62,7 +63,7 @@ def read_shards(paths: list[Path], homes: dict[str, Path]) -> dict[str, Array]:
     return tensors
 
 
-def read_indexed(index: Path) -> dict[str, Array]:
+def homes_in(index: Path) -> dict[str, Path]:
     listed, homes = setting(read_json(index), "weight_map", dict, {}), {}
     for name in listed:
         # Only the text is checked, since in Hugging Face's cache each shard is a link to elsewhere.
@@ -72,4 +73,4 @@ def read_indexed(index: Path) -> dict[str, Array]:
         homes[name] = index.parent.joinpath(*shard.parts)
     if not homes:
         raise ValueError(f"{index.name} lists no tensors in a weight_map")
-    return read_shards(sorted({*homes.values()}), homes)
+    return homes

@@ -105,6 +105,9 @@ def weights_of(tensors: dict[str, Array], config: Config) -> dict[str, Array | Q
             *_plain(layer, scheme, title),
         ]
         for name, weight in found:
+            # bitsandbytes names a weight's scales under the weight.
+            if (under := layers.get(f"{name}.")) and name in tensors and is_coded(tensors[name]):
+                raise ValueError(f"{name} ({title}): tilekern cannot represent its {min(under)}")
             if weights.setdefault(name, weight) is not weight:
                 raise ValueError(f"{name} ({title}): it is stored both plain and quantized")
     return weights
