@@ -56,7 +56,9 @@ def link(linker: list[str], objects: Mapping[str, bytes]) -> bytes:
             files.append(f"{n}.o")
             (folder / files[-1]).write_bytes(objects[kernel])
         (folder / "objects").write_text("\n".join(files))
-        command = [*linker, "-o", "kernels.so", "@objects"]
+        # The linker runs in another folder, where a relative path would not find it.
+        program = Path(shutil.which(linker[0]) or linker[0]).absolute()
+        command = [str(program), *linker[1:], "-o", "kernels.so", "@objects"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode or not (folder / "kernels.so").exists():
             raise ValueError(f"linking with {linker[0]} failed: {done.stderr.strip()[-2000:]}")
