@@ -218,3 +218,9 @@ def test_numpys_errors(name, args, keywords):
     want = outcome(getattr(np, name), args, keywords)
     assert want in ERRORS
     assert outcome(getattr(tk, name), args, keywords) is want
+
+
+@pytest.mark.parametrize("kind", [np.array, set])
+def test_a_paths_steps_may_be_any_collections(kind):
+    x, path = np.float32([[1, 2], [3, 4]]), ["einsum_path", kind([0, 1])]
+    assert_same(*(each.einsum("ij,jk", x, x, optimize=path) for each in (tk, np)))

@@ -37,7 +37,10 @@ def keywords_of(name: str, casting: Any, order: Any, optimize: Any = False) -> K
     if not isinstance(optimize, bool | str | None):  # A path, or a name and a limit on memory.
         if not isinstance(optimize, Sequence):
             raise TypeError(f"einsum: optimize must be a bool, a name or a path, not {optimize!r}")
-        optimize = tuple(tuple(each) if isinstance(each, list) else each for each in optimize)
+        optimize = tuple(
+            each if isinstance(each, str) or not np.iterable(each) else (*each,)
+            for each in optimize
+        )
     return Keywords(_checked(CASTING, name, casting), _checked(ORDER, name, order), optimize)
 
 
