@@ -54,3 +54,8 @@ def test_it_pickles(op):
     assert_same(function(x, 2), x - 2)
     with pytest.raises(ValueError, match="specialized for"):
         function(x[:2], 2)
+
+
+def test_a_reduction_of_no_elements_is_specialized_for_its_own_shape():
+    empty = np.ones((0, 3))
+    assert_same(tk.specialize(tk.sum, empty, axis=0)(empty, axis=0), np.zeros(3))

@@ -25,7 +25,8 @@ class DryRun:
     tiles: Tiles | None = None  # if there is anything to compute
 
     def admitted(self, call: Call, graph: Graph) -> None:
-        self.call, self.graph = call, graph
+        if not hasattr(self, "call"):  # An empty reduction goes on with a call of its own.
+            self.call, self.graph = call, graph
 
     def laid_out(self, planned: Planned, job: int) -> None:
         start, count = _list_at(Job, job, "axes")
