@@ -16,7 +16,7 @@ try:  # noqa: SIM105
 except ImportError:  # A trimmed wheel compiles nothing, and leaves the module out.
     pass
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def _reduce_by_value(function: _typing.Any) -> _typing.Any:
