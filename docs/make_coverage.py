@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-import tilekern._jit.runner  # noqa: F401  It registers every rule.
+import tilekern._jit.loop_rules
+import tilekern._jit.runner  # noqa: F401  The two register every rule.
 from tilekern._jit.library.entries import ENTRIES
 from tilekern._jit.numpy_rules import whole_arrays
 from tilekern._jit.primitives.references import IN_SCIPY

@@ -145,3 +145,18 @@ def test_when_every_import_is_lazy(tmp_path):
         """
     done = run_python(source, PYTHON_LAZY_IMPORTS="all", TILEKERN_CACHE_DIR=tmp_path)
     assert done.stdout == "40.0 1 4.0\nbfloat16\n"
+
+
+def test_the_loop_compiler_is_imported_at_the_first_loop():
+    source = """
+        import sys
+        def total(x):
+            found = 0.0
+            for each in x:
+                found += each
+            return found
+        tk.jit(lambda x: x * 2 + 1)(x := np.ones(10_000))
+        print(any(name.startswith("tilekern._jit.loop") for name in sys.modules))
+        print(tk.explain(tk.jit(total), x).loops[0].is_compiled)
+        """
+    assert run_python(source).stdout == "False\nTrue\n"

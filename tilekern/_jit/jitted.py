@@ -10,8 +10,8 @@ from typing import Any, TypeVar, overload
 from .._bytecode.intrinsics import hidden
 from .._call import recording, selecting
 from .._ir.caching import cached_property
+from .._runtime.uninterruptible import run_uninterruptibly
 from .launch.kernels import MODE
-from .loops.entering import entered
 from .policy import Patience
 from .report import Report
 from .runner import Program
@@ -58,6 +58,23 @@ def profile(jitted: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
 
 
 jit.__module__ = "tilekern"  # Pickles name it, and the package never moves.
+
+
+@functools.cache
+def _loop_compiler() -> Any:
+    """Most functions have no loop to compile, so their first call does without these modules."""
+
+    def load() -> Any:
+        from . import loop_rules  # noqa: F401  (It registers its rules.)
+        from .loops.entering import entered
+
+        return entered
+
+    return run_uninterruptibly(load)
+
+
+def _enter_loop(*args: Any) -> Any:
+    return _loop_compiler()(*args)
 
 
 class Jitted(Wrapper):
@@ -107,7 +124,7 @@ class Jitted(Wrapper):
             patience = Patience.ENDLESS
         elif recording.is_on():
             patience = Patience.RECORDED
-        return Settings(self._is_strict, self._is_wide, patience, entered)
+        return Settings(self._is_strict, self._is_wide, patience, _enter_loop)
 
     def _explain(
         self, args: tuple[object, ...], keywords: dict[str, object], is_timed: bool = False

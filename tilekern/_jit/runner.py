@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 
 from .._bytecode.frames import Paused
 from .._bytecode.intrinsics import hidden
-from . import float_errors, library, loop_rules, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
+from . import float_errors, library, numpy_rules, policy, python_rules  # noqa: F401  (They register their rules.)
 from .launch import kernels
 from .program.compiling import compiled
 from .program.instructions import Block, Launch, Register, Return, launches_in

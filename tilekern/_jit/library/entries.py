@@ -9,9 +9,6 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from ..._bytecode.intrinsics import hidden
-from ..loops.context import Context
-from ..loops.sweeps import may_overlap
-from ..loops.values import Scalar, View
 from ..numpy_rules import writing
 from ..numpy_rules.building import count_pass
 from ..numpy_rules.functions import in_scipy
@@ -161,14 +158,6 @@ def _require(t: Trace, condition: Value, otherwise: str | None) -> Value:
     return None
 
 
-@lowers(require)
-def _require_in_a_loop(cx: Context, condition: Value, otherwise: Value) -> Value:
-    if not isinstance(condition, Scalar) or condition.dtype != bool:
-        return NotImplemented
-    cx.check(condition.value)
-    return None
-
-
 def at_once(function: Callable[..., Result], *args: object) -> Result:
     """Run a function that only reads on NumPy, before the block's groups. So a branch may use its result."""
     return function(*args)
@@ -210,13 +199,6 @@ def overlaps(a: Data, b: Data) -> bool:
 def _overlaps(t: Trace, *pair: Value) -> Value:
     a, b = map(t.resolve, pair)
     return isinstance(a, Array) and isinstance(b, Array) and writing.overlap(t, a, b)
-
-
-@lowers(overlaps)
-def _overlaps_in_a_loop(cx: Context, a: Value, b: Value) -> Value:
-    if isinstance(a, View) and isinstance(b, View):
-        cx.check(cx.code.not_(may_overlap(cx, a, b)))
-    return False
 
 
 def as_bool(value: object) -> bool:

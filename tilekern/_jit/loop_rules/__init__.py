@@ -12,6 +12,7 @@ from . import (
     products,
     questions,
     reductions,
+    requirements,
 )
 
 RULE_MODULES = (
@@ -26,6 +27,7 @@ RULE_MODULES = (
     questions,
     reductions,
     lists,
+    requirements,
 )
 
 # A trimmed wheel without loops leaves these out. Python never defers an import under `try`.
