@@ -54,7 +54,27 @@ def in_two_statements(tally):
     tally.n = count + len(X)
 
 
-UPDATES = [in_a_loop, in_an_element, before_a_group, after_a_write, of_a_sum]
+def of_a_small_array(tally):
+    tally.w = tally.w + 1000
+
+
+def of_a_small_array_among_stores(tally):
+    tally.last = 1
+    tally.w = tally.w + 500
+    tally.counts = tally.counts + 10_000
+    own = tally.scratch
+    own *= 1
+
+
+def of_small_arrays_among_long_ops(tally):
+    tally.last = X * 2
+    tally.sums = tally.sums + 20_000
+    tally.w = tally.w + 500
+    return np.sqrt(X)
+
+
+SMALL_UPDATES = [of_a_small_array, of_a_small_array_among_stores, of_small_arrays_among_long_ops]
+UPDATES = [*SMALL_UPDATES, in_a_loop, in_an_element, before_a_group, after_a_write, of_a_sum]
 
 
 @pytest.mark.parametrize("function", [*UPDATES, of_an_element_by_a_sum, in_two_statements])
@@ -66,6 +86,7 @@ def test_threads_lose_no_update(function):
 
     jitted, calls, interval = tk.jit(function), [], sys.getswitchinterval()
     tally = types.SimpleNamespace(n=0, counts=np.zeros(2, int), sums=np.zeros(1), scratch=X.copy())
+    tally.w = np.zeros(40)
     calls += [jitted(tally) is None for _ in range(3)]
     threads = [threading.Thread(target=work) for _ in range(3)]
     sys.setswitchinterval(1e-5)
@@ -74,7 +95,7 @@ def test_threads_lose_no_update(function):
             [*map(step, threads)]
     finally:
         sys.setswitchinterval(interval)
-    assert tally.n + tally.counts.sum() + tally.sums[0] == len(calls) * len(X)
+    assert tally.n + tally.counts.sum() + tally.sums[0] + tally.w.sum() == len(calls) * len(X)
 
 
 @on_posix

@@ -61,28 +61,37 @@ def compiled(block: Block, kernel_for: KernelFor) -> Compiled:
     writer, end = Writer(name), block.exit
     checks = [each for each in block.instructions if isinstance(each, Compute | Guard)]
     confirmations = [each for each in block.instructions if isinstance(each, Confirm)]
-    effects = block.instructions[len(checks) + len(confirmations) :]
+    first = block.instructions.index(confirmations[0]) if confirmations else len(checks)
+    unseen = block.instructions[len(checks) : first]
+    effects = block.instructions[first + len(confirmations) :]
     if isinstance(end, RunLoop):
         ending = [f"return {writer.operand(end.args)}"]
     else:
         commit = f"state[:] = {_next_state(writer, end)}"
-        ending = (_atomically if block.is_atomic else _plainly)(writer, effects, kernel_for, commit)
+        if block.is_atomic:
+            ending = _atomically(writer, effects, kernel_for, commit)
+        else:
+            early = 0 if unseen else _count_early(effects)
+            ending = [*_plainly(writer, effects, kernel_for, early), commit]
         ending.append(f"return {writer.operand(block.overhead)}")
-    has_large_arrays = any(isinstance(each, Allocate) and each.is_large for each in effects)
+    has_large_arrays = any(
+        isinstance(each, Allocate) and each.is_large for each in block.instructions
+    )
     firsts = end.firsts if isinstance(end, RunLoop) else ()
+    checking = [_check(writer, each, firsts) for each in checks]
+    checking += [f"recycling = {name(recycling_caller)}()"] * has_large_arrays
+    confirming = [f"if {_has_changed(writer, each)}: continue" for each in confirmations]
+    body = [
+        *_or_failing(writer, checking),
+        *_plainly(writer, unseen, kernel_for, 0),
+        *_or_failing(writer, confirming),
+        *ending,
+    ]
     lines = [
         f"def block(state{', *firsts' * isinstance(end, RunLoop)}):",
         f" [_, {', '.join(f'r{n}' for n in range(block.site.size))}] = state",
-        " try:",
-        "  while True:",
-        *(f"   {_check(writer, each, firsts)}" for each in checks),
-        *[f"   recycling = {name(recycling_caller)}()"] * has_large_arrays,
-        *(f"   if {_has_changed(writer, each)}: continue" for each in confirmations),
-        "   break",
-        f" except {name(STEP_ERRORS)} as error:",
-        f"  if {name(is_from_signal_handler)}(error): raise",
-        "  return None",
-        *(f" {each}" for each in ending),
+        " while True:",
+        *(f"  {each}" for each in body),
     ]
     exec(compile("\n".join(lines), HIDDEN_FILE, "exec"), names)
     function: Any = names.pop("block")
@@ -91,6 +100,17 @@ def compiled(block: Block, kernel_for: KernelFor) -> Compiled:
         if isinstance(end, RunLoop)
         else function
     )
+
+
+def _or_failing(writer: Writer, lines: list[str]) -> list[str]:
+    """An error in these lines counts as a failed guard."""
+    return lines and [
+        "try:",
+        *(f" {each}" for each in lines),
+        f"except {writer.name(STEP_ERRORS)} as error:",
+        f" if {writer.name(is_from_signal_handler)}(error): raise",
+        " return None",
+    ]
 
 
 @hidden
@@ -198,11 +218,11 @@ def _effect(writer: Writer, instruction: Instruction, kernel_for: KernelFor) -> 
 
 
 def _plainly(
-    writer: Writer, instructions: Sequence[Instruction], kernel_for: KernelFor, commit: str
+    writer: Writer, instructions: Sequence[Instruction], kernel_for: KernelFor, early: int
 ) -> list[str]:
     """From a block's first write to its last store, nobody may run and see only some of them."""
     visible = [n for n, each in enumerate(instructions) if _is_visible(each)]
-    first = next((n for n in visible if n >= _count_early(instructions)), len(instructions))
+    first = next((n for n in visible if n >= early), len(instructions))
     lines = []
     for n, instruction in enumerate(instructions):
         to, callee, args, inline = effect = _effect(writer, instruction, kernel_for)
@@ -212,7 +232,7 @@ def _plainly(
             lines.append(f"{to}, = {effect.as_iterator(writer)}")
         else:
             lines.append(f"{to} = {callee}({args})")
-    return [*lines, commit]
+    return lines
 
 
 def _is_visible(instruction: Instruction) -> bool:
@@ -233,7 +253,8 @@ def _atomically(
     lines, places, counts = list[str](), dict[str, int](), itertools.count()
     for effect in (_effect(writer, each, kernel_for) for each in instructions):
         if not effect.callee:
-            lines.append(f"{effect.result} = done[{places[effect.result]}] = None")
+            held = f"done[{places[effect.result]}] = " if effect.result in places else ""
+            lines.append(f"{effect.result} = {held}None")
             continue
         places[effect.result] = count = next(counts)
         step = f"{effect.inline}; done += {effect.result}," if effect.inline else ""

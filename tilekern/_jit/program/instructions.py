@@ -5,8 +5,8 @@ one *block* for each way in which the function has gone on from there. A block t
 the variables, and has three parts:
 
 1. `Compute` and `Guard`, which change nothing. If a guard fails, the site's next block is tried.
-2. Effects: first any `Confirm`, and then `Allocate`, `Launch`, `Defer`, `Pipeline`, `Release`, `Build`
-   and `Store`.
+2. Effects: `Allocate`, `Launch`, `Defer`, `Pipeline`, `Release`, `Build` and `Store`. Any `Confirm` comes
+   before the first effect that others can see.
 3. An exit: `Jump`, `Call`, `Return` or `RunLoop`.
 
 So a branch is a pair of blocks with opposite guards, and a loop that is not compiled is an exit to an

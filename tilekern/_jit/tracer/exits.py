@@ -286,7 +286,9 @@ class ExitBuilder:
             launches += self._pass(each, known, why)
             if n == len(unseen):
                 launches = piped(launches, unseen, known, recorder.operand)
-        return [*self._early_stores, *self._before_launches, *launches, *self._late]
+        reads = () if self._written else map(self._t.heap.read_before, self._t.heap.confirmed)
+        late = [*(Confirm(read, False) for read in reads if read), *self._late]
+        return [*self._early_stores, *self._before_launches, *launches, *late]
 
     def _is_unseen(self, planned: Pass) -> bool:
         return not any(n in self._written for each in planned.launches for n in each.slots)

@@ -34,6 +34,9 @@ class Heap:
         self.entries: list[Entry] = []
         self.stores: list[Call] = []  # They run in this order.
         self.early = 0  # So many of them run before the block's launches.
+        self.confirmed: list[
+            Call
+        ] = []  # The later stores that first confirm what the block has read.
 
     def _is(self, container: Value, other: Value) -> bool:
         example = self._recorder.example

@@ -6,8 +6,12 @@ first other effect. Its launches follow, and then the other stores.
 An update, such as `self.count += 1`, stores what it has computed from a read of the same location. No
 other thread runs between the two in plain code, unless a call or an array op is between them too. So an
 early update first confirms the value that it has read, and any other update begins a new block.
+
+NumPy keeps the GIL in an op on a small array, so `self.w = self.w + g` is an update too. It confirms after
+the launches. Its block has no other visible effect before that, and no long op, so it may start over.
 """
 
+import math
 import operator
 
 import numpy as np
@@ -21,12 +25,15 @@ from .trace import Trace
 from .values import Call, Ref, Value
 
 _UPDATE = "an update that another thread may make too"
+_KEEPS_THE_GIL = 500  # NumPy does so for up to this many elements.
+_LONG_OP = 1 << 13  # elements
 
 
 class Ordering:
     def __init__(self, t: Trace) -> None:
         self._t, self._writes = t, t.pending.writes
         self._stores_seen = self._nodes_before = 0
+        self._short = 0  # So many of the first nodes are known to be short.
         self._has_written = self._has_late_number = False
         self.has_called = False  # The present statement has made a call.
         # The first steps of the present statement, and of the statements since the last array op.
@@ -49,6 +56,8 @@ class Ordering:
                     found = self._statement, "a write after a store"
                 elif self._updates_element(self._writes[-1]):
                     found = self._statement, _UPDATE
+        if t.heap.confirmed and not self._may_start_over():
+            found = self._statement, "the end of an update"
         for store in t.heap.stores[self._stores_seen :]:
             if self._may_be_early(store):
                 t.heap.early += 1
@@ -56,8 +65,21 @@ class Ordering:
                 self._has_late_number |= _exists(value)
                 if self._is_update(store):
                     found = self._after_ops or self._statement, _UPDATE
+            elif not value.storage.ref and self._is_update(store) and value.size <= _KEEPS_THE_GIL:
+                if self._may_start_over():
+                    t.heap.confirmed.append(store)
+                else:
+                    found = self._statement, _UPDATE
             self._stores_seen += 1
         return found
+
+    def _may_start_over(self) -> bool:
+        nodes = self._t.pending.nodes
+        if self._has_written or self._t.heap.early:
+            return False
+        while self._short < len(nodes) and math.prod(nodes[self._short].shape) < _LONG_OP:
+            self._short += 1
+        return self._short == len(nodes)
 
     def _may_be_early(self, store: Call) -> bool:
         t = self._t
@@ -70,13 +92,21 @@ class Ordering:
 
     def _is_update(self, store: Call) -> bool:
         value = store.args[-1]
-        if isinstance(value, Array):
+        if isinstance(value, Array) or self._is_computed_array(value):
             is_atomic = not self.has_called
         else:
             is_atomic = isinstance(
                 self._t.example(value), int | float | complex | np.number | tuple
             )
         return is_atomic and self._t.heap.read_before(store) is not None
+
+    def _is_computed_array(self, value: Value) -> bool:
+        """Return whether it is an array of a few elements, which NumPy computes among the guards."""
+        if not (isinstance(value, Ref) and type(self._t.example(value)) is np.ndarray):
+            return False
+        steps = (each for each in reversed(self._t.recorder.instructions) if type(each) is Compute)
+        made = next((each.function for each in steps if each.result == value.register), getattr)
+        return made not in (getattr, operator.getitem)
 
     def _updates_element(self, write: Write) -> bool:
         """Return whether it is a write of one element, to an array of which the block has read one."""
