@@ -59,3 +59,8 @@ def test_it_pickles(op):
 def test_a_reduction_of_no_elements_is_specialized_for_its_own_shape():
     empty = np.ones((0, 3))
     assert_same(tk.specialize(tk.sum, empty, axis=0)(empty, axis=0), np.zeros(3))
+
+
+def test_a_function_of_several_ops_is_refused_as_such():
+    with pytest.raises(TypeError, match="median is made of several ops"):
+        tk.specialize(tk.median, np.ones(3))

@@ -72,6 +72,8 @@ def _function(caller: str, op: Any) -> Function:
     function = FUNCTIONS.get(op) if isinstance(op, str) else op
     if not isinstance(function, Function):
         error = ValueError if isinstance(op, str) else TypeError
+        if (name := getattr(function, "__name__", "")) in COMPOUNDS and function is FUNCTIONS[name]:
+            raise error(f"{caller}: {name} is made of several ops; explain a jitted call of it")
         raise error(f"{caller}: {op!r} is not a tilekern op; pass one such as tk.add, or its name")
     return function
 

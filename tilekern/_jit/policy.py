@@ -83,7 +83,9 @@ IDLE_ROUND_WEIGHT = 4  # A loop's round without kernels counts more, since many 
 LOOP_TIME = 20 * _MICROSECOND  # For entering and leaving a compiled loop.
 SAMPLING_TIME = 15 * _MICROSECOND  # For each container that a loop examines on entry.
 # Far down a library's calls, each block runs once, from cold caches, and rebuilds its callers' frames.
-DEEP_FRAMES, COLD_INSTRUCTION_TIME, COLD_VALUE_TIME = 4, 130_000, 80_000
+COLD_FRAMES, COLD_INSTRUCTION_TIME, COLD_VALUE_TIME = 4, 130_000, 80_000
+_LIBRARY_FRAMES = 3  # From so many frames on, each element earns a larger allowance.
+CALLEE_FRAMES = 2  # The jitted function's own frame, and that of a function which it calls.
 UNBUILT_TIME = 40 * _MICROSECOND  # For a group that a selection lacks, which NumPy interprets.
 BYTE_TIME = 10  # For each byte that a kernel moves.
 _FIRST_ALLOWANCE, _MOST_ALLOWANCE = 5 * _MICROSECOND, 2000 * _MICROSECOND
@@ -147,7 +149,7 @@ class Budget:
         if self._has_looked:  # Only the innermost frame is likely to have new values.
             values = values[len(values) - sum(site.positions[-1].is_bound) - 1 :]
         self._size, self._has_looked = max(self._size, _largest(values, 2)), True
-        is_deep = len(site.positions) >= DEEP_FRAMES - 1
+        is_deep = len(site.positions) >= _LIBRARY_FRAMES
         rate = _DEEP_ELEMENT_ALLOWANCE if is_deep else _ELEMENT_ALLOWANCE
         earned = min(self._size * rate, _MOST_ALLOWANCE)
         if site.has_loop_ahead:

@@ -48,7 +48,7 @@ class Program:
                             state.append(site.caller(state))
                             if lent and type(state[-1]) is Paused:
                                 self.sites.take_back(state, lent)
-                                returns += len(site.positions) >= policy.DEEP_FRAMES - 2
+                                returns += len(site.positions) >= policy.CALLEE_FRAMES
                                 site, allowance, budget = state[0], self._allowance, None
                         blocks = site.blocks
                         if allowance < 0 and site.positions:

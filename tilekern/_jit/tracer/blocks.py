@@ -515,7 +515,7 @@ class _Attempt:
         planned = self._exit.effects(reason, is_ranked=is_ranking(end))
         effects, end = with_scores_deferred(planned, end, self._exit.unread)
         estimate = policy.BLOCK_TIME + policy.INPUT_TIME * len(t.arrays) + self._exit.time
-        if len(recorder.site.positions) >= policy.DEEP_FRAMES:
+        if len(recorder.site.positions) >= policy.COLD_FRAMES:
             # The guards' number depends on which extents have varied, so the operations stand for them.
             estimate += policy.COLD_INSTRUCTION_TIME * min(self._interpreter.work, _MOST_COLD_STEPS)
             estimate += policy.COLD_VALUE_TIME * recorder.site.size
