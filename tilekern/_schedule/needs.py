@@ -12,6 +12,7 @@ from .._kernels.tile import Kernel
 from .._runtime.compiled import (
     entry,
     fast_path,
+    matching,
     multiplying,
     overlap,
     pool,
@@ -50,7 +51,7 @@ def runtime_kernels(
         overlap.suspects,
         fast_path.try_fast_path,
     ] * has_ops
-    routines += [space.take_given, *recycling.ROUTINES] * has_groups
+    routines += [space.take_given, matching.has_layout, *recycling.ROUTINES] * has_groups
     routines += [reducing.arrange, reducing.cut] * reduces
     routines += [multiplying.arrange_product, multiplying.cut_product] * multiplies
     return [*map(routine, routines)]

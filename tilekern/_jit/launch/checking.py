@@ -9,7 +9,7 @@ from ..._ir.recipes import CONSTANT, ENTRY, OPERAND, Recipe, Step, op_names
 from ..primitives import primitive_of
 from ..primitives.bounds import Bounded, Inputs, distance, rounded_again, values_of
 from ..primitives.references import Array, Box, Value, given_value
-from .on_numpy import box_of
+from .on_numpy import Space, box_of
 
 
 def checked(launch: Callable[..., object], recipe: Recipe, place: str) -> Callable[..., None]:
@@ -18,7 +18,7 @@ def checked(launch: Callable[..., object], recipe: Recipe, place: str) -> Callab
     `place` says where the group comes from, as in "line 12 of model.py".
     """
 
-    def launch_and_check(by_slots: object, *values: Value | bytes) -> None:
+    def launch_and_check(by_slots: object, *values: Value | Space) -> None:
         box = box_of(recipe, values)
         # NumPy goes first, since the kernel may overwrite its operands.
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

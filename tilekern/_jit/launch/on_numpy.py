@@ -1,6 +1,7 @@
 """Runs a group's recipe on NumPy, op by op, with the same arguments as its kernels would take."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from ..._ship.fallbacks import typed_steps
 from ..primitives import primitive_of
 from ..primitives.references import Box, Value, array_at, given_value, on_kernels
 
+Space: TypeAlias = bytes | tuple[int, ...]
 
-def run_on_numpy(recipe: Recipe, by_slots: object, *values: Value | bytes) -> None:
+
+def run_on_numpy(recipe: Recipe, by_slots: object, *values: Value | Space) -> None:
     """Compute the recipe and write its results. `values` are the operands, the outs and the space.
 
     An op that the selection lists runs on its kernels, since NumPy lacks some of its dtypes.
@@ -37,20 +40,20 @@ def run_on_numpy(recipe: Recipe, by_slots: object, *values: Value | bytes) -> No
             out[...] = result
 
 
-def box_of(recipe: Recipe, values: Sequence[Value | bytes]) -> Box:
+def box_of(recipe: Recipe, values: Sequence[Value | Space]) -> Box:
     """Decode a launch's arguments.
 
     The space holds the rank and each operand's offset. Then, for each axis, it holds the extent, whether
     the axis is reduced, and each operand's stride.
     """
     *operands, space = values
-    assert isinstance(space, bytes)
-    rank, *words = memoryview(space).cast("q")
+    assert isinstance(space, bytes | tuple)
+    rank, *words = space if isinstance(space, tuple) else memoryview(space).cast("q")
     count = (len(words) - 2 * rank) // (rank + 1)
     axes = [words[count + n * (count + 2) :][: count + 2] for n in range(rank)]
     shape, views = tuple(axis[0] for axis in axes), list[Value]()
     for n, operand in enumerate(operands):
-        assert not isinstance(operand, bytes)
+        assert not isinstance(operand, bytes | tuple)
         if isinstance(operand, np.ndarray):
             strides = [axis[2 + n] for axis in axes]
             extents = [extent if step else 1 for extent, step in zip(shape, strides, strict=True)]

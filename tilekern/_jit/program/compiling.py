@@ -5,7 +5,7 @@ import itertools
 import operator
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -28,11 +28,13 @@ from .instructions import (
     Launch,
     Operand,
     Pipeline,
+    Polynomial,
+    Relation,
     Release,
     Return,
     RunLoop,
     Store,
-    registers_in,
+    launches_in,
 )
 from .pipelines import runner_of
 from .printing import Writer
@@ -48,17 +50,30 @@ _STATEMENTS: dict[object, str] = {
 }
 
 
-def compiled(block: Block, kernel_for: KernelFor) -> Compiled:
-    names: dict[str, object] = {"__name__": __name__}
+class _SourceWriter(Writer):
+    """Each constant becomes a global, and each polynomial of the effects a variable."""
 
-    def name(value: object) -> str:
+    def __init__(self) -> None:
+        super().__init__(self._global_for)
+        self.globals: dict[str, object] = {"__name__": __name__}
+        self.variables: dict[str, str] = {}
+
+    def _global_for(self, value: object) -> str:
         # An integer is named too: Python warns of `is` with a literal, which may be another object.
         if value is None or type(value) is bool:
             return repr(value)
-        names[f"c{id(value)}"] = value
+        self.globals[f"c{id(value)}"] = value
         return f"c{id(value)}"
 
-    writer, end = Writer(name), block.exit
+    def operand(self, operand: Operand) -> str:
+        text = super().operand(operand)
+        if isinstance(operand, Polynomial) and not text.isidentifier():
+            return self.variables.setdefault(text, f"p{len(self.variables)}")
+        return text
+
+
+def compiled(block: Block, kernel_for: KernelFor) -> Compiled:
+    writer, end = _SourceWriter(), block.exit
     checks = [each for each in block.instructions if isinstance(each, Compute | Guard)]
     confirmations = [each for each in block.instructions if isinstance(each, Confirm)]
     first = block.instructions.index(confirmations[0]) if confirmations else len(checks)
@@ -78,23 +93,21 @@ def compiled(block: Block, kernel_for: KernelFor) -> Compiled:
         isinstance(each, Allocate) and each.is_large for each in block.instructions
     )
     firsts = end.firsts if isinstance(end, RunLoop) else ()
-    checking = [_check(writer, each, firsts) for each in checks]
-    checking += [f"recycling = {name(recycling_caller)}()"] * has_large_arrays
+    has_runtime = any(launches_in(block.instructions))
+    checking = [_check(Writer(writer.name), each, firsts, has_runtime) for each in checks]
+    checking += [f"recycling = {writer.name(recycling_caller)}()"] * has_large_arrays
     confirming = [f"if {_has_changed(writer, each)}: continue" for each in confirmations]
-    body = [
-        *_or_failing(writer, checking),
-        *_plainly(writer, unseen, kernel_for, 0),
-        *_or_failing(writer, confirming),
-        *ending,
-    ]
+    doing = [*_plainly(writer, unseen, kernel_for, 0), *_or_failing(writer, confirming), *ending]
+    assigning = [f"{variable} = {text}" for text, variable in writer.variables.items()]
+    body = [*_or_failing(writer, checking), *assigning, *doing]
     lines = [
         f"def block(state{', *firsts' * isinstance(end, RunLoop)}):",
         f" [_, {', '.join(f'r{n}' for n in range(block.site.size))}] = state",
         " while True:",
         *(f"  {each}" for each in body),
     ]
-    exec(compile("\n".join(lines), HIDDEN_FILE, "exec"), names)
-    function: Any = names.pop("block")
+    exec(compile("\n".join(lines), HIDDEN_FILE, "exec"), writer.globals)
+    function: Any = writer.globals.pop("block")
     return (
         functools.partial(_run_loop, function, end.runner, end.unshared)
         if isinstance(end, RunLoop)
@@ -128,7 +141,17 @@ def _run_loop(
     return None
 
 
-def _check(writer: Writer, instruction: Compute | Guard, firsts: Sequence[Operand]) -> str:
+def _check(
+    writer: Writer, instruction: Compute | Guard, firsts: Sequence[Operand], has_runtime: bool
+) -> str:
+    if isinstance(instruction, Guard) and instruction.relation is Relation.HAS:
+        layout: Any = cast(Constant, instruction.right).value
+        array = writer.operand(instruction.left)
+        if has_runtime:
+            return f"if not {writer.name(layout.compiled_test())}({array}): return None"
+        dtype, shape, strides = map(writer.name, (layout.dtype, layout.shape, layout.strides))
+        unlike = f"{array}.shape != {shape} or {array}.strides != {strides}"
+        return f"if {array}.dtype is not {dtype} or {unlike}: return None"
     if isinstance(instruction, Guard):
         return f"if not {writer.condition(instruction)}: return None"
     result, function, args, keywords = instruction
@@ -186,16 +209,16 @@ def _effect(writer: Writer, instruction: Instruction, kernel_for: KernelFor) -> 
             inline = display and f"{text(result)} = {display.format(listed(args))}"
             return _Effect(text(result), callee, listed(args), inline)
         case Allocate(result, shape, dtype, strides, is_large):
-            layout = f"{text(shape)}, {name(dtype)}, None, 0, {text(strides)}"
+            maker, layout = name(np.empty), f"{text(shape)}, {name(dtype)}"
+            if strides is not None:
+                maker, layout = name(np.ndarray), f"{layout}, None, 0, {text(strides)}"
             if is_large:
-                return _Effect(text(result), "recycling", f"{name(np.ndarray)}, {layout}")
-            return _Effect(text(result), name(np.ndarray), layout)
+                return _Effect(text(result), "recycling", f"{maker}, {layout}")
+            return _Effect(text(result), maker, layout)
         case Launch(_, args, words):
-            pack = struct.Struct(f"{len(words)}q").pack
-            if registers_in(words):
-                space = f"*{_Effect('', name(pack), listed(words)).as_iterator(writer)}"
-            else:
-                space = name(pack(*(each.value for each in words if isinstance(each, Constant))))
+            numbers = [each.value for each in words if isinstance(each, Constant)]
+            is_constant = len(numbers) == len(words)
+            space = name(struct.pack(f"{len(words)}q", *numbers)) if is_constant else text(words)
             return _Effect(
                 "_", name(kernel_for(instruction)), f"{name(BY_SLOTS)}, {listed(args)}, {space}"
             )

@@ -64,6 +64,7 @@ class Relation(enum.Enum):
     EQUALS = "=="
     LESS = "<"
     IN = "in"
+    HAS = "has"  # An array has a `Layout`. Only a guard that holds uses it.
 
 
 class Compute(NamedTuple):
@@ -86,7 +87,7 @@ class Allocate(NamedTuple):
     result: Register
     shape: Operand
     dtype: DType
-    strides: Operand
+    strides: "Operand | None"  # None stands for C order.
     is_large: bool  # Its memory is worth recycling.
 
 

@@ -31,6 +31,7 @@ from .instructions import (
     RunLoop,
     Store,
 )
+from .layouts import Layout
 
 _NEGATIONS = {
     Relation.IS: "is not",
@@ -112,6 +113,8 @@ def _described(value: object) -> str:
         return f"vars({value.get('__name__', '...')})"
     if hasattr(value, "co_qualname"):
         return f"<code {value.co_qualname}>"
+    if type(value) is Layout:
+        return repr(value)
     name = getattr(value, "__name__", None)
     return name if type(name) is str else repr(value) if len(repr(value)) < 40 else "<constant>"
 

@@ -309,7 +309,10 @@ class ExitBuilder:
             slots[slot] = register
             # It changes no value, so it needs no guard.
             is_large = example_of(math.prod(shape)) * dtype.itemsize >= LARGE_BYTES
-            yield Allocate(register, operand(shape), dtype, operand(strides), is_large)
+            dense = dense_strides(shape, dtype.itemsize)
+            is_in_c_order = [*map(operand, strides)] == [*map(operand, dense)]
+            own = None if is_in_c_order else operand(strides)
+            yield Allocate(register, operand(shape), dtype, own, is_large)
         is_small = sum(each.size for each in planned.launches) <= policy.FEW_ELEMENTS
         for recipe, used, space, _, numbers in planned.launches:
             table = (

@@ -29,6 +29,7 @@ _TESTS: dict[Relation, Callable[..., object]] = {
     Relation.EQUALS: operator.eq,
     Relation.LESS: operator.lt,
     Relation.IN: lambda item, container: item in container,
+    Relation.HAS: lambda array, layout: layout.is_that_of(array),
 }
 _VARIABLE = Ref, Symbolic, Virtual
 _UNBOUNDED = -math.inf, math.inf

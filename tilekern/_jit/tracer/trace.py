@@ -15,10 +15,11 @@ from ..._call.function import Function as Op
 from ..._ir.dtypes.table import row_for
 from .. import float_errors, policy
 from ..program.instructions import Relation
+from ..program.layouts import Layout
 from .arrays import Array, Storage
 from .heap import Heap
 from .pending import Pending
-from .recorder import Recorder
+from .recorder import Recorder, is_constant
 from .stops import Fallback, silently
 from .symbols import Symbolic, example_of, is_integer
 from .values import Frame, Ref, Value, Virtual
@@ -118,12 +119,9 @@ class Trace:
         kind = self.type_of(ref)
         if kind is int:
             return self.recorder.integer(ref)
-        if (
-            kind in ARRAY_TYPES
-            and (dtype := self._dtype(self.compute(getattr, ref, "dtype"))) is not None
-        ):
-            self.arrays[id(example)] = self._array(ref, kind, dtype)
-            return self.arrays[id(example)]
+        if kind in ARRAY_TYPES and (array := self._array(ref, kind)):
+            self.arrays[id(example)] = array
+            return array
         if issubclass(kind, np.dtype) and (dtype := self._dtype(ref)) is not None:
             return dtype
         return ref
@@ -135,24 +133,34 @@ class Trace:
         if not _is_numeric(example):
             self.recorder.pin(self.compute(_is_numeric, ref))
             return None
-        self.recorder.pin(
-            ref, Relation.IS if np.dtype(example.type) is example else Relation.EQUALS
-        )
+        self.recorder.pin(ref, Relation.IS if _is_canonical(example) else Relation.EQUALS)
         return example
 
-    def _array(self, ref: Ref, kind: type, dtype: np.dtype[np.generic]) -> Array:
+    def _array(self, ref: Ref, kind: type) -> Array | None:
+        """Guard an array's layout. Return None if tilekern lacks its dtype."""
         example, recorder = self.example(ref), self.recorder
         assert isinstance(example, np.ndarray)
-        own_shape, own_strides = (self.compute(getattr, ref, name) for name in ("shape", "strides"))
+        own_dtype, own_shape, own_strides = (
+            self.compute_if_used(getattr, ref, name) for name in ("dtype", "shape", "strides")
+        )
+        dtype = example.dtype
+        if not _is_numeric(dtype):
+            self._dtype(own_dtype)
+            return None
         shape = tuple(recorder.extent(own_shape, n) for n in range(example.ndim))
-        self.test(own_shape, Relation.EQUALS, shape)
-        strides, dense = [0] * example.ndim, dtype.itemsize
+        steps, dense = [0] * example.ndim, dtype.itemsize
         for n in sorted(range(example.ndim), key=lambda n: (abs(example.strides[n]), -n)):
             is_dense = example.strides[n] == example_of(dense)
-            strides[n] = dense if is_dense else recorder.extent(own_strides, n)
-            dense = strides[n] * shape[n]
-        self.test(own_strides, Relation.EQUALS, tuple(strides))
-        return Array.of(Storage(shape, dtype, tuple(strides), ref, kind=kind))
+            steps[n] = dense if is_dense else recorder.extent(own_strides, n)
+            dense = steps[n] * shape[n]
+        strides = tuple(steps)
+        if _is_canonical(dtype) and is_constant((shape, strides)):
+            self.test(ref, Relation.HAS, Layout(dtype, shape, strides))
+        else:
+            self._dtype(own_dtype)
+            self.test(own_shape, Relation.EQUALS, shape)
+            self.test(own_strides, Relation.EQUALS, strides)
+        return Array.of(Storage(shape, dtype, strides, ref, kind=kind))
 
     def constant(self, value: Value) -> object:
         """Specialize the block for the value of an option, such as an axis, a dtype or a name."""
@@ -250,6 +258,10 @@ def _is_numeric(dtype: np.dtype[np.generic]) -> bool:
         return row_for("jit", dtype) is not None and dtype.metadata is None
     except TypeError:
         return False
+
+
+def _is_canonical(dtype: np.dtype[np.generic]) -> bool:
+    return np.dtype(dtype.type) is dtype
 
 
 def _has_class_with_arrays(value: object) -> bool:

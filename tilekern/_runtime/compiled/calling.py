@@ -50,7 +50,7 @@ def perform(callee: Callee, program: Program, values: list[int], are_apart: bool
     rank = space.locate(job, address_of(on_stack(int, _NUMBER_WORDS)))
     if rank < 0:
         return _ask(job, MISFIT, 0)
-    rank = space.given_rank(values[callee.operands]) if program.is_given_space else rank
+    rank = space.given_word(job, values[callee.operands], 0) if program.is_given_space else rank
     # Two more axes may be made up for the tile.
     strides, heap = address_of(on_stack(int, _STACK_STRIDES)), 0
     if (rank + 2) * count > _STACK_STRIDES:

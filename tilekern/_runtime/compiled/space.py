@@ -105,32 +105,29 @@ def _measure(job: Job, strides: int, reduced: int) -> bool:
     return True
 
 
-def given_rank(described: int) -> Any:
-    return word_at(data_of(described))
+def given_word(job: Job, described: int, place: int) -> Any:
+    """Bytes are quicker to read, and a tuple of integers is quicker to make."""
+    if type_of(described) == job.context.tuple:
+        return python.as_bits(items_of(described)[place])
+    return word_at(data_of(described) + WORD * place)
 
 
 def take_given(job_address: int, strides: int, described: int) -> int:
-    """Like `measure`, from bytes that hold the rank and each operand's offset, and then for each axis its
+    """Like `measure`, from words that hold the rank and each operand's offset, and then for each axis its
     extent, whether it is reduced and each operand's stride.
     """
     job = record_at(Job, job_address)
-    words, count, rank = (
-        span_at(int, data_of(described) + WORD, 0),
-        len(job.operands),
-        len(job.axes),
-    )
+    count, rank = len(job.operands), len(job.axes)
     job.elements = job.length = 1
     for n in range(count):
-        job.operands[n].address += words[n]
+        job.operands[n].address += given_word(job, described, 1 + n)
     for number in range(rank + 2):
-        axis, at = job.axes[number], count + number * (count + 2)
-        axis.extent, axis.is_reduced = (
-            words[at] if number < rank else 1,
-            words[at + 1] if number < rank else 0,
-        )
+        axis, at, is_given = job.axes[number], 1 + count + number * (count + 2), number < rank
+        axis.extent = given_word(job, described, at) if is_given else 1
+        axis.is_reduced = given_word(job, described, at + 1) if is_given else 0
         axis.tile, axis.strides = 1, span_at(int, strides + WORD * count * number, count)
         for n in range(count):
-            axis.strides[n] = words[at + 2 + n] if number < rank else 0
+            axis.strides[n] = given_word(job, described, at + 2 + n) if is_given else 0
         job.elements *= axis.extent
         job.length *= axis.extent if axis.is_reduced else 1
     return 1
