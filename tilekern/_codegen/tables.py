@@ -46,6 +46,12 @@ def _table_at(code: Code, table: tuple[float, ...], numbers: Value) -> Any:
     return code.call(lanes.bitcast, emit(code, data, numbers), element)
 
 
+@emits(lanes.permuted)
+def _permuted(code: Code, table: Value, numbers: Value) -> Value:
+    name = "llvm.x86.avx512.permvar.sf.512"
+    return Value(table.type, code.call_named(name, table.llvm.type, table.llvm, numbers.llvm))
+
+
 @emits(lanes.polynomial_at)
 def _polynomial_at(code: Code, x: Value, tables: tuple[Any, ...], numbers: Value) -> Any:
     total = _table_at(code, tables[-1], numbers)

@@ -44,6 +44,10 @@ def table_at(table: tuple[float, ...], numbers: Lanes) -> Lanes:
     """
 
 
+def permuted(table: Lanes, numbers: Lanes) -> Lanes:
+    """Like `table_at`, for sixteen float32 that are not constants. It needs AVX-512."""
+
+
 def by_width(example: Lanes, *choices: Any) -> Any:
     """The last choice for lanes of 64 bits, the one before for 32, and so on down to the first."""
 

@@ -12,7 +12,7 @@ from ..._ir.dtypes.blocks import BlockFormat
 from ..._ir.dtypes.codecs import codec
 from ..._ir.dtypes.table import DType
 from ..._language.elements import Lanes, Vector, float32, int8, int32, int64, uint8, uint16, uint32
-from ..._language.lanes import bitcast, inlined, lane_at, lane_numbers, like, select
+from ..._language.lanes import bitcast, inlined, lane_at, lane_numbers, like, permuted, select
 from ..._language.memory import address_of, constant_address, load, on_stack, read_only, store_all
 from ..._language.records import Record
 from ..._language.target import Target
@@ -146,6 +146,17 @@ def _with_scales(form: BlockFormat, dtype: DType, target: Target) -> Decoder:
     whole, own_shift = Vector(uint8, COL_STEP * bits // 8), block.bit_length() - 1
     has_two = 0 < block < COL_STEP
 
+    def one_by_one(data: Lanes, zero: int, scale: Lanes) -> Any:
+        even, odd = codes_of(data, zero)
+        return even * scale, odd * scale
+
+    def through_table(data: Lanes, zero: int, scale: Lanes) -> Any:
+        table = codes_of(uint8(lane_numbers(_NUMBERS)), zero)[0] * scale
+        return permuted(table, uint32(data)), permuted(table, uint32(data) >> 4)
+
+    has_table = bits == 4 and not has_two and target.vector_bytes == 64
+    scaled = inlined(through_table if has_table else one_by_one)
+
     @inlined
     def locate(side: Side, place: int) -> Any:
         (matrix, row, col, data), own = _split(side, place), read_only(Geometry, side.geometry)
@@ -179,8 +190,7 @@ def _with_scales(form: BlockFormat, dtype: DType, target: Target) -> Decoder:
         if has_two and count > block:
             second = like(_LANES, scale_at(at + 1, extra))
             scale = select(lane_numbers(_NUMBERS) < block // 2, scale, second)
-        even, odd = codes_of(loaded(cursor, first, count), extra + number * zero_col)
-        return even * scale, odd * scale
+        return scaled(loaded(cursor, first, count), extra + number * zero_col, scale)
 
     @inlined
     def looked_up(cursor: Any, first: int, count: int) -> Any:

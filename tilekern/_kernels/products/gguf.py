@@ -20,6 +20,7 @@ from ..._language.lanes import (
     lane_at,
     lane_numbers,
     like,
+    permuted,
     select,
     shuffle,
     signed,
@@ -31,7 +32,7 @@ from .decoding import byte_values, code_values, table_decoder
 _BYTE, _TWO_BYTES, _FLOAT = Vector(uint8, 1), Vector(uint8, 2), Vector(float32, 1)
 _HALF, _WORD, _EIGHT_PAIRS = Vector(uint16, 1), Vector(uint32, 1), Vector(uint16, 8)
 _STORED_PAIRS, _PAIRS, _LANES = Vector(uint16, 16), Vector(uint32, 16), Vector(float32, 16)
-_BY_HALVES = (0,) * 8 + (1,) * 8
+_BY_HALVES, _FIRST = (0,) * 8 + (1,) * 8, (0,) * 16
 _NONLINEAR = -127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113
 _DOUBLED_FLOAT4 = 0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12
 _HALVED_POWERS = (2.0 ** np.arange(-128, 128)).astype("<f4").tobytes()
@@ -50,8 +51,8 @@ def _pairs(address: int) -> Lanes:
 @inlined
 def _nibbles(address: int) -> Lanes:
     """Sixteen bytes have the first half of a step in their low nibbles, and the second in their high ones."""
-    words = uint32(load(_EIGHT_PAIRS, address))
-    return joined(words, words >> 4)
+    pairs = load(_EIGHT_PAIRS, address)
+    return uint32(joined(pairs, pairs)) >> (lane_numbers(_PAIRS) >> 3 << 2)
 
 
 @inlined
@@ -89,19 +90,65 @@ def _shifted(values: Any, scale: Lanes, offset: Lanes) -> Any:
     return fma(values[0], scale, offset), fma(values[1], scale, offset)
 
 
+def _through_table(decode: Callable[[Lanes, Lanes, Any], Any], target: Target) -> Any:
+    """Speed up a function of pairs of nibbles, a scale and an offset.
+
+    With AVX-512 it runs on the sixteen possible codes, and the elements are looked up in that register.
+    """
+
+    def looked_up(pairs: Lanes, scale: Lanes, offset: Any) -> Any:
+        table = decode(lane_numbers(_PAIRS), scale, offset)[0]
+        return permuted(table, pairs), permuted(table, pairs >> 8)
+
+    return inlined(looked_up) if target.vector_bytes == 64 else decode
+
+
+@inlined
+def _centred(pairs: Lanes, scale: Lanes, offset: int) -> Any:
+    return _scaled(code_values(pairs, 15, 8), scale)
+
+
+@inlined
+def _affine(pairs: Lanes, scale: Lanes, offset: Lanes) -> Any:
+    return _shifted(code_values(pairs, 15, 0), scale, offset)
+
+
+def _listed(numbers: tuple[int, ...], target: Target) -> Any:
+    values = table_decoder(numbers, target)
+    return inlined(lambda pairs, scale, offset: _scaled(values(pairs), scale))
+
+
 def gguf_decoder(name: str, target: Target) -> Callable[[int, int], Any]:
     widen = codec(DTYPES["float16"], target).decode
-    nonlinear, float4 = (table_decoder(each, target) for each in (_NONLINEAR, _DOUBLED_FLOAT4))
+    listed = (_listed(each, target) for each in (_NONLINEAR, _DOUBLED_FLOAT4))
+    centred, affine, nonlinear, float4 = (
+        _through_table(each, target) for each in (_centred, _affine, *listed)
+    )
+
+    @inlined
+    def last_half(address: int) -> Lanes:
+        return like(_LANES, widen(load(_HALF, address)))
 
     @inlined
     def half(address: int) -> Lanes:
-        return like(_LANES, widen(load(_HALF, address)))
+        """The block must have sixteen bytes from there on. Converting those saves a shuffle."""
+        return shuffle(widen(load(_EIGHT_PAIRS, address)), _FIRST)
 
-    def q4_0(block: int, step: int) -> Any:
-        return _scaled(_nibble_values(block + 2, 8), half(block))
+    if target.vector_bytes == 64:
 
-    def q4_1(block: int, step: int) -> Any:
-        return _shifted(_nibble_values(block + 4, 0), half(block), half(block + 2))
+        def q4_0(block: int, step: int) -> Any:
+            return centred(_nibbles(block + 2), half(block), 0)
+
+        def q4_1(block: int, step: int) -> Any:
+            return affine(_nibbles(block + 4), half(block), half(block + 2))
+
+    else:
+
+        def q4_0(block: int, step: int) -> Any:
+            return _scaled(_nibble_values(block + 2, 8), half(block))
+
+        def q4_1(block: int, step: int) -> Any:
+            return _shifted(_nibble_values(block + 4, 0), half(block), half(block + 2))
 
     def q5_0(block: int, step: int) -> Any:
         return _scaled(code_values(_five_bits(block + 2, block + 6), 31, 16), half(block))
@@ -114,11 +161,11 @@ def gguf_decoder(name: str, target: Target) -> Callable[[int, int], Any]:
         return _scaled(byte_values(_pairs(block + 2), 0), half(block))
 
     def iq4_nl(block: int, step: int) -> Any:
-        return _scaled(nonlinear(_nibbles(block + 2)), half(block))
+        return nonlinear(_nibbles(block + 2), half(block), 0)
 
     def mxfp4_gguf(block: int, step: int) -> Any:
         scale = load(_FLOAT, constant_address(_HALVED_POWERS) + 4 * _byte(block))
-        return _scaled(float4(_nibbles(block + 1)), like(_LANES, scale))
+        return float4(_nibbles(block + 1), like(_LANES, scale), 0)
 
     @inlined
     def two_bits(codes: int, step: int) -> Lanes:
@@ -126,14 +173,14 @@ def gguf_decoder(name: str, target: Target) -> Callable[[int, int], Any]:
 
     def q2_k(block: int, step: int) -> Any:
         both = uint32(load(_TWO_BYTES, block + 2 * step))
-        scale = half(block + 80) * _by_halves(float32(signed(both & 15)))
-        offset = half(block + 82) * _by_halves(float32(signed(both >> 4)))
+        scale = last_half(block + 80) * _by_halves(float32(signed(both & 15)))
+        offset = last_half(block + 82) * _by_halves(float32(signed(both >> 4)))
         return _shifted(code_values(two_bits(block + 16, step), 3, 0), scale, -offset)
 
     def q3_k(block: int, step: int) -> Any:
         low = uint32(load(_TWO_BYTES, block + 96 + 2 * (step & 3))) >> 4 * (step >> 2) & 15
         high = uint32(load(_TWO_BYTES, block + 104 + 2 * (step & 1))) >> 2 * (step >> 1) & 3
-        scale = half(block + 108) * _by_halves(float32(signed(low | high << 4) - 32))
+        scale = last_half(block + 108) * _by_halves(float32(signed(low | high << 4) - 32))
         codes = two_bits(block + 32, step) & 0x0303 | (_pairs(block) >> step & 0x0101) << 2
         return _scaled(code_values(codes, 7, 4), scale)
 
@@ -145,32 +192,34 @@ def gguf_decoder(name: str, target: Target) -> Callable[[int, int], Any]:
         return unit * like(_LANES, size)
 
     @inlined
-    def with_six_bits(codes: Any, block: int, step: int) -> Any:
+    def scale_and_offset(block: int, step: int) -> Any:
         scale = six_bits(block + 4, step, 0, half(block))
-        return _shifted(codes, scale, -six_bits(block + 4, step, 4, half(block + 2)))
+        return scale, -six_bits(block + 4, step, 4, half(block + 2))
 
     @inlined
     def four_bits(codes: int, step: int) -> Lanes:
         return _pairs(codes + 32 * (step >> 1)) >> 4 * (step & 1)
 
     def q4_k(block: int, step: int) -> Any:
-        return with_six_bits(code_values(four_bits(block + 16, step), 15, 0), block, step)
+        scale, offset = scale_and_offset(block, step)
+        return affine(four_bits(block + 16, step), scale, offset)
 
     def q5_k(block: int, step: int) -> Any:
         codes = four_bits(block + 48, step) & 0x0F0F | (_pairs(block + 16) >> step & 0x0101) << 4
-        return with_six_bits(code_values(codes, 31, 0), block, step)
+        scale, offset = scale_and_offset(block, step)
+        return _shifted(code_values(codes, 31, 0), scale, offset)
 
     def q6_k(block: int, step: int) -> Any:
         low = _pairs(block + 64 * (step >> 2) + 32 * (step & 1)) >> 2 * (step & 2)
         codes = low & 0x0F0F | (two_bits(block + 128, step) & 0x0303) << 4
         sizes = float32(signed(load(_TWO_BYTES, block + 192 + 2 * step)))
-        return _scaled(code_values(codes, 63, 32), half(block + 208) * _by_halves(sizes))
+        return _scaled(code_values(codes, 63, 32), last_half(block + 208) * _by_halves(sizes))
 
     def iq4_xs(block: int, step: int) -> Any:
         low = _byte(block + 4 + (step >> 1)) >> 4 * (step & 1) & 15
         high = _byte(block + 2 + (step >> 2)) >> 2 * (step & 3) & 3
         scale = half(block) * like(_LANES, (low | high << 4) - 32)
-        return _scaled(nonlinear(_nibbles(block + 8 + 16 * step)), scale)
+        return nonlinear(_nibbles(block + 8 + 16 * step), scale, 0)
 
     decoders = (
         q4_0,

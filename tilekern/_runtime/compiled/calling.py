@@ -45,7 +45,8 @@ def perform(callee: Callee, program: Program, values: list[int], are_apart: bool
     job, count = on_stack(Job, 1)[0], len(program.sources)
     job.context, job.program, job.values, job.offsets = callee.context, program, values, 0
     job.operands = span_at(Operand, address_of(on_stack(Operand, MAX_OPERANDS)), count)
-    job.grid, job.product_work, job.round_terms = on_stack(GridAxis, MAX_AXES), 0, 0
+    job.grid = on_stack(GridAxis, MAX_AXES)
+    job.product_work = job.round_terms = job.streamed = 0
     job.sizes = address_of(on_stack(int, _SIZES_WORDS))
     rank = space.locate(job, address_of(on_stack(int, _NUMBER_WORDS)))
     if rank < 0:

@@ -84,6 +84,7 @@ def arrange_product(job_address: int) -> int:
     w = a if is_turned else b
     job.row, job.col = (col, row) if is_turned else (row, col)
     job.flags = (_form(job, w) | tiles.IS_TURNED * is_turned) << PRODUCT_SHIFT
+    job.streamed = job.operands[w.first].address * (job.row.extent <= tiles.STREAMED_ROWS)
     read = max(2, job.operands[w.first].size)
     job.product_work = min(depth + depth * read // job.row.extent, _MOST_WORK)
     return 1

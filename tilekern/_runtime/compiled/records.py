@@ -149,8 +149,9 @@ class Pool(Record):
     rest_start: int
     rest: int
     is_resting: int
-    # Callers may race for these two, to no harm.
+    # Callers may race for these three, to no harm.
     went_backwards: int
+    streamed: int  # by the last job that streamed a factor
     finished_early: int  # the plan that last did
 
 
@@ -234,6 +235,7 @@ class Job(Record):
     flags: int
     product_work: int  # of each element, beyond the plan's. 0 unless there is a product
     round_terms: int  # 0 unless a product's sums are so long that they are added in rounds
+    streamed: int  # the address of a product's factor that is read just once, or 0
     sizes: int  # the address of room for a product's `Sizes`
     is_ordered: int  # later tiles of a group have later indices
     # The tiles. A group's members are cut into parts if it is split.

@@ -142,10 +142,13 @@ def _launch(job: Job, tasks: int, members: int) -> None:
     at_once = threads * max(1, LAUNCH_WORK // task_work)
     job.is_brief, job.is_backwards = job.work < threads * _BRIEF_WORK, 0
     # Consecutive calls mostly share arrays, and a core's cache holds what it did last. So each starts
-    # at the end where the one before it stopped, unless it may well finish near the front.
-    if threads * job.tasks_per_claim < tasks <= at_once and pool.finished_early != address_of(
-        job.plan
-    ):
+    # at the end where the one before it stopped, unless it may well finish near the front. A factor
+    # that is streamed for the first time is in no cache, and going forwards keeps its prefetches useful.
+    is_fresh = job.streamed != 0 and job.streamed != pool.streamed
+    is_forwards = is_fresh or pool.finished_early == address_of(job.plan)
+    if is_fresh:
+        pool.streamed, pool.went_backwards = job.streamed, 0
+    if threads * job.tasks_per_claim < tasks <= at_once and not is_forwards:
         job.is_backwards = pool.went_backwards = pool.went_backwards ^ 1
     for first in range(0, tasks, at_once):
         if (first or job.first_member) and job.thread_state and not job.status:
