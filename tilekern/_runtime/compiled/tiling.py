@@ -15,6 +15,8 @@ THREAD_WORK = 160 << 10
 LAUNCH_WORK = 1 << 26
 """A thread's work between two chances to stop for Ctrl-C."""
 
+# Many buffers are each made smaller, so that they still fit, down to so many elements.
+_ALL_BUFFERS_BYTES, _LEAST_BUFFERED = 32 << 10, 256
 _CLAIMS_PER_THREAD = 8  # enough to even out a late or slow thread
 _LEAST_CLAIM, _MOST_CLAIM = 32 << 10, 1 << 20
 _MOST_ELEMENTS = 1 << 48  # that work is counted for, so that it cannot overflow
@@ -50,7 +52,8 @@ def work_per_claim(work: int, threads: int) -> Any:
 
 def _cut(job: Job) -> None:
     plan, row, col = job.plan, job.row, job.col
-    buffered = BUFFER_BYTES // plan.widest
+    fitting = max(_ALL_BUFFERS_BYTES // max(plan.tile_bytes, 1), _LEAST_BUFFERED)
+    buffered = min(BUFFER_BYTES // plan.widest, fitting)
     elements = most_cols = buffered
     if not plan.is_buffered:
         elements = most_cols = work_per_claim(job.work, job.threads) // plan.element_work + 1
