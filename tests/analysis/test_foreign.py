@@ -120,3 +120,20 @@ def test_a_loop_gets_a_new_grid_in_each_round():
         return result
 
     assert tk.jit(total)(3000) == total(3000)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c8"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "np.fft.ifft2(np.fft.fft2(a)), np.fft.fft(a, 300, 0), np.fft.ifft(a.T, 200, norm='ortho')",
+        "np.fft.rfft(a.real, axis=0), np.fft.irfft(a, axis=0), np.fft.fftn(a.reshape(128, 2, 256))",
+    ],
+)
+def test_lines_whose_stride_is_a_power_of_two(call, dtype, rng):
+    checked(call, prepare=against_guard_pages(True), a=rng.normal(size=(256, 256)).astype(dtype))
+
+
+def test_keywords_that_have_their_defaults(rng):
+    source = "np.percentile(a, [25, 75], out=None, overwrite_input=False), np.median(a, out=None)"
+    checked(source, a=rng.normal(size=5000))

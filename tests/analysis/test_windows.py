@@ -96,3 +96,32 @@ def test_a_weight_of_zero_skips_a_nan(names):
 )
 def test_errors_and_rare_forms_are_scipys(call, names, rng):
     checked(call, False, names=names, a=rng.random((60, 60)))
+
+
+@pytest.mark.parametrize("name", ["convolve2d", "correlate2d"])
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize(
+    ("ours", "theirs", "tolerance"), [("f8", "f8", 1e-13), ("u1", "f4", 1e-5), ("?", "i8", 0)]
+)
+def test_scipys_on_a_plane(name, mode, ours, theirs, tolerance, rng):
+    names = {"f": getattr(pytest.importorskip("scipy.signal"), name)}
+    a, k = rng.integers(0, 9, (50, 77)).astype(ours), rng.uniform(1, 9, (4, 7)).astype(theirs)
+    source = f"f(a, k, {mode!r}, fillvalue=2), f(a.T, k.T, {mode!r}, 'wrap'), "
+    source += f"f(a, k[:1, :2], mode={mode!r}, boundary='symm')"
+    checked(source, tolerance=tolerance, names=names, prepare=against_guard_pages(True), a=a, k=k)
+
+
+@pytest.mark.parametrize(
+    ("call", "is_taken"),
+    [
+        ("f(np.where(a > 7, np.inf, a), np.eye(3), 'same')", True),
+        ("f(a * 2**40, k + 1)", False),
+        ("f(a, k, fillvalue=0.5)", False),
+        ("f(a.astype('u1'), k.astype('u1') * 99)", False),
+        ("f(k, a, 'valid')", False),
+        ("f(a, k, 'other')", False),
+    ],
+)
+def test_rare_calls_on_a_plane(call, is_taken, rng):
+    names = {"f": pytest.importorskip("scipy.signal").convolve2d}
+    checked(call, is_taken, names=names, a=rng.integers(0, 9, (50, 77)), k=np.ones((3, 3), int))

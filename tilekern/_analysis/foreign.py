@@ -19,14 +19,21 @@ _LEAST_STREAMED, _SEGMENT_ELEMENTS = 1 << 20, 32  # Starting a segment costs as 
 _MOST_TASKS, _LEAST_TASKS, _TASK_ELEMENTS, _ELEMENT_WORK = 256, 4, 1 << 16, 256
 _MOST_UNTHREADED_ORDER = 32  # On larger matrices, BLAS has threads of its own.
 _VECTOR_ROWS = 16  # A library may take rows in vectors, and a task starts where a vector would.
+_LINE, _ALIASED_STRIDE = 64, 2048  # Bytes.
+_LEAST_ALIASED, _STAGED_ELEMENTS = (
+    128,
+    1 << 15,
+)  # Elements of a line, and of a task that is copied first.
 _USUAL = object()
 _REDUCERS = {"add", "multiply", "maximum", "minimum", "fmax", "fmin", "logical_and", "logical_or"}
 _REDUCERS |= {"bitwise_and", "bitwise_or", "bitwise_xor"}
 
 
-def by_parts(task: Callable[[slice], object], rows: int, size: int) -> None:
+def by_parts(
+    task: Callable[[slice], object], rows: int, size: int, most: int = _TASK_ELEMENTS
+) -> None:
     """Call the task on slices that cover so many rows, which have `size` elements in all."""
-    part = ceiling(rows, min(max(size // _TASK_ELEMENTS, _LEAST_TASKS), _MOST_TASKS))
+    part = ceiling(rows, min(max(size // most, _LEAST_TASKS), _MOST_TASKS))
     part = ceiling(part, _VECTOR_ROWS) * _VECTOR_ROWS if part > _VECTOR_ROWS else part
     run_calls(
         lambda n: task(slice(n * part, (n + 1) * part)), ceiling(rows, part), size * _ELEMENT_WORK
@@ -44,10 +51,14 @@ def _split_axis(shape: tuple[int, ...], *whole: int) -> int:
     return max(others, key=lambda axis: min(shape[axis], 4 * _VECTOR_ROWS))
 
 
-def along(task: Callable[[Any, Any], object], a: Any, result: Any, axis: int) -> Any:
+def along(
+    task: Callable[[Any, Any], object], a: Any, result: Any, axis: int, most: int = _TASK_ELEMENTS
+) -> Any:
     """Call the task on matching parts of two arrays, each with the whole of an axis. Return the second."""
     before = (slice(None),) * (split := _split_axis(a.shape, axis))
-    by_parts(lambda rows: task(a[(*before, rows)], result[(*before, rows)]), a.shape[split], a.size)
+    by_parts(
+        lambda rows: task(a[(*before, rows)], result[(*before, rows)]), a.shape[split], a.size, most
+    )
     return result
 
 
@@ -104,9 +115,8 @@ def transformed(name: str, /, a: Any, n: Any = None, axis: Any = -1, norm: Any =
     """Do one of `np.fft`'s transforms along an axis."""
     function = getattr(np.fft, name)
     require_plain(a, kinds="f" if name == "rfft" else "fc")
-    _require_threads(a.size)
     axis = normalize_axis_index(axis, a.ndim)
-    require(a.dtype.char in "fdFD" and (n is None or type(n) is int))
+    require(a.size >= LEAST_SHARED and a.dtype.char in "fdFD" and (n is None or type(n) is int))
     empty = a[(slice(None),) * _split_axis(a.shape, axis) + (slice(0),)]
     sample = function(empty, n, axis, norm)
     shape = (*a.shape[:axis], sample.shape[axis], *a.shape[axis + 1 :])
@@ -114,7 +124,29 @@ def transformed(name: str, /, a: Any, n: Any = None, axis: Any = -1, norm: Any =
     result = (
         new_array(shape, sample.dtype) if is_usual else np.empty_like(a, sample.dtype, shape=shape)
     )
-    return along(lambda part, out: function(part, n, axis, norm, out), a, result, axis)
+    if not (_is_aliased(a, axis) or _is_aliased(result, axis)):
+        return along(lambda part, out: function(part, n, axis, norm, out), a, result, axis)
+
+    def staged(part: Any, out: Any) -> None:
+        source = _padded(part.shape, part.dtype)
+        source[...] = part
+        is_alike = (part.shape, part.dtype) == (out.shape, out.dtype)
+        out[...] = function(
+            source, n, axis, norm, source if is_alike else _padded(out.shape, out.dtype)
+        )
+
+    return along(staged, a, result, axis, _STAGED_ELEMENTS)
+
+
+def _is_aliased(a: Any, axis: int) -> bool:
+    """Return whether the elements of a line share so few of the cache's sets that they are evicted."""
+    return bool(a.strides[axis] % _ALIASED_STRIDE == 0 and a.shape[axis] >= _LEAST_ALIASED)
+
+
+def _padded(shape: tuple[int, ...], dtype: Any) -> Any:
+    """Return a new array whose rows are an odd number of cache lines apart."""
+    length = (ceiling(shape[-1] * dtype.itemsize, _LINE) | 1) * _LINE // dtype.itemsize
+    return new_array((*shape[:-1], length), dtype)[..., : shape[-1]]
 
 
 def transformed_on_axes(

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._kernels.analysis.ordering import LINE, MOST_ROWS, SORT_COLUMNS
 from .._runtime.recycler import new_array
 from .._runtime.tasks import is_built, run_tasks
-from . import short_keys
+from . import packed_keys, short_keys
 from .foreign import LEAST_SHARED, along, by_parts
 from .forms import LEAST_ELEMENTS, TASK_BYTES, ceiling, is_in_c_order, require, require_plain
 
@@ -201,13 +201,25 @@ def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
 
 
 def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
-    """Each row goes to NumPy's own sort, so ties come in its order."""
+    """Unless it is stable, each row goes to NumPy's own sort, so that ties come in its order."""
     require_plain(a)
     kind = _kind(kind, stable)
     if kind in ("stable", "mergesort") and short_keys.can_count(a):
         require(type(axis) is int and axis in (0, -1))
         return short_keys.argsort(a)
+    is_stable = kind in ("stable", "mergesort") and type(axis) is int and a.ndim
+    if is_stable and packed_keys.is_quicker(rows := a.swapaxes(axis, -1)):
+        return np.ascontiguousarray(packed_keys.argsort(rows, _sort_rows).swapaxes(axis, -1))
     return _indices(lambda rows: rows.argsort(kind=kind), a, axis)
+
+
+def _sort_rows(rows: Any) -> None:
+    if rows.ndim > 1 and rows.size >= max(LEAST_SHARED, 2 * rows.shape[-1]):
+        along(lambda part, _: part.sort(), rows, rows, rows.ndim - 1)
+    elif rows.ndim == 1 and rows.size >= _LEAST_HALVED:
+        _sorted_by_halves(rows, rows)
+    else:
+        rows.sort()
 
 
 def _axis_of_rows(a: Any, axis: Any) -> int:

@@ -13,8 +13,6 @@ from .coordinates import unravelled
 from .forms import LEAST_ELEMENTS, first_result
 from .selecting import Selection, can_select, row_stride
 
-_MOST_PACKED = 1 << 32  # The length of an axis whose indices fit beside a key of 32 bits.
-
 
 def _attempt(
     own: Callable[..., Any], numpys: Callable[..., Any], /, *args: Any, **named: Any
@@ -83,8 +81,8 @@ def argsort(a: Any, axis: int | None) -> Any:
     )
     if _is_narrow(a.dtype):  # NumPy counts keys of one or two bytes, if they are integers.
         a = _ranks(a.dtype)[a.view(f"u{a.itemsize}")]
-    elif a.dtype.char in "fiI" and a.size >= LEAST_ELEMENTS and a.shape[axis] <= _MOST_PACKED:
-        return _argsort_packed(_widened(a), axis)
+    elif not a.dtype.isnative:
+        a = _widened(a)
     return _attempt(sorting.argsort, np.argsort, a, axis, "stable")
 
 
@@ -96,21 +94,6 @@ def _ranks(dtype: Any) -> Any:
         return np.unique(_widened(patterns.view(dtype)), return_inverse=True)[1].astype(
             patterns.dtype
         )
-
-
-def _argsort_packed(a: Any, axis: int) -> Any:
-    """Sort words that have a key above an index. No two are equal, so any sort is stable."""
-    if a.dtype.kind == "f":
-        bits = a.view(np.int32)
-        sizes = bits & 0x7FFFFFFF
-        a = np.where(sizes > 0x7F800000, 0x7FFFFFFF, np.where(bits < 0, -sizes, sizes))
-    words = a.astype(np.int64, "C")
-    words -= 2**31 * (a.dtype.kind == "u")
-    words <<= 32
-    words |= np.arange(a.shape[axis]).reshape(-1, *[1] * (a.ndim - axis - 1))
-    words = _attempt(sorting.sort, np.sort, words, axis)
-    words &= _MOST_PACKED - 1
-    return words
 
 
 def flatnonzero(a: Any) -> Any:

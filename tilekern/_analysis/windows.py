@@ -1,4 +1,4 @@
-"""Correlations: NumPy's of two vectors, and `scipy.ndimage`'s, whose sums are added in SciPy's order."""
+"""Correlations: NumPy's of two vectors, and SciPy's, whose sums are added in its order."""
 
 import functools
 import itertools
@@ -25,11 +25,15 @@ _EXTENSIONS = {
     "wrap": lambda i, n: i % n,
     "constant": None,
 }
+_BOUNDARIES = {"fill": "constant", "wrap": "wrap", "symm": "reflect"}  # Those of `scipy.signal`.
+_MOST_EXACT = 1 << 24  # Of the integers in a float32.
 
 
-def _padded(x: Any, widths: Sequence[tuple[int, int]], mode: str, fill: float) -> Any:
+def _padded(
+    x: Any, widths: Sequence[tuple[int, int]], mode: str, fill: float, dtype: Any = None
+) -> Any:
     shape = tuple(before + n + after for n, (before, after) in zip(x.shape, widths, strict=True))
-    result, extension = new_array(shape, x.dtype), _EXTENSIONS[mode]
+    result, extension = new_array(shape, x.dtype if dtype is None else dtype), _EXTENSIONS[mode]
     result[
         tuple(slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True))
     ] = x
@@ -218,3 +222,43 @@ def _filtered(
 
 
 correlate_image, convolve_image = (functools.partial(_filtered, flag) for flag in (False, True))
+
+
+def _on_plane(
+    is_convolution: bool,
+    /,
+    in1: Any,
+    in2: Any,
+    mode: Any = "full",
+    boundary: Any = "fill",
+    fillvalue: Any = 0,
+) -> Any:
+    """Do `scipy.signal`'s `convolve2d` or `correlate2d`. Small integers are summed exactly, as floats."""
+    require(type(in2) in (np.ndarray, list, tuple) and type(fillvalue) in (int, float))
+    require_plain(in1, weights := np.asarray(in2), kinds="biuf")
+    dtype = np.result_type(in1, weights)
+    summed = np.dtype(np.float32) if dtype == np.int64 else dtype
+    require_built(CORRELATE.get(summed.name))
+    require(in1.ndim == weights.ndim == 2 and in1.size >= LEAST_ELEMENTS and weights.size)
+    require(all(map(int.__le__, weights.shape, in1.shape)) and dtype.type(fillvalue) == fillvalue)
+    if dtype == np.int64:
+        largest = max(int(in1.max()), -int(in1.min()), abs(fillvalue), 1)
+        require(largest * max(float(abs(weights.astype(float)).sum()), 1) <= _MOST_EXACT)
+    halves = [(n // 2, (n - 1) // 2)[:: 1 if is_convolution else -1] for n in weights.shape]
+    widths = {
+        "full": [(n - 1, n - 1) for n in weights.shape],
+        "same": halves,
+        "valid": [(0, 0)] * 2,
+    }[mode]
+    padded = _padded(in1, widths, _BOUNDARIES[boundary], fillvalue, summed)
+    result = new_array(
+        tuple(n - k + 1 for n, k in zip(padded.shape, weights.shape, strict=True)), summed
+    )
+    offsets = np.ravel_multi_index(tuple(np.indices(weights.shape)), padded.shape).ravel()
+    offsets = offsets[::-1] if is_convolution else offsets
+    _sum_windows(padded, result, _taps(offsets, offsets, weights.ravel()), len(offsets), False)
+    del padded
+    return result.astype(dtype, copy=False)
+
+
+correlate2d, convolve2d = (functools.partial(_on_plane, flag) for flag in (False, True))

@@ -3,6 +3,8 @@
 NumPy does whatever is too small for a kernel, or has no kernel, or must fail.
 """
 
+import functools
+import inspect
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -44,8 +46,8 @@ def _has_few_runs(mask: Any) -> bool:
     """NumPy copies each run of a mask at once. On few of them only threads gain, which need much work."""
     if mask.size >= _LEAST_SHARED:
         return False
-    sample = mask.ravel()[mask.size // 2 : mask.size // 2 + _SAMPLED].tobytes()
-    return bool(sample.count(b"\0\1") < _FEW_RUNS)
+    sample = mask.ravel()[mask.size // 2 : mask.size // 2 + _SAMPLED]
+    return bool(np.count_nonzero(sample[1:] > sample[:-1]) < _FEW_RUNS)
 
 
 def _only_array(index: Any) -> Any:
@@ -103,13 +105,29 @@ def first_that_takes(
     ways: Sequence[Callable[..., Any]], original: Any, /, *args: Any, **named: Any
 ) -> Any:
     """Return the result of the first way that takes the call. The original is last, and raises the errors."""
-    if (result := first_result(ways, args, named, is_from_signal_handler)) is not NotImplemented:
+    # A way need not have a parameter that is given its default.
+    defaults = _defaults_of(original) if named else {}
+    own = {name: x for name, x in named.items() if x is not defaults.get(name, defaults)}
+    if (result := first_result(ways, args, own, is_from_signal_handler)) is not NotImplemented:
         return result
     # A warning of the original's names its caller's line.
     caller = sys._getframe(1)
     return disguised(_called, caller.f_code, caller.f_globals, caller.f_lineno)(
         original, args, named
     )
+
+
+@functools.cache
+def _defaults_of(function: Callable[..., Any]) -> dict[str, object]:
+    """Return those that are None or False, if the function is written in Python."""
+    if not inspect.isfunction(inspect.unwrap(function)):
+        return {}
+    parameters = inspect.signature(function).parameters.values()
+    return {
+        each.name: each.default
+        for each in parameters
+        if each.default is None or each.default is False
+    }
 
 
 def _called(function: Callable[..., Any], args: Any, named: Any) -> Any:

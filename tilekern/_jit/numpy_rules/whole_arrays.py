@@ -76,6 +76,7 @@ LAZILY_DECLARED = [
     *(f"fft.{name}{end}" for name in _TRANSFORMS for end in ("", "2", "n")),
     *(f"scipy.fft.{name}" for name in _SCIPYS_TRANSFORMS),
     *(f"scipy.ndimage.{name}" for name in (*_FILTERS, *_LINE_FILTERS)),
+    *(f"scipy.signal.{name}" for name in ("convolve2d", "correlate2d")),
     *(f"scipy.special.{name}" for name in _SPECIAL.split()),
 ]
 """The functions of modules that a program may never import."""
@@ -212,12 +213,18 @@ for _builtin, _way in (max, iterating.largest), (min, iterating.least), (sum, it
         functools.partial(_on_vector, _rule(_builtin, _way, least=0))
     )
 
+
+def _on_stack(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
+    if args and (first := array_of(t, args[0])) and first.ndim < 3 and _is_shipped(t):
+        raise silently()
+    return rule(t, *args, **named)
+
+
 for _name in _ON_STACKS.split():
     _original = getattr(np.linalg, _name)
     _ways = [getattr(systems, _name)] if _name in ("det", "inv", "solve") else []
-    FOREIGN.in_groups(_original)(
-        _rule(_original, *_ways, functools.partial(foreign.on_stack, _original), least=256)
-    )
+    _stacked = _rule(_original, *_ways, functools.partial(foreign.on_stack, _original), least=256)
+    FOREIGN.in_groups(_original)(functools.partial(_on_stack, _stacked))
 
 
 def _on_threads(function: Function, way: Function, *first: object) -> Rule:
@@ -272,7 +279,7 @@ def _declaration(function: Any) -> Declaration | None:
     if id(function) in _found or type(function).__name__ not in _FUNCTION_TYPES:
         return _found.get(id(function))
     name = getattr(function, "__name__", "")
-    for module in "numpy.fft", "scipy.fft", "scipy.ndimage", "scipy.special":
+    for module in "numpy.fft", "scipy.fft", "scipy.ndimage", "scipy.signal", "scipy.special":
         is_listed = f"{module.removeprefix('numpy.')}.{name}" in LAZILY_DECLARED
         if is_listed and vars(sys.modules.get(module, sys)).get(name) is function:
             effect = Effect.PURE if module == "scipy.special" else Effect.UNKNOWN
@@ -295,6 +302,8 @@ def _rule_in(module: str, name: str, function: Any) -> Rule:
         return _rule(function, *_LINE_FILTERS[name], functools.partial(foreign.filtered, function))
     if module == "scipy.ndimage":
         return _rule(function, _FILTERS[name])
+    if module == "scipy.signal":
+        return _rule(function, getattr(windows, name))
     return _mapped(function, _require_scipy_quiet)
 
 
