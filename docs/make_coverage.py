@@ -8,7 +8,7 @@ import numpy as np
 import tilekern._jit.loop_rules
 import tilekern._jit.runner  # noqa: F401  The two register every rule.
 from tilekern._jit.library.entries import ENTRIES
-from tilekern._jit.numpy_rules import whole_arrays
+from tilekern._jit.numpy_rules import unfused, whole_arrays
 from tilekern._jit.primitives.references import IN_SCIPY
 from tilekern._jit.tracer.effects import declarations
 
@@ -24,6 +24,11 @@ or form that is not taken.
 
 | topic | part of a loop | called by a loop |
 | --- | --- | --- |
+"""
+UNFUSED = """
+These do not fuse, but a compiled loop calls them without leaving it: {}.
+
+`apply_along_axis` is followed into its function if the rows have at least 4,096 elements.
 """
 # A function's topic is that of the module which declares it.
 TOPICS = {
@@ -59,8 +64,10 @@ def functions():
     """Yield each function's name, its module, and whether its ops become part of a loop."""
     entries = {id(each.replaced): each for each in ENTRIES}
     for each in declarations():
-        # The rule for labelled arrays only passes a call on to the others.
-        modules = [own for own in map(module_of, each.rules) if not own.endswith("labelled")]
+        # The rules in those two modules only pass a call on.
+        modules = [
+            own for own in map(module_of, each.rules) if not own.endswith(("labelled", "unfused"))
+        ]
         if (name := name_of(each.function)) and modules:
             entry = entries.get(id(each.function))
             module = (
@@ -91,7 +98,12 @@ def page():
     lines = (
         f"| {topic} | {cells(own)} | {cells(called)} |\n" for topic, (own, called) in rows.items()
     )
-    return INTRODUCTION + "".join(lines)
+    others = [
+        f"{module}.{name}".removeprefix("numpy.")
+        for module, names in unfused.NAMES.items()
+        for name in names.split()
+    ]
+    return INTRODUCTION + "".join(lines) + UNFUSED.format(cells(others))
 
 
 if __name__ == "__main__":

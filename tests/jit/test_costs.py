@@ -1,6 +1,8 @@
 """What `jit` may cost, in traces, kernels, calls of functions and bytes. No test reads a clock."""
 
+import collections
 import contextlib
+import dataclasses
 import gc
 import itertools
 import random
@@ -12,6 +14,7 @@ from unittest import mock
 import jit_harness
 import numpy as np
 import pytest
+from jit_outcomes import assert_alike
 from support import peak_bytes, run_command, run_python
 
 import tilekern as tk
@@ -370,3 +373,64 @@ def test_a_tuple_that_keeps_growing_is_not_traced_for_each_length():
         for _ in range(50):
             jitted(holder, x)
     assert (len(holder.log), record.call_count < 10) == (150, True)
+
+
+def with_a_named_tuple(x):
+    result = collections.namedtuple("Result", "total largest")
+    return result((x * 2).sum(), x.max())
+
+
+def with_a_class(x):
+    class Halves:
+        def __init__(self):
+            self.left, self.total = 3, (x * 2).sum()
+
+        def __iter__(self):
+            return self
+
+        def __next__(self):
+            self.left -= 1
+            if self.left < 0:
+                raise StopIteration
+            return 0.5
+
+    return Halves()
+
+
+def with_a_dataclass(x):
+    return dataclasses.make_dataclass("Result", ["total"])((x * 2).sum())
+
+
+@pytest.mark.parametrize("make", [with_a_named_tuple, with_a_class, with_a_dataclass])
+def test_a_class_that_each_call_makes_is_not_traced_again(make):
+    def outer(x):
+        result = make(x)
+        if make is with_a_class:
+            for each in result:
+                x = x * each
+        total = result.total if result and type(result).__name__ else 0
+        del result
+        return x + total
+
+    x = np.arange(float(N))
+    assert np.array_equal(tk.jit(outer)(x), outer(x))
+    traces, launches = traces_once_warm(outer, itertools.repeat((x,)))
+    assert not traces
+    assert launches
+
+
+def test_scipys_questions_about_arrays_end_no_block():
+    stats = pytest.importorskip("scipy.stats")
+    jitted, x = tk.jit(stats.zscore), np.sin(np.arange(200_000.0))
+    assert np.allclose(jitted(x), stats.zscore(x))
+    reasons = [each.reason for each in tk.explain(jitted, x).breaks]
+    assert not [each for each in reasons if "is_numpy" in each or "_issubclass_fast" in each]
+
+
+def test_a_function_along_long_rows_is_traced(rng):
+    def scaled(x):
+        return np.apply_along_axis(lambda row, k: row * k + 1, 0, x, 3)
+
+    x = rng.normal(size=(N, 3))
+    assert_alike(tk.jit(scaled)(x), scaled(x), is_bitwise=True)
+    assert ("multiply", "add") in [each.ops for each in tk.explain(tk.jit(scaled), x).groups]

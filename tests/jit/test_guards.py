@@ -4,6 +4,7 @@ import operator
 
 import numpy as np
 import pytest
+from jit_outcomes import assert_alike
 from support import assert_same
 
 import tilekern as tk
@@ -50,3 +51,32 @@ def test_options_that_change_between_calls(function, make, x):
     jitted = tk.jit(function, wide=True)
     for n in 1, 1, 2, 3:
         assert_same(jitted(x, make(n)), function(x, make(n)))
+
+
+def test_each_part_of_an_arrays_layout():
+    """The first call of each function sees the whole array, and the second one that differs in one way."""
+    x = np.arange(40_000).reshape(200, 200)
+    for other in x.T, x[:100], x[:, :100], x[::-1], x.view("u8"), x.view(">i8"), x[None], x[0]:
+        for plain in lambda v: v // 7 - 9, lambda v: (v.shape, v.strides, v.dtype):
+            jitted = tk.jit(plain)
+            jitted(x)
+            assert_alike(jitted(other), plain(other), is_bitwise=True)
+
+
+RESIZED = np
+
+
+def with_resize(v):
+    RESIZED.resize(*((v, 9) if RESIZED is np else (9,)))
+    return v * 2
+
+
+def test_only_a_modules_resize_is_traced(x, monkeypatch):
+    jitted = tk.jit(with_resize)
+    assert_same(jitted(x), x * 2)
+    assert tk.explain(jitted, x).groups
+    monkeypatch.setitem(globals(), "RESIZED", np.ones(4))
+    assert "may resize" in tk.explain(tk.jit(lambda v: with_resize(v)), x).breaks[0].reason
+    monkeypatch.setitem(globals(), "RESIZED", np.ones(4))
+    jitted(x)
+    assert RESIZED.shape == (9,)

@@ -14,6 +14,8 @@ from .decoding import Kind, Operation, decode
 
 NEWEST_KNOWN = 3, 15
 JUMPS = Kind.JUMP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
+# `resize` counts the references to its array, and a block holds some more.
+MAY_RESIZE = "a function that may resize an array in place"
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _READS = Kind.LOAD, Kind.TAKE, Kind.MAKE_CELL, Kind.LOAD_CELL, Kind.STORE_CELL
 # These built-in functions, and the functions and methods after them, read their caller's variables.
@@ -138,6 +140,17 @@ class Routine:
         )
 
     @cached_property
+    def resizers(self) -> list[str]:
+        """The globals whose `resize` it uses. That is an obstacle too, unless they are modules."""
+        pairs = itertools.pairwise(self._steps)
+        uses = (
+            before
+            for before, step in pairs
+            if step.opcode in dis.hasname and step.argval == "resize"
+        )
+        return [*dict.fromkeys(each.argval for each in uses if each.opname == "LOAD_GLOBAL")]
+
+    @cached_property
     def obstacle(self) -> str | None:
         """Why the function must run as it is, if it must."""
         code = self.code
@@ -157,8 +170,8 @@ class Routine:
             is_global = step.opname == "LOAD_GLOBAL"
             if step.argval in _OTHERS_THAT_READ_FRAMES + _BUILTINS_THAT_READ_FRAMES * is_global:
                 return f"a function that uses {step.argval}"
-            if step.argval == "resize" and not is_global:  # It counts the references to the array.
-                return "a function that may resize an array in place"
+            if step.argval == "resize" and not is_global and before.opname != "LOAD_GLOBAL":
+                return MAY_RESIZE
         cleanups = (self.operations[self.at_offset[each.offset]] for each in self.handlers)
         if code.co_flags & inspect.CO_GENERATOR and any(
             each.value != "STOPITERATION_ERROR" for each in cleanups

@@ -21,13 +21,21 @@ from .program.sites import Site
 
 _NOT_FOLLOWED = {*sys.stdlib_module_names, "numpy", "ml_dtypes", "tilekern", "numba"}
 # These have arrays or figures of their own, and run much Python for each op.
-_NOT_FOLLOWED |= {"dask", "jax", "matplotlib", "pandas", "torch", "xarray"}
+_NOT_FOLLOWED |= {"dask", "jax", "matplotlib", "narwhals", "pandas", "torch", "xarray"}
+# These modules and functions only check arguments, in hundreds of steps.
+_CHECKERS = {"sklearn._config", "sklearn.utils._dataframe", "sklearn.utils.validation"}
+_CHECKERS |= {"sklearn.utils._param_validation.validate_parameter_constraints"}
 MOST_FRAMES, MOST_RECURSIONS = 24, 3
 
 
 def is_followed(module: object) -> bool:
     """Return whether another module's functions are traced, rather than called as they are."""
     return type(module) is not str or module.partition(".")[0] not in _NOT_FOLLOWED
+
+
+def only_checks(module: object, name: str) -> bool:
+    """Return whether a function is called as it is, even by its own module."""
+    return type(module) is str and (module in _CHECKERS or f"{module}.{name}" in _CHECKERS)
 
 
 # Which loops are unrolled. Any other loop has a block for each round.
@@ -46,7 +54,8 @@ OPERATION_TIME, UFUNC_TIME, ARRAY_OP_TIME, REDUCTION_TIME = 15_000, 200_000, 400
 LEAST_LOOP_TIME = 100_000_000
 # With more elements in an op, fused kernels and threads beat inlined code, and NumPy's loops for math.
 MOST_INLINED, MOST_CALLED = 1 << 16, 1 << 12
-MOST_GATHERED = 1 << 13  # Of a reduction that has to convert or gather its elements first.
+MOST_REDUCED = 1 << 15  # A kernel's reduction joins the pass of the ops before it.
+MOST_COPIED = 1 << 13  # Of a join, which fuses too, or a reduction that has to gather its elements.
 MOST_LOOP_ITEMS = 16  # Of a tuple or a list that a compiled loop goes over, or picks from.
 # Of a range in a compiled loop. The body is in operations.
 MOST_UNROLLED_ROUNDS, MOST_UNROLLED_BODY = 4, 64
@@ -80,6 +89,7 @@ BLOCK_TIME, INPUT_TIME, LAUNCH_TIME, ALLOCATION_TIME = 900_000, 300_000, 1_000_0
 VIEW_TIME = 150_000  # For a view that NumPy need not make.
 LABELS_TIME = 30 * _MICROSECOND  # For an op that pandas or xarray need not see.
 IDLE_ROUND_WEIGHT = 4  # A loop's round without kernels counts more, since many like it may follow.
+ROUND_CALL_TIME = _MICROSECOND  # For an external call in a round, whose frames are rebuilt.
 LOOP_TIME = 20 * _MICROSECOND  # For entering and leaving a compiled loop.
 SAMPLING_TIME = 15 * _MICROSECOND  # For each container that a loop examines on entry.
 # Far down a library's calls, each block runs once, from cold caches, and rebuilds its callers' frames.

@@ -6,7 +6,7 @@ import operator
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .entries import Arrays, Axes, Data, Shape, at_once, overlaps, replaces, require
+from .entries import Arrays, Axes, Data, Shape, at_once, overlaps, replaces, require, will_copy
 from .views import atleast_1d, atleast_2d, atleast_3d, expand_dims, sliced
 
 
@@ -97,7 +97,7 @@ def roll(a: Data, shift: int | Shape, axis: Axes | None = None) -> Data:
         return roll(a.ravel(), shift, 0).reshape(a.shape)
     axes = normalize_axis_tuple(axis, a.ndim, None, True)
     shifts = shift if isinstance(shift, list | tuple) else [shift] * len(axes)
-    rolled = a
+    will_copy(rolled := a)
     for steps, each in zip(shifts, axes, strict=True):
         cut = -operator.index(steps) % a.shape[each]
         rolled = np.concatenate(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from ..._bytecode.intrinsics import hidden
+from .. import policy
 from ..numpy_rules import writing
 from ..numpy_rules.building import count_pass
 from ..numpy_rules.functions import in_scipy
@@ -169,6 +170,14 @@ def _at_once(t: Trace, function: Value, *args: Value) -> Value:
 
 
 lowers(at_once)(lambda cx, function, *args: Call(function, args))
+
+
+def will_copy(a: Data) -> None:
+    """Say that all of an array is about to be joined anew, from parts whose sizes a loop cannot foresee."""
+
+
+models(will_copy)(lambda t, a: None)
+lowers(will_copy)(lambda cx, a: cx.require_at_most(a.shape, policy.MOST_COPIED))
 
 
 def alone(function: Callable[..., Result], /, *args: object) -> Result:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .. import policy
 from ..loops.code import ZERO
 from ..loops.context import Context
 from ..loops.sweeps import fill
@@ -30,6 +31,7 @@ def _concatenate(cx: Context, arrays: Value, /, axis: Value = 0) -> View:
             raise Fallback
         cx.check(*(code.eq(shape[n], extent) for n, extent in enumerate(each.shape) if n != own))
     shape[own] = code.fold("add", (each.shape[own] for each in parts), ZERO)
+    cx.require_at_most(tuple(shape), policy.MOST_COPIED)
     result = cx.allocate(dtype, tuple(shape))
     for n, each in enumerate(parts):
         start = code.fold("add", (earlier.shape[own] for earlier in parts[:n]), ZERO)

@@ -65,7 +65,7 @@ def reduced(
     data = _array(cast(cx, x, dtype))
     if not by_rows or ufunc.identity is None:
         data = in_memory(cx, data) if is_direct else copied(cx, data)
-    cx.count_pass(x.shape, policy.MOST_INLINED if is_direct else policy.MOST_GATHERED)
+    cx.count_pass(x.shape, policy.MOST_REDUCED if is_direct else policy.MOST_COPIED)
     cx.python_time += policy.REDUCTION_TIME
     shape = tuple(ONE if n in axes else each for n, each in enumerate(x.shape))
     kept = [n for n in range(len(shape)) if keepdims or n not in axes]

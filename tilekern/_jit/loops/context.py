@@ -374,6 +374,9 @@ class Context:
         self.python_time += policy.ARRAY_OP_TIME
         self.spend(policy.ARRAY_OP_FUEL)
         self.spend(self.code.product(shape), saves=False)
+        self.require_at_most(shape, most)
+
+    def require_at_most(self, shape: Shape, most: int) -> None:
         if self._limits_sizes:
             size = 1
             for each in map(self.inputs.estimate, shape):

@@ -5,6 +5,7 @@ small arrays gives the types of its results, and the loop checks each real resul
 """
 
 import functools
+import inspect
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -31,10 +32,12 @@ from .values import (
     INT,
     Container,
     Opaque,
+    Range,
     Scalar,
     View,
     inside,
     members,
+    python_number,
 )
 
 _USUAL_EXTENT = 3
@@ -46,6 +49,8 @@ def by_numpy(cx: Context, call: Call, generator: tuple[Value, object] | None = N
     `generator` has the method's owner, and another of its kind to try the method on.
     """
     code, names, caller = cx.code, tuple(call.keywords), cx.frame()
+    if _may_overwrite(call):
+        raise Fallback
     values = [_private(cx, arg) for arg in (*call.args, *call.keywords.values())]
     for array in (part for part in inside(tuple(values)) if isinstance(part, View)):
         cx.count_pass(array.shape, policy.MOST_CALLED)
@@ -70,12 +75,28 @@ def by_numpy(cx: Context, call: Call, generator: tuple[Value, object] | None = N
     relay = disguised(_attempted, routine.code, caller.scope.names, routine.origins[caller.pc].line)
     with letting_python_run(cx):
         given = is_left_to_python, call.function, *(generator or ())[:1], *values
-        result = applied(cx, relay, [boxed(cx, arg) for arg in given], names)
+        result = applied(cx, relay, [_boxed(cx, arg) for arg in given], names)
         slot = cx.slots.keep(result)
         cx.check(code.ne(result, 0), code.ne(result, borrowed(cx, None)))
         if generator:
             cx.finish_with(Opaque(result, slot))
     return _settled(cx, unboxed(cx, lambda: result, [item]), expected)
+
+
+def _boxed(cx: Context, value: Value) -> Operand:
+    """A range is made anew, which only a callee that keeps none of its arguments cannot tell."""
+    if not isinstance(value, Range):
+        return boxed(cx, value)
+    numbers = (python_number(INT, each) for each in (value.start, value.stop, value.stride))
+    return applied(cx, range, [boxed(cx, each) for each in numbers])
+
+
+def _may_overwrite(call: Call) -> bool:
+    """SciPy's compiled code may then write to an argument, whether or not that is read-only."""
+    if not inspect.isfunction(call.function):
+        return False
+    given = *[*inspect.signature(call.function).parameters][: len(call.args)], *call.keywords
+    return any(name.startswith("overwrite") for name in given)
 
 
 def _is_readable(item: ItemType) -> bool:
@@ -125,7 +146,7 @@ def _private(cx: Context, value: Value) -> Value:
         raise Fallback(f"a {value.type.__name__} as an argument")
     if isinstance(value, View) and value.is_mapped:
         raise Fallback("a memory map")
-    if isinstance(value, Scalar | View):
+    if isinstance(value, Scalar | View | Range):
         return value
     if isinstance(value, tuple | slice | List):
         return _like(value, [_private(cx, each) for each in members(value)], List)
@@ -146,7 +167,7 @@ def _like(value: Value, items: list[Value], make_list: Callable[[list[Value]], V
 def _trial(cx: Context, function: Any, values: list[Value], names: tuple[str, ...]) -> object:
     """Return the function's result on samples. The first round's extents may not suit it, or its data."""
     count = len(values) - len(names)
-    for least, number in (2, 0), (2, 1), (0, 0), (0, 1):
+    for least, number in (2, 0), (2, 1), (2, 2), (0, 0), (0, 1):
         samples = [_sample(cx, each, least, number) for each in values]
         try:
             result = function(*samples[:count], **dict(zip(names, samples[count:], strict=True)))
@@ -161,7 +182,8 @@ def _trial(cx: Context, function: Any, values: list[Value], names: tuple[str, ..
 def _sample(cx: Context, value: Value, least: int, number: int) -> object:
     """Integers are this number, so that they can be indices. An array is read-only.
 
-    Other arrays are all ones, or with the number 1 they sum to one, as probabilities must.
+    Other arrays are all ones. With the number 1 they sum to one, as probabilities must, and with 2 they
+    vary, as the points of a fit and the rows of a regular matrix must.
     """
 
     def estimated(operand: Operand, otherwise: int) -> int:
@@ -173,6 +195,8 @@ def _sample(cx: Context, value: Value, least: int, number: int) -> object:
         array = np.ndarray(shape, value.dtype, strides=strides if all(shape) else None)
         share = 1 / array.size if number and array.size else 1
         array[...] = number if value.dtype.kind in "iu" else share
+        if number == 2:
+            array[...] = 8 + 7 * np.sin(np.arange(array.size) ** 2.0).reshape(shape)
         array.flags.writeable = False
         return array
     if isinstance(value, Scalar):
@@ -180,6 +204,12 @@ def _sample(cx: Context, value: Value, least: int, number: int) -> object:
         if (known := own.constant()) is not None:
             return known
         return own.kind(estimated(own.value, number * (1 + least)) if own.dtype == INT else 1)
+    if isinstance(value, Range):
+        return range(
+            estimated(value.start, 0),
+            estimated(value.stop, _USUAL_EXTENT),
+            estimated(value.stride, 1),
+        )
     if isinstance(value, tuple | slice | List):
         return _like(value, [_sample(cx, each, least, number) for each in members(value)], list)
     return cx.t.example(value)

@@ -11,6 +11,7 @@ from . import (
     products,
     quantized,
     questions,
+    unfused,
     views,
 )
 
@@ -23,6 +24,7 @@ MODULES = (
     products,
     quantized,
     questions,
+    unfused,
     views,
 )
 

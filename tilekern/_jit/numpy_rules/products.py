@@ -40,7 +40,7 @@ from .views import integers
 _BLAS_DTYPES = np.float32, np.float64
 # BLAS is no quicker on a few rows, if there are enough results to share out, or on small matrices.
 _FEW_ROWS, _ENOUGH_RESULTS, _LITTLE_WORK, _SMALL_MATRIX = 4, 64, 1 << 16, 1 << 12
-_FEW_TERMS, _MOST_TERMS_PER_RESULT = 16, 4
+_LEAST_TRANSPOSED, _FEW_TERMS, _MOST_TERMS_PER_RESULT = 8, 16, 4
 _NAIVE_COST = 20  # Of a factor in the loops that NumPy has for what BLAS does not serve.
 
 
@@ -50,7 +50,16 @@ def _to_blas(form: str = "") -> Fallback:
     return stop
 
 
-def _beats_blas(own: Extents) -> bool:
+def _beats_blas(a: Array, b: Array, own: Extents) -> bool:
+    # A group would first transpose the rows that are in memory, which takes longer than BLAS's product.
+    is_tall = own.depth >= _LEAST_TRANSPOSED and own.batch == 1 and own.has_side_of(1)
+    if (
+        is_tall
+        and own.depth <= _FEW_TERMS
+        and own.results >= _SMALL_MATRIX
+        and any(map(_has_short_rows, (a, b)))
+    ):
+        return False
     if own.rows * own.cols * own.depth <= _SMALL_MATRIX or own.is_short:
         return True
     if own.has_side_of(_FEW_TERMS) and own.depth <= _FEW_TERMS:
@@ -58,6 +67,15 @@ def _beats_blas(own: Extents) -> bool:
     return own.has_side_of(_FEW_ROWS) and (
         own.batch * max(own.rows, own.cols) >= _ENOUGH_RESULTS
         or own.results * own.depth <= _LITTLE_WORK
+    )
+
+
+def _has_short_rows(x: Array) -> bool:
+    if x.ndim != 2 or x.is_pending or x.dtype != np.float64:
+        return False
+    return any(
+        n <= _FEW_TERMS and step == x.dtype.itemsize
+        for n, step in zip(x.shape, x.strides, strict=True)
     )
 
 
@@ -189,7 +207,7 @@ def _of_several(
             result.dtype == np.float32 and _is_level_with_blas(a.array, b.array, own)
         )
         # NumPy converts narrow operands for BLAS, which beats a plain sum on more than a few rows.
-        if has_blas and (is_plain or not is_level) and not _beats_blas(own):
+        if has_blas and (is_plain or not is_level) and not _beats_blas(a.array, b.array, own):
             raise _to_blas()
         # NumPy's own loop holds no intermediate product, so none may be far larger than its data.
         if len(arrays) > 2 and not is_tilekern_call and own.results > most_results:

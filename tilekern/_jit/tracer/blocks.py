@@ -4,6 +4,7 @@ Tracing changes nothing outside the tracer. So a step that fails halfway is undo
 the site and stopping before it. The guards of the first attempt stay, since they explain the failure.
 """
 
+import itertools
 import operator
 import types
 import typing
@@ -44,6 +45,7 @@ from .exits import ExitBuilder, Unbuildable
 from .frame_readers import may_read_frames
 from .interpreter import Interpreter, Request, Result, Unsupported
 from .iterators import Enumerate, Indexing, Iterator
+from .lifetimes import is_short_lived
 from .ordering import Ordering
 from .pending import Write
 from .recorder import Recorder
@@ -56,6 +58,8 @@ _MOST_COLD_STEPS = 64
 _STATEMENT_ENDS = Kind.STORE, Kind.POP, Kind.JUMP_IF, Kind.JUMP_IF_DONE
 _RANGE_ITERATOR: type = type(iter(range(1)))
 _PLAIN_ITERATORS: set[type] = {_RANGE_ITERATOR, type(iter((0,))), type(iter([0]))}
+_PLAIN_ITERATORS |= {itertools.product, itertools.permutations, itertools.combinations}
+_PLAIN_ITERATORS |= {itertools.combinations_with_replacement}
 
 
 class Settings(NamedTuple):
@@ -287,13 +291,16 @@ class _Attempt:
         for each in values:
             if not (isinstance(each, Ref) and each.register.number < recorder.site.size):
                 continue
-            if not any(
-                each is held for frame in self._frames for held in (*frame.variables, *frame.stack)
-            ):
-                kind = each.kind or recorder.pin(recorder.compute(type, each))
-                if hasattr(kind, "__del__"):
-                    return self._jump("the end of an object that has a finalizer")
+            held = (value for frame in self._frames for value in (*frame.variables, *frame.stack))
+            if not any(each is value for value in held) and self._has_finalizer(each):
+                return self._jump("the end of an object that has a finalizer")
         return None
+
+    def _has_finalizer(self, ref: Ref) -> bool:
+        recorder = self._recorder
+        if is_short_lived(recorder.example(ref)):
+            return bool(recorder.pin(recorder.compute(_can_finalize, ref)))
+        return hasattr(ref.kind or recorder.pin(recorder.compute(type, ref)), "__del__")
 
     def _has_new_interrupt_handler(self, frame: Frame) -> bool:
         routine, before = frame.scope.routine, frame.interrupt_handler
@@ -439,7 +446,8 @@ class _Attempt:
     def _is_plain_next(self, call: Call) -> bool:
         """Return whether it is a loop's `next` that runs no code and cannot fail, and so needs no frame."""
         is_loops = call.function is next and len(call.args) == 2 and call.args[1] is DONE
-        return is_loops and self._t.type_of(call.args[0]) in _PLAIN_ITERATORS
+        is_plain = is_loops and type(self._t.example(call.args[0])) in _PLAIN_ITERATORS
+        return is_plain and self._t.type_of(call.args[0]) in _PLAIN_ITERATORS
 
     def _leave(
         self, reason: str, severity: Severity, pauses: Mapping[int, int] | None = None
@@ -519,6 +527,8 @@ class _Attempt:
             # The guards' number depends on which extents have varied, so the operations stand for them.
             estimate += policy.COLD_INSTRUCTION_TIME * min(self._interpreter.work, _MOST_COLD_STEPS)
             estimate += policy.COLD_VALUE_TIME * recorder.site.size
+        if isinstance(end, instructions.Call) and any(each.declined for each in self._frames):
+            estimate += policy.ROUND_CALL_TIME
         served = [selecting.serves(each.recipe) for each in launches_in(effects)]
         has_kernels, estimate = bool(served), estimate + policy.UNBUILT_TIME * served.count(False)
         estimate *= policy.IDLE_ROUND_WEIGHT if reason == _END_OF_ROUND and not has_kernels else 1
@@ -543,6 +553,10 @@ def _dropped_by_next_step(frame: Frame) -> list[Value]:
     if kind is Kind.RETURN:
         return [*frame.variables, *frame.stack]
     return frame.stack[-1:] if kind is Kind.POP else []
+
+
+def _can_finalize(value: object) -> bool:
+    return hasattr(type(value), "__del__")
 
 
 def _is_errstate(frame: Frame, handler: Handler) -> bool:

@@ -1,5 +1,7 @@
 """Decides what a call is: a step that a rule models, a function to trace into, or an external call."""
 
+import collections
+import dataclasses
 import functools
 import inspect
 import operator
@@ -8,7 +10,7 @@ import types
 from collections.abc import Callable, Mapping
 
 from ..._bytecode.intrinsics import NULL
-from ..._bytecode.routines import routine_of
+from ..._bytecode.routines import MAY_RESIZE, routine_of
 from .. import policy
 from ..program.errors import STEP_ERRORS, is_from_signal_handler
 from ..program.instructions import Relation
@@ -17,6 +19,7 @@ from .classes import class_member, is_ordinary_class
 from .describing import explained, unknown_arguments
 from .effects import Declaration, Effect, declaration_of, models, own_namespaces
 from .frame_readers import reach_a_reader
+from .lifetimes import note_class, note_class_statements
 from .pure import computed
 from .recorder import is_constant
 from .stops import Fallback, Mismatch, Severity, silently
@@ -128,6 +131,13 @@ def initialized(t: Trace, instance: Instance, frame: Frame) -> Instance:
 models(initialized)(initialized)
 
 
+@models(collections.namedtuple, dataclasses.make_dataclass)
+def _new_class(t: Trace, name: Value = None, /, *args: Value, **named: Value) -> Value:
+    if type(text := t.example(name)) is str:
+        note_class(text)
+    raise _no_rule()
+
+
 def _modelled(
     t: Trace, declaration: Declaration, args: tuple[Value, ...], keywords: Mapping[str, Value]
 ) -> Value:
@@ -231,9 +241,14 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
         is_own or is_local or policy.is_followed(names.get("__name__")) or names is t.also_followed
     ):
         raise _no_rule()
+    if frames and policy.only_checks(names.get("__name__"), code.co_qualname):
+        raise _no_rule()
+    note_class_statements(code)
     routine = routine_of(code)
     if routine is None or routine.obstacle:
         raise Fallback((routine and routine.obstacle) or "a Python whose bytecode is not known")
+    if not all(_is_module(t, t.heap.read(names, name)) for name in routine.resizers):
+        raise Fallback(MAY_RESIZE)
     depth = sum(frame.scope.routine is routine for frame in frames)
     if len(frames) >= policy.MOST_FRAMES or depth >= policy.MOST_RECURSIONS:
         raise Fallback(f"a deep call of {code.co_name}", Severity.SHOWN)
@@ -245,6 +260,10 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
     variables += [_item(t, closure, n) for n in range(len(code.co_freevars))]
     scope: Scope = sites.scope(routine, names, builtins)
     return Frame(scope, 0, variables, [])
+
+
+def _is_module(t: Trace, value: Value) -> bool:
+    return issubclass(t.type_of(value), types.ModuleType)
 
 
 def _refuse_readers(t: Trace, code: types.CodeType, values: list[Value]) -> None:

@@ -1,6 +1,7 @@
 """What a rule works with: the state of the block so far, and the guarded ways to look at a value."""
 
 import enum
+import functools
 import operator
 import types
 import typing
@@ -9,7 +10,6 @@ from typing import Protocol
 
 import numpy as np
 
-from ..._bytecode.frames import is_empty
 from ..._bytecode.intrinsics import Marker
 from ..._call.function import Function as Op
 from ..._ir.dtypes.table import row_for
@@ -17,7 +17,9 @@ from .. import float_errors, policy
 from ..program.instructions import Relation
 from ..program.layouts import Layout
 from .arrays import Array, Storage
+from .effects import declaration_of
 from .heap import Heap
+from .lifetimes import is_short_lived
 from .pending import Pending
 from .recorder import Recorder, is_constant
 from .stops import Fallback, silently
@@ -32,6 +34,7 @@ _STATIC_TYPES = (
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType),
     *(types.GetSetDescriptorType, types.MemberDescriptorType),
 )
+_CACHED_FUNCTION: type = type(functools.cache(len))
 
 
 class Evaluator(Protocol):
@@ -88,10 +91,9 @@ class Trace:
         return value.kind
 
     def _require_lasting(self, ref: Ref) -> None:
-        """A block holds the classes that it knows, and must not keep a call's arrays alive through one."""
-        if _has_class_with_arrays(self.example(ref)):
-            self.recorder.pin(self.compute(_has_class_with_arrays, ref))
-            raise Fallback("an object of a local class whose methods close over arrays")
+        if is_short_lived(self.example(ref)):
+            self.recorder.pin(self.compute(is_short_lived, ref))
+            raise Fallback("a class that the call makes, or whose methods close over arrays")
 
     def resolve(self, value: Value) -> Value:
         """Return the most that a few guards can tell: a constant, a symbol, an array, or a typed `Ref`."""
@@ -264,17 +266,10 @@ def _is_canonical(dtype: np.dtype[np.generic]) -> bool:
     return np.dtype(dtype.type) is dtype
 
 
-def _has_class_with_arrays(value: object) -> bool:
-    kind = value if type(value) is type else type(value)
-    if type(kind) is not type or "<locals>" not in kind.__qualname__:
-        return False
-    methods = (member for member in vars(kind).values() if type(member) is types.FunctionType)
-    cells = (cell for method in methods for cell in method.__closure__ or () if not is_empty(cell))
-    return any(type(cell.cell_contents) in ARRAY_TYPES for cell in cells)
-
-
 def _is_static(example: object) -> bool:
     if type(example) is types.BuiltinFunctionType:
         return example.__self__ is None or type(example.__self__) is types.ModuleType
+    if type(example) is _CACHED_FUNCTION:
+        return declaration_of(example) is not None
     # The functions of `scipy.fft` are objects of uarray's.
     return issubclass(type(example), _STATIC_TYPES) or type(example).__module__ == "uarray"
