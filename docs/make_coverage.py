@@ -8,19 +8,19 @@ import numpy as np
 import tilekern._jit.loop_rules
 import tilekern._jit.runner  # noqa: F401  The two register every rule.
 from tilekern._jit.library.entries import ENTRIES
-from tilekern._jit.numpy_rules import unfused, whole_arrays
+from tilekern._jit.numpy_rules import along_axes, unfused, whole_arrays
 from tilekern._jit.primitives.references import IN_SCIPY
 from tilekern._jit.tracer.effects import declarations
 
 INTRODUCTION = """# The functions that `jit` knows
 
-Made by `python docs/make_coverage.py`. Each fuses [in a group](jit.md#what-fuses), and
+Made by `python docs/make_coverage.py`. Each one in the table fuses [in a group](jit.md#what-fuses), and
 [a compiled loop](loops.md) takes it in one of two ways. Either its ops become part of the loop, or the
 loop calls the function itself, which then costs what it does in plain code. A loop also does the latter
-for a form that it cannot compile. It leaves `broadcast_arrays`, `histogram2d`, `histogramdd`,
-`mgrid`, `ogrid`, `sliding_window_view`, `as_strided`, `x.sort()` and the `imag` of real numbers to Python.
-A method goes as the function of its name. `explain` names any argument
-or form that is not taken.
+for a form that it cannot compile. It leaves `apply_along_axis`, `broadcast_arrays`, `histogram2d`,
+`histogramdd`, `mgrid`, `ogrid`, `sliding_window_view`, `as_strided`, `x.sort()` and the `imag` of real
+numbers to Python. A method goes as the function of its name. `explain` names any argument or form that
+is not taken.
 
 | topic | part of a loop | called by a loop |
 | --- | --- | --- |
@@ -28,7 +28,7 @@ or form that is not taken.
 UNFUSED = """
 These do not fuse, but a compiled loop calls them without leaving it: {}.
 
-`apply_along_axis` is followed into its function if the rows have at least 4,096 elements.
+`apply_along_axis` is followed into its function if the rows have at least {:,} elements.
 """
 # A function's topic is that of the module which declares it.
 TOPICS = {
@@ -64,9 +64,11 @@ def functions():
     """Yield each function's name, its module, and whether its ops become part of a loop."""
     entries = {id(each.replaced): each for each in ENTRIES}
     for each in declarations():
-        # The rules in those two modules only pass a call on.
+        # The rules in those modules only pass a call on.
         modules = [
-            own for own in map(module_of, each.rules) if not own.endswith(("labelled", "unfused"))
+            own
+            for own in map(module_of, each.rules)
+            if not own.endswith(("labelled", "unfused", "along_axes"))
         ]
         if (name := name_of(each.function)) and modules:
             entry = entries.get(id(each.function))
@@ -103,7 +105,9 @@ def page():
         for module, names in unfused.NAMES.items()
         for name in names.split()
     ]
-    return INTRODUCTION + "".join(lines) + UNFUSED.format(cells(others))
+    return (
+        INTRODUCTION + "".join(lines) + UNFUSED.format(cells(others), along_axes.LEAST_FOLLOWED_ROW)
+    )
 
 
 if __name__ == "__main__":

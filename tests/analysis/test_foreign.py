@@ -1,10 +1,13 @@
 """Other libraries' kernels on tilekern's threads, and stacks of small systems."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from analysis_calls import against_guard_pages, checked
 
 import tilekern as tk
+from tilekern._analysis import foreign
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
@@ -131,9 +134,17 @@ def test_a_loop_gets_a_new_grid_in_each_round():
     ],
 )
 def test_lines_whose_stride_is_a_power_of_two(call, dtype, rng):
-    checked(call, prepare=against_guard_pages(True), a=rng.normal(size=(256, 256)).astype(dtype))
+    a = rng.normal(size=(256, 256)).astype(dtype)
+    with mock.patch.object(foreign, "_padded", wraps=foreign._padded) as padding:
+        checked(call, prepare=against_guard_pages(True), a=a)
+    assert padding.called
 
 
 def test_keywords_that_have_their_defaults(rng):
     source = "np.percentile(a, [25, 75], out=None, overwrite_input=False), np.median(a, out=None)"
     checked(source, a=rng.normal(size=5000))
+
+
+@pytest.mark.parametrize("call", ["np.median(a, 0, axis=None)", "np.fft.fft(a, 64, n=None)"])
+def test_a_default_that_is_given_twice(call, rng):
+    assert "TypeError" in checked(call, False, a=rng.normal(size=(300, 200)))

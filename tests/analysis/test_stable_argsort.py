@@ -55,6 +55,10 @@ def test_it_has_numpys_order(make, dtype, shape, axis, rng):
     assert packing.called
 
 
+def test_the_strides_of_a_column(rng):
+    assert checked("a.argsort(0, 'stable')", a=rng.normal(size=(20_000, 1))).strides == (8, 8)
+
+
 @pytest.mark.parametrize(
     "make",
     [

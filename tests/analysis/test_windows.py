@@ -117,6 +117,7 @@ def test_scipys_on_a_plane(name, mode, ours, theirs, tolerance, rng):
         ("f(np.where(a > 7, np.inf, a), np.eye(3), 'same')", True),
         ("f(a * 2**40, k + 1)", False),
         ("f(a, k, fillvalue=0.5)", False),
+        ("f(a.astype('f4'), k.astype('f4'), fillvalue=1e300)", False),
         ("f(a.astype('u1'), k.astype('u1') * 99)", False),
         ("f(k, a, 'valid')", False),
         ("f(a, k, 'other')", False),

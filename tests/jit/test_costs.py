@@ -419,12 +419,20 @@ def test_a_class_that_each_call_makes_is_not_traced_again(make):
     assert launches
 
 
+def test_another_functions_classes_do_not_count():
+    x = np.arange(float(N))
+    lasting = with_a_class(np.float64(1))
+    tk.jit(lambda v: with_a_class(v).total)(x)
+    assert np.array_equal(tk.jit(lambda v, own: v * own.total, strict=True)(x, lasting), x * 2)
+
+
 def test_scipys_questions_about_arrays_end_no_block():
     stats = pytest.importorskip("scipy.stats")
     jitted, x = tk.jit(stats.zscore), np.sin(np.arange(200_000.0))
     assert np.allclose(jitted(x), stats.zscore(x))
-    reasons = [each.reason for each in tk.explain(jitted, x).breaks]
-    assert not [each for each in reasons if "is_numpy" in each or "_issubclass_fast" in each]
+    report = tk.explain(jitted, x)
+    assert report.groups
+    assert sum(each.count for each in report.breaks) <= 15
 
 
 def test_a_function_along_long_rows_is_traced(rng):

@@ -19,11 +19,9 @@ _LEAST_STREAMED, _SEGMENT_ELEMENTS = 1 << 20, 32  # Starting a segment costs as 
 _MOST_TASKS, _LEAST_TASKS, _TASK_ELEMENTS, _ELEMENT_WORK = 256, 4, 1 << 16, 256
 _MOST_UNTHREADED_ORDER = 32  # On larger matrices, BLAS has threads of its own.
 _VECTOR_ROWS = 16  # A library may take rows in vectors, and a task starts where a vector would.
-_LINE, _ALIASED_STRIDE = 64, 2048  # Bytes.
-_LEAST_ALIASED, _STAGED_ELEMENTS = (
-    128,
-    1 << 15,
-)  # Elements of a line, and of a task that is copied first.
+_CACHE_LINE, _ALIASED_STRIDE = 64, 2048  # Bytes.
+_LEAST_ALIASED = 128  # Elements along the transformed axis.
+_STAGED_ELEMENTS = 1 << 15  # Of a task that is copied first.
 _USUAL = object()
 _REDUCERS = {"add", "multiply", "maximum", "minimum", "fmax", "fmin", "logical_and", "logical_or"}
 _REDUCERS |= {"bitwise_and", "bitwise_or", "bitwise_xor"}
@@ -139,13 +137,13 @@ def transformed(name: str, /, a: Any, n: Any = None, axis: Any = -1, norm: Any =
 
 
 def _is_aliased(a: Any, axis: int) -> bool:
-    """Return whether the elements of a line share so few of the cache's sets that they are evicted."""
+    """Return whether the elements along an axis share so few of the cache's sets that they are evicted."""
     return bool(a.strides[axis] % _ALIASED_STRIDE == 0 and a.shape[axis] >= _LEAST_ALIASED)
 
 
 def _padded(shape: tuple[int, ...], dtype: Any) -> Any:
     """Return a new array whose rows are an odd number of cache lines apart."""
-    length = (ceiling(shape[-1] * dtype.itemsize, _LINE) | 1) * _LINE // dtype.itemsize
+    length = (ceiling(shape[-1] * dtype.itemsize, _CACHE_LINE) | 1) * _CACHE_LINE // dtype.itemsize
     return new_array((*shape[:-1], length), dtype)[..., : shape[-1]]
 
 

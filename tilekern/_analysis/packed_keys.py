@@ -16,7 +16,8 @@ from .forms import require
 # By the size of an element. Only wide keys lose bits, which takes a call of NumPy for each row.
 _LEAST_LENGTHS = {4: 32, 8: 1024}
 _LEAST_ELEMENTS, _SAMPLED = 1 << 13, 128
-_LEAST_TURNS, _MOST_REPEATS = 0.25, 0.125  # Shares of the sample's neighbours.
+# These are the shares of neighbouring samples that change direction, and that are equal.
+_LEAST_TURNS, _MOST_REPEATS = 0.25, 0.125
 
 
 def _sample(rows: Any) -> Any:
@@ -53,7 +54,7 @@ def argsort(rows: Any, sort_in_place: Callable[[Any], None]) -> Any:
     words &= mask
     order = words.view(np.intp)
     if is_tied.any():
-        _settle(rows, order, is_tied)
+        _break_ties(rows, order, is_tied)
     return order
 
 
@@ -63,18 +64,18 @@ def _keys(rows: Any) -> Any:
         keys = new_array(rows.shape, np.dtype(f"{rows.dtype.kind}8"))
         keys[...] = rows
         return keys
-    bits, sizes = rows.view(f"i{rows.itemsize}"), new_array(rows.shape, np.dtype(np.int64))
-    np.bitwise_and(bits, largest := np.iinfo(bits.dtype).max, out=sizes)
+    bits, magnitudes = rows.view(f"i{rows.itemsize}"), new_array(rows.shape, np.dtype(np.int64))
+    np.bitwise_and(bits, largest := np.iinfo(bits.dtype).max, out=magnitudes)
     infinity = int(np.array(np.inf, rows.dtype).view(bits.dtype))
-    is_nan = sizes > infinity if sizes.max() > infinity else None
+    is_nan = magnitudes > infinity if magnitudes.max() > infinity else None
     if bits.min() < 0:
-        sizes *= 1 - 2 * np.signbit(rows).view(np.int8)
+        magnitudes *= 1 - 2 * np.signbit(rows).view(np.int8)
     if is_nan is not None:
-        sizes[is_nan] = largest  # No loss of bits makes that equal to infinity.
-    return sizes
+        magnitudes[is_nan] = largest  # No loss of bits makes that equal to infinity.
+    return magnitudes
 
 
-def _settle(rows: Any, order: Any, is_tied: Any) -> None:
+def _break_ties(rows: Any, order: Any, is_tied: Any) -> None:
     """Sort each run of tied words by its elements. `is_tied` compares each word with the next."""
     is_member = np.zeros(order.shape, bool)
     is_member[..., 1:] = is_tied

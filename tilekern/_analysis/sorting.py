@@ -204,12 +204,13 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
     """Unless it is stable, each row goes to NumPy's own sort, so that ties come in its order."""
     require_plain(a)
     kind = _kind(kind, stable)
-    if kind in ("stable", "mergesort") and short_keys.can_count(a):
-        require(type(axis) is int and axis in (0, -1))
+    is_stable = kind in ("stable", "mergesort") and type(axis) is int and a.ndim > 0
+    if is_stable and short_keys.can_count(a):
+        require(axis in (0, -1))
         return short_keys.argsort(a)
-    is_stable = kind in ("stable", "mergesort") and type(axis) is int and a.ndim
     if is_stable and packed_keys.is_quicker(rows := a.swapaxes(axis, -1)):
-        return np.ascontiguousarray(packed_keys.argsort(rows, _sort_rows).swapaxes(axis, -1))
+        # Flattening also gives the axes of extent 1 their usual strides.
+        return packed_keys.argsort(rows, _sort_rows).swapaxes(axis, -1).ravel().reshape(a.shape)
     return _indices(lambda rows: rows.argsort(kind=kind), a, axis)
 
 

@@ -1,4 +1,4 @@
-"""Correlations: NumPy's of two vectors, and SciPy's, whose sums are added in its order."""
+"""Correlations: NumPy's of two vectors, and SciPy's. Those of `scipy.ndimage` add in SciPy's order."""
 
 import functools
 import itertools
@@ -26,7 +26,7 @@ _EXTENSIONS = {
     "constant": None,
 }
 _BOUNDARIES = {"fill": "constant", "wrap": "wrap", "symm": "reflect"}  # Those of `scipy.signal`.
-_MOST_EXACT = 1 << 24  # Of the integers in a float32.
+_MOST_EXACT = 1 << 24  # A float32 holds every integer up to this.
 
 
 def _padded(
@@ -240,7 +240,9 @@ def _on_plane(
     summed = np.dtype(np.float32) if dtype == np.int64 else dtype
     require_built(CORRELATE.get(summed.name))
     require(in1.ndim == weights.ndim == 2 and in1.size >= LEAST_ELEMENTS and weights.size)
-    require(all(map(int.__le__, weights.shape, in1.shape)) and dtype.type(fillvalue) == fillvalue)
+    require(
+        all(map(int.__le__, weights.shape, in1.shape)) and dtype.type(fillvalue).item() == fillvalue
+    )
     if dtype == np.int64:
         largest = max(int(in1.max()), -int(in1.min()), abs(fillvalue), 1)
         require(largest * max(float(abs(weights.astype(float)).sum()), 1) <= _MOST_EXACT)
@@ -257,7 +259,7 @@ def _on_plane(
     offsets = np.ravel_multi_index(tuple(np.indices(weights.shape)), padded.shape).ravel()
     offsets = offsets[::-1] if is_convolution else offsets
     _sum_windows(padded, result, _taps(offsets, offsets, weights.ravel()), len(offsets), False)
-    del padded
+    del padded  # It is freed before the cast allocates.
     return result.astype(dtype, copy=False)
 
 

@@ -165,12 +165,14 @@ class Routine:
                 if type(before.argval) is tuple and before.argval
                 else before.argval
             )
-            if step.opcode not in dis.hasname or (owner == "self" and step.opname != "LOAD_GLOBAL"):
+            is_own = owner == "self" and step.opname != "LOAD_GLOBAL" and not step.is_jump_target
+            if step.opcode not in dis.hasname or is_own:
                 continue
             is_global = step.opname == "LOAD_GLOBAL"
             if step.argval in _OTHERS_THAT_READ_FRAMES + _BUILTINS_THAT_READ_FRAMES * is_global:
                 return f"a function that uses {step.argval}"
-            if step.argval == "resize" and not is_global and before.opname != "LOAD_GLOBAL":
+            has_global_owner = before.opname == "LOAD_GLOBAL" and not step.is_jump_target
+            if step.argval == "resize" and not (is_global or has_global_owner):
                 return MAY_RESIZE
         cleanups = (self.operations[self.at_offset[each.offset]] for each in self.handlers)
         if code.co_flags & inspect.CO_GENERATOR and any(

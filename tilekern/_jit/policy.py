@@ -55,7 +55,7 @@ LEAST_LOOP_TIME = 100_000_000
 # With more elements in an op, fused kernels and threads beat inlined code, and NumPy's loops for math.
 MOST_INLINED, MOST_CALLED = 1 << 16, 1 << 12
 MOST_REDUCED = 1 << 15  # A kernel's reduction joins the pass of the ops before it.
-MOST_COPIED = 1 << 13  # Of a join, which fuses too, or a reduction that has to gather its elements.
+MOST_COPIED = 1 << 13  # Of a join, or of a reduction that first copies its elements.
 MOST_LOOP_ITEMS = 16  # Of a tuple or a list that a compiled loop goes over, or picks from.
 # Of a range in a compiled loop. The body is in operations.
 MOST_UNROLLED_ROUNDS, MOST_UNROLLED_BODY = 4, 64

@@ -45,7 +45,7 @@ def table_at(table: tuple[float, ...], numbers: Lanes) -> Lanes:
 
 
 def permuted(table: Lanes, numbers: Lanes) -> Lanes:
-    """Like `table_at`, for sixteen float32 that are not constants. It needs AVX-512."""
+    """Like `table_at`, for sixteen float32 that are not constants. The target must have `has_permutes`."""
 
 
 def by_width(example: Lanes, *choices: Any) -> Any:

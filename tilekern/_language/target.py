@@ -23,6 +23,11 @@ class Target(NamedTuple):
         return wanted in self.features.split(",") or self.cpu.startswith("apple")
 
     @property
+    def has_permutes(self) -> bool:
+        """Whether it has `permuted`, which looks lanes up in a register of sixteen float32."""
+        return self.vector_bytes == 64
+
+    @property
     def is_mapped_apart(self) -> bool:
         """Whether an object's code and its constants may be loaded at any distance."""
         return "windows" in self.triple

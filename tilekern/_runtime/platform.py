@@ -205,7 +205,6 @@ def holds_value_after_header(scalar: Any) -> bool:
     return ctypes.string_at(id(scalar) + HEADER, len(value)) == value
 
 
-@functools.cache
 def check_layouts() -> None:
     if not _layouts_match():
         raise RuntimeError(

@@ -12,6 +12,12 @@ def x(rng):
     return rng.normal(size=(300, 80))
 
 
+def resized_by_choice(v, is_own=True):
+    w = v.ravel() + 1
+    (w if is_own else np).resize(10)
+    return w
+
+
 def resized(v):
     w = v.ravel() + 1
     w.resize(v.size + 5)
@@ -27,6 +33,7 @@ def resized(v):
         lambda v: np.linalg.norm((v * 1e-4).astype("f2")),
         lambda v: v.astype(">f8")[v > 0],
         resized,
+        resized_by_choice,
     ],
 )
 def test_results(function, x):

@@ -42,14 +42,20 @@ EXAMPLES = {
     "quantile percentile nanquantile nanpercentile": "a, 0.3",
     "bincount": "i[0]",
     "partition argpartition": "a, 1",
-    "isin": "a, v",
+    "isin intersect1d setdiff1d union1d": "a, v",
+    "delete resize": "v, 2",
+    "insert": "v, 1, 5",
+    "polyfit": "up * 0.5, up**2, 1",
+    "vander": "v",
+    "apply_along_axis": "np.sum, 0, a",
     "convolve correlate histogram2d": "v, v",
 }
 EXAMPLES = {name: example for names, example in EXAMPLES.items() for name in names.split()}
 # These are no functions of numbers.
 OTHERS = "errstate", "isnat", "__class__", "__array_namespace__"
-# Python does these steps. Each gives an array that a loop cannot hold, or stores from one.
+# Python does these steps. Each calls a function, gives an array that a loop cannot hold, or stores from one.
 LEFT_TO_PYTHON = {
+    ("apply_along_axis", "np.sum, 0, a"),
     ("imag", "a"),
     ("sort", "a[:]"),
     ("histogram2d", "v, v"),

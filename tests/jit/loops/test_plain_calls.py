@@ -4,6 +4,7 @@ import jit_harness
 import numpy as np
 import pytest
 from loop_outcomes import compiled
+from support import run_python
 
 import tilekern as tk
 
@@ -56,6 +57,27 @@ def test_a_call_that_may_overwrite_its_argument(options, arrays):
     assert tk.jit(function)(ours, m) == function(theirs, m)
     assert np.array_equal(ours, theirs)
     assert not np.array_equal(ours, x)
+    assert not tk.explain(tk.jit(function), x, m).loops[0].is_compiled
+
+
+def test_a_trial_prints_nothing():
+    """LAPACK writes to the C library's buffer, which only the end of a process flushes."""
+    source = """
+        import numpy as np, tilekern as tk
+
+        @tk.jit
+        def slopes(x, y):
+            total = 0.0
+            for i in range(len(x)):
+                total += np.polyfit(x[i], y[i], 1)[0]
+            return total
+
+        x = np.tile(np.arange(6), (300, 1))
+        assert tk.explain(slopes, x, x * 2.0).loops[0].is_compiled
+        print(round(slopes(x, x * 2.0)))
+    """
+    done = run_python(source)
+    assert (done.stdout.strip(), done.stderr) == ("600", "")
 
 
 @pytest.mark.parametrize(("side", "is_compiled"), [(60, True), (120, False)])

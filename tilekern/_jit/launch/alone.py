@@ -105,9 +105,7 @@ def first_that_takes(
     ways: Sequence[Callable[..., Any]], original: Any, /, *args: Any, **named: Any
 ) -> Any:
     """Return the result of the first way that takes the call. The original is last, and raises the errors."""
-    # A way need not have a parameter that is given its default.
-    defaults = _defaults_of(original) if named else {}
-    own = {name: x for name, x in named.items() if x is not defaults.get(name, defaults)}
+    own = _without_defaults(original, len(args), named) if named else named
     if (result := first_result(ways, args, own, is_from_signal_handler)) is not NotImplemented:
         return result
     # A warning of the original's names its caller's line.
@@ -117,15 +115,22 @@ def first_that_takes(
     )
 
 
-@functools.cache
-def _defaults_of(function: Callable[..., Any]) -> dict[str, object]:
-    """Return those that are None or False, if the function is written in Python."""
+def _without_defaults(function: Any, count: int, named: dict[str, Any]) -> dict[str, Any]:
+    """Drop the keywords that are given their defaults, since a way need not have those parameters."""
+    defaults = _defaults_of(function, count)
+    return {name: x for name, x in named.items() if name not in defaults or x is not defaults[name]}
+
+
+@functools.lru_cache(256)
+def _defaults_of(function: Callable[..., Any], count: int) -> dict[str, object]:
+    """Return those that are None or False, of the keywords that may follow so many arguments."""
     if not inspect.isfunction(inspect.unwrap(function)):
         return {}
-    parameters = inspect.signature(function).parameters.values()
     return {
         each.name: each.default
-        for each in parameters
+        for n, each in enumerate(inspect.signature(function).parameters.values())
+        if each.kind is each.KEYWORD_ONLY
+        or (each.kind is each.POSITIONAL_OR_KEYWORD and n >= count)
         if each.default is None or each.default is False
     }
 

@@ -173,7 +173,7 @@ lowers(at_once)(lambda cx, function, *args: Call(function, args))
 
 
 def will_copy(a: Data) -> None:
-    """Say that all of an array is about to be joined anew, from parts whose sizes a loop cannot foresee."""
+    """Leave a loop's round to groups if `a` is large. A loop cannot estimate the sizes of its slices."""
 
 
 models(will_copy)(lambda t, a: None)

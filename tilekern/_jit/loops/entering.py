@@ -38,7 +38,8 @@ def entered(
 
     def new_interpreter() -> LoopInterpreter:
         interpreter = LoopInterpreter(recorder, sites, is_strict=False, is_wide=settings.is_wide)
-        interpreter.trace.pending.is_closed, interpreter.trace.also_followed = True, vars(random)
+        interpreter.trace.pending.is_closed = True
+        interpreter.trace.also_followed.add(id(vars(random)))
         interpreter.trace.require_quiet_floats()
         return interpreter
 

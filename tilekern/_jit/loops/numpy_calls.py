@@ -4,8 +4,10 @@ The function gets read-only views, so a call that would write raises and is left
 small arrays gives the types of its results, and the loop checks each real result against those.
 """
 
+import enum
 import functools
 import inspect
+import itertools
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -41,6 +43,14 @@ from .values import (
 )
 
 _USUAL_EXTENT = 3
+
+
+class _Fill(enum.Enum):
+    """What a trial's arrays hold."""
+
+    PLAIN = enum.auto()  # Integers are 0, so that they can be indices, and other numbers are 1.
+    SHARES = enum.auto()  # Integers are 1, and other numbers sum to 1, as probabilities must.
+    VARIED = enum.auto()  # A fit needs distinct points, and a system a nonsingular matrix.
 
 
 def by_numpy(cx: Context, call: Call, generator: tuple[Value, object] | None = None) -> Value:
@@ -84,7 +94,7 @@ def by_numpy(cx: Context, call: Call, generator: tuple[Value, object] | None = N
 
 
 def _boxed(cx: Context, value: Value) -> Operand:
-    """A range is made anew, which only a callee that keeps none of its arguments cannot tell."""
+    """Rebuild a range from its bounds. The callee keeps no argument, so its identity does not matter."""
     if not isinstance(value, Range):
         return boxed(cx, value)
     numbers = (python_number(INT, each) for each in (value.start, value.stop, value.stride))
@@ -167,10 +177,14 @@ def _like(value: Value, items: list[Value], make_list: Callable[[list[Value]], V
 def _trial(cx: Context, function: Any, values: list[Value], names: tuple[str, ...]) -> object:
     """Return the function's result on samples. The first round's extents may not suit it, or its data."""
     count = len(values) - len(names)
-    for least, number in (2, 0), (2, 1), (2, 2), (0, 0), (0, 1):
-        samples = [_sample(cx, each, least, number) for each in values]
+    for least, fill in itertools.product((2, 0), _Fill):
+        samples = [_sample(cx, each, least, fill) for each in values]
         try:
-            result = function(*samples[:count], **dict(zip(names, samples[count:], strict=True)))
+            # LAPACK prints a complaint if it is given a NaN.
+            with np.errstate(invalid="raise"):
+                result = function(
+                    *samples[:count], **dict(zip(names, samples[count:], strict=True))
+                )
         except Exception as error:
             if is_from_signal_handler(error):
                 raise
@@ -179,12 +193,9 @@ def _trial(cx: Context, function: Any, values: list[Value], names: tuple[str, ..
     raise Fallback
 
 
-def _sample(cx: Context, value: Value, least: int, number: int) -> object:
-    """Integers are this number, so that they can be indices. An array is read-only.
-
-    Other arrays are all ones. With the number 1 they sum to one, as probabilities must, and with 2 they
-    vary, as the points of a fit and the rows of a regular matrix must.
-    """
+def _sample(cx: Context, value: Value, least: int, fill: _Fill) -> object:
+    """An array is read-only, and has extents of at least `least` where they are not constants."""
+    number = int(fill is not _Fill.PLAIN)
 
     def estimated(operand: Operand, otherwise: int) -> int:
         return otherwise if (known := cx.inputs.estimate(operand)) is None else example_of(known)
@@ -195,7 +206,7 @@ def _sample(cx: Context, value: Value, least: int, number: int) -> object:
         array = np.ndarray(shape, value.dtype, strides=strides if all(shape) else None)
         share = 1 / array.size if number and array.size else 1
         array[...] = number if value.dtype.kind in "iu" else share
-        if number == 2:
+        if fill is _Fill.VARIED:
             array[...] = 8 + 7 * np.sin(np.arange(array.size) ** 2.0).reshape(shape)
         array.flags.writeable = False
         return array
@@ -211,5 +222,5 @@ def _sample(cx: Context, value: Value, least: int, number: int) -> object:
             estimated(value.stride, 1),
         )
     if isinstance(value, tuple | slice | List):
-        return _like(value, [_sample(cx, each, least, number) for each in members(value)], list)
+        return _like(value, [_sample(cx, each, least, fill) for each in members(value)], list)
     return cx.t.example(value)

@@ -4,6 +4,7 @@ To make one more function fuse, write it in terms of others in `library`.
 """
 
 from . import (
+    along_axes,
     functions,
     indexing,
     labelled,
@@ -17,6 +18,7 @@ from . import (
 
 # Naming the modules registers their rules even where imports are lazy.
 MODULES = (
+    along_axes,
     functions,
     indexing,
     labelled,

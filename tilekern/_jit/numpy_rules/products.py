@@ -51,14 +51,7 @@ def _to_blas(form: str = "") -> Fallback:
 
 
 def _beats_blas(a: Array, b: Array, own: Extents) -> bool:
-    # A group would first transpose the rows that are in memory, which takes longer than BLAS's product.
-    is_tall = own.depth >= _LEAST_TRANSPOSED and own.batch == 1 and own.has_side_of(1)
-    if (
-        is_tall
-        and own.depth <= _FEW_TERMS
-        and own.results >= _SMALL_MATRIX
-        and any(map(_has_short_rows, (a, b)))
-    ):
+    if _would_transpose(a, own) or _would_transpose(b, own):
         return False
     if own.rows * own.cols * own.depth <= _SMALL_MATRIX or own.is_short:
         return True
@@ -70,13 +63,18 @@ def _beats_blas(a: Array, b: Array, own: Extents) -> bool:
     )
 
 
-def _has_short_rows(x: Array) -> bool:
+def _would_transpose(x: Array, own: Extents) -> bool:
+    """Return whether it is a float64 matrix in memory, with many short rows, that multiplies a vector.
+
+    A group would first transpose those rows, which takes longer than BLAS's whole product.
+    """
     if x.ndim != 2 or x.is_pending or x.dtype != np.float64:
         return False
-    return any(
-        n <= _FEW_TERMS and step == x.dtype.itemsize
-        for n, step in zip(x.shape, x.strides, strict=True)
-    )
+    is_short = _LEAST_TRANSPOSED <= own.depth <= _FEW_TERMS
+    if not (is_short and own.batch == 1 and own.has_side_of(1) and own.results >= _SMALL_MATRIX):
+        return False
+    axes = zip(x.shape, x.strides, strict=True)
+    return any(extent <= _FEW_TERMS and stride == x.dtype.itemsize for extent, stride in axes)
 
 
 def _is_level_with_blas(a: Array, b: Array, own: Extents) -> bool:

@@ -35,7 +35,7 @@ from ..launch.alone import first_that_takes
 from ..primitives import CONTRACT, FOREIGN, REDUCE, SCATTER, SORT, VIEW
 from ..primitives.declaration import Primitive
 from ..tracer.arrays import Array, Selected
-from ..tracer.effects import Declaration, Effect, Rule, finders
+from ..tracer.effects import Declaration, Effect, Rule, declares_lazily, finders
 from ..tracer.stops import runs_alone, silently
 from ..tracer.trace import Trace
 from ..tracer.values import List, Value
@@ -88,7 +88,6 @@ _LEAST_SLID, _LEAST_SLID_BYTES = (
     320,
 )  # The elements of a window, or its bytes if it is contiguous.
 _FUNCTION_TYPES = "function", "ufunc", "_ArrayFunctionDispatcher", "_Function"
-_found: dict[int, Declaration] = {}
 
 
 def _rule(original: Function, *ways: Function, least: int = LEAST_ELEMENTS) -> Rule:
@@ -215,6 +214,7 @@ for _builtin, _way in (max, iterating.largest), (min, iterating.least), (sum, it
 
 
 def _on_stack(rule: Rule, t: Trace, /, *args: Value, **named: Value) -> Value:
+    """One matrix has no stack to share among the threads."""
     if args and (first := array_of(t, args[0])) and first.ndim < 3 and _is_shipped(t):
         raise silently()
     return rule(t, *args, **named)
@@ -275,16 +275,16 @@ def _looks_ordered(x: Any) -> bool:
     return bool((sample[1:] >= sample[:-1]).all() or (sample[1:] <= sample[:-1]).all())
 
 
+@declares_lazily
 def _declaration(function: Any) -> Declaration | None:
-    if id(function) in _found or type(function).__name__ not in _FUNCTION_TYPES:
-        return _found.get(id(function))
+    if type(function).__name__ not in _FUNCTION_TYPES:
+        return None
     name = getattr(function, "__name__", "")
     for module in "numpy.fft", "scipy.fft", "scipy.ndimage", "scipy.signal", "scipy.special":
         is_listed = f"{module.removeprefix('numpy.')}.{name}" in LAZILY_DECLARED
         if is_listed and vars(sys.modules.get(module, sys)).get(name) is function:
             effect = Effect.PURE if module == "scipy.special" else Effect.UNKNOWN
-            found = Declaration(function, effect, [_rule_in(module, name, function)])
-            return _found.setdefault(id(function), found)
+            return Declaration(function, effect, [_rule_in(module, name, function)])
     return None
 
 
@@ -323,4 +323,4 @@ def _tilekerns(function: Any) -> Declaration | None:
     return Declaration(function, rules=[rule])
 
 
-finders += _declaration, _tilekerns
+finders.append(_tilekerns)

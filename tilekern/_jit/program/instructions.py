@@ -64,7 +64,7 @@ class Relation(enum.Enum):
     EQUALS = "=="
     LESS = "<"
     IN = "in"
-    HAS = "has"  # An array has a `Layout`. Only a guard that holds uses it.
+    HAS = "has"  # An array has an `ExactLayout`. Such a guard is never negated.
 
 
 class Compute(NamedTuple):

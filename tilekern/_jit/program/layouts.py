@@ -1,5 +1,6 @@
 """The guard on an array whose dtype, shape and strides are all constants."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,9 +20,11 @@ class _Test(platform.CallableBase):
 
 _CompiledTest = platform.directly_callable(_Test, b"tilekern.LayoutTest")
 
+_check_layouts = functools.cache(platform.check_layouts)
+
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ExactLayout:
     dtype: DType  # It is compared by identity.
     shape: Shape
     strides: Shape
@@ -35,7 +38,7 @@ class Layout:
 
     def compiled_test(self) -> Callable[[Any], bool]:
         """Return a function like `is_that_of`, which takes a quarter of its time but needs the runtime."""
-        platform.check_layouts()
+        _check_layouts()
         shape, strides = [*self.shape], [*self.strides]
         expected = pack(matching.Expected(id(False), id(True), id(self.dtype), shape, strides), int)
         test = _CompiledTest()

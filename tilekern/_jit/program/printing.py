@@ -31,7 +31,7 @@ from .instructions import (
     RunLoop,
     Store,
 )
-from .layouts import Layout
+from .layouts import ExactLayout
 
 _NEGATIONS = {
     Relation.IS: "is not",
@@ -113,7 +113,7 @@ def _described(value: object) -> str:
         return f"vars({value.get('__name__', '...')})"
     if hasattr(value, "co_qualname"):
         return f"<code {value.co_qualname}>"
-    if type(value) is Layout:
+    if type(value) is ExactLayout:
         return repr(value)
     name = getattr(value, "__name__", None)
     return name if type(name) is str else repr(value) if len(repr(value)) < 40 else "<constant>"

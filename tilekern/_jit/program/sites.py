@@ -107,6 +107,7 @@ class Sites:
     def __init__(self) -> None:
         self.entry = Site(0, (), False)
         self.entry.size = 3  # The function, its arguments and its keywords.
+        self.made_classes: set[str] = set()  # The qualified names of those that its calls make.
         self._sites: dict[tuple[tuple[Position, ...], bool], Site] = {}
         self._scopes: dict[tuple[Routine, int], Scope] = {}
 

@@ -298,7 +298,7 @@ class _Attempt:
 
     def _has_finalizer(self, ref: Ref) -> bool:
         recorder = self._recorder
-        if is_short_lived(recorder.example(ref)):
+        if is_short_lived(self._t.made_classes, recorder.example(ref)):
             return bool(recorder.pin(recorder.compute(_can_finalize, ref)))
         return hasattr(ref.kind or recorder.pin(recorder.compute(type, ref)), "__del__")
 
@@ -446,6 +446,7 @@ class _Attempt:
     def _is_plain_next(self, call: Call) -> bool:
         """Return whether it is a loop's `next` that runs no code and cannot fail, and so needs no frame."""
         is_loops = call.function is next and len(call.args) == 2 and call.args[1] is DONE
+        # The example is tested first, since `type_of` refuses a short-lived class.
         is_plain = is_loops and type(self._t.example(call.args[0])) in _PLAIN_ITERATORS
         return is_plain and self._t.type_of(call.args[0]) in _PLAIN_ITERATORS
 

@@ -19,10 +19,10 @@ from .classes import class_member, is_ordinary_class
 from .describing import explained, unknown_arguments
 from .effects import Declaration, Effect, declaration_of, models, own_namespaces
 from .frame_readers import reach_a_reader
-from .lifetimes import note_class, note_class_statements
+from .lifetimes import classes_made_by
 from .pure import computed
 from .recorder import is_constant
-from .stops import Fallback, Mismatch, Severity, silently
+from .stops import Fallback, Mismatch, Severity, no_rule, silently
 from .trace import Trace
 from .values import Call, Dict, Frame, Function, Instance, Method, Ref, Value
 
@@ -94,23 +94,18 @@ def _dispatched(t: Trace, sites: Sites, call: Call, frames: list[Frame]) -> Valu
             return _constructed(t, sites, function, call, frames)
         except Fallback as stop:
             raise silently() if is_record(function) else Fallback(stop.form) from None
-    raise silently() if is_record(function) else _no_rule()
-
-
-def _no_rule() -> Fallback:
-    """No form of the call is traced, so the callee's name is the whole reason."""
-    return Fallback("")
+    raise silently() if is_record(function) else no_rule()
 
 
 def _constructed(t: Trace, sites: Sites, kind: type, call: Call, frames: list[Frame]) -> Value:
     """Return the new instance, or the call of `initialized` that has yet to fill it."""
     if not is_ordinary_class(t, kind):
-        raise _no_rule()
+        raise no_rule()
     instance, method = Instance(kind), class_member(t, kind, "__init__")
     if method is object.__init__ and not (call.args or call.keywords):
         return instance
     if t.type_of(method) is not types.FunctionType:
-        raise _no_rule()
+        raise no_rule()
     frame = _entered(t, sites, method, call._replace(args=(instance, *call.args)), frames)
     if not frame.scope.routine.returns_none:
         raise Fallback("an __init__ that may return a value")
@@ -134,8 +129,8 @@ models(initialized)(initialized)
 @models(collections.namedtuple, dataclasses.make_dataclass)
 def _new_class(t: Trace, name: Value = None, /, *args: Value, **named: Value) -> Value:
     if type(text := t.example(name)) is str:
-        note_class(text)
-    raise _no_rule()
+        t.made_classes.add(text)
+    raise no_rule()
 
 
 def _modelled(
@@ -184,9 +179,9 @@ def _unbound(t: Trace, owner: Value, name: str, call: Call) -> Call:
     """Find the descriptor of a built-in method that was bound in an earlier block."""
     descriptor = class_member(t, t.type_of(owner), name)
     if t.type_of(descriptor) is not types.MethodDescriptorType:
-        raise _no_rule()
+        raise no_rule()
     if not t.test(t.compute(_bound, descriptor, owner), Relation.EQUALS, call.function):
-        raise _no_rule()
+        raise no_rule()
     return Call(descriptor, (owner, *call.args), call.keywords)
 
 
@@ -238,12 +233,15 @@ def _entered(t: Trace, sites: Sites, function: Value, call: Call, frames: list[F
         raise Fallback("a function whose globals are no plain dict")
     is_local = not frames or names is frames[-1].scope.names or isinstance(function, Function)
     if not (
-        is_own or is_local or policy.is_followed(names.get("__name__")) or names is t.also_followed
+        is_own
+        or is_local
+        or policy.is_followed(names.get("__name__"))
+        or id(names) in t.also_followed
     ):
-        raise _no_rule()
+        raise no_rule()
     if frames and policy.only_checks(names.get("__name__"), code.co_qualname):
-        raise _no_rule()
-    note_class_statements(code)
+        raise no_rule()
+    t.made_classes.update(classes_made_by(code))
     routine = routine_of(code)
     if routine is None or routine.obstacle:
         raise Fallback((routine and routine.obstacle) or "a Python whose bytecode is not known")

@@ -77,11 +77,25 @@ class Declaration:
         return bool(self.rules) or self.effect is not Effect.UNKNOWN
 
 
+Finder: TypeAlias = Callable[[Any], Declaration | None]
 _declarations: dict[int, Declaration] = {}
-finders: list[Callable[[object], Declaration | None]] = []
+finders: list[Finder] = []
 """Each declares a family of callables that cannot be listed ahead, such as fused functions."""
 own_namespaces: set[int] = set()
 """The identities of the globals of those functions that rules have traced. They never change."""
+
+
+def declares_lazily(find: Finder) -> Finder:
+    """Add a finder for the functions of a module that may never be imported, and keep what it finds."""
+    found: dict[int, Declaration] = {}
+
+    def finder(function: object) -> Declaration | None:
+        if id(function) not in found and (declaration := find(function)):
+            return found.setdefault(id(function), declaration)
+        return found.get(id(function))
+
+    finders.append(finder)
+    return finder
 
 
 def entry_for(function: object) -> Declaration:

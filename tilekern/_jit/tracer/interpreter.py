@@ -44,7 +44,7 @@ class Result(NamedTuple):
 
 class Interpreter:
     def __init__(self, recorder: Recorder, sites: Sites, *, is_strict: bool, is_wide: bool) -> None:
-        self.trace = Trace(recorder, self, is_strict=is_strict, is_wide=is_wide)
+        self.trace = Trace(recorder, self, sites.made_classes, is_strict=is_strict, is_wide=is_wide)
         self.frames: list[Frame] = []  # Those at which the block may end.
         self.steps = 0  # Operations of those frames.
         self.work = 0  # All operations, also those inside rules.

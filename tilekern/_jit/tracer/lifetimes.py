@@ -12,26 +12,19 @@ import numpy as np
 
 from ..._bytecode.frames import is_empty
 
-_made_in_calls: set[str] = set()  # Qualified names.
+
+def classes_made_by(code: types.CodeType) -> list[str]:
+    """List the qualified names of a function's `class` statements."""
+    bodies = (each for each in code.co_consts if type(each) is types.CodeType)
+    return [each.co_qualname for each in bodies if not each.co_flags & inspect.CO_OPTIMIZED]
 
 
-def note_class(name: str) -> None:
-    """Note that traced code makes a class of this qualified name."""
-    _made_in_calls.add(name)
-
-
-def note_class_statements(code: types.CodeType) -> None:
-    for each in code.co_consts:
-        if type(each) is types.CodeType and not each.co_flags & inspect.CO_OPTIMIZED:
-            note_class(each.co_qualname)
-
-
-def is_short_lived(value: object) -> bool:
-    """Return whether it is such a class, or an instance of one."""
+def is_short_lived(made: set[str], value: object) -> bool:
+    """Return whether it is such a class, or an instance of one. `made` has those that the function makes."""
     kind = value if type(value) is type else type(value)
     if type(kind) is not type:
         return False
-    if (name := kind.__qualname__) in _made_in_calls:
+    if (name := kind.__qualname__) in made:
         module = sys.modules.get(str(vars(kind).get("__module__")))
         return not (type(module) is types.ModuleType and vars(module).get(name) is kind)
     if "<locals>" not in name:

@@ -49,3 +49,8 @@ def runs_alone(name: str, function: Callable[..., object]) -> Fallback:
 
 def silently() -> Fallback:
     return Fallback(severity=Severity.SILENT)
+
+
+def no_rule() -> Fallback:
+    """No form of the call is traced, so the callee's name is the whole reason."""
+    return Fallback("")

@@ -15,7 +15,7 @@ from ..._call.function import Function as Op
 from ..._ir.dtypes.table import row_for
 from .. import float_errors, policy
 from ..program.instructions import Relation
-from ..program.layouts import Layout
+from ..program.layouts import ExactLayout
 from .arrays import Array, Storage
 from .effects import declaration_of
 from .heap import Heap
@@ -34,7 +34,7 @@ _STATIC_TYPES = (
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType),
     *(types.GetSetDescriptorType, types.MemberDescriptorType),
 )
-_CACHED_FUNCTION: type = type(functools.cache(len))
+CACHED_FUNCTION: type = type(functools.cache(len))
 
 
 class Evaluator(Protocol):
@@ -52,7 +52,13 @@ class Evaluator(Protocol):
 
 class Trace:
     def __init__(
-        self, recorder: Recorder, evaluator: Evaluator, *, is_strict: bool, is_wide: bool
+        self,
+        recorder: Recorder,
+        evaluator: Evaluator,
+        made_classes: set[str],
+        *,
+        is_strict: bool,
+        is_wide: bool,
     ) -> None:
         self.recorder, self.evaluator, self.call = recorder, evaluator, evaluator.call
         self.compute, self.test, self.example = recorder.compute, recorder.test, recorder.example
@@ -66,7 +72,9 @@ class Trace:
         self.consumers = 0  # How many functions, such as `sum`, are waiting for an iterator's item.
         self.letters = 0  # How many items have been taken from strings.
         self.by_numpy: list[Ref] = []  # The results that NumPy has computed for the present step.
-        self.also_followed: object = None  # The globals of a module that `policy` does not follow.
+        # The identities of the globals of modules that are followed, though `policy` does not follow them.
+        self.also_followed: set[int] = set()
+        self.made_classes = made_classes
         self._resolved: dict[Ref, Value] = {}
 
     @property
@@ -91,8 +99,8 @@ class Trace:
         return value.kind
 
     def _require_lasting(self, ref: Ref) -> None:
-        if is_short_lived(self.example(ref)):
-            self.recorder.pin(self.compute(is_short_lived, ref))
+        if is_short_lived(self.made_classes, self.example(ref)):
+            self.recorder.pin(self.compute(is_short_lived, self.made_classes, ref))
             raise Fallback("a class that the call makes, or whose methods close over arrays")
 
     def resolve(self, value: Value) -> Value:
@@ -157,7 +165,7 @@ class Trace:
             dense = steps[n] * shape[n]
         strides = tuple(steps)
         if _is_canonical(dtype) and is_constant((shape, strides)):
-            self.test(ref, Relation.HAS, Layout(dtype, shape, strides))
+            self.test(ref, Relation.HAS, ExactLayout(dtype, shape, strides))
         else:
             self._dtype(own_dtype)
             self.test(own_shape, Relation.EQUALS, shape)
@@ -269,7 +277,7 @@ def _is_canonical(dtype: np.dtype[np.generic]) -> bool:
 def _is_static(example: object) -> bool:
     if type(example) is types.BuiltinFunctionType:
         return example.__self__ is None or type(example.__self__) is types.ModuleType
-    if type(example) is _CACHED_FUNCTION:
+    if type(example) is CACHED_FUNCTION:
         return declaration_of(example) is not None
     # The functions of `scipy.fft` are objects of uarray's.
     return issubclass(type(example), _STATIC_TYPES) or type(example).__module__ == "uarray"

@@ -154,7 +154,7 @@ def _with_scales(form: BlockFormat, dtype: DType, target: Target) -> Decoder:
         table = codes_of(uint8(lane_numbers(_NUMBERS)), zero)[0] * scale
         return permuted(table, uint32(data)), permuted(table, uint32(data) >> 4)
 
-    has_table = bits == 4 and not has_two and target.vector_bytes == 64
+    has_table = bits == 4 and not has_two and target.has_permutes
     scaled = inlined(through_table if has_table else one_by_one)
 
     @inlined

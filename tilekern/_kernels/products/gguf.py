@@ -91,16 +91,16 @@ def _shifted(values: Any, scale: Lanes, offset: Lanes) -> Any:
 
 
 def _through_table(decode: Callable[[Lanes, Lanes, Any], Any], target: Target) -> Any:
-    """Speed up a function of pairs of nibbles, a scale and an offset.
+    """Return `decode`, or a version that decodes the sixteen codes once and looks the elements up.
 
-    With AVX-512 it runs on the sixteen possible codes, and the elements are looked up in that register.
+    Both take pairs of nibbles, a scale and an offset.
     """
 
     def looked_up(pairs: Lanes, scale: Lanes, offset: Any) -> Any:
         table = decode(lane_numbers(_PAIRS), scale, offset)[0]
         return permuted(table, pairs), permuted(table, pairs >> 8)
 
-    return inlined(looked_up) if target.vector_bytes == 64 else decode
+    return inlined(looked_up) if target.has_permutes else decode
 
 
 @inlined
@@ -126,15 +126,15 @@ def gguf_decoder(name: str, target: Target) -> Callable[[int, int], Any]:
     )
 
     @inlined
-    def last_half(address: int) -> Lanes:
+    def half_near_end(address: int) -> Lanes:
         return like(_LANES, widen(load(_HALF, address)))
 
     @inlined
     def half(address: int) -> Lanes:
-        """The block must have sixteen bytes from there on. Converting those saves a shuffle."""
+        """Broadcast a float16. Loading 16 bytes saves a shuffle, so those must lie within the block."""
         return shuffle(widen(load(_EIGHT_PAIRS, address)), _FIRST)
 
-    if target.vector_bytes == 64:
+    if target.has_permutes:
 
         def q4_0(block: int, step: int) -> Any:
             return centred(_nibbles(block + 2), half(block), 0)
@@ -142,7 +142,7 @@ def gguf_decoder(name: str, target: Target) -> Callable[[int, int], Any]:
         def q4_1(block: int, step: int) -> Any:
             return affine(_nibbles(block + 4), half(block), half(block + 2))
 
-    else:
+    else:  # Without a table, masks are quicker than a shift for each lane.
 
         def q4_0(block: int, step: int) -> Any:
             return _scaled(_nibble_values(block + 2, 8), half(block))
@@ -173,14 +173,14 @@ def gguf_decoder(name: str, target: Target) -> Callable[[int, int], Any]:
 
     def q2_k(block: int, step: int) -> Any:
         both = uint32(load(_TWO_BYTES, block + 2 * step))
-        scale = last_half(block + 80) * _by_halves(float32(signed(both & 15)))
-        offset = last_half(block + 82) * _by_halves(float32(signed(both >> 4)))
+        scale = half_near_end(block + 80) * _by_halves(float32(signed(both & 15)))
+        offset = half_near_end(block + 82) * _by_halves(float32(signed(both >> 4)))
         return _shifted(code_values(two_bits(block + 16, step), 3, 0), scale, -offset)
 
     def q3_k(block: int, step: int) -> Any:
         low = uint32(load(_TWO_BYTES, block + 96 + 2 * (step & 3))) >> 4 * (step >> 2) & 15
         high = uint32(load(_TWO_BYTES, block + 104 + 2 * (step & 1))) >> 2 * (step >> 1) & 3
-        scale = last_half(block + 108) * _by_halves(float32(signed(low | high << 4) - 32))
+        scale = half_near_end(block + 108) * _by_halves(float32(signed(low | high << 4) - 32))
         codes = two_bits(block + 32, step) & 0x0303 | (_pairs(block) >> step & 0x0101) << 2
         return _scaled(code_values(codes, 7, 4), scale)
 
@@ -213,7 +213,7 @@ def gguf_decoder(name: str, target: Target) -> Callable[[int, int], Any]:
         low = _pairs(block + 64 * (step >> 2) + 32 * (step & 1)) >> 2 * (step & 2)
         codes = low & 0x0F0F | (two_bits(block + 128, step) & 0x0303) << 4
         sizes = float32(signed(load(_TWO_BYTES, block + 192 + 2 * step)))
-        return _scaled(code_values(codes, 63, 32), last_half(block + 208) * _by_halves(sizes))
+        return _scaled(code_values(codes, 63, 32), half_near_end(block + 208) * _by_halves(sizes))
 
     def iq4_xs(block: int, step: int) -> Any:
         low = _byte(block + 4 + (step >> 1)) >> 4 * (step & 1) & 15

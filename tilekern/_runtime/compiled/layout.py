@@ -28,7 +28,7 @@ from .records import (
 
 TINY_TILE = 64  # smaller tiles are worth gathering from several axes
 LONGEST_GATHERED = 1024
-_SMALL_TILE, _WHOLE_LINES = 1024, 64  # elements of a tile, and of a row
+_SMALL_TILE, _LONG_ROW = 1024, 64  # elements of a tile, and of a row
 _SHORT = 16  # rows shorter than this are worth making into one long row, given as many rows
 _REPEATABLE = 256  # as are rows this long, if that only takes repeating an operand's one row
 _SPREADABLE_BYTES = 112  # or this long, if it takes spreading a column
@@ -106,9 +106,9 @@ def arrange(job: Job) -> bool:
     job.col, job.row, job.flags = axes[0], axes[1], 0
     if len(axes) < 2:
         return True
-    # A few rows of whole cache lines make a small tile, and the next axis serves as well.
+    # A short second axis makes a small tile, so a longer third is taken. Long rows still fill cache lines.
     is_few = len(axes) > 2 and axes[1].extent * axes[0].extent < _SMALL_TILE
-    if is_few and axes[0].extent >= _WHOLE_LINES and axes[1].extent < min(axes[2].extent, _SHORT):
+    if is_few and axes[0].extent >= _LONG_ROW and axes[1].extent < min(axes[2].extent, _SHORT):
         job.row = axes[2]
     for n in range(len(sources) if len(axes) > 2 else 0):
         if abs(axes[0].strides[n]) > sources[n].size and not sources[n].is_out:

@@ -106,7 +106,7 @@ def _measure(job: Job, strides: int, reduced: int) -> bool:
 
 
 def given_word(job: Job, described: int, place: int) -> Any:
-    """Bytes are quicker to read, and a tuple of integers is quicker to make."""
+    """Return a word of the space. That is bytes if it is constant, and else a tuple of integers."""
     if type_of(described) == job.context.tuple:
         return python.as_bits(items_of(described)[place])
     return word_at(data_of(described) + WORD * place)

@@ -15,7 +15,7 @@ THREAD_WORK = 160 << 10
 LAUNCH_WORK = 1 << 26
 """A thread's work between two chances to stop for Ctrl-C."""
 
-# Many buffers are each made smaller, so that they still fit, down to so many elements.
+# All of a tile's buffers should fit that cache together, but each keeps a least number of elements.
 _ALL_BUFFERS_BYTES, _LEAST_BUFFERED = 32 << 10, 256
 _CLAIMS_PER_THREAD = 8  # enough to even out a late or slow thread
 _LEAST_CLAIM, _MOST_CLAIM = 32 << 10, 1 << 20
