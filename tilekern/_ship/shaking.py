@@ -1,7 +1,7 @@
 """Cuts tilekern's source down to what some names reach, in a process that compiles nothing.
 
 The unit is a statement at the top of a module. One is kept if a kept one uses a name that it binds, or if
-it binds none and its module is imported. An imported module of `jit` is kept whole.
+it binds none and its module is imported. An imported module of `jit` loses only its unused imports.
 Code for the compiler's eyes keeps only its signature.
 """
 
@@ -49,7 +49,10 @@ class _Module:
         self.binders: dict[str | None, list[ast.stmt]] = defaultdict(list)
         for statement in self.statements:
             names: list[str | None] = [*_bound_by(statement)]
-            for bound in names + [None] * (not names or name.startswith(_REGISTERING)):
+            # With the annotations gone, many imported names are unused. `from . import` loads a module.
+            imports_name = isinstance(statement, ast.ImportFrom) and statement.module is not None
+            may_register = name.startswith(_REGISTERING) and not imports_name
+            for bound in names + [None] * (not names or may_register):
                 self.binders[bound].append(statement)
 
     def text(self) -> str:
