@@ -65,10 +65,14 @@ def _load_each(code: Code, element: Element, addresses: Value, mask: Value) -> V
 
 
 @emits(memory.prefetch)
-def _prefetch(code: Code, address: Value) -> None:
-    is_write, locality, is_data = INT32(0), INT32(2), INT32(1)
-    pointer = code.pointer(address.llvm)
-    code.call_named("llvm.prefetch.p0", ir.VoidType(), pointer, is_write, locality, is_data)
+def _prefetch(code: Code, address: Value, locality: int = 2) -> None:
+    is_write, is_data, pointer = INT32(0), INT32(1), code.pointer(address.llvm)
+    code.call_named("llvm.prefetch.p0", ir.VoidType(), pointer, is_write, INT32(locality), is_data)
+
+
+@emits(memory.prefetch_near)
+def _prefetch_near(code: Code, address: Value) -> None:
+    _prefetch(code, address, 3)
 
 
 @emits(memory.store)

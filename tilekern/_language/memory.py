@@ -17,6 +17,10 @@ def prefetch(address: int) -> None:
     """Start to bring a line into the second-level cache. Any address is allowed."""
 
 
+def prefetch_near(address: int) -> None:
+    """Like `prefetch`, into the first-level cache."""
+
+
 def store(address: int, value: Lanes, count: int | None = None) -> None:
     """Write lanes. Given a positive `count`, write no more than that."""
 

@@ -78,8 +78,10 @@ def add_products(
         ports = [views[ref].port, scratch, _port(depth)]
         for factor, own in sides:
             packer: Any = 0 if isinstance(kernel, Bytewise) else Packer(factor, dtype)
-            is_swapped = operands[own[0].position].is_swapped
-            side = [Port(CONSTANT, packer), Port(CONSTANT, int(is_swapped)), *map(_port, own)]
+            view = operands[own[0].position]
+            is_plain = factor == Factor(dtype) and view.dtype is dtype and not view.is_swapped
+            side = [Port(CONSTANT, n) for n in (packer, int(view.is_swapped), int(is_plain))]
+            side += map(_port, own)
             ports += side + [Port(CONSTANT, 0)] * (tiles.SIDE_VIEWS - len(side))
         ranges = records.ROWS | records.COLS | records.SHAPED
         steps.list.append(Step(kernel, records.EVERY_TILE, ranges, ports))
@@ -97,7 +99,7 @@ def add_decoding(
     positions, packer = operands[inputs[0].position], Packer(node.action.factor, node.dtypes[0])
     events = records.EVERY_TILE if out else positions.events
     out = out or steps.buffer(node.dtypes[0], positions.axes, events)
-    constants: list[Any] = [int(positions.walk == records.GATHERED), packer, 0]
+    constants: list[Any] = [int(positions.walk == records.GATHERED), packer, 0, 0]
     ports = [out.port, *(Port(CONSTANT, n) for n in constants), *map(_port, [inputs[0], *inputs])]
     ranges = records.ROWS * out.axes[0] | records.COLS * out.axes[1] | records.SHAPED
     steps.list.append(Step(DEQUANTIZING, events, ranges, ports))

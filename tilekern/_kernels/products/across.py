@@ -1,17 +1,26 @@
 """The forms whose vectors run across the columns. Each lane of the order is then a sum of its own."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from ..._ir.products import VECTOR_BYTES, Factor, Order
 from ..._language.elements import Lanes, Vector
-from ..._language.lanes import fma, inlined, like, mapped, transpose
-from ..._language.memory import address_of, load, load_all, on_stack, size_of, store, store_all
+from ..._language.lanes import Composition, bundle, fma, inlined, interleave, like, mapped
+from ..._language.memory import (
+    address_of,
+    constant_address,
+    load,
+    load_all,
+    on_stack,
+    prefetch,
+    store,
+    store_all,
+)
 from ..._language.target import Target
-from .along import register_tile
 from .reading import reader
+from .strips import STRIP_BYTES, register_tile, strips
 from .tiles import (
-    MOST_ROWS,
     PAIRED_COLS,
     PANEL_BYTES,
     SHORT_DEPTH,
@@ -23,16 +32,20 @@ from .tiles import (
     clamped,
     clear,
     delivery,
+    described,
+    needs_no_packing,
     opened,
     pack,
     pack_x,
     repeating,
     rounded_up,
+    start_totals,
     with_term,
 )
 
+# Rows that are a multiple of a way apart share their cache sets, which have room for only a few.
+_CACHE_WAY_BYTES, _ROWS_PER_SET = 4096, 4
 _AHEAD_COLS = 1024  # A prefetch is at least so many elements ahead, in each of two rows.
-_STRIP_BYTES = 4 * VECTOR_BYTES  # Of the columns in a panel of `w`.
 
 
 def _folder(order: Order) -> Callable[[int, int, int, int], None]:
@@ -103,80 +116,50 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
                     gain_pair(work, place, term + 1 < count, x, own, apart, ahead)
             for row in range(work.rows):
                 fold(sums + row * apart, pitch, used, work.totals + row * work.pitch)
-        unpair(work)
+        unpair(work.totals, work.rows, work.cols, work.pitch)
         write(work)
         return 0
 
     return kernel
 
 
-def _turning_packer(order: Order, target: Target) -> Callable[..., None]:
-    """For a `w` that lies along its terms: a few columns are packed along them, and then transposed."""
-    _, size, lanes, step, chunk = order
-    part_bytes, lane_bytes = target.vector_bytes, chunk // lanes * _STRIP_BYTES
-    side = part_bytes // size
-    part, numbers = Vector(order.dtype.compute, side), tuple(range(side))
-
-    @inlined
-    def read(run: int, offset: int) -> Lanes:
-        return load(part, run + offset)
-
-    @inlined
-    def write(number: int, terms: Lanes, to: int) -> None:
-        store(to + number * lane_bytes, terms)
-
-    def pack_turned(w: Side, start: int, terms: int, count: int, panel: int) -> None:
-        room, w.ahead = panel + lanes * lane_bytes, 2 * side * w.col_stride
-        for at in range(0, rounded_up(count, step) * size, part_bytes):
-            # As in any packed run, a step has its even columns and then its odd ones.
-            vector, first = at // VECTOR_BYTES, at % VECTOR_BYTES // size
-            col = min(vector // 2 * step + vector % 2 + 2 * first, count - 1)
-            runs, place = min(side, (count - col + 1) // 2), start + col * w.col_stride
-            pack(w, place, runs, 2 * w.col_stride, terms, w.step, room, PANEL_BYTES)
-            sources = mapped(clamped, numbers, 0, runs, room, PANEL_BYTES)
-            for offset in range(0, rounded_up(terms, step) * size, part_bytes):
-                to = panel + at + offset // VECTOR_BYTES * _STRIP_BYTES
-                to += offset % VECTOR_BYTES // size * lane_bytes
-                mapped(write, numbers, transpose(mapped(read, sources, offset)), to)
-
-    return pack_turned
-
-
 def panels_across(order: Order, target: Target) -> Callable[[int], int]:
-    """For many rows. A register tile does one lane at a time, and a small stack adds them by halves."""
-    cols, rows = register_tile(target)
-    cols, rows = (2, 6) if cols == 3 else (cols, rows)  # The columns must divide a strip.
+    """For many rows. A register tile does a lane or two at a time, and a stack adds them by halves."""
+    rows, cols, together = register_tile(target)
     _, size, lanes, step, chunk = order
-    part_bytes, strip = target.vector_bytes, _STRIP_BYTES // size
+    part_bytes, strip, passes = target.vector_bytes, STRIP_BYTES // size, lanes // together
     part, one = Vector(order.dtype.compute, part_bytes // size), Vector(order.dtype.compute, 1)
-    row_numbers, for_rows, for_cols = tuple(range(rows)), repeating(rows), repeating(cols)
-    tile_bytes, lane_bytes = rows * cols * part_bytes, chunk // lanes * _STRIP_BYTES
-    words, (unpair, write) = tile_bytes * lanes.bit_length() // 8, delivery(order)
-
-    pack_turned = _turning_packer(order, target)
-
-    def pack_w(w: Side, start: int, terms: int, count: int, panel: int) -> None:
-        """Each lane's terms lie together. If the last pair lacks one, that is zeros."""
-        if abs(w.step) < abs(w.col_stride):
-            pack_turned(w, start, terms, count, panel)
-            return
-        w.ahead = strip * w.col_stride
-        for term in range(min(step, terms)):
-            to, runs = panel + term // 2 * lane_bytes, (terms - term + step - 1) // step
-            to += term % 2 * _STRIP_BYTES
-            place = start + term * w.step
-            pack(w, place, runs, step * w.step, count, w.col_stride, to, 2 * _STRIP_BYTES)
-        missing = panel + terms % step // 2 * lane_bytes + (terms // step * 2 + 1) * _STRIP_BYTES
-        for at in range(missing, missing + terms % 2 * _STRIP_BYTES, part_bytes):
-            store(at, like(part, 0))
+    row_numbers, lane_numbers = tuple(range(rows)), tuple(range(together))
+    for_rows, for_cols, for_lanes = repeating(rows), repeating(cols), repeating(together)
+    piece_bytes, zeros = cols * part_bytes, bytes(STRIP_BYTES)
+    tile_bytes, width = rows * piece_bytes, piece_bytes // size
+    words, (unpair, write) = tile_bytes * passes.bit_length() // 8, delivery(order)
+    lane_bytes, pack_strip = strips(order, target)
+    unpaired = _unpairing(cols)
+    lines = tuple(range(0, piece_bytes, 64))
 
     @inlined
     def gain_row(totals: Any, ws: Any, x: int, offset: int) -> Any:
         return mapped(with_term, totals, ws, like(part, load(one, x + offset)))
 
     @inlined
-    def gain(totals: Any, w: int, xs: Any, offset: int) -> Any:
-        return mapped(gain_row, totals, for_rows(load_all(totals[0], w)), xs, offset)
+    def gain_lane(number: int, totals: Any, xs: Any, w: int, offset: int) -> Any:
+        ws = for_rows(load_all(totals[0], w + number * piece_bytes))
+        return mapped(gain_row, totals, ws, xs, offset + 2 * number * passes * size)
+
+    @inlined
+    def gain(totals: Any, xs: Any, w: int, offset: int) -> Any:
+        return mapped(gain_lane, lane_numbers, totals, for_lanes(xs), w, offset)
+
+    @inlined
+    def added_row(first: Any, second: Any) -> Any:
+        return mapped(added, first, second)
+
+    joined_lanes = inlined(
+        (lambda totals: mapped(added_row, totals[0], totals[1]))
+        if together == 2
+        else (lambda totals: totals[0])
+    )
 
     @inlined
     def merged(number: int, totals: Any, at: int, pitch: int) -> Any:
@@ -186,47 +169,88 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
     def save(number: int, totals: Any, at: int, pitch: int) -> None:
         store_all(at + number * pitch, totals)
 
-    def multiply(work: Work, row: int, panel: int, terms: int, to: int) -> None:
-        stack = address_of(on_stack(int, words))
-        xs = mapped(clamped, row_numbers, row, work.rows, work.free, PANEL_BYTES)
-        lane, totals = 0, for_rows(for_cols(like(part, 0)))
-        pitch = size_of(totals[0])
-        for done in range(lanes):
-            totals, w = for_rows(for_cols(like(part, 0))), panel + lane * lane_bytes
-            for offset in range(lane * size, (terms - lane) * size, step * size):
-                totals = gain(
-                    gain(totals, w, xs, offset), w + _STRIP_BYTES, xs, offset + VECTOR_BYTES
-                )
-                w += 2 * _STRIP_BYTES
+    @inlined
+    def summed(xs: Any, w: int, terms: int) -> Any:
+        """Return the sums of a chunk, for some rows of `x` and a piece of `w`."""
+        stack, lane, done = address_of(on_stack(int, words)), 0, 0
+        while True:
+            sums, at = for_lanes(for_rows(for_cols(like(part, 0)))), w + done * lane_bytes(terms)
+            for offset in range(2 * lane * size, terms * size, step * size):
+                sums = gain(sums, xs, at, offset)
+                sums = gain(sums, xs, at + together * piece_bytes, offset + size)
+                at += 2 * together * piece_bytes
             # Lanes come in bit-reversed order, so each carry of the count adds two equal halves.
-            level, half = 0, lanes // 2
+            totals, level, half = joined_lanes(sums), 0, passes // 2
             while done >> level & 1:
-                totals = mapped(merged, row_numbers, totals, stack + level * tile_bytes, pitch)
+                totals = mapped(
+                    merged, row_numbers, totals, stack + level * tile_bytes, piece_bytes
+                )
                 level, lane, half = level + 1, lane - half, half // 2
-            lane += half
-            mapped(save, row_numbers, totals, stack + level * tile_bytes, pitch)
+            if not half:
+                return totals
+            mapped(save, row_numbers, totals, stack + level * tile_bytes, piece_bytes)
+            lane, done = lane + half, done + 1
+
+    @inlined
+    def fetch_line(offset: int, at: int) -> None:
+        prefetch(at + offset)
+
+    @inlined
+    def fetch_row(number: int, at: int, pitch: int) -> None:
+        mapped(fetch_line, lines, at + number * pitch)
+
+    @inlined
+    def multiply(work: Work, xs: Any, w: int, terms: int, row: int, col: int, is_new: bool) -> None:
+        source = to = work.totals + row * work.pitch + col * size
+        source_pitch = pitch = work.pitch
+        if is_new:
+            source, source_pitch = constant_address(zeros), 0
+        if row < work.written_rows and col < work.written_cols:
+            pitch = work.out.row_stride
+            to = work.out.address + row * pitch + col * size
+        # A store that misses the cache would hold up those to the stack.
+        mapped(fetch_row, row_numbers, to + rows * pitch, pitch)
+        totals = mapped(unpaired, summed(xs, w, terms))
         mapped(
-            save, row_numbers, mapped(merged, row_numbers, totals, to, work.pitch), to, work.pitch
+            save, row_numbers, mapped(merged, row_numbers, totals, source, source_pitch), to, pitch
         )
 
     def kernel(address: int) -> int:
-        work = opened(address, size, True)
-        w, panel = work.w, work.free + MOST_ROWS * PANEL_BYTES
+        work = described(address, size)
+        if work.is_resumed or not work.depth:
+            start_totals(work, size, False)
+        w, panel = work.w, work.free + work.rows * PANEL_BYTES
         for first in range(0, work.depth, chunk):
             terms = min(chunk, work.depth - first)
-            pack_x(work, first, terms, PANEL_BYTES)
+            is_new = not (first or work.is_resumed)
+            if first + terms == work.depth and work.out.col_stride == size:
+                # The last sums of whole register tiles go straight to the result.
+                work.written_rows, work.written_cols = work.rows // rows * rows, work.cols & -width
+            x, pitch = work.x.start + first * size, work.x.row_stride
+            is_crowded = rows > _ROWS_PER_SET and pitch % _CACHE_WAY_BYTES == 0
+            if is_crowded or not needs_no_packing(work.x, terms, size):
+                x, pitch = work.free, PANEL_BYTES
+                pack_x(work, first, terms, pitch)
+                unpair(x, work.rows, terms, pitch)
             for col in range(0, work.cols, strip):
                 count = min(strip, work.cols - col)
-                pack_w(w, w.start + first * w.step + col * w.col_stride, terms, count, panel)
+                pack_strip(w, w.start + first * w.step + col * w.col_stride, terms, count, panel)
                 for row in range(0, work.rows, rows):
-                    to = work.totals + row * work.pitch + col * size
-                    for offset in range(0, rounded_up(count, step) * size, cols * part_bytes):
-                        multiply(work, row, panel + offset, terms, to + offset)
-        unpair(work)
+                    xs = mapped(clamped, row_numbers, row, work.rows, x, pitch)
+                    for own in range(0, count, width):
+                        piece = panel + own // width * passes * lane_bytes(terms)
+                        multiply(work, xs, piece, terms, row, col + own, is_new)
         write(work)
         return 0
 
     return kernel
+
+
+def _unpairing(count: int) -> Composition:
+    """From registers of even and of odd columns in turn, to half as many vectors in the columns' order."""
+    items = [(operator.getitem, 0, Composition.Literal(n)) for n in range(count)]
+    pairs = [(interleave, n, n + 1) for n in range(1, count, 2)]
+    return Composition([*items, *pairs, (bundle, *range(count + 1, count + 1 + len(pairs)))])
 
 
 def pairs_across(order: Order, target: Target) -> Callable[[int], int]:
@@ -273,7 +297,7 @@ def pairs_across(order: Order, target: Target) -> Callable[[int], int]:
                     x, own = xs + term % SHORT_DEPTH * pitch, sums + term % step // 2 * pitch
                     gain_pair(x, pitch, own, term < step, term + 1 < count)
                 fold(sums, pitch, min(lanes, (count + 1) // 2), work.totals + row * work.pitch)
-        unpair(work)
+        unpair(work.totals, work.rows, work.cols, work.pitch)
         write(work)
         return 0
 

@@ -8,7 +8,7 @@ from typing import Any
 from ..._ir.products import VECTOR_BYTES, Factor, Order
 from ..._language.elements import Lanes, Vector
 from ..._language.lanes import Composition, bundle, fma, inlined, joined, like, mapped, shuffle
-from ..._language.memory import address_of, load, on_stack, store
+from ..._language.memory import address_of, load, on_stack, prefetch_near, store
 from ..._language.target import Target
 from .reading import reader
 from .tiles import (
@@ -93,14 +93,18 @@ def _most_terms(rows: int, chunk: int) -> int:
     return MOST_ROWS // rows * chunk
 
 
+def _is_rearranged(factor: Factor, target: Target) -> bool:
+    is_split = factor.dtype.itemsize > 1 and factor.dtype.name != "bfloat16" and not factor.format
+    return is_split and target.vector_bytes == 32
+
+
 def _rearranging(factor: Factor, order: Order, target: Target) -> Callable[[Lanes], Lanes]:
     """Return a shuffle that is its own inverse, under which sums are kept while `w` is streamed.
 
     AVX2 splits even from odd elements within each half of a register. Keeping the lanes in the order which
     that gives saves a slow shuffle for each vector of `w`.
     """
-    is_split = factor.dtype.itemsize > 1 and factor.dtype.name != "bfloat16" and not factor.format
-    if target.vector_bytes != 32 or not is_split:
+    if not _is_rearranged(factor, target):
         return inlined(lambda value: value)
     size = order.lanes // 8
     picks = tuple(size * part + n for part in (0, 2, 1, 3, 4, 6, 5, 7) for n in range(size))
@@ -118,6 +122,8 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
     together = _streamer(rows, cols, factor, order, target)
     singly = _streamer(rows, 1, factor, order, target) if is_wide else together
     (_, size, _, step, chunk), write = order, delivery(order).write
+    is_rearranged, rearranged = _is_rearranged(factor, target), _rearranging(factor, order, target)
+    vector = order.vector
 
     def kernel(address: int) -> int:
         work = opened(address, size, False)
@@ -126,6 +132,9 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
             count = min(most, work.depth - first)
             pitch = rounded_up(count, step) * size + VECTOR_BYTES
             pack_x(work, first, count, pitch)
+            if is_rearranged:
+                for at in range(work.free, work.free + work.rows * pitch, VECTOR_BYTES):
+                    store(at, rearranged(load(vector, at)))
             if is_wide and pitch > _LONG_COLUMN_BYTES:
                 singly(work, first, count, pitch)
             else:
@@ -156,7 +165,7 @@ def _streamer(rows: int, cols: int, factor: Factor, order: Order, target: Target
     @inlined
     def load_x(x: int, term: int) -> Any:
         at = x + term * size
-        return rearranged(load(vector, at)), rearranged(load(vector, at + VECTOR_BYTES))
+        return load(vector, at), load(vector, at + VECTOR_BYTES)
 
     @inlined
     def gain_col(totals: Any, cursor: Any, xs: Any, term: int, count: int, ahead: int) -> Any:
@@ -223,6 +232,15 @@ def register_tile(target: Target) -> tuple[int, int]:
     return (3, 4) if target.vector_bytes == 32 else (4, 6)
 
 
+def _completing(order: Order, count: int) -> Callable[[Lanes, int], Lanes]:
+    """From a vector's last few lanes, and the address of its others, to all of it."""
+    if count == order.lanes:
+        return inlined(lambda last, at: last)
+    before, offset = Vector(order.dtype.compute, count), VECTOR_BYTES - 2 * count * order.size
+    complete = _completing(order, 2 * count)
+    return inlined(lambda last, at: complete(joined(load(before, at + offset), last), at))
+
+
 def panels(order: Order, target: Target) -> Callable[[int], int]:
     """For many rows. A chunk of a few columns of `w` is packed, and stays in the first-level cache.
 
@@ -230,7 +248,8 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
     """
     (rows, cols), part_bytes = register_tile(target), target.vector_bytes
     _, size, lanes, step, chunk = order
-    vector, part = order.vector, Vector(order.dtype.compute, part_bytes // size)
+    part, last = Vector(order.dtype.compute, part_bytes // size), VECTOR_BYTES - part_bytes
+    complete, by_rows = _completing(order, part_bytes // size), transposing(cols, rows)
     sums, fold = Vector(order.dtype.compute, cols), folding(cols, lanes)
     row_numbers, col_numbers = tuple(range(rows)), tuple(range(cols))
     for_rows, for_cols = repeating(rows), repeating(cols)
@@ -253,25 +272,37 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
         mapped(save, row_numbers, totals, at + number * VECTOR_BYTES)
 
     @inlined
-    def saved(number: int, at: int) -> Lanes:
-        return load(vector, at + number * VECTOR_BYTES)
+    def completed(number: int, last: Lanes, at: int) -> Lanes:
+        return complete(last, at + number * VECTOR_BYTES)
 
     @inlined
-    def keep(number: int, room: int, at: int, pitch: int) -> None:
-        totals = mapped(saved, col_numbers, room + number * cols * VECTOR_BYTES)
+    def keep(number: int, lasts: Any, room: int, at: int, pitch: int) -> None:
+        totals = mapped(completed, col_numbers, lasts, room + number * cols * VECTOR_BYTES)
         add_to(at + number * pitch, fold(totals), sums)
+
+    @inlined
+    def fetch(x: int, offset: int) -> None:
+        prefetch_near(x + offset)
+
+    @inlined
+    def summed(xs: Any, w: int, first: int, stop: int, ahead: int, prefetches: bool) -> Any:
+        totals = for_cols(for_rows(like(part, 0)))
+        for offset in range(first, stop, VECTOR_BYTES):
+            held = for_cols(mapped(load_x, xs, offset))
+            totals = mapped(gain_col, col_numbers, totals, held, w + offset)
+            if prefetches:
+                mapped(fetch, xs, offset + ahead)
+        return totals
 
     def multiply(work: Work, x: int, pitch: int, w: int, count: int, to: int) -> None:
         room, stop = address_of(on_stack(int, words)), rounded_up(count, step) * size
         for row in range(0, work.rows, rows):
             xs = mapped(clamped, row_numbers, row, work.rows, x, pitch)
-            for first in range(0, VECTOR_BYTES, part_bytes):
-                totals = for_cols(for_rows(like(part, 0)))
-                for offset in range(first, stop, VECTOR_BYTES):
-                    held = for_cols(mapped(load_x, xs, offset))
-                    totals = mapped(gain_col, col_numbers, totals, held, w + offset)
-                mapped(save_col, col_numbers, totals, room + first)
-            mapped(keep, row_numbers, room, to + row * work.pitch, work.pitch)
+            for first in range(0, last, part_bytes):
+                mapped(save_col, col_numbers, summed(xs, w, first, stop, 0, False), room + first)
+            # The first pass needs lines faster than the second-level cache gives them, and the last needs none.
+            lasts = by_rows(summed(xs, w, last, stop, rows * pitch, last > 0))
+            mapped(keep, row_numbers, lasts, room, to + row * work.pitch, work.pitch)
 
     def kernel(address: int) -> int:
         work = opened(address, size, False)

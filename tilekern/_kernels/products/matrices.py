@@ -15,7 +15,7 @@ from ..._language.target import Target
 from ..tile import Tile
 from .tiles import SHORT_DEPTH, SIDE_VIEWS, Sizes, added, clamped
 
-_X, _W = 5, 5 + SIDE_VIEWS  # The views of the factors' first terms.
+_X, _W = 6, 6 + SIDE_VIEWS  # The views of the factors' first terms.
 
 
 def matrices(order: Order, target: Target) -> Callable[[int], int]:

@@ -19,13 +19,15 @@ IS_TURNED = 8  # Beside a form: `w` is the first factor.
 
 STREAMED_ROWS, STREAMED_ACROSS_ROWS, MOST_ROWS = 8, 4, 144
 MOST_COLS, COL_STEP = 512, 32  # A tile starts at a whole step, and so at a whole block.
+# Packing `w` across costs more than packing `x`, so that form's tiles are taller if there are rows to spare.
+TALL_ROWS, TALL_COLS = 2 * MOST_ROWS, MOST_COLS // 2
 STREAMED_ACROSS_RESULTS = 2048  # In a tile.
 SHORT_DEPTH, PAIRED_COLS, PAIRED_ROWS = 16, 256, 16
 # A register tile may pass the last row of the totals by so many rows, and a row's end by so many bytes.
 SPARE, _SPARE_BYTES = 8, 3 * VECTOR_BYTES
 # A panel's row holds the largest chunk, 576 float32, and a gap that spreads rows over the cache's sets.
 PANEL_BYTES = 576 * 4 + VECTOR_BYTES
-_ACROSS_PANEL_BYTES = 184 << 10
+_STRIP_ROOM_BYTES = 184 << 10  # For a packed strip, and for the runs on their way into it.
 
 
 class Sizes(Record):
@@ -51,6 +53,7 @@ class Side(Record):
     ahead: int  # From what is being read to what is worth prefetching.
     pack: int
     is_swapped: int
+    is_plain: int  # Its elements need no decoding.
     # The rest is for a quantized one.
     data: int
     scales: int
@@ -66,13 +69,16 @@ class Work(Record):
     out: View
     rows: int
     cols: int
-    depth: int
+    depth: int  # The terms of this round.
+    is_resumed: int  # Whether the out holds the totals of earlier rounds.
+    written_rows: int  # These two bound the corner of the out that needs no totals written.
+    written_cols: int
     totals: int
     pitch: int  # Of the totals' rows.
     free: int  # The scratch memory after them.
 
 
-SIDE_VIEWS = 8
+SIDE_VIEWS = 9
 _SIDE_BYTES, _HEAD_BYTES = WORD * words_in(Side), 512
 _CLEARED, _FOUR_BYTES = Vector(uint8, VECTOR_BYTES), Vector(uint8, 4)
 
@@ -84,15 +90,20 @@ def scratch_bytes(form: int, size: int) -> int:
     rows = MOST_ROWS if form in (PANELS, PANELS_ACROSS, STREAM_ACROSS) else PAIRED_ROWS
     totals = (rows + SPARE) * (MOST_COLS * size + _SPARE_BYTES)
     panels = (MOST_ROWS + SPARE) * PANEL_BYTES
-    panels += _ACROSS_PANEL_BYTES * (form in (PANELS_ACROSS, STREAM_ACROSS))
+    if form == PANELS_ACROSS:
+        totals = max(totals, (TALL_ROWS + SPARE) * (TALL_COLS * size + _SPARE_BYTES))
+        panels = TALL_ROWS * PANEL_BYTES + _STRIP_ROOM_BYTES
     return _HEAD_BYTES + totals + panels
 
 
 def opened(address: int, size: int, is_paired: bool) -> Any:
-    """The tile's views are the out, the scratch memory, the depth, and those of `x` and of `w`.
+    work = described(address, size)
+    start_totals(work, size, is_paired)
+    return work
 
-    The work is one round's terms. `is_paired` says that the totals are in the order of a packed run.
-    """
+
+def described(address: int, size: int) -> Any:
+    """The tile's views are the out, the scratch memory, the depth, and those of `x` and of `w`."""
     tile = read_only(Tile, address)
     views, scratch = tile.views, tile.views[1].address
     work = record_at(Work, scratch + 2 * _SIDE_BYTES)
@@ -101,22 +112,21 @@ def opened(address: int, size: int, is_paired: bool) -> Any:
     open_side(work.w, views, 3 + SIDE_VIEWS)
     sizes = read_only(Sizes, views[2].address)
     work.out, work.rows, work.cols = views[0], tile.rows, tile.cols
-    work.depth = sizes.stop - sizes.first
+    work.depth, work.is_resumed = sizes.stop - sizes.first, sizes.first
+    work.written_rows = work.written_cols = 0
     work.totals = scratch + _HEAD_BYTES
     work.pitch = rounded_up(tile.cols, COL_STEP) * size + _SPARE_BYTES
     work.free = work.totals + (tile.rows + SPARE) * work.pitch
-    clear(work.totals, tile.rows * work.pitch)
-    if sizes.first:
-        work.x.start += sizes.first * work.x.step
-        work.w.start += sizes.first * work.w.step
-        _resume(work, size, is_paired)
+    work.x.start += sizes.first * work.x.step
+    work.w.start += sizes.first * work.w.step
     return work
 
 
-def _resume(work: Work, size: int, is_paired: bool) -> None:
-    """Take back the totals that the last round wrote."""
+def start_totals(work: Work, size: int, is_paired: bool) -> None:
+    """They are zeros, or what the last round wrote. `is_paired` puts them in the order of a packed run."""
     out = work.out
-    for row in range(work.rows):
+    clear(work.totals, work.rows * work.pitch)
+    for row in range(work.rows if work.is_resumed else 0):
         source, totals = out.address + row * out.row_stride, work.totals + row * work.pitch
         for col in range(work.cols):
             at = col * size
@@ -139,11 +149,11 @@ def word_in(view: View) -> Any:
 
 def open_side(side: Side, views: list[View], first: int) -> None:
     side.pack, side.is_swapped = word_in(views[first]), word_in(views[first + 1])
-    view = views[first + 2]
+    side.is_plain, view = word_in(views[first + 2]), views[first + 3]
     side.start, side.row_stride, side.col_stride = view.address, view.row_stride, view.col_stride
-    side.step, side.ahead = views[first + 3].address - view.address, 0
-    side.data, side.scales = views[first + 4].address, views[first + 5].address
-    side.geometry, side.extra = views[first + 6].address, views[first + 7].address
+    side.step, side.ahead = views[first + 4].address - view.address, 0
+    side.data, side.scales = views[first + 5].address, views[first + 6].address
+    side.geometry, side.extra = views[first + 7].address, views[first + 8].address
 
 
 def clamped(number: int, first: int, count: int, start: int, stride: int) -> int:
@@ -168,6 +178,11 @@ def pack_x(work: Work, first: int, count: int, pitch: int) -> None:
     pack(x, x.start + first * x.step, work.rows, x.row_stride, count, x.step, work.free, pitch)
 
 
+def needs_no_packing(side: Side, terms: int, size: int) -> Any:
+    """Return whether a run of its terms can be read where it lies: it needs no decoding and no zeros."""
+    return side.is_plain != 0 and side.step == size and terms * size % (2 * VECTOR_BYTES) == 0
+
+
 @inlined
 def with_term(total: Lanes, w: Lanes, x: Lanes) -> Lanes:
     return fma(x, w, total)
@@ -190,7 +205,8 @@ def repeating(count: int) -> Composition:
 
 
 class Delivery(NamedTuple):
-    unpair: Callable[[Work], None]  # From columns in the order of a packed run to their own.
+    # Puts some packed runs into their elements' order. It takes their start, number, length and pitch.
+    unpair: Callable[[int, int, int, int], None]
     write: Callable[[Work], None]
 
 
@@ -199,9 +215,9 @@ def delivery(order: Order) -> Delivery:
     _, size, lanes, step, _ = order
     vector, one = order.vector, Vector(order.dtype.compute, 1)
 
-    def unpair(work: Work) -> None:
-        for row in range(work.totals, work.totals + work.rows * work.pitch, work.pitch):
-            for at in range(row, row + work.cols * size, step * size):
+    def unpair(start: int, runs: int, count: int, pitch: int) -> None:
+        for run in range(start, start + runs * pitch, pitch):
+            for at in range(run, run + count * size, step * size):
                 store(at, interleave(load(vector, at), load(vector, at + VECTOR_BYTES)))
 
     def write(work: Work) -> None:
@@ -209,7 +225,7 @@ def delivery(order: Order) -> Delivery:
         for row in range(work.rows):
             source, to = work.totals + row * work.pitch, out.address + row * out.row_stride
             if stride == size:
-                for col in range(0, cols, lanes):
+                for col in range(work.written_cols * (row < work.written_rows), cols, lanes):
                     store(to + col * size, load(vector, source + col * size), cols - col)
             else:
                 for col in range(cols):

@@ -18,7 +18,7 @@ CONVERTED, PLAIN, BYTES, DIFFERING_BITS = range(4)
 _FEW_SHARING = 8  # With no more results sharing an element, short sums are quicker lane by lane.
 _MANY_ROWS = 32  # From so many on, either factor repays its packing.
 _TILES_PER_THREAD = 4
-# For sums this short, transposing `w` costs less than folding a vector for each result.
+# For sums this short, or a tall tile, transposing `w` costs less than folding a vector for each result.
 _TURNED_TERMS_PER_ROW, _MOST_TURNED_TERMS = 3, 256
 _LEAST_STREAMED_COLS, _LEAST_PACKED_COLS = 32, 192
 _PAIRED_WORK, _MATRIX_WORK = 16, 3  # The cost of one term in the forms PAIRS and MATRICES.
@@ -151,7 +151,7 @@ def _form(job: Job, w: Operands) -> Any:
     if not is_adjacent or rows > tiles.STREAMED_ROWS:
         most = min(_TURNED_TERMS_PER_ROW * rows, _MOST_TURNED_TERMS) * (rows > tiles.STREAMED_ROWS)
         is_short = record_at(tiles.Sizes, job.sizes).depth <= most
-        return tiles.PANELS_ACROSS if is_short else tiles.PANELS
+        return tiles.PANELS_ACROSS if is_short or rows > tiles.TALL_ROWS else tiles.PANELS
     return tiles.STREAM if rows > 1 else tiles.STREAM_ONE
 
 
@@ -166,9 +166,9 @@ def _is_aligned(job: Job, w: Operands, step: int, apart_from: Axis) -> Any:
     return bits & tiles.COL_STEP - 1 == 0 and geometry.block_shift >= 0
 
 
-def _balanced(rows: int, threads: int) -> int:
+def _balanced(rows: int, most: int, threads: int) -> int:
     """Return the rows of a tile with which each thread gets as many tiles, of as many rows."""
-    parts = divided_up(rows, tiles.MOST_ROWS * threads) * threads
+    parts = divided_up(rows, most * threads) * threads
     return divided_up(rows, 4 * parts) * 4
 
 
@@ -189,7 +189,9 @@ def cut_product(job_address: int) -> int:
         most_rows, least_cols = tiles.MOST_ROWS, _LEAST_PACKED_COLS
     row.tile = even_part(row.extent, most_rows, 12)
     if most_rows == tiles.MOST_ROWS and row.extent > most_rows * job.threads:
-        row.tile = _balanced(row.extent, job.threads)
+        if form == tiles.PANELS_ACROSS:
+            most_rows, most_cols = tiles.TALL_ROWS, tiles.TALL_COLS
+        row.tile = _balanced(row.extent, most_rows, job.threads)
     others = job.elements // (row.extent * col.extent) * divided_up(row.extent, row.tile)
     if job.threads > 1:
         ample = divided_up(col.extent, divided_up(_TILES_PER_THREAD * job.threads, others))

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 # So many results in a slab must share an element of a factor, to repay reading it again.
 _LEAST_REUSE = 128
+# With so many it costs next to nothing, which is worth a slab of a few times the usual size.
+_AMPLE_REUSE, _MOST_GROWTH = 512, 4
 
 
 class Role(NamedTuple):
@@ -132,7 +134,11 @@ class Slabs:
         """
         units = math.gcd(*(step.axes[axis].extent for step, axis in run))
         fitting = self._slab_bytes * units // max(spans[array] for array in inner)
-        per_slab = max(1, fitting, *(_least_units(step, axis, units) for step, axis in run))
+        least, ample = (
+            max(_units_for(reuse, step, axis, units) for step, axis in run)
+            for reuse in (_LEAST_REUSE, _AMPLE_REUSE)
+        )
+        per_slab = max(1, fitting, least, min(ample, _MOST_GROWTH * fitting))
         if (slabs := units // per_slab) < 2:
             return False
         for n in range(slabs):
@@ -168,11 +174,11 @@ def _aligned_axes(steps: Sequence[Step], spans: Mapping[int, int]) -> Iterator[i
         yield found
 
 
-def _least_units(step: Step, axis: int, units: int) -> int:
+def _units_for(reuse: int, step: Step, axis: int, units: int) -> int:
     """A factor that does not change along the axis is read again for each slab."""
     reread = (n for n in step.role.factors if not step.axes[axis].strides[n])
     sharing = (math.prod(each.extent for each in step.axes if not each.strides[n]) for n in reread)
-    return max((-(-_LEAST_REUSE * units // each) for each in sharing), default=1)
+    return max((-(-reuse * units // each) for each in sharing), default=1)
 
 
 def _part(step: Step, axis: int, start: int, stop: int, units: int, inner: set[int]) -> Step:
