@@ -4,6 +4,7 @@ The reference is NumPy's `einsum` on plain copies in a wide dtype.
 """
 
 import contextlib
+import itertools
 
 import numpy as np
 from guard_pages import guarded
@@ -177,3 +178,26 @@ def _exact(name, subscripts, operands, dtype):
     ]
     plain[0] = plain[0].conj() if name.startswith("vec") else plain[0]
     return np.asarray(np.einsum(subscripts, *plain, optimize=len(plain) > 2)).astype(dtype)
+
+
+# Rows, columns and terms: short and tall tiles, whole and ragged steps, rows a page apart, several chunks.
+_PANEL_SHAPES = (
+    (9, 70, 17),
+    (50, 64, 32),
+    (146, 33, 96),
+    (290, 130, 97),
+    (301, 17, 1024),
+    (580, 270, 608),
+    (600, 20, 1190),
+)
+
+
+def check_layouts(rng, dtype):
+    """A single row takes another form, and is the reference."""
+    for rows, cols, depth in _PANEL_SHAPES:
+        x, w = ((rng.standard_normal((n, depth)) * 9).astype(dtype) for n in (rows, cols))
+        want = np.stack([tk.matmul(each, w.T) for each in x])
+        xs = guarded(x, True), np.asfortranarray(x), x[::-1].copy()[::-1]
+        for a, b in itertools.product(xs, [guarded(w, True).T, guarded(w.T.copy(), True)]):
+            for out in guarded(np.empty_like(want), True), np.empty_like(want, order="F"):
+                assert_same(tk.matmul(a, b, out).copy(), want)

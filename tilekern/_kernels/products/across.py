@@ -1,25 +1,17 @@
-"""The forms whose vectors run across the columns. Each lane of the order is then a sum of its own."""
+"""Forms whose vectors run across the columns. Each lane of the order is then a sum of its own."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
 from ..._ir.products import VECTOR_BYTES, Factor, Order
 from ..._language.elements import Lanes, Vector
-from ..._language.lanes import Composition, bundle, fma, inlined, interleave, like, mapped
+from ..._language.lanes import fma, inlined, like, mapped
 from ..._language.memory import (
-    address_of,
-    constant_address,
     load,
-    load_all,
-    on_stack,
-    prefetch,
     store,
-    store_all,
 )
 from ..._language.target import Target
-from .reading import reader
-from .strips import STRIP_BYTES, register_tile, strips
+from .reading import reader, rearranging
 from .tiles import (
     PAIRED_COLS,
     PANEL_BYTES,
@@ -28,27 +20,20 @@ from .tiles import (
     Side,
     Work,
     add_to,
-    added,
-    clamped,
     clear,
     delivery,
-    described,
-    needs_no_packing,
     opened,
     pack,
     pack_x,
-    repeating,
     rounded_up,
-    start_totals,
-    with_term,
 )
 
-# Rows that are a multiple of a way apart share their cache sets, which have room for only a few.
-_CACHE_WAY_BYTES, _ROWS_PER_SET = 4096, 4
 _AHEAD_COLS = 1024  # A prefetch is at least so many elements ahead, in each of two rows.
 
 
-def _folder(order: Order) -> Callable[[int, int, int, int], None]:
+def _folder(
+    order: Order, restored: Callable[[Lanes], Lanes]
+) -> Callable[[int, int, int, int], None]:
     """From the first few lanes, each a row of sums, to their total. They are added by halves."""
     vector, lanes = order.vector, order.lanes
 
@@ -59,7 +44,7 @@ def _folder(order: Order) -> Callable[[int, int, int, int], None]:
                 add_to(at, load(vector, at + half * pitch), vector)
             used, half = min(used, half), half // 2
         for offset in range(0, pitch, VECTOR_BYTES):
-            add_to(totals + offset, load(vector, sums + offset), vector)
+            add_to(totals + offset, restored(load(vector, sums + offset)), vector)
 
     return fold
 
@@ -69,12 +54,13 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
     _, size, lanes, step, chunk = order
     locate, _, read, *_ = reader(factor, order, target)
     vector, one = order.vector, Vector(order.dtype.compute, 1)
-    fold, (unpair, write) = _folder(order), delivery(order)
+    rearranged = rearranging(factor, order, target)
+    fold, (unpair, write) = _folder(order, rearranged), delivery(order)
 
     @inlined
     def gain(at: int, first: Lanes, second: Lanes, x: int) -> None:
-        total = fma(like(vector, load(one, x)), first, load(vector, at))
-        store(at, fma(like(vector, load(one, x + VECTOR_BYTES)), second, total))
+        total = fma(like(vector, load(one, x)), rearranged(first), load(vector, at))
+        store(at, fma(like(vector, load(one, x + VECTOR_BYTES)), rearranged(second), total))
 
     @inlined
     def gain_step(a: Any, b: Any, at: int, x: int, rows: int, apart: int) -> None:
@@ -82,13 +68,38 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
             gain(at + row * apart, a[0], b[0], x + row * PANEL_BYTES)
             gain(at + row * apart + VECTOR_BYTES, a[1], b[1], x + row * PANEL_BYTES)
 
+    # Wide floats are limited by memory. On AVX2 it serves four sequences, with no prefetches, the quickest.
+    can_double = target.vector_bytes == 32 and factor.dtype.itemsize >= 4 and not factor.format
+    two_pairs, x_offsets = (0, 1, step, step + 1), tuple(range(0, 4 * VECTOR_BYTES, VECTOR_BYTES))
+
+    @inlined
+    def term_at(offset: int, x: int) -> Lanes:
+        return like(vector, load(one, x + offset))
+
+    @inlined
+    def gain_four(at: int, terms: Any, xs: Any) -> None:
+        ws = mapped(rearranged, terms)
+        total = fma(xs[1], ws[1], fma(xs[0], ws[0], load(vector, at)))
+        store(at, fma(xs[3], ws[3], fma(xs[2], ws[2], total)))
+
+    @inlined
+    def cursor_at(term: int, w: Side, place: int) -> Any:
+        return locate(w, place + term * w.step)
+
     def gain_pair(
-        work: Work, place: int, has_second: bool, x: int, sums: int, apart: int, ahead: int
+        work: Work,
+        place: int,
+        start: int,
+        has_second: bool,
+        x: int,
+        sums: int,
+        apart: int,
+        ahead: int,
     ) -> None:
         w, rows, cols = work.w, work.rows, work.cols
         even, odd = locate(w, place), locate(w, place + w.step * has_second)
         whole = (cols & -step) * (rows == 1 and has_second)
-        for col in range(0, whole, step):
+        for col in range(start, whole, step):
             a, b = read(even, col, step, ahead), read(odd, col, step, ahead)
             gain_step(a, b, sums + col * size, x, 1, 0)
         for col in range(whole, cols, step):
@@ -96,6 +107,14 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
             if not has_second:
                 b = like(vector, 0), like(vector, 0)
             gain_step(a, b, sums + col * size, x, rows, apart)
+
+    def gain_two_pairs(work: Work, place: int, x: int, sums: int) -> None:
+        """For one row, and the whole steps of its columns."""
+        cursors, xs = mapped(cursor_at, two_pairs, work.w, place), mapped(term_at, x_offsets, x)
+        for col in range(0, work.cols & -step, step):
+            a, b, c, d = mapped(read, cursors, col, step, 0)
+            gain_four(sums + col * size, (a[0], b[0], c[0], d[0]), xs)
+            gain_four(sums + col * size + VECTOR_BYTES, (a[1], b[1], c[1], d[1]), xs)
 
     def kernel(address: int) -> int:
         work = opened(address, size, True)
@@ -113,7 +132,11 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
                     clear(row, pitch)
                 for term in range(2 * lane, count, step):
                     place, x = w.start + (first + term) * w.step, xs + (term - lane) * size
-                    gain_pair(work, place, term + 1 < count, x, own, apart, ahead)
+                    is_doubled = can_double and work.rows == 1 and (term | step) + 1 < count
+                    if is_doubled and not term & step:
+                        gain_two_pairs(work, place, x, own)
+                    col = (work.cols & -step) * is_doubled
+                    gain_pair(work, place, col, term + 1 < count, x, own, apart, ahead)
             for row in range(work.rows):
                 fold(sums + row * apart, pitch, used, work.totals + row * work.pitch)
         unpair(work.totals, work.rows, work.cols, work.pitch)
@@ -123,140 +146,10 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
     return kernel
 
 
-def panels_across(order: Order, target: Target) -> Callable[[int], int]:
-    """For many rows. A register tile does a lane or two at a time, and a stack adds them by halves."""
-    rows, cols, together = register_tile(target)
-    _, size, lanes, step, chunk = order
-    part_bytes, strip, passes = target.vector_bytes, STRIP_BYTES // size, lanes // together
-    part, one = Vector(order.dtype.compute, part_bytes // size), Vector(order.dtype.compute, 1)
-    row_numbers, lane_numbers = tuple(range(rows)), tuple(range(together))
-    for_rows, for_cols, for_lanes = repeating(rows), repeating(cols), repeating(together)
-    piece_bytes, zeros = cols * part_bytes, bytes(STRIP_BYTES)
-    tile_bytes, width = rows * piece_bytes, piece_bytes // size
-    words, (unpair, write) = tile_bytes * passes.bit_length() // 8, delivery(order)
-    lane_bytes, pack_strip = strips(order, target)
-    unpaired = _unpairing(cols)
-    lines = tuple(range(0, piece_bytes, 64))
-
-    @inlined
-    def gain_row(totals: Any, ws: Any, x: int, offset: int) -> Any:
-        return mapped(with_term, totals, ws, like(part, load(one, x + offset)))
-
-    @inlined
-    def gain_lane(number: int, totals: Any, xs: Any, w: int, offset: int) -> Any:
-        ws = for_rows(load_all(totals[0], w + number * piece_bytes))
-        return mapped(gain_row, totals, ws, xs, offset + 2 * number * passes * size)
-
-    @inlined
-    def gain(totals: Any, xs: Any, w: int, offset: int) -> Any:
-        return mapped(gain_lane, lane_numbers, totals, for_lanes(xs), w, offset)
-
-    @inlined
-    def added_row(first: Any, second: Any) -> Any:
-        return mapped(added, first, second)
-
-    joined_lanes = inlined(
-        (lambda totals: mapped(added_row, totals[0], totals[1]))
-        if together == 2
-        else (lambda totals: totals[0])
-    )
-
-    @inlined
-    def merged(number: int, totals: Any, at: int, pitch: int) -> Any:
-        return mapped(added, load_all(totals, at + number * pitch), totals)
-
-    @inlined
-    def save(number: int, totals: Any, at: int, pitch: int) -> None:
-        store_all(at + number * pitch, totals)
-
-    @inlined
-    def summed(xs: Any, w: int, terms: int) -> Any:
-        """Return the sums of a chunk, for some rows of `x` and a piece of `w`."""
-        stack, lane, done = address_of(on_stack(int, words)), 0, 0
-        while True:
-            sums, at = for_lanes(for_rows(for_cols(like(part, 0)))), w + done * lane_bytes(terms)
-            for offset in range(2 * lane * size, terms * size, step * size):
-                sums = gain(sums, xs, at, offset)
-                sums = gain(sums, xs, at + together * piece_bytes, offset + size)
-                at += 2 * together * piece_bytes
-            # Lanes come in bit-reversed order, so each carry of the count adds two equal halves.
-            totals, level, half = joined_lanes(sums), 0, passes // 2
-            while done >> level & 1:
-                totals = mapped(
-                    merged, row_numbers, totals, stack + level * tile_bytes, piece_bytes
-                )
-                level, lane, half = level + 1, lane - half, half // 2
-            if not half:
-                return totals
-            mapped(save, row_numbers, totals, stack + level * tile_bytes, piece_bytes)
-            lane, done = lane + half, done + 1
-
-    @inlined
-    def fetch_line(offset: int, at: int) -> None:
-        prefetch(at + offset)
-
-    @inlined
-    def fetch_row(number: int, at: int, pitch: int) -> None:
-        mapped(fetch_line, lines, at + number * pitch)
-
-    @inlined
-    def multiply(work: Work, xs: Any, w: int, terms: int, row: int, col: int, is_new: bool) -> None:
-        source = to = work.totals + row * work.pitch + col * size
-        source_pitch = pitch = work.pitch
-        if is_new:
-            source, source_pitch = constant_address(zeros), 0
-        if row < work.written_rows and col < work.written_cols:
-            pitch = work.out.row_stride
-            to = work.out.address + row * pitch + col * size
-        # A store that misses the cache would hold up those to the stack.
-        mapped(fetch_row, row_numbers, to + rows * pitch, pitch)
-        totals = mapped(unpaired, summed(xs, w, terms))
-        mapped(
-            save, row_numbers, mapped(merged, row_numbers, totals, source, source_pitch), to, pitch
-        )
-
-    def kernel(address: int) -> int:
-        work = described(address, size)
-        if work.is_resumed or not work.depth:
-            start_totals(work, size, False)
-        w, panel = work.w, work.free + work.rows * PANEL_BYTES
-        for first in range(0, work.depth, chunk):
-            terms = min(chunk, work.depth - first)
-            is_new = not (first or work.is_resumed)
-            if first + terms == work.depth and work.out.col_stride == size:
-                # The last sums of whole register tiles go straight to the result.
-                work.written_rows, work.written_cols = work.rows // rows * rows, work.cols & -width
-            x, pitch = work.x.start + first * size, work.x.row_stride
-            is_crowded = rows > _ROWS_PER_SET and pitch % _CACHE_WAY_BYTES == 0
-            if is_crowded or not needs_no_packing(work.x, terms, size):
-                x, pitch = work.free, PANEL_BYTES
-                pack_x(work, first, terms, pitch)
-                unpair(x, work.rows, terms, pitch)
-            for col in range(0, work.cols, strip):
-                count = min(strip, work.cols - col)
-                pack_strip(w, w.start + first * w.step + col * w.col_stride, terms, count, panel)
-                for row in range(0, work.rows, rows):
-                    xs = mapped(clamped, row_numbers, row, work.rows, x, pitch)
-                    for own in range(0, count, width):
-                        piece = panel + own // width * passes * lane_bytes(terms)
-                        multiply(work, xs, piece, terms, row, col + own, is_new)
-        write(work)
-        return 0
-
-    return kernel
-
-
-def _unpairing(count: int) -> Composition:
-    """From registers of even and of odd columns in turn, to half as many vectors in the columns' order."""
-    items = [(operator.getitem, 0, Composition.Literal(n)) for n in range(count)]
-    pairs = [(interleave, n, n + 1) for n in range(1, count, 2)]
-    return Composition([*items, *pairs, (bundle, *range(count + 1, count + 1 + len(pairs)))])
-
-
 def pairs_across(order: Order, target: Target) -> Callable[[int], int]:
     """For results that share neither factor, or have few terms. Both factors are packed across."""
     _, size, lanes, step, chunk = order
-    vector, fold, (unpair, write) = order.vector, _folder(order), delivery(order)
+    vector, fold, (unpair, write) = order.vector, _folder(order, lambda sums: sums), delivery(order)
     apart = SHORT_DEPTH * PAIRED_COLS * size
 
     def pack_side(side: Side, work: Work, row: int, first: int, to: int, pitch: int) -> None:

@@ -10,7 +10,7 @@ from ..._language.elements import Lanes, Vector
 from ..._language.lanes import Composition, bundle, fma, inlined, joined, like, mapped, shuffle
 from ..._language.memory import address_of, load, on_stack, prefetch_near, store
 from ..._language.target import Target
-from .reading import reader
+from .reading import is_rearranged, reader, rearranging
 from .tiles import (
     MOST_ROWS,
     PANEL_BYTES,
@@ -93,24 +93,6 @@ def _most_terms(rows: int, chunk: int) -> int:
     return MOST_ROWS // rows * chunk
 
 
-def _is_rearranged(factor: Factor, target: Target) -> bool:
-    is_split = factor.dtype.itemsize > 1 and factor.dtype.name != "bfloat16" and not factor.format
-    return is_split and target.vector_bytes == 32
-
-
-def _rearranging(factor: Factor, order: Order, target: Target) -> Callable[[Lanes], Lanes]:
-    """Return a shuffle that is its own inverse, under which sums are kept while `w` is streamed.
-
-    AVX2 splits even from odd elements within each half of a register. Keeping the lanes in the order which
-    that gives saves a slow shuffle for each vector of `w`.
-    """
-    if not _is_rearranged(factor, target):
-        return inlined(lambda value: value)
-    size = order.lanes // 8
-    picks = tuple(size * part + n for part in (0, 2, 1, 3, 4, 6, 5, 7) for n in range(size))
-    return inlined(lambda value: shuffle(value, picks))
-
-
 def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[[int], int]:
     """For a few rows. Each step of `w` goes from memory to the registers, and meets `rows` of them."""
     # Several columns hide the latency of each one's sum, as far as the registers last.
@@ -122,7 +104,7 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
     together = _streamer(rows, cols, factor, order, target)
     singly = _streamer(rows, 1, factor, order, target) if is_wide else together
     (_, size, _, step, chunk), write = order, delivery(order).write
-    is_rearranged, rearranged = _is_rearranged(factor, target), _rearranging(factor, order, target)
+    has_shuffle, rearranged = is_rearranged(factor, target), rearranging(factor, order, target)
     vector = order.vector
 
     def kernel(address: int) -> int:
@@ -132,7 +114,7 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
             count = min(most, work.depth - first)
             pitch = rounded_up(count, step) * size + VECTOR_BYTES
             pack_x(work, first, count, pitch)
-            if is_rearranged:
+            if has_shuffle:
                 for at in range(work.free, work.free + work.rows * pitch, VECTOR_BYTES):
                     store(at, rearranged(load(vector, at)))
             if is_wide and pitch > _LONG_COLUMN_BYTES:
@@ -156,7 +138,7 @@ def _streamer(rows: int, cols: int, factor: Factor, order: Order, target: Target
         transposing(cols, rows),
     )
     for_rows, for_cols, step_bits = repeating(rows), repeating(cols), step.bit_length() - 1
-    rearranged = _rearranging(factor, order, target)
+    rearranged = rearranging(factor, order, target)
 
     @inlined
     def cursor_of(number: int, w: Side, col: int, count: int, start: int) -> Any:
@@ -300,7 +282,7 @@ def panels(order: Order, target: Target) -> Callable[[int], int]:
             xs = mapped(clamped, row_numbers, row, work.rows, x, pitch)
             for first in range(0, last, part_bytes):
                 mapped(save_col, col_numbers, summed(xs, w, first, stop, 0, False), room + first)
-            # The first pass needs lines faster than the second-level cache gives them, and the last needs none.
+            # Only the first pass reads new lines, so the last one fetches those of the next rows.
             lasts = by_rows(summed(xs, w, last, stop, rows * pitch, last > 0))
             mapped(keep, row_numbers, lasts, room, to + row * work.pitch, work.pitch)
 

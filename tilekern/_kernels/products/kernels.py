@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..._ir.dtypes.table import DType
 from ..._ir.products import Factor, order_in
 from ..._language.target import Target
-from . import across, along, matrices, tiles
+from . import across, across_panels, along, matrices, tiles
 
 _NAMES = (
     "stream_one",
@@ -43,7 +43,7 @@ class Multiplier(NamedTuple):
         if self.streamed is None or not target.has_fma:
             return {
                 tiles.PANELS: along.panels,
-                tiles.PANELS_ACROSS: across.panels_across,
+                tiles.PANELS_ACROSS: across_panels.panels_across,
                 tiles.PAIRS: along.pairs,
                 tiles.PAIRS_ACROSS: across.pairs_across,
                 tiles.MATRICES: matrices.matrices,

@@ -3,12 +3,12 @@ fill the last. The loops on panels call this kernel by its address, and so serve
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._ir.dtypes.table import DType
 from ..._ir.products import Factor, order_in
 from ..._language.elements import Vector
-from ..._language.lanes import like
+from ..._language.lanes import inlined, like
 from ..._language.memory import address_of, on_stack, record_at, store, store_all
 from ..._language.target import Target
 from .reading import reader
@@ -45,6 +45,21 @@ class Packer(NamedTuple):
                 for n in range(0, part, whole):
                     store_all(to + (first + n) * size, read_loose((buffer,), n, part - n, 0))
 
+        @inlined
+        def pack_quickly(cursor: Any, count: int, ahead: int, to: int) -> None:
+            last = rounded_up(count, whole) - whole
+            for first in range(0, last, whole):
+                store_all(to + first * size, read(cursor, first, whole, ahead))
+            store_all(to + last * size, read(cursor, last, count - last, ahead))
+
+        @inlined
+        def pack_briefly(cursor: Any, count: int, ahead: int, to: int) -> None:
+            for first in range(0, count, whole):
+                store_all(to + first * size, read(cursor, first, count - first, ahead))
+
+        # Where each term is a library call, a loop for whole steps would only add to a wheel's size.
+        pack_run = pack_quickly if target.has_fma else pack_briefly
+
         def kernel(
             address: int,
             start: int,
@@ -55,15 +70,13 @@ class Packer(NamedTuple):
             to: int,
             pitch: int,
         ) -> int:
-            side, last = record_at(Side, address), rounded_up(count, whole) - whole
+            side = record_at(Side, address)
             for run in range(runs):
                 place, panel = start + run * stride, to + run * pitch
                 if is_direct(side, place, step):
                     cursor = locate(side, place)
                     ahead = locate(side, place + side.ahead)[0] - cursor[0]
-                    for first in range(0, last, whole):
-                        store_all(panel + first * size, read(cursor, first, whole, ahead))
-                    store_all(panel + last * size, read(cursor, last, count - last, ahead))
+                    pack_run(cursor, count, ahead, panel)
                 else:
                     gather(side, place, count, step, panel)
             return 0

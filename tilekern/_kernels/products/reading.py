@@ -9,7 +9,7 @@ from ..._ir.dtypes.codecs import codec
 from ..._ir.dtypes.table import DTYPES, DType
 from ..._ir.products import Factor, Order
 from ..._language.elements import Lanes, Vector, int32
-from ..._language.lanes import halves, inlined, lane_numbers, mapped, select, swap_bytes
+from ..._language.lanes import halves, inlined, lane_numbers, mapped, select, shuffle, swap_bytes
 from ..._language.memory import load, prefetch, read_only
 from ..._language.target import Target
 from .decoding import pair_decoder
@@ -37,6 +37,24 @@ class Reader(NamedTuple):
 @functools.cache
 def reader(factor: Factor, order: Order, target: Target) -> Reader:
     return (_quantized if factor.format else _dense)(factor, order, target)
+
+
+def is_rearranged(factor: Factor, target: Target) -> bool:
+    is_split = factor.dtype.itemsize > 1 and factor.dtype.name != "bfloat16" and not factor.format
+    return is_split and target.vector_bytes == 32
+
+
+def rearranging(factor: Factor, order: Order, target: Target) -> Callable[[Lanes], Lanes]:
+    """Return a shuffle that is its own inverse, under which sums are kept while `w` is streamed.
+
+    AVX2 splits even from odd elements within each half of a register. Keeping the lanes in the order which
+    that gives saves a slow shuffle for each vector of `w`.
+    """
+    if not is_rearranged(factor, target):
+        return inlined(lambda value: value)
+    size = order.lanes // 8
+    picks = tuple(size * part + n for part in (0, 2, 1, 3, 4, 6, 5, 7) for n in range(size))
+    return inlined(lambda value: shuffle(value, picks))
 
 
 def _converter(source: DType, rounded: DType | None, order: Order, target: Target) -> Any:

@@ -6,7 +6,7 @@ take turns. It has the lanes in bit-reversed order, and those that are summed si
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._ir.products import VECTOR_BYTES, Order
 from ..._language.elements import Lanes, Vector
@@ -60,7 +60,7 @@ def strips(order: Order, target: Target) -> Strips:
         return turn // together * pitch + turn % together * piece_bytes
 
     @inlined
-    def term_offset(term: int, pitch: int) -> int:
+    def term_offset(term: int, pitch: int) -> Any:
         return lane_offset(term % step // 2, pitch) + (term // step * 2 + term % 2) * term_bytes
 
     @inlined

@@ -21,7 +21,7 @@ STREAMED_ROWS, STREAMED_ACROSS_ROWS, MOST_ROWS = 8, 4, 144
 MOST_COLS, COL_STEP = 512, 32  # A tile starts at a whole step, and so at a whole block.
 # Packing `w` across costs more than packing `x`, so that form's tiles are taller if there are rows to spare.
 TALL_ROWS, TALL_COLS = 2 * MOST_ROWS, MOST_COLS // 2
-STREAMED_ACROSS_RESULTS = 2048  # In a tile.
+STREAMED_ACROSS_RESULTS = 4096  # In a tile.
 SHORT_DEPTH, PAIRED_COLS, PAIRED_ROWS = 16, 256, 16
 # A register tile may pass the last row of the totals by so many rows, and a row's end by so many bytes.
 SPARE, _SPARE_BYTES = 8, 3 * VECTOR_BYTES
@@ -92,7 +92,7 @@ def scratch_bytes(form: int, size: int) -> int:
     panels = (MOST_ROWS + SPARE) * PANEL_BYTES
     if form == PANELS_ACROSS:
         totals = max(totals, (TALL_ROWS + SPARE) * (TALL_COLS * size + _SPARE_BYTES))
-        panels = TALL_ROWS * PANEL_BYTES + _STRIP_ROOM_BYTES
+        panels = MOST_ROWS * PANEL_BYTES + _STRIP_ROOM_BYTES
     return _HEAD_BYTES + totals + panels
 
 

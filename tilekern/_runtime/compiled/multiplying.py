@@ -169,7 +169,7 @@ def _is_aligned(job: Job, w: Operands, step: int, apart_from: Axis) -> Any:
 def _balanced(rows: int, most: int, threads: int) -> int:
     """Return the rows of a tile with which each thread gets as many tiles, of as many rows."""
     parts = divided_up(rows, most * threads) * threads
-    return divided_up(rows, 4 * parts) * 4
+    return min(divided_up(rows, 4 * parts) * 4, rows)
 
 
 def cut_product(job_address: int) -> int:
