@@ -7,13 +7,11 @@ Code for the compiler's eyes keeps only its signature.
 
 import ast
 import importlib.util
-import io
-import itertools
-import re
-import tokenize
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
+
+from .minifying import minified
 
 Name: TypeAlias = tuple[str, str]
 """A module, and a name in it."""
@@ -21,7 +19,6 @@ Name: TypeAlias = tuple[str, str]
 _COMPILED = "tilekern._runtime.compiled."
 # Importing one of these modules registers its rules, which nothing calls by name.
 _REGISTERING = "tilekern._jit."
-_INDENT = re.compile(r"^ +", re.MULTILINE)
 _COMPILERS_TYPES = {"Lanes", "Target", "Tile", "Job", "Vector"}
 
 
@@ -62,23 +59,7 @@ class _Module:
                 body[-1].names += each.names  # type: ignore[attr-defined]
             else:
                 body.append(each)
-        text = _without_spaces(ast.unparse(ast.Module(body, [])) + "\n")
-        return _INDENT.sub(lambda found: " " * (len(found[0]) // 4), text)
-
-
-def _without_spaces(source: str) -> str:
-    """Drop the blank lines, and the spaces between an operator and a name, a string or a bracket."""
-    lines = source.split("\n")
-    tokens = [*tokenize.generate_tokens(io.StringIO(source).readline)]
-    for left, right in reversed([*itertools.pairwise(tokens)]):
-        (row, column), line = left.end, lines[left.end[0] - 1]
-        is_spaced = right.start == (row, column + 1) and line[column] == " "
-        # In an f-string `{{` is one brace, and `1.real` is no attribute.
-        would_join = left.string == "{" or right.string == "."
-        if is_spaced and tokenize.OP in (left.type, right.type) and not would_join:
-            lines[row - 1] = line[:column] + line[column + 1 :]
-    blank = {each.start[0] for each in tokens if each.type == tokenize.NL and not each.line.strip()}
-    return "\n".join(line for row, line in enumerate(lines, 1) if row not in blank)
+        return minified(ast.Module(body, []))
 
 
 class _Shaker:
