@@ -1,6 +1,5 @@
 """The forms for many rows, at the edges of their tiles."""
 
-
 import numpy as np
 import pytest
 from guard_pages import guarded

@@ -25,6 +25,7 @@ Form: TypeAlias = Literal[
     "where_scatter",
 ]
 _Source: TypeAlias = Callable[[int], int]
+_SHORT_ROW_BYTES = 16
 _memmove = External("memmove")
 
 
@@ -161,7 +162,7 @@ def _transposed(vector: Vector) -> _Source:
 def _spread(item: Element, width: int) -> _Source:
     """Fills each row of a dense buffer with one item. A store may spill into the next row, or past all."""
     one, size = Vector(item, 1), item.bits // 8
-    vector = Vector(item, width // size)
+    vector, short = Vector(item, width // size), Vector(item, _SHORT_ROW_BYTES // size)
     several_at_once = _spread_short_rows(size, width) if width >= 32 else _no_rows
 
     def kernel(address: int) -> int:
@@ -173,6 +174,10 @@ def _spread(item: Element, width: int) -> _Source:
         done = 0
         if read_stride == size and 2 * length <= width:
             done = several_at_once(read, write, tile.rows, length)
+        if length <= _SHORT_ROW_BYTES < width:  # Narrower stores cross fewer cache lines.
+            for row in range(done, tile.rows):
+                store(write + row * length, like(short, load(one, read + row * read_stride)))
+            return 0
         for row in range(done, tile.rows):
             items = like(vector, load(one, read + row * read_stride))
             store(write + row * length, items)

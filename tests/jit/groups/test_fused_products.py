@@ -95,6 +95,35 @@ def test_large_float_products_are_left_to_blas(rng):
     assert [each.reason for each in tk.explain(jitted, a).breaks] == ["a matrix product"]
 
 
+@pytest.mark.parametrize(
+    ("x_shape", "order", "cols", "goes_to_blas"),
+    [
+        ((20_000, 30), "C", 1, True),
+        ((20_000, 6), "C", 1, False),
+        ((20_000, 12), "F", 1, False),
+        ((1000, 200), "C", 1, False),
+        ((1000, 200), "F", 1, True),
+        ((30_000, 3), "C", 3, False),
+        ((30_000, 4), "C", 4, True),
+        ((5000, 40), "C", 16, True),
+        ((5000, 40), "C", 200, False),
+        ((300, 300), "F", 300, True),
+        ((80, 9000), "C", 1, True),
+    ],
+)
+def test_what_blas_does_far_sooner_is_left_to_it(x_shape, order, cols, goes_to_blas, rng):
+    x = rng.standard_normal(x_shape, "f4").copy(order)
+    w = rng.standard_normal((x_shape[1], cols), "f4")
+    jitted = tk.jit(lambda x, w: x @ w, strict=True)
+    assert_same(jitted(x, w), x @ w if goes_to_blas else tk.matmul(x, w))
+    assert bool(tk.explain(jitted, x, w).breaks) == goes_to_blas
+
+
+def test_a_short_product_still_fuses_with_what_makes_its_factor(rng):
+    x, w = rng.standard_normal((30_000, 4)), rng.standard_normal((4, 4))
+    assert len(tk.explain(tk.jit(lambda x, w: np.sqrt(abs(x)) @ w), x, w).groups) == 1
+
+
 @pytest.mark.parametrize("shapes", [((40, 300), (300, 70)), ((3, 50, 64), (64, 50))])
 def test_float32_layers_need_no_blas(shapes, rng):
     x, w = (rng.standard_normal(each, "f4") for each in shapes)

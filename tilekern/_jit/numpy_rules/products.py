@@ -31,16 +31,13 @@ from ..tracer.effects import Declaration, finders
 from ..tracer.stops import Fallback, Severity, silently
 from ..tracer.trace import Trace
 from ..tracer.values import Call, Value
-from . import other_sizes, writing
+from . import blas, other_sizes, writing
 from .building import array_of, cast, computable, count_pass, plain_array
-from .contracting import Extents, Operand, contracted, extents_of, is_plain_sum, summed_plainly
+from .contracting import Operand, contracted, extents_of, is_plain_sum, summed_plainly
 from .quantized import as_factor, is_quantized
 from .views import integers
 
 _BLAS_DTYPES = np.float32, np.float64
-# BLAS is no quicker on a few rows, if there are enough results to share out, or on small matrices.
-_FEW_ROWS, _ENOUGH_RESULTS, _LITTLE_WORK, _SMALL_MATRIX = 4, 64, 1 << 16, 1 << 12
-_LEAST_TRANSPOSED, _FEW_TERMS, _MOST_TERMS_PER_RESULT = 8, 16, 4
 _NAIVE_COST = 20  # Of a factor in the loops that NumPy has for what BLAS does not serve.
 
 
@@ -48,43 +45,6 @@ def _to_blas(form: str = "") -> Fallback:
     stop = Fallback(f"a matrix product: {form}" if form else "a matrix product", Severity.SHOWN)
     stop.form = form
     return stop
-
-
-def _beats_blas(a: Array, b: Array, own: Extents) -> bool:
-    if _would_transpose(a, own) or _would_transpose(b, own):
-        return False
-    if own.rows * own.cols * own.depth <= _SMALL_MATRIX or own.is_short:
-        return True
-    if own.has_side_of(_FEW_TERMS) and own.depth <= _FEW_TERMS:
-        return True
-    return own.has_side_of(_FEW_ROWS) and (
-        own.batch * max(own.rows, own.cols) >= _ENOUGH_RESULTS
-        or own.results * own.depth <= _LITTLE_WORK
-    )
-
-
-def _would_transpose(x: Array, own: Extents) -> bool:
-    """Return whether it is a float64 matrix in memory, with many short rows, that multiplies a vector.
-
-    A group would first transpose those rows, which takes longer than BLAS's whole product.
-    """
-    if x.ndim != 2 or x.is_pending or x.dtype != np.float64:
-        return False
-    is_short = _LEAST_TRANSPOSED <= own.depth <= _FEW_TERMS
-    if not (is_short and own.batch == 1 and own.has_side_of(1) and own.results >= _SMALL_MATRIX):
-        return False
-    axes = zip(x.shape, x.strides, strict=True)
-    return any(extent <= _FEW_TERMS and stride == x.dtype.itemsize for extent, stride in axes)
-
-
-def _is_level_with_blas(a: Array, b: Array, own: Extents) -> bool:
-    """For float32, where one call of BLAS would leave its threads spinning on the cores of a model's groups.
-
-    BLAS halves the work of a matrix times itself, and a few long sums are too few to share out.
-    """
-    if a.storage is b.storage and own.batch == 1:
-        return False
-    return bool(own.results * _MOST_TERMS_PER_RESULT >= own.depth)
 
 
 def _product(
@@ -201,11 +161,10 @@ def _of_several(
             rows = [row_for("jit", each.array.dtype) for each in (a, b)]
             other_sizes.note_product(t, rows, row_for("jit", result.dtype))
         is_plain = is_plain_sum(a, b, pair, own)
-        is_level = skips_blas or (
-            result.dtype == np.float32 and _is_level_with_blas(a.array, b.array, own)
-        )
         # NumPy converts narrow operands for BLAS, which beats a plain sum on more than a few rows.
-        if has_blas and (is_plain or not is_level) and not _beats_blas(a.array, b.array, own):
+        if has_blas and is_plain and not blas.is_beaten(own):
+            raise _to_blas()
+        if not (skips_blas or is_plain) and blas.is_better(a, b, pair, own, result.dtype):
             raise _to_blas()
         # NumPy's own loop holds no intermediate product, so none may be far larger than its data.
         if len(arrays) > 2 and not is_tilekern_call and own.results > most_results:

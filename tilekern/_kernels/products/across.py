@@ -11,7 +11,7 @@ from ..._language.memory import (
     store,
 )
 from ..._language.target import Target
-from .reading import reader, rearranging
+from .reading import is_wide_on_avx2, reader, rearranging
 from .tiles import (
     PAIRED_COLS,
     PANEL_BYTES,
@@ -68,8 +68,7 @@ def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int
             gain(at + row * apart, a[0], b[0], x + row * PANEL_BYTES)
             gain(at + row * apart + VECTOR_BYTES, a[1], b[1], x + row * PANEL_BYTES)
 
-    # Wide floats are limited by memory. On AVX2 it serves four sequences, with no prefetches, the quickest.
-    can_double = target.vector_bytes == 32 and factor.dtype.itemsize >= 4 and not factor.format
+    can_double = is_wide_on_avx2(factor, target)
     two_pairs, x_offsets = (0, 1, step, step + 1), tuple(range(0, 4 * VECTOR_BYTES, VECTOR_BYTES))
 
     @inlined

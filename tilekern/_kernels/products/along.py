@@ -10,7 +10,7 @@ from ..._language.elements import Lanes, Vector
 from ..._language.lanes import Composition, bundle, fma, inlined, joined, like, mapped, shuffle
 from ..._language.memory import address_of, load, on_stack, prefetch_near, store
 from ..._language.target import Target
-from .reading import is_rearranged, reader, rearranging
+from .reading import is_rearranged, is_wide_on_avx2, reader, rearranging
 from .tiles import (
     MOST_ROWS,
     PANEL_BYTES,
@@ -29,6 +29,8 @@ from .tiles import (
 
 _AHEAD_BYTES = 4096  # A prefetch must be at least this far ahead to hide the latency of memory.
 _LONG_COLUMN_BYTES = 2048
+# On AVX2 the CPU's own prefetchers serve columns of wide floats best, from this length on.
+_STREAM_BYTES, _NEAR_BYTES = 6144, 512
 
 
 @functools.cache
@@ -139,6 +141,7 @@ def _streamer(rows: int, cols: int, factor: Factor, order: Order, target: Target
     )
     for_rows, for_cols, step_bits = repeating(rows), repeating(cols), step.bit_length() - 1
     rearranged = rearranging(factor, order, target)
+    has_own_streams = is_wide_on_avx2(factor, target)
 
     @inlined
     def cursor_of(number: int, w: Side, col: int, count: int, start: int) -> Any:
@@ -173,6 +176,8 @@ def _streamer(rows: int, cols: int, factor: Factor, order: Order, target: Target
         cursor = locate(w, w.start)
         pitch, each = locate(w, w.start + w.col_stride)[0] - cursor[0], step_bytes(cursor)
         ahead = cols * pitch * (1 + _AHEAD_BYTES // (abs(cols * pitch) + 1))
+        if has_own_streams and count * each >> step_bits > _STREAM_BYTES:
+            return _NEAR_BYTES, 0, 0
         is_adjacent = abs(pitch - (count * each >> step_bits)) < each
         return ahead, (cols - 1) * each * is_adjacent, (each - pitch) * is_adjacent
 

@@ -39,6 +39,11 @@ def reader(factor: Factor, order: Order, target: Target) -> Reader:
     return (_quantized if factor.format else _dense)(factor, order, target)
 
 
+def is_wide_on_avx2(factor: Factor, target: Target) -> bool:
+    """Memory limits such a factor, and serves four long sequences best, without distant prefetches."""
+    return target.vector_bytes == 32 and factor.dtype.itemsize >= 4 and not factor.format
+
+
 def is_rearranged(factor: Factor, target: Target) -> bool:
     is_split = factor.dtype.itemsize > 1 and factor.dtype.name != "bfloat16" and not factor.format
     return is_split and target.vector_bytes == 32

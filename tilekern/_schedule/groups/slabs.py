@@ -10,10 +10,12 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..._kernels.products.tiles import TALL_ROWS
+
 # So many results in a slab must share an element of a factor, to repay reading it again.
 _LEAST_REUSE = 128
-# With so many it costs next to nothing, which is worth a slab of a few times the usual size.
-_AMPLE_REUSE, _MOST_GROWTH = 512, 4
+# With so many the product has tall tiles, which is worth a slab of a few times the usual size.
+_AMPLE_REUSE, _MOST_GROWTH = TALL_ROWS + 1, 3
 
 
 class Role(NamedTuple):
