@@ -1,12 +1,13 @@
 """Minified source means what the source meant."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
 
 import tilekern
-from tilekern._ship.minifying import minified
+from tilekern._ship.minifying import minified, number_constants
 
 SAMPLES = [
     "def f(a):\n    if a:\n        return (a, 'é')\n    é = (*a,)\n    return ()\n",
@@ -40,3 +41,21 @@ def test_the_package_keeps_its_meaning():
 def test_it_is_short():
     source = "def f(a, b):\n    if a:\n        return (a, b)\n\n    a = b + 1\n"
     assert minified(ast.parse(source)) == "def f(a,b):\n if a:return a,b\n a=b+1\n"
+
+
+def test_private_constants_are_numbered_unless_they_can_be_looked_up():
+    source = "_LOW, HIGH = (1, 2)\n_f = lambda: HIGH - _LOW"
+    for extra, expected in ("", source.replace("_LOW", "_0")), ("\nglobals()", source):
+        number_constants(tree := ast.parse(source + extra))
+        assert ast.unparse(tree) == expected + extra
+
+
+def test_the_package_reaches_private_constants_by_their_bare_names_only():
+    bare, otherwise = set(), set()
+    for path in Path(tilekern.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            for field, value in ast.iter_fields(node):
+                for each in value if isinstance(value, list) else [value]:
+                    if type(each) is str and re.fullmatch(r"_[A-Z][A-Z_0-9]+", each):
+                        (bare if field == "id" else otherwise).add(each)
+    assert bare & otherwise == {"_HOMES"}  # Its module calls `globals`.

@@ -7,11 +7,23 @@ import re
 import tokenize
 
 _INDENT = re.compile(r"^ +", re.MULTILINE)
+_PRIVATE_CONSTANT = re.compile(r"_[A-Z][A-Z_0-9]+")
 
 
 def minified(tree: ast.Module) -> str:
     text = _without_spaces(_without_brackets(ast.unparse(tree) + "\n"))
     return _INDENT.sub(lambda found: " " * (len(found[0]) // 4), _with_short_blocks_joined(text))
+
+
+def number_constants(tree: ast.Module) -> None:
+    """Rename its private constants to `_0`, `_1` and so on. No other module may use their names."""
+    names = [each for each in ast.walk(tree) if isinstance(each, ast.Name)]
+    if any(each.id == "globals" for each in names):
+        return
+    numbers: dict[str, str] = {}
+    for each in names:
+        if _PRIVATE_CONSTANT.fullmatch(each.id):
+            each.id = numbers.setdefault(each.id, f"_{len(numbers)}")
 
 
 def _without_brackets(source: str) -> str:

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-from .minifying import minified
+from .minifying import minified, number_constants
 
 Name: TypeAlias = tuple[str, str]
 """A module, and a name in it."""
@@ -59,7 +59,8 @@ class _Module:
                 body[-1].names += each.names  # type: ignore[attr-defined]
             else:
                 body.append(each)
-        return minified(ast.Module(body, []))
+        number_constants(tree := ast.Module(body, []))
+        return minified(tree)
 
 
 class _Shaker:
