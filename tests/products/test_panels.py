@@ -21,6 +21,19 @@ def test_one_row_by_a_matrix_that_lies_across(depth, rng):
     assert_same(tk.matmul(x, guarded(w, True)), tk.matmul(x, np.asfortranarray(w)))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_small_matrices_have_the_bits_of_their_single_rows(dtype, rng):
+    for depth in range(15, 35):
+        rows, cols = rng.integers(2, 34, 2)
+        x = (rng.standard_normal((3, rows, depth)) * 99).astype(dtype)
+        w = (rng.standard_normal((3, depth, cols)) * 99).astype(dtype)
+        by_rows = np.stack([tk.matmul(x[:, [n]], w)[:, 0] for n in range(rows)], 1)
+        assert np.allclose(by_rows, x @ w, atol=0.1)
+        assert_same(tk.matmul(guarded(x, True), guarded(w, True)), by_rows)
+        assert_same(tk.matmul(x, guarded(w.mT.copy(), True).mT), by_rows)
+        assert_same(tk.matmul(x[0], w[0]), by_rows[0])
+
+
 def test_what_follows_a_row_is_not_multiplied(rng):
     """Rows are read in place only if they need no zeros after them."""
     x, w = np.full((2, 300, 64), np.nan, "f4")

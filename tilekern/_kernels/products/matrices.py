@@ -1,7 +1,7 @@
 """The form for small matrices in the dtype of their sums. It reads them in place, a row to a vector.
 
 Each row of a tile is one whole product of matrices, and its columns are that product's elements.
-A larger result is tiled by its own rows and columns.
+A larger result is tiled by its own rows and columns. A sum has at most one step of the order.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from ..._language.lanes import fma, inlined, like, mapped
 from ..._language.memory import load, read_only, store
 from ..._language.target import Target
 from ..tile import Tile
-from .tiles import SHORT_DEPTH, SIDE_VIEWS, Sizes, added, clamped
+from .tiles import SIDE_VIEWS, Sizes, added, clamped
 
 _X, _W = 6, 6 + SIDE_VIEWS  # The views of the factors' first terms.
 
@@ -44,7 +44,7 @@ def matrices(order: Order, target: Target) -> Callable[[int], int]:
 
     def by_halves(apart: int) -> Any:
         """Return the function that sums a lane and those at multiples of `apart` from it."""
-        if 2 * apart == SHORT_DEPTH:
+        if apart == order.lanes:
             return lane_sum
         half = by_halves(2 * apart)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._ir.products import WHOLE_CHUNKS
+from ..._ir.products import VECTOR_BYTES, WHOLE_CHUNKS
 from ..._kernels.products import tiles
 from ..._kernels.products.formats import Geometry
 from ..._language.memory import address_of, record_at, span_at
@@ -25,6 +25,7 @@ _PAIRED_WORK, _MATRIX_WORK = 16, 3  # The cost of one term in the forms PAIRS an
 _READING_WORK = 8  # In the other forms, the most that reading an element adds to its rows' cost.
 _MOST_WORK = 1 << 24  # The estimated cost of one result is capped at this.
 _LEAST_MATRIX_COLS, _MOST_MATRIX_ELEMENTS, _FEW_ELEMENTS = 3, 1024, 64
+_MOST_TRANSPOSED_COLS = 32
 _MATRICES_TILE = 4096  # elements
 _FEW_ROUNDS = (
     4  # A sum of no more is done at once, since threads wait for each other after a round.
@@ -62,8 +63,8 @@ def arrange_product(job_address: int) -> int:
     fewest, most = min(row.extent, col.extent), max(row.extent, col.extent)
     is_short = depth <= tiles.SHORT_DEPTH and max(a.data, b.data) < 0
     if (
-        is_short
-        and factors[1] == PLAIN
+        factors[1] == PLAIN
+        and (is_short or _is_small(job, b, row, col, depth))
         and col.extent >= _LEAST_MATRIX_COLS
         and (row.extent > 1 or col.extent <= tiles.MOST_COLS)
         and (row.extent > 1 or job.elements < _FEW_ELEMENTS or col.extent > _FEW_SHARING)
@@ -97,6 +98,15 @@ def _longest(job: Job, own: Operands, other: Operands, spare: Axis) -> Any:
         if axis.strides[own.first] and not axis.strides[other.first] and axis.extent > found.extent:
             found = axis
     return found
+
+
+def _is_small(job: Job, b: Operands, row: Axis, col: Axis, depth: int) -> Any:
+    """Return whether the sums fit in one step, and the matrix is too small to repay any packing."""
+    return (
+        depth * job.operands[b.first].size <= 2 * VECTOR_BYTES
+        and 1 < row.extent <= _MOST_MATRIX_ELEMENTS // col.extent
+        and (col.extent <= _MOST_TRANSPOSED_COLS or _lies_across(job, b, col))
+    )
 
 
 def _arrange_matrices(
