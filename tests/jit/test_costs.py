@@ -99,13 +99,14 @@ def attend_to_each_other(table, ids, w):
     return np.exp(q @ q.swapaxes(1, 2)) @ q
 
 
-def test_a_length_that_passes_the_other_extents_is_not_traced_again():
-    table, w = np.zeros((200, 1500), "f4"), np.ones((192, 1500), "f4")
+@pytest.mark.parametrize("depth", [200, 1500])
+def test_a_length_that_passes_the_other_extents_is_not_traced_again(depth):
+    table, w = np.zeros((200, depth), "f4"), np.ones((192, depth), "f4")
     jitted = tk.jit(attend_to_each_other)
     for length in 64, 65:
         jitted(table, np.arange(length), w)
     with mock.patch.object(runner, "record", side_effect=AssertionError):
-        for length in 11, 12, 16, 17, 100:
+        for length in 11, 12, 16, 17, 100, 127, 128:
             assert jitted(table, np.arange(length), w).shape == (12, length, 16)
 
 

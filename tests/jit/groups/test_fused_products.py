@@ -119,6 +119,17 @@ def test_what_blas_does_far_sooner_is_left_to_it(x_shape, order, cols, goes_to_b
     assert bool(tk.explain(jitted, x, w).breaks) == goes_to_blas
 
 
+@pytest.mark.parametrize(
+    ("shape", "goes_to_blas"),
+    [((99, 8, 40), True), ((99, 8, 32), False), ((99, 20, 40), False), ((12, 8, 40), False)],
+)
+def test_a_tall_stack_of_long_sums_with_few_results_is_left_to_blas(shape, goes_to_blas, rng):
+    x, w = rng.standard_normal(shape, "f4"), rng.standard_normal(shape, "f4").mT.copy()
+    jitted = tk.jit(lambda x, w: x @ w, strict=True)
+    assert_same(jitted(x, w), x @ w if goes_to_blas else tk.matmul(x, w))
+    assert bool(tk.explain(jitted, x, w).breaks) == goes_to_blas
+
+
 def test_a_short_product_still_fuses_with_what_makes_its_factor(rng):
     x, w = rng.standard_normal((30_000, 4)), rng.standard_normal((4, 4))
     assert len(tk.explain(tk.jit(lambda x, w: np.sqrt(abs(x)) @ w), x, w).groups) == 1

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..._ir.dtypes.table import row_for
+from ..._ir.products import order_in
 from ..._products.contractions import Pair
 from .contracting import Extents, Operand
 
@@ -22,15 +24,18 @@ _LONG_SUM, _LONG_SUM_ACROSS = 128, 512
 _FEW_BY_MATRIX, _FEW_BY_VECTOR = 3, 7
 # The most rows or columns of a result that fills no register, that is turned, and that is not wide.
 _UNDER_A_REGISTER, _TURNED_SIDE, _NARROW_SIDE = 7, 32, 127
+_FEW_RESULTS_A_SIDE = 16
 
 
 def is_better(a: Operand, b: Operand, pair: Pair, own: Extents, dtype: np.dtype[Any]) -> bool:
-    is_large = own.depth * (own.rows + own.cols) + own.results > _MANY_ELEMENTS
+    """Each comparison of extents is a guard, so those on which ordinary lengths differ come last."""
     # NumPy calls BLAS once for each matrix of a stack.
-    is_one_call = own.batch == 1 and max(a.array.ndim, b.array.ndim) <= 2
-    if is_one_call and is_large and _is_far_ahead(a, b, pair, own):
+    if own.batch == 1 and max(a.array.ndim, b.array.ndim) <= 2:
+        if _is_far_ahead(a, b, pair, own):
+            return True
+    elif _is_ahead_on_each(b, pair, own, dtype):
         return True
-    return not (is_beaten(own) or (dtype == np.float32 and _is_level(a, b, own)))
+    return not ((dtype == np.float32 and _is_level(a, b, own)) or is_beaten(own))
 
 
 def is_beaten(own: Extents) -> bool:
@@ -58,7 +63,12 @@ def _is_level(a: Operand, b: Operand, own: Extents) -> bool:
 
 
 def _is_far_ahead(a: Operand, b: Operand, pair: Pair, own: Extents) -> bool:
-    """For large matrices. A wide result makes up for short sums, since its slabs stay in cache."""
+    """A wide result makes up for short sums, since its slabs stay in cache."""
+    is_read_across = _lies_across(a, pair) or (_lies_across(b, pair) and own.rows == 1)
+    if not is_read_across and own.depth >= _LONG_SUM:
+        return False
+    if own.depth * (own.rows + own.cols) + own.results <= _MANY_ELEMENTS:
+        return False
     if own.is_short and any(each.array.is_pending for each in (a, b)):
         return False  # It fuses with what makes that factor.
     is_across = _lies_across(a if own.cols <= _UNDER_A_REGISTER else b, pair)
@@ -76,8 +86,19 @@ def _is_far_ahead(a: Operand, b: Operand, pair: Pair, own: Extents) -> bool:
     return not own.has_side_of(_TURNED_SIDE) and _lies_across(a, pair)
 
 
+def _is_ahead_on_each(b: Operand, pair: Pair, own: Extents, dtype: np.dtype[Any]) -> bool:
+    """For a stack of long sums with few results, each of whose second factors would be packed."""
+    return bool(
+        own.batch >= _ENOUGH_RESULTS
+        and _lies_across(b, pair)
+        and 1 < own.cols <= _FEW_RESULTS_A_SIDE
+        and 1 < own.rows <= _FEW_RESULTS_A_SIDE
+        and own.depth > order_in(row_for("jit", dtype)).step
+    )
+
+
 def _lies_across(x: Operand, pair: Pair) -> bool:
-    """Return whether it is a matrix whose neighbours in memory are terms of different sums."""
+    """Return whether it has matrices whose neighbours in memory are terms of different sums."""
     axes = zip(x.labels, x.array.strides, strict=True)
     size = x.array.dtype.itemsize
-    return x.array.ndim == 2 and any(n not in pair.summed and step == size for n, step in axes)
+    return x.array.ndim >= 2 and any(n not in pair.summed and step == size for n, step in axes)
