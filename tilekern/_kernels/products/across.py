@@ -52,7 +52,7 @@ def _folder(
 def stream_across(factor: Factor, order: Order, target: Target) -> Callable[[int], int]:
     """For a few rows. It does one lane at a time, whose sums stay in the first-level cache."""
     _, size, lanes, step, chunk = order
-    locate, _, read, *_ = reader(factor, order, target)
+    locate, _, read, *_ = reader(factor, order, target, is_streamed=True)
     vector, one = order.vector, Vector(order.dtype.compute, 1)
     rearranged = rearranging(factor, order, target)
     fold, (unpair, write) = _folder(order, rearranged), delivery(order)

@@ -132,7 +132,7 @@ def stream(rows: int, factor: Factor, order: Order, target: Target) -> Callable[
 def _streamer(rows: int, cols: int, factor: Factor, order: Order, target: Target) -> Any:
     """Adds the products of some terms, whose part of `x` is packed, to all of a tile's results."""
     _, size, lanes, step, chunk = order
-    locate, _, read, _, _, step_bytes = reader(factor, order, target)
+    locate, _, read, _, _, step_bytes = reader(factor, order, target, is_streamed=True)
     vector, sums, fold = order.vector, Vector(order.dtype.compute, cols), folding(cols, lanes)
     row_numbers, col_numbers, by_rows = (
         tuple(range(rows)),

@@ -10,7 +10,7 @@ from ..._ir.dtypes.table import DTYPES, DType
 from ..._ir.products import Factor, Order
 from ..._language.elements import Lanes, Vector, int32
 from ..._language.lanes import halves, inlined, lane_numbers, mapped, select, shuffle, swap_bytes
-from ..._language.memory import load, prefetch, read_only
+from ..._language.memory import load, prefetch, prefetch_near, read_only
 from ..._language.target import Target
 from .decoding import pair_decoder
 from .formats import Geometry, decoder
@@ -35,8 +35,12 @@ class Reader(NamedTuple):
 
 
 @functools.cache
-def reader(factor: Factor, order: Order, target: Target) -> Reader:
-    return (_quantized if factor.format else _dense)(factor, order, target)
+def reader(factor: Factor, order: Order, target: Target, is_streamed: bool = False) -> Reader:
+    if factor.format:
+        return _quantized(factor, order, target)
+    # On AVX-512 a stream of wide floats outruns the second-level cache.
+    is_near = is_streamed and target.vector_bytes == 64 and factor.dtype.itemsize >= 4
+    return _dense(factor, order, target, prefetch_near if is_near else prefetch)
 
 
 def is_wide_on_avx2(factor: Factor, target: Target) -> bool:
@@ -84,7 +88,7 @@ def _clearing(order: Order) -> Callable[[Any, int], Any]:
     return cleared
 
 
-def _dense(factor: Factor, order: Order, target: Target) -> Reader:
+def _dense(factor: Factor, order: Order, target: Target, fetch: Callable[[int], None]) -> Reader:
     dtype, size = factor.dtype, factor.dtype.itemsize
     whole, one = Vector(dtype.storage, order.step), Vector(dtype.storage, 1)
     decode, convert = (
@@ -97,9 +101,9 @@ def _dense(factor: Factor, order: Order, target: Target) -> Reader:
     @inlined
     def read(cursor: Any, first: int, count: int, ahead: int) -> Any:
         at = cursor[0] + first * size
-        prefetch(at + ahead)
+        fetch(at + ahead)
         if is_two_lines:
-            prefetch(at + ahead + 64)
+            fetch(at + ahead + 64)
         return cleared(mapped(convert, decode(load(whole, at, count))), count)
 
     return Reader(
