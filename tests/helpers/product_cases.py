@@ -197,6 +197,7 @@ def check_layouts(rng, dtype):
     for rows, cols, depth in _PANEL_SHAPES:
         x, w = ((rng.standard_normal((n, depth)) * 9).astype(dtype) for n in (rows, cols))
         want = np.stack([tk.matmul(each, w.T) for each in x])
+        assert_same(tk.matmul(x[0], guarded(w.T.copy(), True)), want[0])
         xs = guarded(x, True), np.asfortranarray(x), x[::-1].copy()[::-1]
         for a, b in itertools.product(xs, [guarded(w, True).T, guarded(w.T.copy(), True)]):
             for out in guarded(np.empty_like(want), True), np.empty_like(want, order="F"):

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import on_linux, run_command, run_python
+from support import on_linux, run_command, run_python, slow_but_for
 
 from tilekern._runtime.cpu import runnable_cpus
 
@@ -106,6 +106,23 @@ def test_a_look_up_of_rows_serves_other_lengths(tmp_path):
     """
     recorded(tmp_path, source, "16")
     assert served(tmp_path, [1, 10, 40, 900], TILEKERN_MANIFEST="m.toml") == ["True"]
+
+
+@pytest.mark.parametrize("dtype", slow_but_for("float32", "float64", "float16", "int32"))
+@pytest.mark.parametrize(("widths", "batch"), [((4, 6, 16), "20000"), ((8, 16, 1), "16")])
+def test_a_product_that_is_unrolled_only_at_other_sizes(dtype, widths, batch, tmp_path):
+    source = f"""if True:
+        import hashlib, sys, numpy as np, tilekern as tk
+        layers = tk.jit(lambda x, w, b, v: np.maximum(x @ w + b, 0) @ v, strict=True)
+        inputs, hidden, outputs = {widths}
+        for batch in sys.argv[1:]:
+            shapes = (int(batch), inputs), (inputs, hidden), hidden, (hidden, outputs)
+            args = [np.random.default_rng(0).normal(0, 3, each).astype("{dtype}") for each in shapes]
+            print(hashlib.sha256(layers(*args).tobytes()).hexdigest())
+    """
+    recorded(tmp_path, source, batch)
+    sizes = 1, 16, 5000, 20_000
+    assert served(tmp_path, sizes, TILEKERN_MANIFEST="m.toml") == served(tmp_path, sizes)
 
 
 def test_a_quantized_product_that_was_not_built_is_decoded_in_parts(tmp_path):

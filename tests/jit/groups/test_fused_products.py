@@ -109,9 +109,17 @@ def test_large_float_products_are_left_to_blas(rng):
         ((5000, 40), "C", 200, False),
         ((300, 300), "F", 300, True),
         ((80, 9000), "C", 1, True),
+        ((876, 64), "C", 10, False),
+        ((877, 64), "C", 10, True),
+        ((300, 300), "F", 32, False),
+        ((300, 300), "F", 33, True),
+        ((1, 511), "C", 300, True),
+        ((1, 512), "C", 300, False),
     ],
 )
-def test_what_blas_does_far_sooner_is_left_to_it(x_shape, order, cols, goes_to_blas, rng):
+def test_the_extents_and_the_layout_decide_what_is_left_to_blas(
+    x_shape, order, cols, goes_to_blas, rng
+):
     x = rng.standard_normal(x_shape, "f4").copy(order)
     w = rng.standard_normal((x_shape[1], cols), "f4")
     jitted = tk.jit(lambda x, w: x @ w, strict=True)
@@ -120,11 +128,20 @@ def test_what_blas_does_far_sooner_is_left_to_it(x_shape, order, cols, goes_to_b
 
 
 @pytest.mark.parametrize(
-    ("shape", "goes_to_blas"),
-    [((99, 8, 40), True), ((99, 8, 32), False), ((99, 20, 40), False), ((12, 8, 40), False)],
+    ("shape", "dtype", "is_copied", "goes_to_blas"),
+    [
+        ((64, 8, 33), "f4", True, True),
+        ((64, 8, 33), "f4", False, False),
+        ((64, 8, 32), "f4", True, False),
+        ((64, 17, 33), "f4", True, False),
+        ((63, 8, 33), "f4", True, False),
+        ((64, 8, 16), "f8", True, False),
+        ((64, 8, 17), "f8", True, True),
+    ],
 )
-def test_a_tall_stack_of_long_sums_with_few_results_is_left_to_blas(shape, goes_to_blas, rng):
-    x, w = rng.standard_normal(shape, "f4"), rng.standard_normal(shape, "f4").mT.copy()
+def test_which_stacks_are_left_to_blas(shape, dtype, is_copied, goes_to_blas, rng):
+    x, w = rng.standard_normal(shape, dtype), rng.standard_normal(shape, dtype).mT
+    w = w.copy() if is_copied else w
     jitted = tk.jit(lambda x, w: x @ w, strict=True)
     assert_same(jitted(x, w), x @ w if goes_to_blas else tk.matmul(x, w))
     assert bool(tk.explain(jitted, x, w).breaks) == goes_to_blas

@@ -162,9 +162,9 @@ def _of_several(
             other_sizes.note_product(t, rows, row_for("jit", result.dtype))
         is_plain = is_plain_sum(a, b, pair, own)
         # NumPy converts narrow operands for BLAS, which beats a plain sum on more than a few rows.
-        if has_blas and is_plain and not blas.is_beaten(own):
+        if has_blas and is_plain and not blas.kernels_win(own):
             raise _to_blas()
-        if not (skips_blas or is_plain) and blas.is_better(a, b, pair, own, result.dtype):
+        if not (skips_blas or is_plain) and blas.should_use_blas(a, b, pair, own, result.dtype):
             raise _to_blas()
         # NumPy's own loop holds no intermediate product, so none may be far larger than its data.
         if len(arrays) > 2 and not is_tilekern_call and own.results > most_results:

@@ -25,8 +25,8 @@ from .tiles import (
     added,
     clamped,
     delivery,
-    described,
     needs_no_packing,
+    opened_without_totals,
     pack,
     repeating,
     start_totals,
@@ -38,7 +38,7 @@ _CACHE_WAY_BYTES, _ROWS_PER_SET = 4096, 4
 
 
 def panels_across(order: Order, target: Target) -> Callable[[int], int]:
-    """For many rows. A register tile does a lane or two at a time, and a stack adds them by halves."""
+    """A register tile computes one or two of the order's lanes at a time. Finished ones wait on a stack."""
     rows, cols, together = register_tile(target)
     _, size, lanes, step, chunk = order
     part_bytes, strip, passes = target.vector_bytes, STRIP_BYTES // size, lanes // together
@@ -49,7 +49,7 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
     tile_bytes, width = rows * piece_bytes, piece_bytes // size
     words, (unpair, write) = tile_bytes * passes.bit_length() // 8, delivery(order)
     lane_bytes, pack_strip = strips(order, target)
-    unpaired = _unpairing(cols)
+    interleaved = _interleaving(cols)
     lines = tuple(range(0, piece_bytes, 64))
 
     @inlined
@@ -124,7 +124,7 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
             to = work.out.address + row * pitch + col * size
         # A store that misses the cache would hold up those to the stack.
         mapped(fetch_row, row_numbers, to + rows * pitch, pitch)
-        totals = mapped(unpaired, summed(xs, w, terms))
+        totals = mapped(interleaved, summed(xs, w, terms))
         mapped(
             save, row_numbers, mapped(merged, row_numbers, totals, source, source_pitch), to, pitch
         )
@@ -144,7 +144,7 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
                     multiply(work, xs, piece, terms, row, col + own, is_new)
 
     def kernel(address: int) -> int:
-        work = described(address, size)
+        work = opened_without_totals(address, size)
         if work.is_resumed or not work.depth:
             start_totals(work, size, False)
         x = work.x
@@ -170,7 +170,7 @@ def panels_across(order: Order, target: Target) -> Callable[[int], int]:
     return kernel
 
 
-def _unpairing(count: int) -> Composition:
+def _interleaving(count: int) -> Composition:
     """From registers of even and of odd columns in turn, to half as many vectors in the columns' order."""
     items = [(operator.getitem, 0, Composition.Literal(n)) for n in range(count)]
     pairs = [(interleave, n, n + 1) for n in range(1, count, 2)]

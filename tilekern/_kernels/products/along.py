@@ -141,7 +141,7 @@ def _streamer(rows: int, cols: int, factor: Factor, order: Order, target: Target
     )
     for_rows, for_cols, step_bits = repeating(rows), repeating(cols), step.bit_length() - 1
     rearranged = rearranging(factor, order, target)
-    has_own_streams = is_wide_on_avx2(factor, target)
+    uses_hardware_prefetch = is_wide_on_avx2(factor, target)
 
     @inlined
     def cursor_of(number: int, w: Side, col: int, count: int, start: int) -> Any:
@@ -171,12 +171,12 @@ def _streamer(rows: int, cols: int, factor: Factor, order: Order, target: Target
         """Return how far ahead to prefetch, and what each step and each column add to that.
 
         Memory serves one sequence faster than several. So if the columns are adjacent, their prefetches
-        together go through the later ones in order.
+        together go through the later ones in order. Long, wide columns on AVX2 are the exception.
         """
         cursor = locate(w, w.start)
         pitch, each = locate(w, w.start + w.col_stride)[0] - cursor[0], step_bytes(cursor)
         ahead = cols * pitch * (1 + _AHEAD_BYTES // (abs(cols * pitch) + 1))
-        if has_own_streams and count * each >> step_bits > _STREAM_BYTES:
+        if uses_hardware_prefetch and count * each >> step_bits > _STREAM_BYTES:
             return _NEAR_BYTES, 0, 0
         is_adjacent = abs(pitch - (count * each >> step_bits)) < each
         return ahead, (cols - 1) * each * is_adjacent, (each - pitch) * is_adjacent

@@ -46,19 +46,19 @@ class Packer(NamedTuple):
                     store_all(to + (first + n) * size, read_loose((buffer,), n, part - n, 0))
 
         @inlined
-        def pack_quickly(cursor: Any, count: int, ahead: int, to: int) -> None:
+        def pack_whole_steps_first(cursor: Any, count: int, ahead: int, to: int) -> None:
             last = rounded_up(count, whole) - whole
             for first in range(0, last, whole):
                 store_all(to + first * size, read(cursor, first, whole, ahead))
             store_all(to + last * size, read(cursor, last, count - last, ahead))
 
         @inlined
-        def pack_briefly(cursor: Any, count: int, ahead: int, to: int) -> None:
+        def pack_in_one_loop(cursor: Any, count: int, ahead: int, to: int) -> None:
             for first in range(0, count, whole):
                 store_all(to + first * size, read(cursor, first, count - first, ahead))
 
         # Where each term is a library call, a loop for whole steps would only add to a wheel's size.
-        pack_run = pack_quickly if target.has_fma else pack_briefly
+        pack_run = pack_whole_steps_first if target.has_fma else pack_in_one_loop
 
         def kernel(
             address: int,

@@ -2,6 +2,7 @@
 
 A strip is cut into *pieces* as wide as a register tile. In a piece, registers of even and of odd columns
 take turns. It has the lanes in bit-reversed order, and those that are summed side by side are interleaved.
+A *lane* is one of the partial sums that `_ir/products.py` defines, and `packing` describes a packed *run*.
 """
 
 import functools

@@ -71,7 +71,9 @@ class Work(Record):
     cols: int
     depth: int  # The terms of this round.
     is_resumed: int  # Whether the out holds the totals of earlier rounds.
-    written_rows: int  # These two bound the corner of the out that needs no totals written.
+    written_rows: (
+        int  # The kernel has stored so many rows and columns itself, so `write` skips them.
+    )
     written_cols: int
     totals: int
     pitch: int  # Of the totals' rows.
@@ -97,12 +99,12 @@ def scratch_bytes(form: int, size: int) -> int:
 
 
 def opened(address: int, size: int, is_paired: bool) -> Any:
-    work = described(address, size)
+    work = opened_without_totals(address, size)
     start_totals(work, size, is_paired)
     return work
 
 
-def described(address: int, size: int) -> Any:
+def opened_without_totals(address: int, size: int) -> Any:
     """The tile's views are the out, the scratch memory, the depth, and those of `x` and of `w`."""
     tile = read_only(Tile, address)
     views, scratch = tile.views, tile.views[1].address

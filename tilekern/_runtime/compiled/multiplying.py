@@ -25,7 +25,7 @@ _PAIRED_WORK, _MATRIX_WORK = 16, 3  # The cost of one term in the forms PAIRS an
 _READING_WORK = 8  # In the other forms, the most that reading an element adds to its rows' cost.
 _MOST_WORK = 1 << 24  # The estimated cost of one result is capped at this.
 _LEAST_MATRIX_COLS, _MOST_MATRIX_ELEMENTS, _FEW_ELEMENTS = 3, 1024, 64
-_MOST_TRANSPOSED_COLS = 32
+_MOST_TRANSPOSED_COLS = 32  # The transposed `w` must fit in the scratch memory of MATRICES.
 _MATRICES_TILE = 4096  # elements
 _FEW_ROUNDS = (
     4  # A sum of no more is done at once, since threads wait for each other after a round.
