@@ -16,6 +16,7 @@ from ..tracer.trace import Trace
 
 _DEPTH = Step(OPERAND, (), (("type", "python int"), ("is_kept", True), ("number", 2**63 - 1)))
 _NUMBER = Step(CONSTANT, (), (("type", "int"), ("value", 3)))
+_ZERO = Step(CONSTANT, (), (("type", "float"), ("value", 0.0)))
 
 
 def note_reduction(t: Trace, how: Application, combine: str, source: str, result: DType) -> None:
@@ -34,7 +35,9 @@ def note_product(t: Trace, factors: Sequence[DType], result: DType) -> None:
     _note(t, [_DEPTH, *operands, Step("product", args, (("dtype", sums.name),))], result)
     casts = _cast(0, stored[0]), _cast(1, stored[1]), _cast(2, sums), _cast(3, sums)
     terms = Step("multiply", (4, 5)), Step("multiply_add", (4, 5, 6)), Step("add", (6, 7))
-    _note(t, [*(_operand(each.name) for each in factors), *casts, *terms], result)
+    # An unrolled sum of floats ends by adding +0, as the kernels' totals start from it.
+    ending = [_ZERO, Step("add", (8, 9))] * (sums.kind == "float")
+    _note(t, [*(_operand(each.name) for each in factors), *casts, *terms, *ending], result)
 
 
 def _note(t: Trace, steps: list[Step], result: DType) -> None:
