@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import assert_same, run_python
+from support import assert_same, on_linux, run_python
 
 import tilekern as tk
 
@@ -90,3 +90,21 @@ def test_plans_and_scratch_memory_are_bounded():
         """
     run_python(source.format(calls=1))  # memory that the compiler has freed would hide growth
     assert int(run_python(source.format(calls=3 * 4096)).stdout) < 8 * 10**6
+
+
+@on_linux
+def test_scratch_memory_is_not_faulted_in_for_each_call():
+    """With this setting, glibc gives each large block back to the system when it is freed."""
+    source = """
+        import resource
+        x, out = np.ones((2, 300, 600), "f4"), np.ones((300, 300), "f4")
+        for _ in range(2):
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+            for _ in range(50):
+                tk.matmul(x[0], x[1].T, out)
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    """
+    assert (
+        int(run_python(source, MALLOC_MMAP_THRESHOLD_="131072", TILEKERN_NUM_THREADS="1").stdout)
+        < 500
+    )

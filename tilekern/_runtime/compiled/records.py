@@ -153,6 +153,7 @@ class Pool(Record):
     went_backwards: int
     streamed: int  # by the last job that streamed a factor
     finished_early: int  # the plan that last did
+    spare_scratch: int  # 0, or a block that starts with its size. Callers swap it atomically.
 
 
 class Context(Record):

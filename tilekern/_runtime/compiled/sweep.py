@@ -5,6 +5,7 @@ from typing import Any
 from ..._kernels.products.tiles import Sizes
 from ..._language.memory import (
     address_of,
+    atomic_swap,
     call,
     float_mode,
     on_stack,
@@ -12,7 +13,8 @@ from ..._language.memory import (
     set_float_mode,
     span_at,
 )
-from ..platform import C_INT, microseconds
+from ..._language.records import WORD
+from ..platform import C_INT, microseconds, word_at
 from . import python
 from .records import ALONG, KEEPS_ROWS, PADDING, RAISED, Job, Stage
 from .tiling import COL_MULTIPLE, LAUNCH_WORK, THREAD_WORK, work_per_claim
@@ -22,6 +24,7 @@ _GIL_WORK = 2 * THREAD_WORK  # repays letting go of it. No call keeps it while i
 _BRIEF_WORK = 1 << 21  # a thread's work of which the handing over is still a noticeable part
 _PROBE_BYTES = 32 << 10  # that are looked at for an early end before any thread is woken
 _STACK_WORDS = 2048
+_MOST_KEPT_BYTES = 2 << 20  # of scratch memory between jobs, for each thread
 _APART = 4096  # between threads' blocks, or one's prefetcher takes away the lines of the next
 _SIGNAL_MICROSECONDS = 100_000  # looking for Ctrl-C takes the GIL, which may be a long wait
 _SHORT_ROUND_MICROSECONDS = (
@@ -35,11 +38,11 @@ def run(job: Job) -> Any:
     plan, size, heap = job.plan, _lay_out_scratch(job), 0
     job.scratch = address_of(on_stack(int, _STACK_WORDS))
     if size > 8 * _STACK_WORDS:
-        heap = python.allocate(size + 63)
+        heap = _take_scratch(job, WORD + size + 63)
         if not heap:
             python.no_memory()
             return RAISED
-        job.scratch = (heap + 63) & -64
+        job.scratch = (heap + WORD + 63) & -64
     job.shares = job.scratch + size - SHARE_BYTES * job.threads
     job.status = job.last_look = 0
     job.thread_state = python.release_gil() if job.work >= _GIL_WORK else 0
@@ -53,8 +56,27 @@ def run(job: Job) -> Any:
     if job.thread_state:
         python.take_gil(job.thread_state)
     if heap:
-        python.free(heap)
+        _keep_scratch(job, heap)
     return job.status
+
+
+def _take_scratch(job: Job, size: int) -> Any:
+    block = atomic_swap(address_of(job.context.pool, "spare_scratch"), 0)
+    if block and word_at(block) >= size:
+        return block
+    python.free(block)
+    block = python.allocate(size)
+    if block:
+        span_at(int, block, 1)[0] = size
+    return block
+
+
+def _keep_scratch(job: Job, block: int) -> None:
+    """The C library may give a freed block back to the system, and the next job would fault it in again."""
+    pool = job.context.pool
+    if word_at(block) <= _MOST_KEPT_BYTES * pool.threads:
+        block = atomic_swap(address_of(pool, "spare_scratch"), block)
+    python.free(block)
 
 
 def _lay_out_scratch(job: Job) -> Any:
