@@ -206,7 +206,7 @@ def _largest(values: Iterable[Any], depth: int) -> int:
 
 # Passes take turns on slabs if an array between them is large. A slab has so many bytes for each thread.
 
-LEAST_PIPED_BYTES, SLAB_BYTES = 1 << 21, 1 << 19
+LEAST_PIPED_BYTES, SLAB_BYTES = 1 << 21, 1 << 20
 
 # What is kept and compiled.
 
