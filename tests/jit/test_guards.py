@@ -76,6 +76,13 @@ def test_only_a_modules_resize_is_traced(x, monkeypatch):
     assert_same(jitted(x), x * 2)
     assert tk.explain(jitted, x).groups
     monkeypatch.setitem(globals(), "RESIZED", np.ones(4))
+    try:
+        with_resize(x)
+    except ValueError:  # On Python 3.14, NumPy 2.5.5 refuses to resize a global.
+        with pytest.raises(ValueError, match="cannot resize"):
+            jitted(x)
+        return
+    monkeypatch.setitem(globals(), "RESIZED", np.ones(4))
     assert "may resize" in tk.explain(tk.jit(lambda v: with_resize(v)), x).breaks[0].reason
     monkeypatch.setitem(globals(), "RESIZED", np.ones(4))
     jitted(x)

@@ -33,7 +33,6 @@ def resized(v):
         lambda v: np.linalg.norm((v * 1e-4).astype("f2")),
         lambda v: v.astype(">f8")[v > 0],
         resized,
-        resized_by_choice,
     ],
 )
 def test_results(function, x):
@@ -64,3 +63,13 @@ def test_the_types_of_a_memory_maps_results(x, tmp_path):
     for got, want in zip(tk.jit(function)(mapped), function(mapped), strict=True):
         assert type(got) is type(want)
         assert np.array_equal(got, want)
+
+
+def test_an_array_that_is_chosen_at_run_time_is_resized_as_in_the_plain_call(x):
+    try:
+        resized_by_choice(x)
+    except ValueError:  # On Python 3.14, NumPy 2.5.5 refuses this form.
+        with pytest.raises(ValueError, match="cannot resize"):
+            tk.jit(resized_by_choice)(x)
+    else:
+        check(resized_by_choice, x, strict=False)
